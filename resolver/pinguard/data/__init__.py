@@ -1,0 +1,26 @@
+"""Knowledge that ages, kept as TOML beside its sources."""
+
+import sys
+from functools import cache
+from pkgutil import get_data
+from typing import Any
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+__all__ = ["shipped", "table", "tomllib"]
+
+
+def shipped(name: str) -> bytes:
+    """A file of this folder, also from inside the zipped bundle."""
+    content = get_data(__name__, name)
+    if content is None:
+        raise FileNotFoundError(name)
+    return content
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    return tomllib.loads(shipped(f"{name}.toml").decode())

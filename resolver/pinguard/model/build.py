@@ -1,0 +1,138 @@
+"""What a project does to its image: the install steps, in order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import NormalizedName
+
+from pinguard.model.source import Source
+
+
+class Installer(str, Enum):
+    PIP = "pip"
+    UV_PIP = "uv pip"
+    UV_SYNC = "uv sync"
+    POETRY = "poetry"
+
+
+@dataclass(frozen=True)
+class Indexes:
+    """Where a step looks. What is left unset comes from pip's own settings."""
+
+    index_url: str | None = field(default=None, repr=False)
+    extra_index_urls: tuple[str, ...] = field(default=(), repr=False)
+    find_links: tuple[str, ...] = field(default=(), repr=False)
+    """URLs, or absolute paths on this machine."""
+    no_index: bool = False
+    trusted_hosts: tuple[str, ...] = ()
+    first_match: bool = False
+    """uv's way: the extra indexes come first, and the first that has a name is its only one."""
+    exclude_newer: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Demand:
+    """A requirement or a constraint, and where it stands."""
+
+    requirement: Requirement
+    """A wheel or sdist that is given by path or URL has that as its `url`."""
+    source: Source | None = None
+    locked: bool = False
+    """From a lock file."""
+    hashes: frozenset[str] = frozenset()
+    """The sha256 digests that it allows; empty allows any."""
+    indexes: Indexes | None = None
+    """Where this one package comes from, if not from its step's indexes."""
+    fallback: bool = False
+    """A constraint from a line that pinguard wrote, which `pin` may therefore lift."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Something that a build does and that cannot be known by reading."""
+
+    reason: str
+    source: Source | None = None
+    package: NormalizedName | None = None
+    """The distribution that it installs, where that is known."""
+    system_libraries: bool = False
+    """It could have installed an ordinary library."""
+    gpu_libraries: bool = False
+    """It could have installed a CUDA or ROCm library."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call of an installer."""
+
+    demands: tuple[Demand, ...] = ()
+    constraints: tuple[Demand, ...] = ()
+    overrides: tuple[Demand, ...] = ()
+    """uv's: they replace whatever any package asks of that name."""
+    removes: tuple[NormalizedName, ...] = ()
+    installer: Installer = Installer.PIP
+    indexes: Indexes = field(default_factory=Indexes)
+    source: Source | None = None
+    constraint_files: tuple[Path, ...] = ()
+    """The files on this machine from which it takes constraints."""
+    no_deps: bool = False
+    pre: bool = False
+    upgrade: bool = False
+    reinstall: bool = False
+    sync: bool = False
+    """It removes whatever it does not install."""
+    build_isolation: bool = True
+    no_binary: frozenset[str] = frozenset()
+    """Normalized names, or `:all:`."""
+    only_binary: frozenset[str] = frozenset()
+    prefer_binary: bool = False
+
+
+@dataclass(frozen=True)
+class OsPackage:
+    name: str
+    """As it was typed, without a version."""
+    installer: str
+    """`apt`, `dnf` or `apk`."""
+    source: Source | None = None
+    recommends: bool = True
+    removed: bool = False
+
+
+@dataclass(frozen=True)
+class PythonChoice:
+    """The interpreter into which a build installs."""
+
+    version: str | None = None
+    """`3.12`; None for the base image's, or the distribution's `python3`."""
+    provider: str = "image"
+    """`image`, `os` (deadsnakes too), `uv`, `conda` or `source`."""
+    prefix: str | None = None
+    """The virtual or conda environment, if there is one."""
+    isolated: bool = False
+    """The packages that came with the image are out of its sight."""
+    source: Source | None = None
+
+
+@dataclass(frozen=True)
+class Build:
+    """One Python environment, and the image in which it finally runs."""
+
+    steps: tuple[Step, ...] = ()
+    dockerfile: Path | None = None
+    image: str | None = None
+    image_source: Source | None = None
+    builder_image: str | None = None
+    """Where the steps ran, if the environment was then copied into `image`."""
+    arch: str | None = None
+    python: PythonChoice = field(default_factory=PythonChoice)
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """ENV lines. `${NAME}` stays in a value where only the base image can know it."""
+    os_packages: tuple[OsPackage, ...] = ()
+    library_folders: tuple[str, ...] = ()
+    """Folders that it adds to ld.so.conf."""
+    gaps: tuple[Gap, ...] = ()

@@ -1,0 +1,22 @@
+"""An exception means "could not run". What is wrong with a package is a finding."""
+
+from pinguard.model.source import Source
+from pinguard.model.text import redact
+
+
+class PinguardError(Exception):
+    def __init__(
+        self, message: str, *, hint: str | None = None, source: Source | None = None
+    ) -> None:
+        self.message = redact(message)
+        self.hint = redact(hint) if hint else None
+        self.source = source
+        super().__init__(f"{source}: {self.message}" if source else self.message)
+
+
+class UnreachableError(PinguardError):
+    """The network gave no answer, or `--offline` forbade asking. A later run may succeed."""
+
+
+class LimitError(PinguardError):
+    """An input is past one of the limits in docs/trust.md."""

@@ -1,0 +1,70 @@
+"""One cause for which a package will not, or may not, work on a target."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from packaging.utils import NormalizedName
+from packaging.version import Version
+
+from pinguard.model.source import Source
+
+
+class Verdict(str, Enum):
+    """From best to worst."""
+
+    OK = "ok"
+    WARN = "warn"
+    UNCHECKED = "unchecked"
+    FAIL = "fail"
+
+    @property
+    def rank(self) -> int:
+        return list(Verdict).index(self)
+
+
+class Kind(str, Enum):
+    MISSING_LIBRARY = "missing-library"
+    MISSING_VERSION = "missing-version"
+    MISSING_SYMBOL = "missing-symbol"
+    EXECUTABLE_STACK = "executable-stack"
+    DRIVER_TOO_OLD = "driver-too-old"
+    NO_GPU_CODE = "no-gpu-code"
+    BUILD_MISMATCH = "build-mismatch"
+    MISSING_CAPABILITY = "missing-capability"
+    NOT_CHECKED = "not-checked"
+
+
+class Mend(Enum):
+    """What kind of change can mend a finding."""
+
+    RELEASE = "release"
+    """Another release of the package, or of its partner."""
+    SYSTEM = "system"
+    """A package of the distribution. A pin helps only if the release before did without it."""
+    OTHER = "other"
+    """No pin helps: an ENV line, another image, another GPU."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    severity: Verdict
+    package: NormalizedName | None
+    """None for a finding about the target or about a build step."""
+    version: Version | None
+    message: str
+    """`libfoo.so needs libcublas.so.13`."""
+    file: str | None = None
+    missing: tuple[str, ...] = ()
+    detail: str | None = None
+    """What the target has instead: `the image has the .so.12 of each`."""
+    hint: str | None = None
+    summary: str | None = None
+    """The cause in a few words, for a title: `needs CUDA 13, the image has 12.9`."""
+    mend: Mend = Mend.OTHER
+    partner: NormalizedName | None = None
+    """The fault lies in the pair: either release may be sound beside another."""
+    source: Source | None = None
+    chain: tuple[str, ...] = ()
+    """From the user's requirement to the package's parent."""
+    wheel: str | None = None

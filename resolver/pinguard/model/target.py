@@ -1,0 +1,130 @@
+"""What an image offers to the packages that are installed in it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from packaging.version import Version
+
+from pinguard.model.distribution import Answer, Distribution, Want
+from pinguard.model.elf import Elf, Symbols, Unread
+from pinguard.model.gpu import Hardware
+from pinguard.model.source import Source
+
+
+@dataclass(frozen=True)
+class Libc:
+    family: str
+    """`glibc` or `musl`."""
+    version: Version
+
+
+@dataclass(frozen=True)
+class Distro:
+    name: str
+    """The ID of os-release: `ubuntu`, `debian`, `rocky`, `alpine`."""
+    release: str
+    installer: str | None = None
+    """`apt`, `dnf` or `apk`."""
+
+
+@dataclass(frozen=True)
+class Python:
+    version: Version
+    """`3.12` where the patch release is unknown."""
+    prefix: str
+    """Where a wheel's `.data/data` folder goes."""
+    site_packages: tuple[str, ...]
+    """In import order. Wheels go into the first."""
+    executable: str | None = None
+    """Its real path, on an exact target."""
+    free_threaded: bool = False
+
+    @property
+    def minor(self) -> str:
+        return f"{self.version.major}.{self.version.minor}"
+
+
+@dataclass(frozen=True)
+class Described:
+    """A library that is known to be there but was not read. Its own needs count as met."""
+
+    newest: tuple[str, ...] = ()
+    """The newest symbol version of each numbered family, such as `GLIBCXX_3.4.33`."""
+    lacks: frozenset[str] = frozenset()
+    """Versions without a number that it is known not to define."""
+
+
+class SystemLibrary(NamedTuple):
+    path: str
+    """With links resolved, so that two names of one file are equal."""
+    facts: Elf | Described | Unread
+
+
+class NewerSymbols(NamedTuple):
+    """What later releases added under the soname of a described library."""
+
+    since: Mapping[str, str]
+    """For each symbol that it lacks, the first release that has it: `CUDA 12.8`."""
+
+
+class Files(Protocol):
+    """A target's file system. Paths are absolute inside the target; answers are remembered."""
+
+    def library(self, path: str) -> SystemLibrary | None:
+        """What the loader would open at `path`, if anything."""
+
+    def locate(self, name: str) -> Sequence[str]:
+        """Where files of that name lie, on the search path or off it. It may be slow."""
+
+    def symbols(self, path: str) -> Symbols | NewerSymbols | Unread | None:
+        """None for a described library about whose symbols nothing is claimed."""
+
+    def installed(self, python: Python) -> Sequence[Distribution]:
+        """The distributions that `python` can import, one for each name."""
+
+    def answer(self, want: Want) -> Answer:
+        """A further fact about one of the `installed` distributions."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why a library that is not listed may be there all the same."""
+
+    reason: str
+    source: Source | None = None
+    gpu_libraries: bool = False
+    """It also reaches CUDA and ROCm libraries."""
+
+
+class Provenance(NamedTuple):
+    fact: str
+    value: str
+    origin: str
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    exact: bool
+    """Read from files, not described by the catalogue."""
+    arch: str
+    libc: Libc
+    python: Python
+    files: Files = field(repr=False, compare=False)
+    distro: Distro | None = None
+    cuda: Version | None = None
+    cudnn: Version | None = None
+    rocm: Version | None = None
+    nvcc: Version | None = None
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The loader reads LD_LIBRARY_PATH, LD_PRELOAD and GLIBC_TUNABLES from it."""
+    ld_cache: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Soname to path, for this architecture."""
+    default_folders: tuple[str, ...] = ()
+    """The loader's last resort."""
+    doubts: tuple[Doubt, ...] = ()
+    hardware: Hardware = field(default_factory=Hardware)
+    provenance: tuple[Provenance, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What a reader of any report should know: the tag floats, the Python was assumed."""

@@ -1,0 +1,42 @@
+"""A set of packages on a target: the thing that is judged."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from packaging.utils import NormalizedName
+
+from pinguard.model.distribution import Distribution
+from pinguard.model.target import Target
+
+
+@dataclass(frozen=True)
+class Environment:
+    target: Target
+    distributions: Mapping[NormalizedName, Distribution]
+    """In the order of installation: of two that write one path, the later wins."""
+    dependencies: Mapping[NormalizedName, frozenset[NormalizedName]]
+    """Direct ones, under the target's markers and the extras that were asked for."""
+    subjects: frozenset[NormalizedName]
+    """The distributions to judge. The others are only their neighbours."""
+    requested: frozenset[NormalizedName] = frozenset()
+    """Named by the user, not brought along as a dependency."""
+    imports: tuple[str, ...] = ()
+    """Modules that the user relies on."""
+    required: tuple[str, ...] = ()
+    """Capabilities: `fp8`, `gpu-aware-mpi`."""
+    partial: bool = False
+    """The subjects' dependencies would be installed, but were left out and not read."""
+    _reach: dict[NormalizedName, frozenset[NormalizedName]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+
+    def reach(self, name: NormalizedName) -> frozenset[NormalizedName]:
+        """The package itself and all that it depends on, at any depth."""
+        if name not in self._reach:
+            found, pending = {name}, [name]
+            while pending:
+                new = self.dependencies.get(pending.pop(), frozenset()) - found
+                found |= new
+                pending += new
+            self._reach[name] = frozenset(found)
+        return self._reach[name]

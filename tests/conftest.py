@@ -1,0 +1,32 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    """One fact cache for all tests on real wheels, across xdist workers too."""
+    if kept := os.environ.get("PINGUARD_TEST_CACHE"):
+        return kept
+    base = tmp_path_factory.getbasetemp()
+    return str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared-cache")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(request, monkeypatch, tmp_path_factory, shared_cache):
+    """No test sees the user's cache, and only `index` tests see their index settings."""
+    real_index = request.node.get_closest_marker("index")
+    cache = shared_cache if real_index else str(tmp_path_factory.mktemp("cache"))
+    monkeypatch.setenv("PINGUARD_CACHE_DIR", cache)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+    for name in ("PIP_FIND_LINKS", "PIP_EXTRA_INDEX_URL", "PIP_CONSTRAINT", "UV_CONSTRAINT"):
+        monkeypatch.delenv(name, raising=False)
+    if not real_index:
+        monkeypatch.delenv("PIP_INDEX_URL", raising=False)
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("PINGUARD_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
