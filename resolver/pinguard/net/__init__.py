@@ -1,0 +1,1 @@
+"""One HTTP client: retries, credentials, checked ranges and the byte count."""

@@ -1,0 +1,239 @@
+"""A file on a server, read by ranges that are checked before they are believed."""
+
+import hashlib
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from pinguard.model.errors import PinguardError
+from pinguard.model.text import one_line
+from pinguard.net.client import RESUME_PROGRESS, ChangedError, Client, Request
+from pinguard.net.reply import Head, Stream
+from pinguard.net.retry import TransientError
+
+if TYPE_CHECKING:
+    from pinguard.net.spool import Spool
+
+SMALL_FILE = 128 * 1024
+"""Up to this size one request fetches all of a file, which also lets its hash be checked."""
+
+_FIRST_LOOK = 16 * 1024
+_BAD_RANGES_BORNE = 2
+
+
+class _BadRangeError(Exception):
+    """The server answered, but not with the bytes that were asked for."""
+
+
+class RemoteFile:
+    """Safe to share between threads. It sends no HEAD and no suffix range: servers differ there."""
+
+    def __init__(
+        self, client: Client, url: str, size: int | None = None, sha256: str | None = None
+    ) -> None:
+        self._client = client
+        self._url = client.logins.take(url)
+        self._size = size
+        self._sha256 = sha256
+        self._location = self._url
+        self._first: Head | None = None
+        self._spool: Spool | None = None
+        self._lock = threading.RLock()
+        self._changed: ChangedError | None = None
+
+    @property
+    def size(self) -> int:
+        with self._lock:
+            if self._size is None:
+                self._measure()
+            assert self._size is not None
+            return self._size
+
+    @property
+    def validator(self) -> tuple[str, str] | None:
+        return self._first.validator if self._first else None
+
+    def read(self, offset: int, length: int) -> bytes:
+        return b"".join(self.stream(offset, length))
+
+    def stream(self, offset: int, length: int) -> Iterator[bytes]:
+        """Fewer than `length` bytes come only at the end of the file."""
+        size = self.size
+        end = min(offset + length, size)
+        if not 0 <= offset < end:
+            return
+        if size <= SMALL_FILE:
+            self._download()
+        if self._spool is None and end - offset == size:
+            yield from self._verified(self._ranges(0, size))
+        else:
+            yield from self._ranges(offset, end)
+
+    def _measure(self) -> None:
+        """Learn the size from the answer to a first small range."""
+        attempts = self._client.attempts(self._url)
+        while self._size is None:
+            try:
+                with self._ask(0, _FIRST_LOOK) as stream:
+                    span = stream.span
+                    if span is None or span.start or span.total is None:
+                        raise _BadRangeError
+                    if span.end != min(span.total, _FIRST_LOOK):
+                        raise _BadRangeError
+                    chunks = list(_exactly(stream.chunks, span.end))
+                    if span.end == span.total:
+                        self._keep(iter(chunks))
+                    self._size = span.total
+            except TransientError as error:
+                attempts.failed(error)
+            except _BadRangeError:
+                self._download()
+
+    def _ranges(self, offset: int, end: int) -> Iterator[bytes]:
+        attempts = self._client.attempts(self._url)
+        bad_ranges, credited = 0, offset
+        while offset < end and self._spool is None:
+            try:
+                with self._ask(offset, end) as stream:
+                    for chunk in _exactly(stream.chunks, self._granted(stream, offset, end)):
+                        offset += len(chunk)
+                        yield chunk
+            except TransientError as error:
+                if offset - credited >= RESUME_PROGRESS:
+                    credited = offset
+                    attempts.progressed()
+                attempts.failed(error)
+            except _BadRangeError:
+                bad_ranges += 1
+                if bad_ranges > _BAD_RANGES_BORNE:
+                    self._download()
+        if self._changed:
+            raise self._changed
+        if self._spool is not None:
+            yield from self._spool.stream(offset, end)
+
+    def _granted(self, head: Head, offset: int, end: int) -> int:
+        """How many of the wanted bytes the answer holds. Some servers cap a range's length."""
+        span = head.span
+        if span is None or span.start != offset or span.total not in (None, self._size):
+            raise _BadRangeError
+        if span.end > end or span.end - offset < min(end - offset, _FIRST_LOOK):
+            raise _BadRangeError
+        return span.end - offset
+
+    @contextmanager
+    def _ask(self, offset: int, end: int) -> Iterator[Stream]:
+        headers = {"range": f"bytes={offset}-{end - 1}", "accept-encoding": "identity"}
+        location = self._location
+        request = Request("GET", self._url, headers, login=True).moved(location)
+        try:
+            with self._client.attempt(request) as stream:
+                if stream.status == 200 and self._first is None:
+                    # This server ignores Range, and the whole file is already on its way.
+                    self._accept_whole(stream)
+                if stream.status != 206:
+                    raise _BadRangeError
+                self._compare(stream)
+                # Going straight to where a redirect led saves a round trip for each range.
+                self._location = stream.url
+                yield stream
+        except (TransientError, _BadRangeError):
+            self._location = self._url  # A signed location expires.
+            raise
+
+    def _download(self) -> None:
+        """Fetch the whole file, once, however many threads ask."""
+        with self._lock:
+            if self._spool is None and self._changed is None:
+                with self._client.stream(self._url, login=True) as stream:
+                    self._accept_whole(stream)
+            if self._changed:
+                raise self._changed
+
+    def _accept_whole(self, stream: Stream) -> None:
+        with self._lock:
+            if self._spool is not None:
+                return
+            if stream.status != 200:
+                raise refusal(self._url, stream)
+            self._compare(stream)
+            if self._size is not None and stream.length not in (None, self._size):
+                raise self._wrong_size(stream, stream.length)
+            self._keep(stream.chunks, stream)
+
+    def _keep(self, chunks: Iterator[bytes], head: Head | None = None) -> None:
+        from pinguard.net.spool import Spool
+
+        spool = Spool(self._verified(chunks, head), self._url, in_memory=SMALL_FILE)
+        self._size, self._spool = spool.size, spool
+
+    def _verified(
+        self, chunks: Iterator[bytes], head: Head | None = None
+    ) -> Generator[bytes, None, None]:
+        digest, size = hashlib.sha256(), 0
+        for chunk in chunks:
+            if size == 0 and head and _is_web_page(head, chunk):
+                raise _web_page(self._url)
+            size += len(chunk)
+            if self._size is not None and size > self._size:
+                raise self._wrong_size(head, size)
+            digest.update(chunk)
+            yield chunk
+        if self._size not in (None, size):
+            raise self._wrong_size(head, size)
+        if self._sha256 not in (None, digest.hexdigest()):
+            raise self._change(
+                f"does not match its hash: sha256 is {digest.hexdigest()}, not {self._sha256}"
+            )
+
+    def _compare(self, head: Head) -> None:
+        if self._changed:
+            raise self._changed
+        if self._first is None or self._first.validator is None:
+            self._first = Head(head.url, head.status, head.headers)
+        elif head.contradicts(self._first):
+            raise self._change("changed while it was being read")
+
+    def _wrong_size(self, head: Head | None, size: int | None) -> PinguardError:
+        if head and head.media_type == "text/html":
+            return _web_page(self._url)
+        return self._change(f"changed: {self._size:,} bytes were promised, and it has {size:,}")
+
+    def _change(self, what: str) -> ChangedError:
+        self._changed = ChangedError(
+            f"{one_line(self._url)} {what}",
+            hint="if the file was replaced on the index, run again with --max-age 0",
+        )
+        return self._changed
+
+
+def refusal(url: str, head: Head) -> PinguardError:
+    hint = None
+    if head.status in (401, 403):
+        hint = "give valid credentials in the index's URL or in ~/.netrc"
+    elif head.status == 407:
+        hint = "give valid credentials in the proxy's URL"
+    return PinguardError(f"{one_line(url)} answered {head.status_text}", hint=hint)
+
+
+def _is_web_page(head: Head, start: bytes) -> bool:
+    """Some servers label every file as HTML, so the label alone proves nothing."""
+    return head.media_type == "text/html" and start.lstrip().startswith(b"<")
+
+
+def _web_page(url: str) -> PinguardError:
+    return PinguardError(
+        f"{one_line(url)} answered with a web page, perhaps a login page, in place of the file",
+        hint="give valid credentials in the index's URL or in ~/.netrc",
+    )
+
+
+def _exactly(chunks: Iterator[bytes], length: int) -> Iterator[bytes]:
+    for chunk in chunks:
+        length -= len(chunk)
+        if length < 0:
+            raise _BadRangeError
+        yield chunk
+    if length:
+        raise TransientError("the answer was cut short")

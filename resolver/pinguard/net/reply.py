@@ -1,0 +1,121 @@
+"""What a server answered."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+from pinguard.model.errors import LimitError, PinguardError
+from pinguard.model.text import one_line
+from pinguard.net.retry import TransientError
+
+_CONTENT_RANGE = re.compile(r"bytes[ =]([0-9]{1,18})-([0-9]{1,18})/([0-9]{1,18}|\*)")
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    """Exclusive."""
+    total: int | None
+
+
+@dataclass(frozen=True)
+class Head:
+    url: str = field(repr=False)
+    """Where the redirects ended. It may hold a signature, but no password."""
+    status: int
+    headers: Mapping[str, str] = field(repr=False)
+    """With names in lower case."""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def status_text(self) -> str:
+        try:
+            return f"HTTP {self.status} {HTTPStatus(self.status).phrase}"
+        except ValueError:
+            return f"HTTP {self.status}"
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    @property
+    def length(self) -> int | None:
+        text = self.headers.get("content-length", "")
+        return int(text) if text.isascii() and text.isdigit() else None
+
+    @property
+    def encoding(self) -> str:
+        return self.headers.get("content-encoding", "").strip().lower() or "identity"
+
+    @property
+    def span(self) -> Span | None:
+        """The part of the file that the body holds, if the headers agree on one."""
+        match = _CONTENT_RANGE.fullmatch(self.headers.get("content-range", ""))
+        if self.status != 206 or match is None or self.encoding != "identity":
+            return None
+        span = Span(int(match[1]), int(match[2]) + 1, None if match[3] == "*" else int(match[3]))
+        sound = span.start < span.end and (span.total is None or span.end <= span.total)
+        return span if sound and self.length in (None, span.end - span.start) else None
+
+    @property
+    def validator(self) -> tuple[str, str] | None:
+        """The header that changes when the file does, and its value."""
+        name = next((name for name in ("etag", "last-modified") if name in self.headers), None)
+        return (name, self.headers[name].removeprefix("W/")) if name else None
+
+    def contradicts(self, other: "Head") -> bool:
+        mine, theirs = self.validator, other.validator
+        return bool(mine and theirs and mine[0] == theirs[0] and mine != theirs)
+
+
+@dataclass(frozen=True)
+class Reply(Head):
+    body: bytes = field(repr=False)
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except (ValueError, RecursionError):
+            kind = one_line(self.media_type) or "something"
+            raise PinguardError(
+                f"{one_line(self.url)} answered {self.status_text} with {kind} that is not JSON"
+            ) from None
+
+
+@dataclass(frozen=True)
+class Stream(Head):
+    chunks: Iterator[bytes] = field(repr=False)
+
+
+def read_whole(stream: Stream, limit: int) -> Reply:
+    chunks = stream.chunks
+    if stream.encoding in ("gzip", "x-gzip"):
+        chunks = _gunzip(chunks)
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > limit:
+            raise LimitError(f"the answer from {one_line(stream.url)} is over {limit:,} bytes")
+    return Reply(stream.url, stream.status, stream.headers, bytes(body))
+
+
+def _gunzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    inflater = None
+    for chunk in chunks:
+        while chunk:
+            if inflater is None or inflater.eof:
+                inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
+            try:
+                yield inflater.decompress(chunk, 1 << 20)
+            except zlib.error as error:
+                raise TransientError(f"the compressed answer is damaged: {error}") from error
+            chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+    if inflater is not None and not inflater.eof:
+        raise TransientError("the compressed answer was cut short")
