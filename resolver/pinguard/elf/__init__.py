@@ -1,0 +1,1 @@
+"""What a shared object needs and offers, read from its bytes."""

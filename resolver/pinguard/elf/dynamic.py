@@ -1,0 +1,113 @@
+"""The dynamic segment, and the string and version tables to which it points."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from pinguard.elf.layout import MAX_ENTRIES, InvalidElfError, Layout
+from pinguard.model.elf import VersionNeed
+
+MAX_NAME_BYTES = 256 << 20
+"""Of all names together. Names may overlap, so the table's size does not bound them."""
+
+_VER_FLG_WEAK = 2
+
+
+class Dynamic:
+    def __init__(self, layout: Layout, entries: Sequence[tuple[str, int]]) -> None:
+        self.layout = layout
+        self.entries = entries
+        self.tags = dict(entries)
+        """Of a repeated tag, the loader takes the last."""
+        self._name_bytes = 0
+
+    @cached_property
+    def strings(self) -> bytes:
+        table = self.layout.mapped(self.required("DT_STRTAB"), self.required("DT_STRSZ"))
+        if not table.endswith(b"\0"):
+            raise InvalidElfError("the string table has no end")
+        return table
+
+    def required(self, tag: str) -> int:
+        if tag not in self.tags:
+            raise InvalidElfError(f"the dynamic segment has no {tag}")
+        return self.tags[tag]
+
+    def string(self, offset: int) -> str:
+        strings = self.strings
+        if offset >= len(strings):
+            raise InvalidElfError("a name lies outside the string table")
+        end = strings.index(0, offset)
+        self.count_name(end - offset)
+        return strings[offset:end].decode(errors="backslashreplace")
+
+    def count_name(self, length: int) -> None:
+        self._name_bytes += length
+        if self._name_bytes > MAX_NAME_BYTES:
+            raise InvalidElfError(f"its names are past the limit of {MAX_NAME_BYTES:,} bytes")
+
+    @cached_property
+    def version_needs(self) -> list[tuple[int, VersionNeed]]:
+        """Each with the number by which symbols refer to it."""
+        needs = []
+        for address, file in self._chain("Elf_Verneed", self.tags.get("DT_VERNEED"), "vn_next"):
+            library = self.string(file.vn_file)
+            for _, entry in self._chain("Elf_Vernaux", address + file.vn_aux, "vna_next"):
+                weak = bool(entry.vna_flags & _VER_FLG_WEAK)
+                need = VersionNeed(library, self.string(entry.vna_name), weak)
+                needs.append((entry.vna_other, need))
+            _check_count(len(needs), "symbol versions")
+        return needs
+
+    @cached_property
+    def version_defs(self) -> list[tuple[int, str]]:
+        """Number 1 is the file's own name, which the loader accepts as a version too."""
+        return [
+            (entry.vd_ndx, self.string(self._at("Elf_Verdaux", address + entry.vd_aux).vda_name))
+            for address, entry in self._chain("Elf_Verdef", self.tags.get("DT_VERDEF"), "vd_next")
+        ]
+
+    def _chain(self, name: str, address: int | None, link: str) -> Iterator[tuple[int, Any]]:
+        # The loader follows the links and ignores the counts.
+        count = 0
+        while address is not None:
+            count += 1
+            _check_count(count, "symbol versions")
+            entry = self._at(name, address)
+            yield address, entry
+            address = address + entry[link] if entry[link] else None
+
+    def _at(self, name: str, address: int) -> Any:
+        layout = self.layout
+        return layout.structure(name).parse(layout.mapped(address, layout.sizeof(name)))
+
+
+def dynamic_span(layout: Layout) -> tuple[int, int] | None:
+    """The offset and length of the dynamic segment, which the loader finds by its address."""
+    segment = layout.segment("PT_DYNAMIC")
+    if segment is None or not segment.size:
+        return None
+    offset, room = layout.locate(segment.address)
+    return offset, min(segment.size, room)
+
+
+def read_dynamic(layout: Layout) -> Dynamic | None:
+    span = dynamic_span(layout)
+    if span is None:
+        return None
+    offset, length = span
+    parser, size = layout.structure("Elf_Dyn"), layout.sizeof("Elf_Dyn")
+    data = layout.read(offset, min(length, size * (MAX_ENTRIES + 1)))
+    entries: list[tuple[str, int]] = []
+    for start in range(0, len(data) - size + 1, size):
+        entry = parser.parse(data[start : start + size])
+        if entry.d_tag == "DT_NULL":
+            return Dynamic(layout, entries)
+        entries.append((entry.d_tag, entry.d_val))
+    _check_count(len(entries), "dynamic entries")
+    raise InvalidElfError("the dynamic segment has no end")
+
+
+def _check_count(count: int, what: str) -> None:
+    if count > MAX_ENTRIES:
+        raise InvalidElfError(f"it is past the limit of {MAX_ENTRIES:,} {what}")

@@ -1,0 +1,132 @@
+"""The ELF header and the program headers: all that the loader reads before it maps a file."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from pinguard.elf.source import Bytes
+from pinguard.model.errors import PinguardError
+
+MAX_TABLE_BYTES = 128 << 20
+MAX_ENTRIES = 16_384
+"""For program headers, dynamic entries and symbol versions."""
+
+_MAGIC = b"\x7fELF"
+_IDENT_SIZE = 16
+_TARGETS = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
+
+
+class InvalidElfError(PinguardError):
+    """A file that starts like an ELF file is broken, or past a limit."""
+
+
+class Segment(NamedTuple):
+    type: str | int
+    flags: int
+    offset: int
+    address: int
+    size: int
+    """In the file."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    file: Bytes
+    bits: int
+    order: str
+    """`<` or `>`, as `struct` spells it."""
+    header: Any
+    segments: tuple[Segment, ...] = ()
+
+    @property
+    def machine(self) -> str:
+        raw = self.header.e_machine
+        if raw in _TARGETS and (self.bits, self.order) == (64, "<"):
+            return _TARGETS[raw]
+        name = raw.removeprefix("EM_").lower() if isinstance(raw, str) else f"machine{raw}"
+        return f"{name}-{self.bits}{'le' if self.order == '<' else 'be'}"
+
+    def segment(self, kind: str) -> Segment | None:
+        """Of several, the loader takes the last."""
+        return next((s for s in reversed(self.segments) if s.type == kind), None)
+
+    def locate(self, address: int) -> tuple[int, int]:
+        """The file offset that is mapped at `address`, and how many mapped bytes follow it."""
+        for segment in reversed(self.segments):
+            inside = address - segment.address
+            if segment.type == "PT_LOAD" and 0 <= inside < segment.size:
+                return segment.offset + inside, segment.size - inside
+        raise InvalidElfError(f"a table at address {address:#x} lies in no loaded segment")
+
+    def read(self, offset: int, length: int) -> bytes:
+        if length > MAX_TABLE_BYTES:
+            raise InvalidElfError(
+                f"a table of {length:,} bytes is past the limit of {MAX_TABLE_BYTES:,}"
+            )
+        data = self.file.read(offset, length) if offset + length <= self.file.size else b""
+        if len(data) != length:
+            raise InvalidElfError("the file ends before its tables do")
+        return data
+
+    def mapped(self, address: int, length: int) -> bytes:
+        if not length:
+            return b""
+        offset, room = self.locate(address)
+        if length > room:
+            raise InvalidElfError(f"the table at address {address:#x} runs out of its segment")
+        return self.read(offset, length)
+
+    def structure(self, name: str) -> Any:
+        """One of pyelftools' parsers, such as `Elf_Phdr`."""
+        return _structure(name, self.bits, self.order)[0]
+
+    def sizeof(self, name: str) -> int:
+        return _structure(name, self.bits, self.order)[1]
+
+    def records(self, name: str, offset: int, count: int) -> list[Any]:
+        parser, size = _structure(name, self.bits, self.order)
+        data = self.read(offset, count * size)
+        return [parser.parse(data[start : start + size]) for start in range(0, len(data), size)]
+
+
+def read_layout(file: Bytes) -> Layout | None:
+    """None if it is no ELF file."""
+    ident = file.read(0, _IDENT_SIZE)
+    if not ident.startswith(_MAGIC):
+        return None
+    if len(ident) < _IDENT_SIZE or ident[4] not in (1, 2) or ident[5] not in (1, 2):
+        raise InvalidElfError("the ELF header names no class or byte order")
+    bits, order = 32 * ident[4], "<" if ident[5] == 1 else ">"
+    bare = Layout(file, bits, order, header=None)
+    (header,) = bare.records("Elf_Ehdr", 0, 1)
+    return Layout(file, bits, order, header, _segments(bare, header))
+
+
+def _segments(layout: Layout, header: Any) -> tuple[Segment, ...]:
+    if not header.e_phnum:
+        return ()
+    if header.e_phentsize != layout.sizeof("Elf_Phdr"):
+        raise InvalidElfError("the program headers have the wrong size")
+    if header.e_phnum > MAX_ENTRIES:
+        raise InvalidElfError(f"it is past the limit of {MAX_ENTRIES:,} program headers")
+    return tuple(
+        Segment(entry.p_type, entry.p_flags, entry.p_offset, entry.p_vaddr, entry.p_filesz)
+        for entry in layout.records("Elf_Phdr", header.e_phoff, header.e_phnum)
+    )
+
+
+@cache
+def _structure(name: str, bits: int, order: str) -> tuple[Any, int]:
+    parser = getattr(_structures(bits, order), name)
+    return parser, parser.sizeof()
+
+
+@cache
+def _structures(bits: int, order: str) -> Any:
+    # ELFFile would build these anew for each file, and insist on sound section headers.
+    from elftools.elf.structs import ELFStructs
+
+    structures = ELFStructs(little_endian=order == "<", elfclass=bits)
+    structures.create_basic_structs()
+    structures.create_advanced_structs()
+    return structures

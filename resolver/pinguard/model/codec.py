@@ -1,0 +1,80 @@
+"""Facts as plain data, for the cache and for snapshots. Equal facts give equal data.
+
+Data that was not written here raises `ValueError`.
+"""
+
+import json
+import zlib
+from dataclasses import fields
+from typing import Any
+
+from pinguard.model.elf import Elf, ElfKind, Import, Symbols, Unread, VersionNeed
+
+MAX_SYMBOLS_BYTES = 768 << 20
+
+_DEFAULTS = {field.name: field.default for field in fields(Elf)}
+_LISTS = ("needed", "rpath", "runpath", "version_defs", "modules")
+_FLAGS = ("executable_stack", "no_default_folders", "inferred")
+
+
+def facts_to_data(facts: Elf | Unread) -> dict[str, Any]:
+    """Fields that have their default are left out."""
+    if isinstance(facts, Unread):
+        return {"unread": facts.reason}
+    values = {name: getattr(facts, name) for name in _DEFAULTS}
+    return {name: _plain(value) for name, value in values.items() if value != _DEFAULTS[name]}
+
+
+def facts_from_data(data: Any) -> Elf | Unread:
+    try:
+        if "unread" in data:
+            return Unread(_typed(data["unread"], str))
+        return Elf(**{name: _field(name, value) for name, value in data.items()})
+    except (TypeError, AttributeError) as error:
+        raise ValueError(f"not the facts of a library: {error}") from error
+
+
+def symbols_to_bytes(symbols: Symbols) -> bytes:
+    # No name holds a NUL, and splitting is much faster than parsing JSON.
+    text = "\0".join([json.dumps(symbols.imports, separators=(",", ":")), *sorted(symbols.exports)])
+    return zlib.compress(text.encode(), 1)
+
+
+def symbols_from_bytes(data: bytes) -> Symbols:
+    try:
+        inflater = zlib.decompressobj()
+        text = inflater.decompress(data, MAX_SYMBOLS_BYTES).decode()
+        if not inflater.eof:
+            raise ValueError("a symbol table is cut short, or too large")
+        imports, *exports = text.split("\0")
+        return Symbols(tuple(Import(*row) for row in json.loads(imports)), frozenset(exports))
+    except (zlib.error, TypeError, RecursionError) as error:
+        raise ValueError(f"not a symbol table: {error}") from error
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, ElfKind):
+        return value.value
+    if isinstance(value, VersionNeed):
+        return list(value if value.weak else value[:2])
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _field(name: str, value: Any) -> Any:
+    if name in _LISTS:
+        return tuple(_typed(item, str) for item in _typed(value, list))
+    if name == "version_needs":
+        return tuple(_version_need(*_typed(row, list)) for row in value)
+    if name == "kind":
+        return ElfKind(value)
+    return _typed(value, bool if name in _FLAGS else str)
+
+
+def _version_need(library: object, name: object, weak: object = False) -> VersionNeed:
+    return VersionNeed(_typed(library, str), _typed(name, str), _typed(weak, bool))
+
+
+def _typed(value: object, kind: type) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind.__name__}, found {type(value).__name__}")
+    return value
