@@ -66,6 +66,23 @@ class Gap:
 
 
 @dataclass(frozen=True)
+class Run:
+    """The RUN instruction in which a step stands."""
+
+    line: int
+    """Its first line in the Dockerfile."""
+    stage: str
+    """The name of its stage, or else the stage's number."""
+    stage_line: int
+    """The line of that stage's FROM."""
+    constraint_variable: tuple[str, ...] | None = None
+    """The step's PIP_CONSTRAINT (for uv, UV_CONSTRAINT), with `${NAME}` for the base image's
+    value. None where the Dockerfile leaves the variable alone."""
+    constraint_flag: bool = False
+    """The command has a `-c`, which makes uv ignore its variable."""
+
+
+@dataclass(frozen=True)
 class Step:
     """One call of an installer."""
 
@@ -90,6 +107,7 @@ class Step:
     """Normalized names, or `:all:`."""
     only_binary: frozenset[str] = frozenset()
     prefer_binary: bool = False
+    run: Run | None = None
 
 
 @dataclass(frozen=True)
@@ -124,6 +142,8 @@ class Build:
 
     steps: tuple[Step, ...] = ()
     dockerfile: Path | None = None
+    context: Path | None = None
+    """The build context, as given or as worked out."""
     image: str | None = None
     image_source: Source | None = None
     builder_image: str | None = None

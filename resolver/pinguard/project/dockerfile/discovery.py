@@ -1,0 +1,39 @@
+"""Find the Dockerfiles of a repository."""
+
+import os
+import re
+from pathlib import Path
+
+from pinguard.data import table
+
+MAX_DEPTH = 6
+
+_NAME = re.compile(r"(.+[._-])?(docker|container)file|(docker|container)file[._-].+", re.IGNORECASE)
+
+
+def is_dockerfile(path: Path) -> bool:
+    """Judged by its name alone."""
+    other_kinds = table("dockerfile")["discovery"]["other_suffixes"]
+    return bool(_NAME.fullmatch(path.name)) and path.suffix.lower() not in other_kinds
+
+
+def find_dockerfiles(folder: Path) -> list[Path]:
+    """Nearest first. Hidden folders, environments and other people's code are left out."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        here = Path(parent)
+        deeper = len(here.relative_to(folder).parts) < MAX_DEPTH
+        folders[:] = [name for name in folders if deeper and _is_own(here / name)]
+        found += [here / name for name in names if is_dockerfile(Path(name))]
+    root = folder.resolve()
+    inside = [path for path in found if path.is_file() and path.resolve().is_relative_to(root)]
+    return sorted(inside, key=lambda path: (len(path.parts), path.as_posix()))
+
+
+def _is_own(folder: Path) -> bool:
+    rules = table("dockerfile")["discovery"]
+    if folder.name.startswith("."):
+        return folder.name in rules["hidden_folders"]
+    return folder.name not in rules["foreign_folders"] and not any(
+        os.path.lexists(folder / mark) for mark in rules["foreign_marks"]
+    )
