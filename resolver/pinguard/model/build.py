@@ -107,6 +107,8 @@ class Step:
     """Normalized names, or `:all:`."""
     only_binary: frozenset[str] = frozenset()
     prefer_binary: bool = False
+    projects: tuple[NormalizedName, ...] = ()
+    """Local projects that it installs: a requirement of that name is met."""
     run: Run | None = None
 
 
