@@ -1,0 +1,139 @@
+"""Find the Pythons in a tree, and choose the one that is meant."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from pinguard.data import table
+from pinguard.model.errors import PinguardError
+from pinguard.model.target import Distro, Python
+from pinguard.targets.interpreter import is_interpreter_name, read_python
+from pinguard.targets.tree import Tree, join
+
+OLDEST_PYTHON = Version("3.8")
+
+_DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_VERSION = re.compile(r"(?:python)?([0-9]{1,2}(?:\.[0-9]{1,3}){0,2})(t?)")
+
+
+class Choice(NamedTuple):
+    python: Python
+    origin: str
+    notes: tuple[str, ...] = ()
+
+
+class Request(NamedTuple):
+    version: Version
+    free_threaded: bool
+
+    def is_met_by(self, python: Python) -> bool:
+        wanted = self.version.release[:2]
+        same = python.version.release[: len(wanted)] == wanted
+        return same and python.free_threaded == self.free_threaded
+
+
+def parse_request(text: str) -> Request | None:
+    """None for a path."""
+    match = _VERSION.fullmatch(text)
+    return Request(Version(match[1]), bool(match[2])) if match else None
+
+
+def find_pythons(tree: Tree, env: Mapping[str, str]) -> Iterator[tuple[str, Python]]:
+    """Each environment once, with the path that starts it. What `python3` starts comes first."""
+    seen = set()
+    for path in _executables(tree, env):
+        python = read_python(tree, path, env)
+        if (
+            python
+            and (key := tuple(tree.resolve(s) or s for s in python.site_packages)) not in seen
+        ):
+            seen.add(key)
+            yield path, python
+
+
+def choose_python(
+    tree: Tree, name: str, env: Mapping[str, str], wanted: str | None, distro: Distro | None
+) -> Choice:
+    request = parse_request(wanted) if wanted else None
+    if wanted and request is None:
+        return _supported(_at_path(tree, name, env, wanted), name)
+    found = list(find_pythons(tree, env))
+    fitting = [each for each in found if request is None or request.is_met_by(each[1])]
+    usable = [each for each in fitting if each[1].version >= OLDEST_PYTHON] or fitting
+    if not usable:
+        return _supported(_described(name, request, distro), name)
+    path, python = usable[0]
+    others = ", ".join(other for other, _ in usable[1:6])
+    notes = (f"{name} also has {others}; choose one with --python",) if others else ()
+    return _supported(Choice(python, path, notes), name)
+
+
+def python_at(tree: Tree, path: str, env: Mapping[str, str]) -> Choice | None:
+    """`path` is an interpreter, or the folder of its environment."""
+    inside = [join(path, "bin", name) for name in ("python3", "python")]
+    for executable in inside if tree.is_folder(path) else [path]:
+        if python := read_python(tree, executable, env):
+            return Choice(python, executable)
+    return None
+
+
+def _at_path(tree: Tree, name: str, env: Mapping[str, str], wanted: str) -> Choice:
+    paths = [join("/", wanted.lstrip("/"))]
+    if "/" not in wanted:
+        paths = [join(folder, wanted) for folder in _search_path(env)] + paths
+    for path in paths:
+        if choice := python_at(tree, path, env):
+            return choice
+    known = ", ".join(path for path, _ in find_pythons(tree, env))
+    raise PinguardError(
+        f"{wanted} is not a Python in {name}",
+        hint="--python takes a version such as 3.12, or a path" + (f": {known}" if known else ""),
+    )
+
+
+def _supported(choice: Choice, name: str) -> Choice:
+    if Version(choice.python.minor) < OLDEST_PYTHON:
+        raise PinguardError(
+            f"Python {choice.python.minor} ({choice.origin}) of {name} is too old: "
+            f"{OLDEST_PYTHON} and newer are supported",
+            hint="name another with --python 3.12 or --python PATH",
+        )
+    return choice
+
+
+def _described(name: str, request: Request | None, distro: Distro | None) -> Choice:
+    if request and len(request.version.release) > 1:
+        version, origin = request.version, "--python"
+        note = (
+            f"{name} has no Python {version}; it is taken to be installed later, with no packages"
+        )
+    elif distro and (default := _default_python(distro)):
+        version, origin = default, f"python3 of {distro.name} {distro.release}"
+        note = f"{name} has no Python; {version}, the {origin}, is assumed"
+    else:
+        raise PinguardError(f"{name} has no Python", hint="name the one it will get: --python 3.12")
+    threaded = bool(request and request.free_threaded)
+    site = f"/usr/local/lib/python{version.major}.{version.minor}{'t' * threaded}/site-packages"
+    return Choice(Python(version, "/usr/local", (site,), None, threaded), origin, (note,))
+
+
+def _default_python(distro: Distro) -> Version | None:
+    return None
+
+
+def _search_path(env: Mapping[str, str]) -> list[str]:
+    active = [join(env[name], "bin") for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if env.get(name)]
+    folders = [*active, *env.get("PATH", _DEFAULT_PATH).split(":")]
+    return [folder for folder in folders if folder.startswith("/")]
+
+
+def _executables(tree: Tree, env: Mapping[str, str]) -> Iterator[str]:
+    folders = _search_path(env)
+    yield from (join(folder, name) for folder in folders for name in ("python3", "python"))
+    for pattern in table("roots")["python"]["prefixes"]:
+        folders += tree.glob(join(pattern, "bin"))
+    for folder in dict.fromkeys(folders):
+        names = filter(is_interpreter_name, tree.names(folder))
+        yield from (join(folder, name) for name in names)
