@@ -1,0 +1,5 @@
+import sys
+
+from pinguard.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,80 @@
+"""The command line of the bundle: `check` and `info` for what is installed, without typer."""
+
+import argparse
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pinguard import __version__
+from pinguard.api.options import Options
+from pinguard.cli import flags
+from pinguard.cli.console import exit_code, guarded, show
+from pinguard.cli.formats import Format, PlainFormat, render
+from pinguard.model.errors import PinguardError
+
+_FIELDS = ("python", "root", "arch", "driver", "gpus", "require", "imports", "config")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise PinguardError(
+            message,
+            hint=f"see `{self.prog} --help`; for projects and images, install pinguard itself",
+        )
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return guarded(lambda: _run(_parser().parse_args(arguments)))
+
+
+def _run(given: argparse.Namespace) -> int:
+    options = flags.options_from({field: getattr(given, field) for field in _FIELDS})
+    return _check(options, given) if given.command == "check" else _info(options, given)
+
+
+def _check(options: Options, given: argparse.Namespace) -> int:
+    from pinguard.api.installed import check_installed
+
+    report = check_installed(options)
+    show(render(report, Format(given.format), verbose=given.verbose))
+    return exit_code(report, strict=given.strict)
+
+
+def _info(options: Options, given: argparse.Namespace) -> int:
+    from pinguard.api.info import info
+    from pinguard.report import facts, json
+
+    report = info(None, options)
+    show(json.facts(report) if given.format == PlainFormat.JSON else facts.facts(report))
+    return exit_code(report, strict=False)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="pinguard.pyz",
+        description="Find the installed packages that will not load on this system.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("-V", "--version", action="version", version=f"pinguard {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose, form, choices, switches in (
+        (
+            "check",
+            "Judge what is installed.",
+            flags.ANY_FORMAT,
+            Format,
+            (flags.STRICT, flags.VERBOSE),
+        ),
+        ("info", "Show what this system offers.", flags.PLAIN_FORMAT, PlainFormat, ()),
+    ):
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        values = [choice.value for choice in choices]
+        command.add_argument(*form.names, choices=values, default=values[0], help=form.help)
+        for switch in switches:
+            command.add_argument(*switch.names, action="store_true", help=switch.help)
+        for field in _FIELDS:
+            flag = flags.FLAGS[field]
+            action = "append" if flag.kind is list else "store"
+            command.add_argument(
+                *flag.names, dest=field, action=action, metavar=flag.metavar, help=flag.help
+            )
+    return parser

@@ -1,0 +1,37 @@
+"""`pinguard check`."""
+
+from dataclasses import replace
+
+from pinguard.api.options import Options
+from pinguard.cli.console import exit_code, show
+from pinguard.cli.flags import INDEX, PROJECT, TARGET
+from pinguard.cli.formats import Format, render
+from pinguard.cli.options import AnyFormat, Inputs, Strict, Verbose, takes
+from pinguard.cli.progress import progress_bar
+
+EXAMPLES = """
+pinguard check .
+pinguard check -r requirements.txt --image nvidia/cuda:12.9.0-cudnn-devel-ubuntu24.04
+pinguard check torch --image python:3.12-slim --driver 570.133.20 --gpu H100
+pinguard check --python /opt/venv/bin/python
+"""
+
+
+@takes(*PROJECT, *TARGET, *INDEX)
+def check(
+    options: Options,
+    inputs: Inputs = None,
+    form: AnyFormat = Format.TEXT,
+    strict: Strict = False,
+    verbose: Verbose = False,
+) -> int:
+    """Judge what the installer would install.
+
+    With no input, judge what is installed on this system, or under --root, offline.
+    """
+    from pinguard.api.check import check
+
+    with progress_bar() as progress:
+        report = check(inputs or (), replace(options, progress=progress))
+    show(render(report, form, verbose=verbose))
+    return exit_code(report, strict=strict)

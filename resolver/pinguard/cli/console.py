@@ -1,0 +1,130 @@
+"""Results go to stdout and all else to stderr, whatever the terminal, pipe or locale.
+
+The bundle uses this too, so it needs only the standard library.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TextIO
+
+from pinguard import __version__
+from pinguard.model.errors import PinguardError
+from pinguard.model.report import Report
+from pinguard.report.page import Page, Span, Style
+
+SUCCESS = 0
+FAILURE = 1
+COULD_NOT_RUN = 2
+INTERRUPTED = 130
+
+_ASCII = str.maketrans({"·": "-", "→": "->", "├": "|", "└": "`", "│": "|", "─": "-", "…": "..."})
+
+
+def exit_code(report: Report, *, strict: bool) -> int:
+    return FAILURE if report.failed or (strict and not report.clean) else SUCCESS
+
+
+def show(result: Page | str) -> None:
+    """A string is written as it is, so it must be safe already."""
+    try:
+        _write(sys.stdout, result)
+    except BrokenPipeError:
+        pass  # The reader has seen enough. The exit code still tells the verdict.
+    except OSError as error:
+        raise PinguardError(f"cannot write the result: {error.strerror or error}") from error
+
+
+def say(*lines: str) -> None:
+    """Lines of plain text as the result."""
+    page = Page()
+    for line in lines:
+        page.line(line)
+    show(page)
+
+
+def aside(text: Page | str) -> None:
+    with suppress(OSError):
+        _write(sys.stderr, text)
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def guarded(run: Callable[[], int]) -> int:
+    """The one place where an exception becomes a message and an exit code."""
+    try:
+        return run()
+    except KeyboardInterrupt:
+        aside("interrupted\n")
+        return INTERRUPTED
+    except PinguardError as error:
+        _complain(str(error), error.hint)
+    except OSError as error:
+        where = (
+            f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
+        )
+        _complain(f"{where}{error.strerror or error}", None)
+    except MemoryError:
+        _complain("out of memory", None)
+    except Exception as error:
+        _report_bug(error)
+    return COULD_NOT_RUN
+
+
+def _complain(message: str, hint: str | None) -> None:
+    page = Page()
+    _labelled(page, Span("error:", Style.RED), message)
+    if hint:
+        _labelled(page, Span(" hint:", Style.CYAN), hint)
+    aside(page)
+
+
+def _labelled(page: Page, label: Span, text: str) -> None:
+    first, *rest = text.split("\n")
+    page.line(label, " ", first)
+    for line in rest:
+        page.line(line, indent=len(label.text) + 1)
+
+
+def _report_bug(error: Exception) -> None:
+    import traceback
+
+    page = Page()
+    for line in "".join(traceback.format_exception(error)).rstrip().split("\n"):
+        page.line(line)
+    aside(page)
+    _complain(
+        f"pinguard {__version__} met a fault of its own, so it gives no verdict",
+        "please report this with the lines above and the output of `pinguard info`",
+    )
+
+
+def _write(stream: TextIO | None, result: Page | str) -> None:
+    if stream is None:
+        return
+    text = result if isinstance(result, str) else result.render(colour=_takes_colour(stream))
+    encoding = stream.encoding or "utf-8"
+    try:
+        text.encode(encoding)
+    except UnicodeEncodeError:
+        text = text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError:
+        # Python flushes again as it exits, and would then fail with a code of its own.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        raise
+
+
+def _takes_colour(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    if os.environ.get("FORCE_COLOR", "") not in ("", "0"):
+        return True
+    # Of the Windows consoles, only Windows Terminal reads escape codes without being asked.
+    return is_terminal(stream) and (os.name != "nt" or "WT_SESSION" in os.environ)

@@ -1,0 +1,78 @@
+"""The `pinguard` command."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from pinguard import __version__
+from pinguard.cli.console import COULD_NOT_RUN, SUCCESS, aside, guarded, say
+from pinguard.cli.help import HelpfulCommand
+from pinguard.model.errors import PinguardError
+
+COMMANDS = ("check", "pin", "releases", "inspect", "info", "bundle")
+"""Each is a module of this folder, with `EXAMPLES` and a function of its own name.
+
+The function returns the exit code, or None for success.
+"""
+
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return guarded(lambda: _run(list(sys.argv[1:] if arguments is None else arguments)))
+
+
+def _run(arguments: list[str]) -> int:
+    # Building only the command that was named keeps the start quick.
+    named = [name for name in COMMANDS if name in arguments[:1]]
+    group = typer.main.get_command(_application(named or COMMANDS))
+    if not arguments:
+        aside(f"{group.get_help(group.make_context('pinguard', [], resilient_parsing=True))}\n")
+        return COULD_NOT_RUN
+    # typer's own runner would exit 1, which means "will not load", for troubles of other kinds.
+    try:
+        with group.make_context("pinguard", arguments) as context:
+            return int(group.invoke(context) or SUCCESS)
+    except typer.Exit as stop:
+        return stop.exit_code
+    except typer.Abort:
+        raise KeyboardInterrupt from None
+    except typer.TyperException as error:
+        command = " ".join(["pinguard", *named])
+        raise PinguardError(error.format_message(), hint=f"see `{command} --help`") from None
+
+
+def _application(names: Sequence[str]) -> typer.Typer:
+    application = typer.Typer(
+        add_completion=False, rich_markup_mode=None, context_settings=_SETTINGS
+    )
+    application.callback()(_pinguard)
+    for name in names:
+        module = import_module(f"pinguard.cli.{name}")
+        application.command(name, cls=HelpfulCommand, epilog=module.EXAMPLES)(getattr(module, name))
+    return application
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"pinguard {__version__}")
+        raise typer.Exit
+
+
+def _pinguard(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", "-V", callback=_show_version, is_eager=True, help="Show the version."
+        ),
+    ] = False,
+) -> None:
+    """Find the wheels that will not load on your image, before anything is installed.
+
+    Start with `pinguard check .` in a project with a Dockerfile; `pinguard pin .` writes the fix.
+
+    Exit codes: 0 nothing fails, 1 something will not load, 2 could not run.
+    """

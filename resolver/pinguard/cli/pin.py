@@ -1,0 +1,83 @@
+"""`pinguard pin`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pinguard.api.options import Options
+from pinguard.cli.console import FAILURE, aside, exit_code, show
+from pinguard.cli.flags import INDEX, PROJECT, TARGET
+from pinguard.cli.formats import Format, render
+from pinguard.cli.options import AnyFormat, Inputs, Strict, Verbose, takes
+from pinguard.cli.progress import progress_bar
+from pinguard.model.errors import PinguardError
+
+EXAMPLES = """
+pinguard pin .
+pinguard pin . --check
+pinguard pin "transformer-engine[pytorch]" --image nvidia/cuda:12.9.0-cudnn-devel-ubuntu24.04
+pinguard pin -r requirements.txt --image python:3.12-slim -o constraints.txt
+"""
+
+Output = Annotated[
+    str | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Default: constraints/<target>.txt. With -, print the file and write nothing.",
+        show_default=False,
+    ),
+]
+Check = Annotated[
+    bool, typer.Option("--check", help="Write nothing, and exit 1 if the file would change.")
+]
+FailOnChange = Annotated[
+    bool, typer.Option("--fail-on-change", help="Write, and exit 1 if a pin was added or lifted.")
+]
+
+
+@takes(*PROJECT, *TARGET, *INDEX)
+def pin(
+    options: Options,
+    inputs: Inputs = None,
+    output: Output = None,
+    check: Check = False,
+    fail_on_change: FailOnChange = False,
+    form: AnyFormat = Format.TEXT,
+    strict: Strict = False,
+    verbose: Verbose = False,
+) -> int:
+    """Write the constraints under which everything loads.
+
+    Lines that pinguard did not write stay as they are. Exit 1 means that something fails which
+    no constraint mends.
+    """
+    from pinguard.api.pin import pin
+
+    if output == "":
+        raise PinguardError("--output was given an empty value")
+    printing = output == "-"
+    write = not (check or printing)
+    path = None if output is None or printing else Path(output)
+    with progress_bar() as progress:
+        report = pin(inputs or (), replace(options, progress=progress), output=path, write=write)
+    files = [target.file for target in report.targets if target.file]
+    if printing and len(files) > 1:
+        raise PinguardError(
+            f"-o - prints one file, and there are {len(files)} targets",
+            hint="name one Dockerfile, or choose a target with --target NAME",
+        )
+    result = render(report, form, verbose=verbose, written=write)
+    if printing:
+        show("".join(file.after for file in files))
+        aside(result)
+    else:
+        show(result)
+    if check and any(file.changed for file in files):
+        return FAILURE
+    if fail_on_change and any(file.added or file.lifted for file in files):
+        return FAILURE
+    return exit_code(report, strict=strict)

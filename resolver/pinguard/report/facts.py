@@ -1,0 +1,60 @@
+"""What `info` shows: all that is known of a target, in a form fit for a bug report."""
+
+from collections.abc import Sequence
+
+from pinguard import __version__
+from pinguard.model.report import Report
+from pinguard.model.sonames import gpu_vendor
+from pinguard.model.target import Target
+from pinguard.report import text
+from pinguard.report.page import Page, Span, Style
+
+# The rest of an image's environment can hold secrets.
+_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES")
+
+
+def facts(report: Report) -> Page:
+    page = Page()
+    for result in report.targets:
+        target = result.target
+        text.heading(page, result)
+        _section(page, "Facts", target.provenance)
+        _section(page, "Hardware", _hardware(target))
+        _section(page, "GPU libraries", list(gpu_libraries(target).items()) or [("none",)])
+        _section(page, "Search paths", _search_paths(target))
+        doubts = [(doubt.reason, str(doubt.source or "")) for doubt in target.doubts]
+        _section(page, "Why other libraries may be there too", doubts)
+        text.findings(page, result, verbose=False)
+        how = "read from its files" if target.exact else "described, not read from its files"
+        page.line(Span(f"The target is {how}. pinguard {__version__}", Style.DIM))
+    return page
+
+
+def gpu_libraries(target: Target) -> dict[str, str]:
+    """Soname to path, for the CUDA and ROCm libraries in the loader's cache."""
+    return {name: path for name, path in sorted(target.ld_cache.items()) if gpu_vendor(name)}
+
+
+def loader_variables(target: Target) -> dict[str, str]:
+    return {name: target.env[name] for name in _LOADER_VARIABLES if name in target.env}
+
+
+def _hardware(target: Target) -> list[tuple[str, ...]]:
+    gpus = [("GPU", gpu.architecture) for gpu in target.hardware.gpus]
+    driver = target.hardware.driver or "unknown (name it with --driver)"
+    return [("driver", driver), *(gpus or [("GPU", "unknown (name it with --gpu)")])]
+
+
+def _search_paths(target: Target) -> list[tuple[str, ...]]:
+    return [
+        *loader_variables(target).items(),
+        ("default folders", ":".join(target.default_folders)),
+        ("site-packages", ":".join(target.python.site_packages)),
+    ]
+
+
+def _section(page: Page, title: str, rows: Sequence[Sequence[str]]) -> None:
+    if rows:
+        page.line(Span(title, Style.BOLD))
+        page.table(rows, indent=2)
+        page.gap()

@@ -1,0 +1,90 @@
+"""The result of `check` or `pin` for a job summary or a comment, and a pull request's parts."""
+
+from collections.abc import Iterable, Sequence
+
+from pinguard.model.finding import Finding, Verdict
+from pinguard.model.report import ConstraintFile, Move, Report, TargetReport
+from pinguard.report import wording
+from pinguard.report.causes import causes
+from pinguard.report.markup import cell, code, prose
+
+Section = list[str]
+"""A heading and its lines. It stays well-formed when lines are cut from its end."""
+
+_TITLES = {
+    Verdict.FAIL: "Fails",
+    Verdict.WARN: "Warnings",
+    Verdict.UNCHECKED: "Not checked",
+}
+
+
+def markdown(report: Report, *, verbose: bool = False, written: bool = True) -> str:
+    sections: list[Section] = []
+    for target in report.targets:
+        name = f"## pinguard: {code(wording.target_name(target))}"
+        sections += [[name, "", prose(wording.traits(target.target))]]
+        sections += [[prose(wording.closing(target))], *problems(target)]
+        sections.append(section("Avoided", entries(target.avoided)))
+        if target.file:
+            sections.append([prose(f"{wording.file_state(target, written=written)}.")])
+            sections += [*pins(target.file), moves(target.moves)]
+        if verbose:
+            sections.append(section("Optional parts that cannot load", entries(target.optional)))
+        sections.append(notes(target))
+    return joined(sections)
+
+
+def joined(sections: Iterable[Section]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def section(title: str, lines: Sequence[str]) -> Section:
+    return [f"### {title}", "", *lines] if lines else []
+
+
+def problems(report: TargetReport) -> list[Section]:
+    return [
+        section(title, entries([f for f in report.findings if f.severity is severity], report))
+        for severity, title in _TITLES.items()
+    ]
+
+
+def entries(findings: Iterable[Finding], fixed_by: TargetReport | None = None) -> list[str]:
+    lines = []
+    for cause in causes(findings):
+        for finding in cause.findings:
+            lines.append(f"- **{code(wording.subject(finding))}**: {_sentence(finding)}")
+            about = {
+                "required by": prose(wording.trail(finding)),
+                "wheel": finding.wheel and code(finding.wheel),
+                "file": finding.file and code(finding.file),
+            }
+            lines += [f"  - {name}: {value}" for name, value in about.items() if value]
+            if fixed_by:
+                lines += [f"  - fix: {prose(fix)}" for fix in wording.fixes(finding, fixed_by)]
+    return lines
+
+
+def pins(file: ConstraintFile) -> list[Section]:
+    return [
+        section(title, [f"- {code(str(pin))}: {prose(pin.reason)}" for pin in changed])
+        for title, changed in (("Pins added", file.added), ("Pins lifted", file.lifted))
+    ]
+
+
+def moves(moved: Sequence[Move]) -> Section:
+    rows = [
+        f"| {cell(move.name)} | {move.before or 'not installed'} | {move.after or 'removed'} |"
+        for move in moved
+    ]
+    head = ["| Package | Before | After |", "|---|---|---|"]
+    return section("What moves", [*head, *rows] if rows else [])
+
+
+def notes(report: TargetReport, more: Sequence[str] = ()) -> Section:
+    said = dict.fromkeys((*more, *report.warnings, *report.target.notes, *report.notes))
+    return section("Notes", [f"- {prose(note)}" for note in said])
+
+
+def _sentence(finding: Finding) -> str:
+    return prose("; ".join(filter(None, (wording.message(finding), finding.detail))))

@@ -1,0 +1,165 @@
+"""What `check`, `pin` and `releases` show a person."""
+
+from collections.abc import Iterable
+
+from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.model.report import Report, TargetReport
+from pinguard.report import wording
+from pinguard.report.causes import Cause, causes
+from pinguard.report.page import VERDICT_STYLES, Page, Span, Style
+
+INDENT = 6
+LONGEST_GROUP = 10
+"""Of the packages that are shown under one cause, unless they fail."""
+
+_LABELS = {
+    Verdict.OK: "OK  ",
+    Verdict.WARN: "WARN",
+    Verdict.UNCHECKED: "NOT CHECKED",
+    Verdict.FAIL: "FAIL",
+}
+
+
+def verdicts(report: Report, *, verbose: bool = False, written: bool = True) -> Page:
+    """The result of `check` or `pin`. `written` is false for a `pin` that left its files alone."""
+    page = Page()
+    for target in report.targets:
+        heading(page, target)
+        if verbose:
+            _packages(page, target)
+        for cause in causes(target.avoided):
+            _cause(page, Span("AVOIDED", Style.GREEN), cause, [], verbose)
+        findings(page, target, verbose=verbose)
+        _pins(page, target, written)
+        if verbose:
+            _downloaded(page, report, target)
+        page.line(wording.closing(target))
+    return page
+
+
+def releases(report: Report, *, verbose: bool = False) -> Page:
+    page = Page()
+    for target in report.targets:
+        heading(page, target)
+        page.table(
+            (
+                f"{package.name} {package.version}",
+                Span(package.verdict.value, VERDICT_STYLES[package.verdict]),
+                " ".join(package.architectures),
+                package.reason or "",
+            )
+            for package in target.packages
+        )
+        page.gap()
+        if verbose:
+            findings(page, target, verbose=True)
+            _downloaded(page, report, target)
+        else:
+            _warnings(page, target)
+        total = wording.counted(len(target.packages), "release")
+        page.line(f"{total}: {wording.counts(row.verdict for row in target.packages)}.")
+    return page
+
+
+def heading(page: Page, report: TargetReport) -> None:
+    target = report.target
+    page.gap()
+    page.line(Span(wording.target_name(report), Style.BOLD), "  ", wording.traits(target))
+    if target.python.executable:
+        page.line(Span(f"interpreter: {target.python.executable}", Style.DIM))
+    for note in dict.fromkeys((*target.notes, *report.notes)):
+        page.line(Span(f"note: {note}", Style.DIM))
+    page.gap()
+
+
+def findings(page: Page, report: TargetReport, *, verbose: bool) -> None:
+    for cause in causes(report.findings if verbose else _beyond_the_closing_line(report)):
+        label = Span(_LABELS[cause.severity], VERDICT_STYLES[cause.severity])
+        fixes = (fix for finding in cause.findings for fix in wording.fixes(finding, report))
+        _cause(page, label, cause, fixes, verbose)
+    if verbose:
+        for finding in report.optional:
+            said = f"optional: {wording.subject(finding)}: {wording.message(finding)}"
+            page.line(Span(said, Style.DIM))
+        page.gap()
+    _warnings(page, report)
+
+
+def _beyond_the_closing_line(report: TargetReport) -> list[Finding]:
+    """That line has all there is to say about a package that is simply unread."""
+    reasons = wording.unread_reasons(report).values()
+    named = {name for names in reasons if len(names) <= wording.LONGEST_LIST for name in names}
+    return [
+        finding
+        for finding in report.findings
+        if finding.kind is not Kind.NOT_CHECKED
+        or finding.package not in named
+        or finding.hint
+        or finding.file
+    ]
+
+
+def _cause(page: Page, label: Span, cause: Cause, fixes: Iterable[str], verbose: bool) -> None:
+    whole = verbose or cause.severity is Verdict.FAIL or len(cause.findings) <= LONGEST_GROUP
+    shown = cause.findings if whole else cause.findings[: LONGEST_GROUP - 1]
+    for finding in shown:
+        trail = wording.trail(finding)
+        where = Span(f"   ({trail})" if trail else "", Style.DIM)
+        page.line(label, "  ", Span(wording.subject(finding), Style.BOLD), where)
+        if not cause.one_message:
+            page.line(wording.message(finding), indent=INDENT)
+    if not whole:
+        page.line(label, f"  {len(cause.findings) - len(shown)} more, which --verbose lists")
+    first = cause.findings[0]
+    if cause.one_message:
+        page.line(wording.message(first), indent=INDENT)
+    if verbose and any(name not in wording.message(first) for name in first.missing):
+        for name in first.missing:
+            page.line(Span(f"- {name}", Style.DIM), indent=INDENT)
+    if cause.detail:
+        page.line(cause.detail, indent=INDENT)
+    for fix in dict.fromkeys(fixes):
+        page.line(Span("fix:", Style.GREEN), " ", fix, indent=INDENT)
+    page.gap()
+
+
+def _packages(page: Page, report: TargetReport) -> None:
+    page.table(
+        (
+            Span(package.verdict.value, VERDICT_STYLES[package.verdict]),
+            f"{package.name} {package.version}",
+            Span(" ".join(package.architectures), Style.DIM),
+        )
+        for package in report.packages
+    )
+    page.gap()
+
+
+def _warnings(page: Page, report: TargetReport) -> None:
+    for warning in report.warnings:
+        page.line(Span("warning:", Style.YELLOW), " ", warning)
+    page.gap()
+
+
+def _pins(page: Page, report: TargetReport, written: bool) -> None:
+    if report.file is None:
+        return
+    state = wording.file_state(report, written=written)
+    page.line(Span(f"{state}{'' if report.constraints else ' (no pin is needed)'}", Style.BOLD))
+    added = {str(pin) for pin in report.file.added}
+    rows = [
+        (Span(f"+ {pin}", Style.GREEN) if str(pin) in added else f"  {pin}", pin.reason)
+        for pin in report.constraints
+    ]
+    rows += [(Span(f"- {pin}", Style.RED), f"lifted: {pin.reason}") for pin in report.file.lifted]
+    page.table(rows, indent=2)
+    page.gap()
+    if report.moves:
+        page.line(Span("What moves", Style.BOLD))
+        page.table(((move.name, wording.movement(move)) for move in report.moves), indent=4)
+        page.gap()
+
+
+def _downloaded(page: Page, report: Report, target: TargetReport) -> None:
+    if target is report.targets[-1]:
+        page.line(Span(f"Downloaded {wording.size(report.bytes_downloaded)}.", Style.DIM))

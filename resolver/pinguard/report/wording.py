@@ -1,0 +1,187 @@
+"""The phrases that the formats share. They are raw: each format makes them safe in its own way."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from packaging.version import Version
+
+from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.model.report import Move, TargetReport
+from pinguard.model.source import Source
+from pinguard.model.target import Target
+
+LONGEST_LIST = 6
+LONGEST_REASON = 60
+"""Of a reason that is given in the closing line."""
+
+KIND_TITLES = {
+    Kind.MISSING_LIBRARY: "A shared library is missing",
+    Kind.MISSING_VERSION: "A library is too old for a symbol version",
+    Kind.MISSING_SYMBOL: "A symbol is defined nowhere",
+    Kind.EXECUTABLE_STACK: "A library asks for an executable stack",
+    Kind.DRIVER_TOO_OLD: "The GPU driver is too old",
+    Kind.NO_GPU_CODE: "There is no code for the GPU",
+    Kind.BUILD_MISMATCH: "A build does not fit the image",
+    Kind.MISSING_CAPABILITY: "A required capability is missing",
+    Kind.NOT_CHECKED: "Not checked",
+}
+
+_COUNTED_AS = {
+    Verdict.OK: "ok",
+    Verdict.FAIL: "failed",
+    Verdict.WARN: "warned",
+    Verdict.UNCHECKED: "not checked",
+}
+
+
+def listed(names: Sequence[str], *, limit: int = LONGEST_LIST) -> str:
+    if len(names) <= limit:
+        return ", ".join(names)
+    return f"{', '.join(names[: limit - 1])} and {len(names) - limit + 1} more"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def size(byte_count: int) -> str:
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if byte_count >= scale:
+            return f"{byte_count / scale:.1f} {unit}"
+    return counted(byte_count, "byte")
+
+
+def minor(version: Version | None) -> str | None:
+    """`12.9` for 12.9.1, and `12` where no more is known."""
+    return ".".join(map(str, version.release[:2])) if version else None
+
+
+def traits(target: Target) -> str:
+    facts = [
+        target.cuda and f"CUDA {minor(target.cuda)}",
+        target.cudnn and f"cuDNN {target.cudnn.major}",
+        target.rocm and f"ROCm {minor(target.rocm)}",
+        f"Python {target.python.minor}{'t' if target.python.free_threaded else ''}",
+        f"{target.libc.family} {target.libc.version}",
+        target.arch,
+        target.hardware.driver and f"driver {target.hardware.driver}",
+        ", ".join(dict.fromkeys(gpu.architecture for gpu in target.hardware.gpus)),
+    ]
+    return " · ".join(fact for fact in facts if fact)
+
+
+def target_name(report: TargetReport) -> str:
+    name = report.target.name
+    return f"{report.label}: {name}" if report.label and report.label != name else name
+
+
+def subject(finding: Finding) -> str:
+    """The release that a finding is about, else its place in the build."""
+    if finding.package is None:
+        return str(finding.source or "the target")
+    return f"{finding.package} {finding.version}" if finding.version else finding.package
+
+
+def trail(finding: Finding) -> str:
+    """How the release came in: `Dockerfile:32 → transformer-engine[pytorch]`."""
+    if finding.package is None:
+        return ""
+    return " → ".join(([str(finding.source)] if finding.source else []) + list(finding.chain))
+
+
+def message(finding: Finding) -> str:
+    """With a long list cut short."""
+    return finding.message.replace(", ".join(finding.missing), listed(finding.missing), 1)
+
+
+def fixes(finding: Finding, report: TargetReport) -> list[str]:
+    found = [finding.hint] if finding.hint else []
+    # After `pin`, what is still found is what the constraints did not mend.
+    if report.file is None and finding.severity is Verdict.FAIL:
+        found[:0] = _pins_that_mend(finding, report)
+    return found
+
+
+def _pins_that_mend(finding: Finding, report: TargetReport) -> list[str]:
+    after = {move.name: move.after for move in report.moves if move.after}
+    pins = [pin for pin in report.constraints if pin.name in (finding.package, finding.partner)]
+    if any(pin.specifier in (finding.hint or "") for pin in pins):
+        return []
+    specifiers: dict[str, list[str]] = {}
+    for pin in pins:
+        specifiers.setdefault(pin.name, []).append(pin.specifier)
+    return [
+        f"{name}{','.join(specifiers[name])}, which gives {version} (checked)"
+        for name, version in after.items()
+        if name in specifiers
+    ]
+
+
+def explanation(finding: Finding, report: TargetReport) -> list[str]:
+    """All about one finding, for formats that show each by itself."""
+    lines = [f"{subject(finding)}: {message(finding)}" if finding.package else message(finding)]
+    if finding.detail:
+        lines.append(finding.detail)
+    if finding.chain:
+        lines.append(f"required by {' → '.join(finding.chain)}")
+    lines += [f"fix: {fix}" for fix in fixes(finding, report)]
+    return [*lines, f"target: {target_name(report)}"]
+
+
+def place(finding: Finding, report: TargetReport) -> Source | None:
+    """The line that brought it in, else the line that chose the image."""
+    if finding.source or report.build is None:
+        return finding.source
+    dockerfile = report.build.dockerfile
+    return report.build.image_source or (Source(dockerfile.as_posix()) if dockerfile else None)
+
+
+def movement(move: Move) -> str:
+    if move.before and move.after:
+        return f"{move.before} → {move.after}"
+    return f"{move.after} (added)" if move.after else f"{move.before} (removed)"
+
+
+def unread_reasons(report: TargetReport) -> dict[str, list[str]]:
+    """The packages that were not checked, under each reason that can be said in a few words."""
+    said = {f.package: f.summary for f in report.findings if f.kind is Kind.NOT_CHECKED}
+    reasons: dict[str, list[str]] = {}
+    for package in report.packages:
+        reason = said.get(package.name) or package.reason
+        if package.verdict is Verdict.UNCHECKED and reason and len(reason) <= LONGEST_REASON:
+            reasons.setdefault(reason, []).append(package.name)
+    return reasons
+
+
+def counts(verdicts: Iterable[Verdict]) -> str:
+    tally = Counter(verdicts)
+    return ", ".join(f"{tally[v]} {word}" for v, word in _COUNTED_AS.items() if tally[v])
+
+
+def tally(report: TargetReport) -> str:
+    """`40 ok, 1 failed, 1 not checked (built from source: transformer-engine-torch).`"""
+    text = counts(package.verdict for package in report.packages) or "No packages"
+    if reasons := unread_reasons(report):
+        text += f" ({'; '.join(f'{why}: {listed(names)}' for why, names in reasons.items())})"
+    names = {package.name for package in report.packages}
+    if others := counts(f.severity for f in report.findings if f.package not in names):
+        text += f"; of the image and its build, {others}"
+    return f"{text}."
+
+
+def closing(report: TargetReport) -> str:
+    if report.file is None and report.constraints and report.verdict is Verdict.FAIL:
+        return f"{tally(report)} Run `pinguard pin` to write the fix."
+    return tally(report)
+
+
+def file_state(report: TargetReport, *, written: bool) -> str | None:
+    """What `pin` did to its file, or would do."""
+    if report.file is None:
+        return None
+    path = report.file.path.as_posix()
+    if not report.file.changed:
+        return f"{path} is up to date"
+    if written:
+        return f"{'Wrote' if report.file.before is None else 'Updated'} {path}"
+    return f"{path} would {'be created' if report.file.before is None else 'change'}"
