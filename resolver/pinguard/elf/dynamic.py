@@ -28,6 +28,11 @@ class Dynamic:
             raise InvalidElfError("the string table has no end")
         return table
 
+    def extended(self, entries: Sequence[tuple[str, int]]) -> "Dynamic":
+        dynamic = Dynamic(self.layout, [*self.entries, *entries])
+        dynamic.strings = self.strings
+        return dynamic
+
     def required(self, tag: str) -> int:
         if tag not in self.tags:
             raise InvalidElfError(f"the dynamic segment has no {tag}")

@@ -1,0 +1,93 @@
+"""Find a place at which zlib can enter a deflate stream (RFC 1951) in the middle."""
+
+import re
+from collections.abc import Iterator
+from heapq import merge
+
+_SLICE = 8 << 10
+_HEADER_BYTES = 10
+"""Up to the end of the code-length code."""
+_SET_BYTE = re.compile(rb"[^\0]")
+_COMPLEMENTS = re.compile(rb"(?=\xff\xff)")
+
+_EMPTY_FIXED_BLOCK = "010" + "0000000"
+"""In the order of the stream: BFINAL, BTYPE and the end of the block."""
+
+
+def block_starts(data: bytes) -> Iterator[int]:
+    """The bit offsets at which a block may start. Most are chance, and zlib refuses those."""
+    for start in range(0, len(data), _SLICE):
+        piece = data[start : start + _SLICE + _HEADER_BYTES]
+        for _, bit in merge(_dynamic_headers(piece), _after_stored_blocks(piece)):
+            yield 8 * start + bit
+
+
+def lead_in(byte: int, bit: int, literal: int) -> bytes:
+    """`byte` from `bit` on, behind blocks that keep it in its place within a byte.
+
+    Shifting the stream instead would break stored blocks, which are aligned to bytes. An odd
+    offset takes a block with one nine-bit `literal` (144 to 255), which lands in the window.
+    """
+    bits = f"010{literal + 256:09b}0000000" if bit % 2 else ""
+    while len(bits) % 8 != bit:
+        bits += _EMPTY_FIXED_BLOCK
+    value = int(bits[::-1] or "0", 2) | byte >> bit << len(bits)
+    return value.to_bytes(len(bits) // 8 + 1, "little")
+
+
+def _dynamic_headers(piece: bytes) -> Iterator[tuple[int, int]]:
+    """All offsets are tested at once: bit N of each integer here is about offset N."""
+    number = int.from_bytes(piece, "little")
+    everywhere = (1 << 8 * min(len(piece), _SLICE)) - 1
+    bit = [number >> shift & everywhere for shift in range(17)]
+    found = bit[2] & (everywhere ^ (bit[0] | bit[1]))  # BFINAL 0 and BTYPE 2
+    for first in (4, 9):  # HLIT and HDIST are 30 or 31 where their four high bits are set.
+        found ^= found & bit[first] & bit[first + 1] & bit[first + 2] & bit[first + 3]
+    found &= _complete_codes(number, bit[13:17], everywhere)
+    flags = found.to_bytes(len(piece), "little")
+    for match in _SET_BYTE.finditer(flags):
+        for shift in range(8):
+            if flags[match.start()] >> shift & 1:
+                yield (8 * match.start() + shift,) * 2
+
+
+def _complete_codes(number: int, count_bits: list[int], everywhere: int) -> int:
+    """Where the HCLEN + 4 three-bit lengths make a complete code: their 2^-length sum to 1."""
+    ones = (1 << number.bit_length() + 8) - 1
+    choices = [(ones ^ number >> shift, number >> shift) for shift in range(3)]
+    has_length = [choices[0][n & 1] & choices[1][n >> 1 & 1] & choices[2][n >> 2] for n in range(8)]
+    digits = [0] * 8  # digits[n] has the weight 2^-n.
+    overflow = 0
+    present = everywhere
+    for index in range(19):
+        if index >= 4:
+            present ^= present & _equal(count_bits, index - 4, everywhere)
+        carry = 0
+        for length in range(7, 0, -1):
+            # Each offset has one length, so it never has both a term and a carry.
+            term = has_length[length] >> 17 + 3 * index & present | carry
+            carry = digits[length] & term
+            digits[length] ^= term
+        overflow |= digits[0] & carry
+        digits[0] |= carry
+    for digit in digits[1:]:
+        overflow |= digit
+    return digits[0] ^ digits[0] & overflow
+
+
+def _equal(bits: list[int], value: int, everywhere: int) -> int:
+    equal = everywhere
+    for shift, bit in enumerate(bits):
+        equal &= bit if value >> shift & 1 else bit ^ everywhere
+    return equal
+
+
+def _after_stored_blocks(piece: bytes) -> Iterator[tuple[int, int]]:
+    """LEN and its complement show a stored block. Its own bytes are left out, since a chance
+    pair would pass anything off as output."""
+    number = int.from_bytes(piece, "little")
+    differences = (number ^ number >> 16).to_bytes(len(piece), "little")
+    for match in _COMPLEMENTS.finditer(differences):
+        at = match.start()
+        if 0 < at <= min(_SLICE, len(piece) - 4) and piece[at - 1] < 32:  # BFINAL 0, BTYPE 0
+            yield 8 * at, 8 * (at + 4 + int.from_bytes(piece[at : at + 2], "little"))
