@@ -10,6 +10,10 @@ from packaging.version import Version
 
 from pinguard.data import table
 
+FP8 = "fp8"
+GPU_AWARE_MPI = "gpu-aware-mpi"
+CAPABILITIES = (FP8, GPU_AWARE_MPI)
+
 _CUDA_TARGET = re.compile(r"(sm|compute|lto)_([0-9]+)([af]?)")
 
 

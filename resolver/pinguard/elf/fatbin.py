@@ -1,0 +1,79 @@
+"""The GPU code in a library: all of it, or a sample from several places."""
+
+import re
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from pinguard.elf import fatbin_cuda, fatbin_hip
+from pinguard.elf.fatbin_reader import Reader
+from pinguard.elf.sections import find_section
+from pinguard.elf.layout import InvalidElfError
+from pinguard.elf.source import Bytes
+from pinguard.model.errors import LimitError
+from pinguard.model.gpu import Code, GpuCode
+
+MAX_TARGETS = 1000
+"""Different ones in one library. The widest real builds have about 30."""
+
+SAMPLE_ABOVE = 32 << 20
+"""A smaller section is always read whole."""
+_PLACES = 8
+_UNITS_A_PLACE = 4
+_BYTES_A_PLACE = 12 << 20
+
+
+@runtime_checkable
+class Glimpses(Protocol):
+    """A deflated file that can be entered in the middle."""
+
+    def glimpse(self, offset: int) -> Generator[bytes, None, None]:
+        """Consecutive bytes from somewhere near `offset`; there may be none."""
+
+
+class _Format(NamedTuple):
+    magic: re.Pattern[bytes]
+    read_unit: Callable[[Reader], frozenset[Code]]
+
+
+_FORMATS = {
+    ".nv_fatbin": _Format(fatbin_cuda.MAGIC, fatbin_cuda.read_container),
+    ".hip_fatbin": _Format(fatbin_hip.MAGIC, fatbin_hip.read_bundle),
+}
+
+
+def read_gpu_code(source: Bytes, *, complete: bool) -> GpuCode:
+    """Without `complete`, a big section in a deflated file is only sampled."""
+    sections = sorted((found, name) for name in _FORMATS if (found := find_section(source, name)))
+    units: list[frozenset[Code]] = []
+    whole, external = True, False
+    for (start, size, nobits), name in sections:
+        if nobits:
+            external = True
+        elif not complete and size > SAMPLE_ABOVE and isinstance(source, Glimpses):
+            whole = False
+            for place in range(_PLACES):
+                units += _sample(source, start + size * place // _PLACES, _FORMATS[name])
+        else:
+            units += _read_all(Reader.of_range(source, start, size), _FORMATS[name])
+    if len(frozenset().union(*units)) > MAX_TARGETS:
+        raise LimitError(f"its GPU code is for more than {MAX_TARGETS:,} targets")
+    code = GpuCode.of(units, complete=whole, size=sum(size for (_, size, _), _ in sections))
+    return replace(code, external=external)
+
+
+def _read_all(reader: Reader, form: _Format) -> Iterator[frozenset[Code]]:
+    while reader.skip_padding():
+        yield form.read_unit(reader)
+
+
+def _sample(source: Glimpses, offset: int, form: _Format) -> list[frozenset[Code]]:
+    """A unit starts with a magic number and its sizes must add up, so no offset is needed."""
+    units: list[frozenset[Code]] = []
+    # The glimpse usually ends inside a unit, which then does not count.
+    with closing(source.glimpse(offset)) as chunks, suppress(InvalidElfError):
+        reader = Reader.of_stream(chunks, _BYTES_A_PLACE)
+        while len(units) < _UNITS_A_PLACE and reader.find(form.magic):
+            units.append(form.read_unit(reader))
+    return units
