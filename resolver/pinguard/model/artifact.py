@@ -18,7 +18,7 @@ class Artifact:
     version: Version
     filename: str
     url: str = field(repr=False)
-    """`https:`, `http:` or `file:`, with no credentials and no fragment."""
+    """`https:`, `http:` or `file:`, with no password and no fragment. It may be signed."""
     tags: frozenset[Tag] = frozenset()
     """Empty for an sdist."""
     build: BuildTag = ()
@@ -29,6 +29,7 @@ class Artifact:
     """The reason, which may be empty; None if it is not yanked."""
     uploaded: datetime | None = None
     serves_metadata: bool = False
+    metadata_sha256: str | None = None
 
     @property
     def is_wheel(self) -> bool:
@@ -44,3 +45,5 @@ class Metadata:
     requires_python: SpecifierSet | None = None
     guessed: bool = False
     """From an sdist that does not promise that its build keeps these dependencies."""
+    repaired: bool = False
+    """A requirement was not valid. uv mends it likewise; pip, since 24.1, skips the release."""

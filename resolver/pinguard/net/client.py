@@ -88,6 +88,21 @@ class Client:
     def pip_config(self) -> PipConfig:
         return read_pip_config()
 
+    @contextmanager
+    def impatient(self, *, timeout: float, retries: int) -> Iterator["Client"]:
+        """A client for a look-up that the run can do without. Its bytes count here."""
+        config = self.pip_config
+        limits = {
+            "timeout": str(min(timeout, config.number("timeout", timeout) or timeout)),
+            "retries": str(min(retries, config.number("retries", retries))),
+        }
+        with Client(offline=self.offline) as client:
+            client.pip_config = PipConfig({**config.values, **limits})
+            try:
+                yield client
+            finally:
+                self._count(client.bytes_downloaded)
+
     def trust(self, hosts: Iterable[str]) -> None:
         """Accept any certificate from each `host` or `host:port`, as `--trusted-host` does."""
         self._trusted.update(host.lower() for host in hosts)

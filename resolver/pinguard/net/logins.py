@@ -1,6 +1,7 @@
 """Passwords from URLs and from netrc. They live in memory only."""
 
 import os
+import posixpath
 import threading
 from base64 import b64encode
 from dataclasses import dataclass, field
@@ -45,7 +46,7 @@ class Logins:
             known = dict(self._known.get(origin, {}))
         if known:
             # One host can serve several indexes, each with a token of its own.
-            return known[max(known, key=lambda p: (len(os.path.commonprefix([p, path])), -len(p)))]
+            return known[max(known, key=lambda prefix: _closeness(prefix, path))]
         if sent_by is None:
             return self._netrc.get(origin.host) or self._netrc.get("default")
         return self._netrc.get(origin.host) if origin.host != sent_by.host else None
@@ -68,3 +69,7 @@ class Logins:
             host.lower(): Login(user or account or "", password or "")
             for host, (user, account, password) in hosts.items()
         }
+
+
+def _closeness(prefix: str, path: str) -> tuple[int, int]:
+    return len(posixpath.commonpath([prefix or "/", path or "/"])), -len(prefix)

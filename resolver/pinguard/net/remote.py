@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 SMALL_FILE = 128 * 1024
 """Up to this size one request fetches all of a file, which also lets its hash be checked."""
 
+LOGIN_HINT = "give valid credentials in the index's URL or in ~/.netrc"
+
 _FIRST_LOOK = 16 * 1024
 _BAD_RANGES_BORNE = 2
 
@@ -41,6 +43,8 @@ class RemoteFile:
         self._spool: Spool | None = None
         self._lock = threading.RLock()
         self._changed: ChangedError | None = None
+        self.digest: str | None = None
+        """Its sha256, once all of it has been read."""
 
     @property
     def size(self) -> int:
@@ -186,6 +190,7 @@ class RemoteFile:
             raise self._change(
                 f"does not match its hash: sha256 is {digest.hexdigest()}, not {self._sha256}"
             )
+        self.digest = digest.hexdigest()
 
     def _compare(self, head: Head) -> None:
         if self._changed:
@@ -211,7 +216,7 @@ class RemoteFile:
 def refusal(url: str, head: Head) -> PinguardError:
     hint = None
     if head.status in (401, 403):
-        hint = "give valid credentials in the index's URL or in ~/.netrc"
+        hint = LOGIN_HINT
     elif head.status == 407:
         hint = "give valid credentials in the proxy's URL"
     return PinguardError(f"{one_line(url)} answered {head.status_text}", hint=hint)
@@ -225,7 +230,7 @@ def _is_web_page(head: Head, start: bytes) -> bool:
 def _web_page(url: str) -> PinguardError:
     return PinguardError(
         f"{one_line(url)} answered with a web page, perhaps a login page, in place of the file",
-        hint="give valid credentials in the index's URL or in ~/.netrc",
+        hint=LOGIN_HINT,
     )
 
 

@@ -51,6 +51,11 @@ class Head:
         return int(text) if text.isascii() and text.isdigit() else None
 
     @property
+    def is_framed(self) -> bool:
+        """A body that was cut short would have been noticed."""
+        return self.length is not None or "transfer-encoding" in self.headers
+
+    @property
     def encoding(self) -> str:
         return self.headers.get("content-encoding", "").strip().lower() or "identity"
 

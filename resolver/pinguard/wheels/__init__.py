@@ -1,0 +1,1 @@
+"""Indexes, remote zips, and the cache of what was read in them."""

@@ -1,0 +1,210 @@
+"""One sqlite file that many processes share. No failure of it may fail a run."""
+
+import os
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from pinguard.model.errors import PinguardError
+
+FORMAT = 1
+"""In the file's name, so that releases with different formats keep out of each other's way."""
+MAX_SIZE = 1 << 30
+"""Past this, the older half of the entries goes."""
+MAX_ENTRY = 256 << 20
+BUSY_TIMEOUT = 5.0
+
+PAGE = "page/"
+FACT = "fact/"
+
+_FILES = "cache-v*.sqlite3*"
+_SCHEMA = """CREATE TABLE IF NOT EXISTS entries (
+    key TEXT PRIMARY KEY, stored REAL NOT NULL, checksum INTEGER NOT NULL, value BLOB NOT NULL)"""
+
+T = TypeVar("T")
+
+
+class Entry(NamedTuple):
+    value: bytes
+    stored: float
+
+    def is_fresh(self, max_age: float) -> bool:
+        return 0 <= time.time() - self.stored < max_age
+
+
+@dataclass(frozen=True)
+class CacheInfo:
+    path: Path
+    size: int
+    pages: int
+    wheels: int
+
+
+class Cache:
+    """It keeps sqlite's rollback journal: WAL works neither read-only nor on network disks."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.path = (folder or cache_folder()) / f"cache-v{FORMAT}.sqlite3"
+        self.trouble: str | None = None
+        """Why something could not be kept."""
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+        self._readable = self._writable = True
+        self._renewed = self._grown = False
+
+    def __enter__(self) -> "Cache":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._grown:
+            self._run(_trim, writes=True)
+        with self._lock:
+            self._readable = False
+            self._disconnect()
+
+    def get(self, key: str) -> bytes | None:
+        entry = self.entry(key)
+        return entry.value if entry else None
+
+    def entry(self, key: str) -> Entry | None:
+        query = "SELECT value, stored, checksum FROM entries WHERE key = ?"
+        match self._run(lambda db: db.execute(query, (_storable(key),)).fetchone()):
+            case (bytes(value), float(stored), checksum) if checksum == _checksum(key, value):
+                return Entry(value, stored)
+        return None
+
+    def put(self, key: str, value: bytes) -> None:
+        if len(value) <= MAX_ENTRY:
+            row = (_storable(key), time.time(), _checksum(key, value), value)
+            self._grown = True
+            self._write("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", row)
+
+    def forget(self, prefix: str) -> None:
+        self._write("DELETE FROM entries WHERE key >= ? AND key < ?", _bounds(prefix))
+
+    def count(self, prefix: str) -> int:
+        """How many names follow `prefix`, each up to its next slash."""
+        query = "SELECT key FROM entries WHERE key >= ? AND key < ?"
+        rows = self._run(lambda db: db.execute(query, _bounds(prefix)).fetchall()) or []
+        return len({str(key)[len(prefix) :].partition("/")[0] for (key,) in rows})
+
+    def _write(self, statement: str, values: tuple[object, ...]) -> None:
+        self._run(lambda db: db.execute(statement, values).close(), writes=True)
+
+    def _run(self, work: Callable[[sqlite3.Connection], T], *, writes: bool = False) -> T | None:
+        with self._lock:
+            while self._readable and (self._writable or not writes):
+                try:
+                    self._connection = self._connection or _connect(self.path)
+                    return work(self._connection)
+                except (sqlite3.Error, OSError, UnicodeError, MemoryError) as error:
+                    self._recover(error, writes)
+            return None
+
+    def _recover(self, error: Exception, writes: bool) -> None:
+        """Start a damaged file anew, once; otherwise give up on writing, or on everything."""
+        if _is_damage(error) and not self._renewed:
+            self._renewed = True
+            self._disconnect()
+            for path in (self.path, self.path.with_name(f"{self.path.name}-journal")):
+                with suppress(OSError):
+                    path.unlink()
+            return
+        self.trouble = (error.strerror if isinstance(error, OSError) else None) or str(error)
+        self._writable = False
+        self._readable = writes
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+
+def cache_folder() -> Path:
+    if named := os.environ.get("PINGUARD_CACHE_DIR"):
+        return Path(os.path.expanduser(named)).absolute()
+    import platformdirs
+
+    try:
+        return Path(platformdirs.user_cache_dir("pinguard", appauthor=False))
+    except (RuntimeError, KeyError):
+        return Path("~")  # No home: `_connect` refuses a relative path.
+
+
+def cache_info() -> CacheInfo:
+    folder = cache_folder()
+    size = 0
+    for path in folder.glob(_FILES):
+        with suppress(OSError):
+            size += path.stat().st_size
+    if not size:
+        return CacheInfo(folder, 0, 0, 0)
+    with Cache(folder) as cache:
+        return CacheInfo(folder, size, cache.count(PAGE), cache.count(FACT))
+
+
+def clear_cache() -> CacheInfo:
+    """Remove the cache's own files and no others, and tell what they held."""
+    info = cache_info()
+    for path in info.path.glob(_FILES):
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise PinguardError(f"cannot remove {path}: {error.strerror}") from error
+    return info
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    if not path.is_absolute():
+        raise OSError("there is no home folder")
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    db = sqlite3.connect(path, BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
+    try:
+        # A kill is safe without fsync. After a power cut, the checksums stand guard.
+        db.execute("PRAGMA synchronous = OFF")
+        db.execute("PRAGMA page_size = 16384")
+        db.execute(_SCHEMA)
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
+
+
+def _trim(db: sqlite3.Connection) -> None:
+    used, free, page = (
+        db.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("page_count", "freelist_count", "page_size")
+    )
+    if (used - free) * page > MAX_SIZE:
+        db.execute(
+            "DELETE FROM entries WHERE key IN (SELECT key FROM entries ORDER BY stored"
+            " LIMIT (SELECT (count(*) + 1) / 2 FROM entries))"
+        )
+
+
+def _is_damage(error: Exception) -> bool:
+    # Python 3.10 exposes no sqlite error codes.
+    if isinstance(error, sqlite3.OperationalError):
+        return any(word in str(error) for word in ("column", "table", "format", "decode", "syntax"))
+    return not isinstance(error, OSError)
+
+
+def _storable(key: str) -> str:
+    return key.encode(errors="backslashreplace").decode()
+
+
+def _bounds(prefix: str) -> tuple[str, str]:
+    return _storable(prefix), _storable(prefix) + "\U0010ffff"
+
+
+def _checksum(key: str, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(_storable(key).encode()))

@@ -1,0 +1,101 @@
+"""Open an artifact wherever it lies, and name its content for the cache."""
+
+import hashlib
+import os
+import secrets
+import stat
+from pathlib import Path
+
+from pinguard.model.artifact import Artifact
+from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.text import one_line
+from pinguard.net.client import Client
+from pinguard.net.remote import RemoteFile
+from pinguard.net.urls import is_remote, local_path, without_secrets
+from pinguard.wheels.cache import Cache
+from pinguard.wheels.once import Once
+from pinguard.wheels.ranges import LocalFile, RangeFile
+
+OPEN_AT_ONCE = 100
+"""Each open wheel may hold two temporary files, and macOS allows a process 256."""
+
+_TAIL = 16 * 1024
+
+
+class Files:
+    def __init__(self, client: Client, cache: Cache, *, max_age: float, stale_ok: bool) -> None:
+        self._client = client
+        self._cache = cache
+        self._max_age = max_age
+        self._stale_ok = stale_ok
+        self._remote: Once[Artifact, RemoteFile] = Once(keep=OPEN_AT_ONCE)
+        self._identities: Once[Artifact, str] = Once()
+
+    def close(self) -> None:
+        self._remote.clear()
+
+    def open(self, artifact: Artifact) -> RangeFile:
+        if is_remote(artifact.url):
+            return self._open_remote(artifact)
+        return LocalFile(local_path(artifact.url))
+
+    def identity(self, artifact: Artifact) -> str:
+        """Equal only for equal content."""
+        if artifact.sha256 and is_remote(artifact.url):
+            return artifact.sha256
+        return self._identities.get(artifact, lambda: self._identify(artifact))
+
+    def forget(self, artifact: Artifact) -> None:
+        self._cache.forget(_identity_key(artifact))
+
+    def _open_remote(self, artifact: Artifact) -> RemoteFile:
+        return self._remote.get(
+            artifact, lambda: RemoteFile(self._client, artifact.url, artifact.size, artifact.sha256)
+        )
+
+    def _identify(self, artifact: Artifact) -> str:
+        if not is_remote(artifact.url):
+            return _local_identity(local_path(artifact.url))
+        key = _identity_key(artifact)
+        known = self._cache.entry(key)
+        if known and (self._client.offline or known.is_fresh(self._max_age)):
+            return known.value.decode()
+        try:
+            identity = _remote_identity(self._open_remote(artifact), artifact)
+        except UnreachableError:
+            if known and self._stale_ok:
+                return known.value.decode()
+            raise
+        self._cache.put(key, identity.encode())
+        return identity
+
+
+def _identity_key(artifact: Artifact) -> str:
+    return f"identity/{_digest(artifact.url, artifact.size, artifact.uploaded)}"
+
+
+def _remote_identity(file: RemoteFile, artifact: Artifact) -> str:
+    """With no hash declared, it takes the server's validator and the checksums at the end."""
+    tail = file.read(max(file.size - _TAIL, 0), _TAIL)
+    if file.digest:
+        return file.digest
+    if file.validator is None:
+        return secrets.token_hex(
+            32
+        )  # Nothing would show a change, so the facts last as a page does.
+    return _digest(without_secrets(artifact.url), file.size, file.validator, tail)
+
+
+def _local_identity(path: Path) -> str:
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise PinguardError(f"cannot read {one_line(str(path))}: {error.strerror}") from error
+    if not stat.S_ISREG(status.st_mode):
+        raise PinguardError(f"{one_line(str(path))} is not a file")
+    # Reproducible builds fix the mtime, but nothing can set the ctime.
+    return _digest(os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()

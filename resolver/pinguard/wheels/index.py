@@ -1,0 +1,102 @@
+"""Which files the indexes offer for a name."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timezone
+
+from packaging.utils import NormalizedName
+
+from pinguard.model.build import Indexes
+from pinguard.model.errors import PinguardError
+from pinguard.net.client import Client
+from pinguard.net.remote import LOGIN_HINT
+from pinguard.net.urls import is_remote
+from pinguard.wheels.index_local import local_listing
+from pinguard.wheels.index_remote import Answered, RemotePages
+from pinguard.wheels.listing import Listing, Releases, pack
+from pinguard.wheels.once import Once
+from pinguard.wheels.settings import Place, places
+
+_Key = tuple[Place, NormalizedName | None]
+
+
+class Finder:
+    def __init__(self, client: Client, pages: RemotePages) -> None:
+        self._client = client
+        self._pages = pages
+        self._places: Once[Indexes, tuple[Place, ...]] = Once()
+        self._answers: Once[_Key, Answered] = Once()
+        self._rechecked: Once[_Key, Answered] = Once()
+        self._missing: set[Place] = set()
+        self._undated: set[Place] = set()
+        self._forbidden: set[Place] = set()
+        self._serving: set[Place] = set()
+
+    def places(self, indexes: Indexes) -> tuple[Place, ...]:
+        return self._places.get(indexes, lambda: places(indexes, self._client))
+
+    def releases(self, name: NormalizedName, indexes: Indexes) -> Releases:
+        answers = self._search(name, indexes, recheck=False)
+        if not any(answer.listing.has(name) for answer in answers.values()):
+            # The user may have just published it, or just been let in.
+            answers = self._search(name, indexes, recheck=True)
+        having = {place: a.listing for place, a in answers.items() if a.listing.has(name)}
+        forbidden = [place for place, answer in answers.items() if answer.forbidden]
+        self._serving.update(having)
+        self._forbidden.update(forbidden)
+        if not having:
+            self._explain_absence(name, list(answers), forbidden)
+        before = None
+        if date := indexes.exclude_newer:
+            before = date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp()
+            self._undated.update(
+                place
+                for place, listing in having.items()
+                if not place.flat and listing.lacks_dates(name)
+            )
+        return Releases(name, list(having.values()), before)
+
+    def warnings(self) -> Iterator[str]:
+        for concerned, text in (
+            (self._missing, "does not exist, and is ignored"),
+            (self._undated, "gives no upload dates, so --exclude-newer keeps all its files"),
+            (self._forbidden - self._serving, f"answered only HTTP 403; if private, {LOGIN_HINT}"),
+            (self._pages.stale, "cannot be reached, so its cached pages were used"),
+        ):
+            yield from sorted(f"{place} {text}" for place in concerned.copy())
+
+    def _search(
+        self, name: NormalizedName, indexes: Indexes, *, recheck: bool
+    ) -> dict[Place, Answered]:
+        answers = {}
+        for place in self.places(indexes):
+            answer = answers[place] = self._answer((place, None if place.flat else name), recheck)
+            if indexes.first_match and not place.flat and answer.listing.has(name):
+                break
+        return answers
+
+    def _answer(self, key: _Key, recheck: bool) -> Answered:
+        answer = self._answers.get(key, lambda: self._load(*key))
+        if recheck and answer.cached and not self._client.offline:
+            return self._rechecked.get(key, lambda: self._pages.fetch(*key))
+        return answer
+
+    def _load(self, place: Place, project: NormalizedName | None) -> Answered:
+        if is_remote(place.url):
+            return self._pages.recall(place, project) or self._pages.fetch(place, project)
+        try:
+            return Answered(local_listing(place, project))
+        except FileNotFoundError:
+            self._missing.add(place)
+            return Answered(Listing(pack([], None), ""))
+
+    def _explain_absence(
+        self, name: NormalizedName, searched: Sequence[Place], forbidden: Sequence[Place]
+    ) -> None:
+        """Raise where "no such project" would hide the likelier cause."""
+        if refusing := [place for place in forbidden if place not in self._serving]:
+            raise PinguardError(
+                f"{name} was not found: {refusing[0]} answered HTTP 403 Forbidden",
+                hint=f"check the name; if the index is private, {LOGIN_HINT}",
+            )
+        if searched and self._missing.issuperset(searched):
+            raise PinguardError(f"{name} was not found: {searched[0]} does not exist")

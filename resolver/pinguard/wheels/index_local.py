@@ -1,0 +1,70 @@
+"""Indexes and find-links on this machine."""
+
+import os
+from pathlib import Path
+from urllib.parse import quote, urljoin
+
+from packaging.utils import NormalizedName
+
+from pinguard.model.errors import PinguardError
+from pinguard.model.text import one_line
+from pinguard.net.urls import local_path
+from pinguard.wheels.filenames import release_of
+from pinguard.wheels.listing import Link, Listing, pack
+from pinguard.wheels.settings import Place
+
+
+def local_listing(place: Place, project: NormalizedName | None) -> Listing:
+    """Raises FileNotFoundError if the place itself is not there."""
+    root = local_path(place.url)
+    try:
+        root.stat()
+        if project is not None:
+            return _project(root / project, project)
+        if root.is_dir():
+            return _folder(root, None)
+        if release_of(root.name):
+            return Listing(pack([Link(root.name, root.as_uri())], None), "")
+        return _page(root, None)
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        path = one_line(str(error.filename or root))
+        raise PinguardError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _project(folder: Path, project: NormalizedName) -> Listing:
+    if not os.path.isdir(folder):
+        return Listing(pack([], project), "")
+    page = next(filter(Path.is_file, (folder / "index.html", folder / "index.json")), None)
+    return _page(page, project) if page else _folder(folder, project)
+
+
+def _folder(folder: Path, project: NormalizedName | None) -> Listing:
+    base = f"{folder.as_uri().removesuffix('/')}/"
+    links = []
+    with os.scandir(folder) as entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            if entry.name.endswith((".html", ".htm")) and entry.is_file():
+                links += _links(Path(entry.path), None)  # pip follows the pages in a folder too.
+            elif entry.name.isascii() and entry.is_file():
+                links.append(Link(entry.name, quote(entry.name)))
+    return Listing(pack(links, project), base)
+
+
+def _page(path: Path, project: NormalizedName | None) -> Listing:
+    return Listing(pack(_links(path, project), project), path.as_uri())
+
+
+def _links(path: Path, project: NormalizedName | None) -> list[Link]:
+    from pinguard.wheels.index_page import NotAnIndexError, parse_page
+
+    if not path.is_file():
+        raise PinguardError(f"{one_line(str(path))} is neither a folder nor a file")
+    try:
+        page = parse_page(path.read_bytes(), "", project, guarded=False)
+        base = urljoin(path.as_uri(), page.base or "")
+        links = [link._replace(url=urljoin(base, link.url)) for link in page.links]
+    except (NotAnIndexError, ValueError) as error:
+        raise PinguardError(f"{one_line(str(path))} holds {one_line(str(error))}") from error
+    return [link for link in links if link.url.startswith(("file:", "http:", "https:"))]

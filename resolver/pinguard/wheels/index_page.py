@@ -1,0 +1,178 @@
+"""The links on a page of the simple API (JSON or HTML), or on a find-links page."""
+
+import json
+import re
+from datetime import datetime, timezone
+from html.parser import HTMLParser
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from packaging.utils import NormalizedName, canonicalize_name
+
+from pinguard.wheels.filenames import declared_sha256, release_of
+from pinguard.wheels.listing import Link
+
+API_MAJOR = "1"
+
+_SHA256 = re.compile(r"[0-9a-fA-F]{64}")
+_SIGN_IN = re.compile(r"\b(log|sign)[ -]?(in|on)\b|password|authenticat|unauthori|denied", re.I)
+_NOTHING_HERE = re.compile(r"links for|index of|listing|not found|\b404\b|no such", re.I)
+_MICROSECONDS = re.compile(r"\.[0-9]+")
+
+
+class NotAnIndexError(Exception):
+    """Its text says what the page is instead."""
+
+
+class Page(NamedTuple):
+    links: list[Link]
+    base: str | None = None
+    """What `<base>` says."""
+
+
+def parse_page(
+    body: bytes,
+    media_type: str,
+    project: NormalizedName | None,
+    *,
+    complete: bool = True,
+    guarded: bool = True,
+) -> Page:
+    """`complete` is False where the transport could not tell an early end from the real one.
+
+    `guarded` is False where no login page can stand in for the real one.
+    """
+    start = body[:256].lstrip(b"\xef\xbb\xbf \t\r\n")
+    # Static hosts and proxies mislabel pages, so the content counts for more than the label.
+    if start.startswith((b"{", b"[")) or ("json" in media_type and not start.startswith(b"<")):
+        return _parse_json(body)
+    text = body.decode("utf-8-sig", errors="replace")
+    parser = _Anchors()
+    try:
+        parser.feed(text)
+        parser.close()
+    except (AssertionError, ValueError):
+        raise NotAnIndexError("HTML that cannot be parsed") from None
+    if not complete and (not text.rstrip().endswith(">") or "html" in parser.open_tags):
+        raise NotAnIndexError("a page that was cut short")
+    _check_api(parser.api_version)
+    if guarded and not any(release_of(link.filename) for link in parser.links):
+        _check_empty(parser, project)
+    return Page(parser.links, parser.base)
+
+
+def _check_api(version: object) -> None:
+    if version is not None and str(version).partition(".")[0] != API_MAJOR:
+        raise NotAnIndexError(f"version {version} of the simple API, which needs a newer pinguard")
+
+
+def _check_empty(parser: "_Anchors", project: NormalizedName | None) -> None:
+    """A page with no files must look like an empty index: otherwise it hides the real one."""
+    text = " ".join(parser.text)
+    if parser.api_version or text.lower().startswith("links for"):
+        return
+    if parser.has_password or _SIGN_IN.search(text):
+        raise NotAnIndexError("a login page")
+    if project is None or _NOTHING_HERE.search(text):
+        return
+    named = project in map(canonicalize_name, re.findall(r"\w[\w.-]*\w|\w", text))
+    if parser.is_interactive or (text and not named):
+        raise NotAnIndexError("a web page that lists no files")
+
+
+def _parse_json(body: bytes) -> Page:
+    try:
+        document = json.loads(body)
+        _check_api((document.get("meta") or {}).get("api-version"))
+        if not isinstance(document["files"], list):
+            raise TypeError
+        return Page([_json_link(file) for file in document["files"]])
+    except (ValueError, RecursionError):
+        raise NotAnIndexError("JSON that cannot be parsed") from None
+    except (KeyError, TypeError, AttributeError):
+        raise NotAnIndexError("JSON that is not of the simple API") from None
+
+
+def _json_link(file: dict[str, Any]) -> Link:
+    url, _, fragment = file["url"].partition("#")
+    size, python, yanked = file.get("size"), file.get("requires-python"), file.get("yanked")
+    metadata = file.get("core-metadata", file.get("dist-info-metadata"))
+    return Link(
+        filename=str(file.get("filename") or _last_part(url)),
+        url=url,
+        sha256=_sha256(file.get("hashes")) or declared_sha256(fragment),
+        size=size if type(size) is int and size > 0 else None,
+        requires_python=python if isinstance(python, str) and python else None,
+        yanked=(yanked if isinstance(yanked, str) else "") if yanked else None,
+        uploaded=_timestamp(file.get("upload-time")),
+        metadata=(_sha256(metadata) or "") if metadata or metadata == {} else None,
+    )
+
+
+class _Anchors(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.links: list[Link] = []
+        self.text: list[str] = []
+        self.open_tags: set[str] = set()
+        self.base: str | None = None
+        self.api_version: str | None = None
+        self.has_password = self.is_interactive = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.open_tags.add(tag)
+        values = {name: value or "" for name, value in attrs}
+        if tag == "a" and values.get("href"):
+            self.links.append(_html_link(values))
+        elif tag == "base" and self.base is None and values.get("href"):
+            self.base = values["href"]
+        elif tag == "meta" and values.get("name") == "pypi:repository-version":
+            self.api_version = values.get("content")
+        elif tag in ("form", "script", "input", "iframe") or (
+            values.get("http-equiv", "").lower() == "refresh"
+        ):
+            self.is_interactive = True
+            self.has_password |= values.get("type", "").lower() == "password"
+
+    def handle_endtag(self, tag: str) -> None:
+        self.open_tags.discard(tag)
+
+    def handle_data(self, data: str) -> None:
+        if data.strip() and self.open_tags.isdisjoint(("script", "style")):
+            self.text.append(data.strip())
+
+
+def _html_link(values: dict[str, str]) -> Link:
+    url, _, fragment = values["href"].strip().partition("#")
+    metadata = values.get("data-core-metadata", values.get("data-dist-info-metadata"))
+    return Link(
+        filename=_last_part(url),
+        url=url,
+        sha256=declared_sha256(fragment),
+        requires_python=values.get("data-requires-python") or None,
+        yanked=values.get("data-yanked"),
+        uploaded=_timestamp(values.get("data-upload-time")),
+        metadata=None if metadata in (None, "false") else declared_sha256(metadata or "") or "",
+    )
+
+
+def _last_part(url: str) -> str:
+    return unquote(url.partition("?")[0].rpartition("/")[2])
+
+
+def _sha256(hashes: object) -> str | None:
+    value = hashes.get("sha256") if isinstance(hashes, dict) else None
+    return value.lower() if isinstance(value, str) and _SHA256.fullmatch(value) else None
+
+
+def _timestamp(text: object) -> float | None:
+    if not isinstance(text, str):
+        return None
+    # Python 3.10 reads neither `Z` nor a fraction of any length but three or six.
+    fraction = _MICROSECONDS.search(text)
+    try:
+        moment = datetime.fromisoformat(_MICROSECONDS.sub("", text).replace("Z", "+00:00"))
+    except ValueError:
+        return None
+    seconds = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+    return seconds + (float(fraction[0]) if fraction else 0) if 0 <= seconds < 1e11 else None

@@ -1,0 +1,182 @@
+"""Index pages from servers, kept for a while and then revalidated."""
+
+import hashlib
+import json
+import re
+import threading
+from dataclasses import dataclass, replace
+from urllib.parse import urljoin
+
+from packaging.utils import NormalizedName
+
+from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.text import one_line
+from pinguard.net.client import Client
+from pinguard.net.remote import LOGIN_HINT, refusal
+from pinguard.net.reply import Reply
+from pinguard.net.urls import origin_of, without_secrets
+from pinguard.wheels.cache import PAGE, Cache
+from pinguard.wheels.listing import Link, Listing, pack
+from pinguard.wheels.once import Once
+from pinguard.wheels.settings import Place
+
+_ACCEPT = (
+    "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2,"
+    " text/html;q=0.1"
+)
+_PLAIN_LINK = re.compile(r"(https?://[\w.-]+/)?[\w./%+!~-]+", re.ASCII)
+"""Nearly every link is of this form, which spares it the cost of being parsed."""
+_CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
+
+
+@dataclass(frozen=True)
+class Answered:
+    listing: Listing
+    forbidden: bool = False
+    """The index answers 403 even at its root, so "unknown project" is only the likely meaning."""
+    cached: bool = False
+
+
+@dataclass(frozen=True)
+class _Stored:
+    packed: bytes
+    base: str | None = None
+    """What links are relative to, if not the page's own URL."""
+    validator: tuple[str, str] | None = None
+    forbidden: bool = False
+    stripped: bool = False
+    """Its links lost their secrets, so it serves only where there is no network."""
+
+    def to_bytes(self) -> bytes:
+        header = [self.base, self.validator, self.forbidden, self.stripped]
+        return json.dumps(header).encode() + b"\n" + self.packed
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "_Stored":
+        header, _, packed = data.partition(b"\n")
+        return cls(packed, *json.loads(header))
+
+    def answered(self, url: str, *, cached: bool = False) -> Answered:
+        return Answered(Listing(self.packed, self.base or url), self.forbidden, cached)
+
+
+class RemotePages:
+    def __init__(self, client: Client, cache: Cache, *, max_age: float, stale_ok: bool) -> None:
+        self._client = client
+        self._cache = cache
+        self._max_age = max_age
+        self._stale_ok = stale_ok
+        self._roots: Once[Place, bool] = Once()
+        self._parsing = threading.Lock()
+        self.stale: set[Place] = set()
+        """Places that were unreachable, and whose old pages stood in."""
+
+    def recall(self, place: Place, project: NormalizedName | None) -> Answered | None:
+        """The cached page, if it may be used without asking."""
+        url = _page_url(place, project)
+        entry = self._cache.entry(self._key(url))
+        if entry is None or not (self._client.offline or entry.is_fresh(self._max_age)):
+            return None
+        stored = _Stored.from_bytes(entry.value)
+        usable = self._client.offline or not stored.stripped
+        return stored.answered(url, cached=True) if usable else None
+
+    def fetch(self, place: Place, project: NormalizedName | None) -> Answered:
+        url = _page_url(place, project)
+        key = self._key(url)
+        data = self._cache.get(key)
+        old = _Stored.from_bytes(data) if data else None
+        try:
+            page, storable = self._ask(place, project, old)
+        except UnreachableError:
+            if old is None or not self._stale_ok:
+                raise
+            self.stale.add(place)
+            return old.answered(url)
+        self._cache.put(key, storable.to_bytes())
+        return page.answered(url)
+
+    def _key(self, url: str) -> str:
+        """Two users of one index may see different files. A path or a user may be a token."""
+        login = self._client.logins.find(url)
+        text = ascii((url, login and login.user))
+        return PAGE + hashlib.sha256(text.encode()).hexdigest()
+
+    def _ask(
+        self, place: Place, project: NormalizedName | None, old: _Stored | None
+    ) -> tuple[_Stored, _Stored]:
+        """The page to use, and the page to store."""
+        url = _page_url(place, project)
+        headers = {"accept": "text/html, */*;q=0.1" if place.flat else _ACCEPT}
+        if old and old.validator:
+            headers[_CONDITIONS[old.validator[0]]] = old.validator[1]
+        reply = self._client.request("GET", url, headers=headers, login=True)
+        if reply.status == 304 and old and old.validator:
+            return old, old
+        if reply.status == 200:
+            with self._parsing:  # A page takes ten times its size to parse; threads gain nothing.
+                return self._parsed(url, project, reply)
+        absent = _Stored(pack([], None))
+        if project and reply.status == 403 and "www-authenticate" not in reply.headers:
+            absent = replace(absent, forbidden=self._root_is_forbidden(place))
+            was_listed = old is not None and old.packed != absent.packed
+            if absent.forbidden and (was_listed or self._client.logins.find(url)):
+                raise refusal(url, reply)
+        elif reply.status not in (404, 410) or not project:
+            raise refusal(url, reply)
+        return absent, absent
+
+    def _root_is_forbidden(self, place: Place) -> bool:
+        """Indexes on S3 answer 403 for a project that they lack, but mostly serve their root."""
+
+        def ask() -> bool:
+            with self._client.stream(place.url, login=True) as root:
+                return root.status in (401, 403)
+
+        return self._roots.get(place, ask)
+
+    def _parsed(
+        self, url: str, project: NormalizedName | None, reply: Reply
+    ) -> tuple[_Stored, _Stored]:
+        from pinguard.wheels.index_page import NotAnIndexError, parse_page
+
+        try:
+            page = parse_page(reply.body, reply.media_type, project, complete=reply.is_framed)
+            base = self._client.logins.take(urljoin(reply.url, page.base or ""))
+        except (NotAnIndexError, ValueError) as error:
+            raise PinguardError(
+                f"{one_line(url)} answered with {one_line(str(error))} in place of an index page",
+                hint=f"check the URL; if the index is private, {LOGIN_HINT}",
+            ) from error
+        links = [link for link in page.links if _stays_remote(base, link.url)]
+        where = None if base == url else base.partition("?")[0]
+        validator = reply.validator and (reply.validator[0], reply.headers[reply.validator[0]])
+        if not any("?" in link.url or "@" in link.url for link in links):
+            usable = validator if validator and validator[1].isascii() else None
+            stored = _Stored(pack(links, project), where, usable)
+            return stored, stored
+        bare = [link._replace(url=without_secrets(link.url)) for link in links]
+        live = [self._without_login(base, link) for link in links]
+        return (
+            _Stored(pack(live, project), where),
+            _Stored(pack(bare, project), where, stripped=bare != links),
+        )
+
+    def _without_login(self, base: str, link: Link) -> Link:
+        return link._replace(url=self._client.logins.take(urljoin(base, link.url)))
+
+
+def _page_url(place: Place, project: NormalizedName | None) -> str:
+    path, mark, query = place.url.partition("?")
+    return place.url if project is None else f"{path}{project}/{mark}{query}"
+
+
+def _stays_remote(base: str, link: str) -> bool:
+    """A server's page may name nothing on this machine."""
+    if _PLAIN_LINK.fullmatch(link):
+        return True
+    try:
+        origin_of(urljoin(base, link))
+    except (PinguardError, ValueError):
+        return False
+    return True

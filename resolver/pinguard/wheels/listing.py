@@ -1,0 +1,159 @@
+"""The files of one page, packed so that a reader decodes only the releases that it looks at."""
+
+import heapq
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timezone
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+from urllib.parse import urljoin
+
+from packaging.utils import NormalizedName, canonicalize_version
+from packaging.version import Version
+
+from pinguard.model.artifact import Artifact
+from pinguard.net.urls import is_remote
+from pinguard.wheels.filenames import release_of, tags_of
+
+
+class Link(NamedTuple):
+    filename: str
+    url: str
+    """As the page gives it, without the fragment."""
+    sha256: str | None = None
+    size: int | None = None
+    requires_python: str | None = None
+    yanked: str | None = None
+    uploaded: float | None = None
+    metadata: str | None = None
+    """The sha256 of its metadata file; empty if that has none; None if there is no such file."""
+
+
+class _Row(NamedTuple):
+    version: str
+    earliest: float | None
+    """The first upload; None if a file has no date."""
+    start: int
+    end: int
+
+
+def pack(links: Iterable[Link], project: NormalizedName | None) -> bytes:
+    """A table of contents on the first line, newest first, then the links of each release."""
+    grouped: dict[NormalizedName, dict[Version, list[Link]]] = {}
+    for link in links:
+        if release := release_of(link.filename, project):
+            grouped.setdefault(release[0], {}).setdefault(release[1], []).append(link)
+    contents: dict[str, dict[str, _Row]] = {}
+    body = bytearray()
+    for name, versions in grouped.items():
+        rows = contents[name] = {}
+        for version in sorted(versions, reverse=True):
+            dates = [link.uploaded for link in versions[version] if link.uploaded is not None]
+            earliest = min(dates) if len(dates) == len(versions[version]) else None
+            start = len(body)
+            body += _compact(versions[version])
+            rows[canonicalize_version(version)] = _Row(str(version), earliest, start, len(body))
+    return _compact(contents) + b"\n" + body
+
+
+class Listing:
+    def __init__(self, packed: bytes, base: str) -> None:
+        self._packed = packed
+        self._base = base
+        self._body = packed.index(b"\n") + 1
+        self._contents = json.loads(packed[: self._body])
+
+    def has(self, name: NormalizedName) -> bool:
+        return name in self._contents
+
+    def lacks_dates(self, name: NormalizedName) -> bool:
+        return any(row[1] is None for row in self._contents.get(name, {}).values())
+
+    def versions(self, name: NormalizedName, before: float | None) -> Iterator[Version]:
+        for version, earliest, _, _ in self._contents.get(name, {}).values():
+            if _is_old_enough(earliest, before):
+                yield Version(version)
+
+    def artifacts(
+        self, name: NormalizedName, version: Version, before: float | None
+    ) -> Iterator[Artifact]:
+        found = self._contents.get(name, {}).get(canonicalize_version(version))
+        if found is None:
+            return
+        row = _Row(*found)
+        version = Version(row.version)
+        for link in map(Link._make, json.loads(self._slice(row))):
+            if _is_old_enough(link.uploaded, before):
+                url = link.url if is_remote(link.url) else urljoin(self._base, link.url)
+                yield artifact_of(name, version, link, url)
+
+    def _slice(self, row: _Row) -> bytes:
+        return self._packed[self._body + row.start : self._body + row.end]
+
+
+def artifact_of(name: NormalizedName, version: Version, link: Link, url: str) -> Artifact:
+    tags, build = tags_of(link.filename)
+    uploaded = link.uploaded
+    return Artifact(
+        name=name,
+        version=version,
+        filename=link.filename,
+        url=url,
+        tags=tags,
+        build=build,
+        sha256=link.sha256,
+        size=link.size,
+        requires_python=link.requires_python,
+        yanked=link.yanked,
+        uploaded=None if uploaded is None else datetime.fromtimestamp(uploaded, timezone.utc),
+        serves_metadata=link.metadata is not None,
+        metadata_sha256=link.metadata or None,
+    )
+
+
+class Releases(Mapping[Version, Sequence[Artifact]]):
+    """One project across several listings, newest first; files in the order of the listings."""
+
+    def __init__(
+        self, name: NormalizedName, listings: Sequence[Listing], before: float | None
+    ) -> None:
+        self._name = name
+        self._listings = listings
+        self._before = before
+        self._artifacts: dict[Version, tuple[Artifact, ...]] = {}
+
+    def __iter__(self) -> Iterator[Version]:
+        each = [listing.versions(self._name, self._before) for listing in self._listings]
+        if len(each) == 1:
+            return each[0]
+        return (version for version, _ in groupby(heapq.merge(*each, reverse=True)))
+
+    def __bool__(self) -> bool:
+        return next(iter(self), None) is not None
+
+    def __len__(self) -> int:
+        return self._length
+
+    @cached_property
+    def _length(self) -> int:
+        return sum(1 for _ in self)
+
+    def __getitem__(self, version: Version) -> Sequence[Artifact]:
+        if version not in self._artifacts:
+            self._artifacts[version] = tuple(
+                artifact
+                for listing in self._listings
+                for artifact in listing.artifacts(self._name, version, self._before)
+            )
+        if not self._artifacts[version]:
+            raise KeyError(version)
+        return self._artifacts[version]
+
+
+def _is_old_enough(uploaded: float | None, before: float | None) -> bool:
+    return before is None or uploaded is None or uploaded < before
+
+
+def _compact(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()

@@ -1,0 +1,97 @@
+"""Read an artifact itself. A warm run never imports this."""
+
+import hashlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from packaging.utils import canonicalize_name
+
+from pinguard.model.artifact import Artifact
+from pinguard.model.distribution import Answer, Topic
+from pinguard.model.elf import Elf, Unread
+from pinguard.model.errors import LimitError, PinguardError
+from pinguard.model.text import one_line
+from pinguard.net.client import Client
+from pinguard.net.urls import is_remote
+from pinguard.wheels.archive import Archive, BrokenMemberError, InvalidArchiveError
+from pinguard.wheels.contents import answer, read_libraries
+from pinguard.wheels.files import OPEN_AT_ONCE, Files
+from pinguard.wheels.metadata import MAX_METADATA, Declared, declared_in, read_headers
+from pinguard.wheels.once import Once
+
+MEMBERS_AT_ONCE = 32
+
+
+class Reader:
+    def __init__(self, client: Client, files: Files) -> None:
+        self._client = client
+        self._files = files
+        self._archives: Once[Artifact, Archive] = Once(keep=OPEN_AT_ONCE)
+        self._members = ThreadPoolExecutor(MEMBERS_AT_ONCE, "pinguard-member")
+
+    def close(self) -> None:
+        self._members.shutdown(wait=False, cancel_futures=True)
+        self._archives.clear()
+
+    def declared(self, artifact: Artifact) -> Declared:
+        with _naming(artifact):
+            if not artifact.is_wheel:
+                from pinguard.wheels.sdist import read_sdist
+
+                return read_sdist(self._files.open(artifact), artifact)
+            return self._served(artifact) or self._inside(artifact)
+
+    def libraries(self, artifact: Artifact) -> dict[str, Elf | Unread]:
+        with _naming(artifact):
+            return read_libraries(self._archive(artifact), self._members)
+
+    def answer(self, artifact: Artifact, path: str, topic: Topic) -> Answer:
+        with _naming(artifact):
+            return answer(self._archive(artifact), path, topic)
+
+    def _archive(self, artifact: Artifact) -> Archive:
+        return self._archives.get(artifact, lambda: Archive(self._files.open(artifact)))
+
+    def _served(self, artifact: Artifact) -> Declared | None:
+        """The index's copy of METADATA. On any doubt, the wheel itself is asked."""
+        if not (artifact.serves_metadata and is_remote(artifact.url)):
+            return None
+        path, mark, query = artifact.url.partition("?")
+        try:
+            url = f"{path}.metadata{mark}{query}"
+            reply = self._client.request("GET", url, login=True, limit=MAX_METADATA)
+        except PinguardError:
+            return None
+        if artifact.metadata_sha256:
+            sound = artifact.metadata_sha256 == hashlib.sha256(reply.body).hexdigest()
+        else:
+            sound = reply.status == 200 and reply.is_framed
+        declared = declared_in(read_headers(reply.body)) if sound else None
+        return declared if declared and declared.describes(artifact) else None
+
+    def _inside(self, artifact: Artifact) -> Declared:
+        archive = self._archive(artifact)
+        paths = [
+            path
+            for path in archive.names
+            if path.endswith(".dist-info/METADATA") and path.count("/") == 1
+        ]
+        own = [path for path in paths if canonicalize_name(path.partition("-")[0]) == artifact.name]
+        if not paths:
+            return Declared()
+        return declared_in(read_headers(archive.read((own or paths)[0], limit=MAX_METADATA)))
+
+
+@contextmanager
+def _naming(artifact: Artifact) -> Iterator[None]:
+    """The readers of archives do not know which file they are given."""
+    name = one_line(artifact.filename)
+    try:
+        yield
+    except (InvalidArchiveError, BrokenMemberError, LimitError) as error:
+        if name in error.message:
+            raise
+        raise type(error)(f"{name}: {error.message}", hint=error.hint) from error
+    except OSError as error:
+        raise PinguardError(f"cannot read {name}: {error.strerror or error}") from error

@@ -1,0 +1,204 @@
+"""Everything that the solver asks about packages, each thing fetched once."""
+
+import math
+import threading
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import unquote, urlsplit
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from pinguard.model.artifact import Artifact, Metadata
+from pinguard.model.build import Indexes
+from pinguard.model.distribution import Answer, Distribution, Want
+from pinguard.model.elf import Unread
+from pinguard.model.errors import UnreachableError
+from pinguard.model.progress import Progress, silent
+from pinguard.model.text import one_line
+from pinguard.net.client import Client
+from pinguard.net.urls import without_secrets
+from pinguard.wheels.cache import Cache
+from pinguard.wheels.filenames import declared_sha256, release_of
+from pinguard.wheels.files import Files
+from pinguard.wheels.index import Finder
+from pinguard.wheels.index_remote import RemotePages
+from pinguard.wheels.listing import Link, artifact_of
+from pinguard.wheels.metadata import InvalidMetadataError, interpret
+from pinguard.wheels.once import Once
+from pinguard.wheels.remembered import ANSWER, DECLARED, LIBRARIES, Memory
+from pinguard.wheels.settings import location
+
+if TYPE_CHECKING:
+    from pinguard.wheels.reader import Reader
+
+WHEELS_AT_ONCE = 32
+BUILT_FROM_SOURCE = "built from source"
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class Repository:
+    """Safe to share between threads. With `offline_ok`, what cannot be reached is unread."""
+
+    def __init__(
+        self,
+        *,
+        offline: bool = False,
+        offline_ok: bool = False,
+        max_age: float = 300.0,
+        progress: Progress = silent,
+    ) -> None:
+        self.client = Client(offline=offline)
+        self._offline_ok = offline_ok
+        self._progress = progress
+        self._cache = cache = Cache()
+        pages = RemotePages(self.client, cache, max_age=max_age, stale_ok=offline_ok)
+        self._finder = Finder(self.client, pages)
+        self._files = Files(self.client, cache, max_age=max_age, stale_ok=offline_ok)
+        self._memory = Memory(cache, self._files, max_age=math.inf if offline else max_age)
+        self._pool = ThreadPoolExecutor(WHEELS_AT_ONCE, "pinguard-wheel")
+        self._lock = threading.Lock()
+        self._opened_reader: Reader | None = None
+        self._releases: Once[tuple[str, Indexes], Mapping[Version, Sequence[Artifact]]] = Once()
+        self._metadata: Once[Artifact, Metadata] = Once()
+        self._distributions: Once[Artifact, Distribution] = Once()
+        self._answers: Once[Want, Answer] = Once()
+
+    def __enter__(self) -> "Repository":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.client.close()
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        if self._opened_reader is not None:
+            self._opened_reader.close()
+        self._files.close()
+        self._cache.close()
+
+    @property
+    def bytes_downloaded(self) -> int:
+        return self.client.bytes_downloaded
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.client.logins.warnings[:1], *self._finder.warnings()]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should hear of, although it casts no doubt on any result."""
+        if self._cache.trouble is None:
+            return []
+        return [
+            f"the cache in {self._cache.path.parent} is not being kept ({self._cache.trouble});"
+            " PINGUARD_CACHE_DIR moves it"
+        ]
+
+    def searched(self, indexes: Indexes) -> list[str]:
+        return [str(place) for place in self._finder.places(indexes)]
+
+    def releases(self, name: str, indexes: Indexes) -> Mapping[Version, Sequence[Artifact]]:
+        """Newest first; empty if no index has the name. Only what is looked at is decoded."""
+        project = canonicalize_name(name)
+        return self._releases.get(
+            (project, indexes), lambda: self._finder.releases(project, indexes)
+        )
+
+    def direct(self, url: str) -> Artifact:
+        """A wheel or an sdist that is named by URL or by path."""
+        is_vcs = "+" in url.partition("://")[0] and "://" in url
+        address = url if is_vcs else location(url, self.client)
+        filename = unquote(urlsplit(address).path.rpartition("/")[2])
+        release = None if is_vcs else release_of(filename)
+        if release is None:
+            raise InvalidMetadataError(f"{one_line(url)} is not named like a wheel or an sdist")
+        sha256 = declared_sha256(url.partition("#")[2])
+        return artifact_of(*release, Link(filename, address, sha256), address)
+
+    def metadata(self, artifact: Artifact) -> Metadata:
+        """Raises `InvalidMetadataError` for a release that an installer would skip."""
+
+        def find() -> Metadata:
+            declared = self._memory.get(
+                artifact, "metadata", DECLARED, lambda: self._reader.declared(artifact)
+            )
+            return interpret(declared, artifact)
+
+        return self._metadata.get(artifact, find)
+
+    def distributions(self, artifacts: Iterable[Artifact]) -> list[Distribution]:
+        wanted = list(artifacts)
+        # The largest take longest, so they start first.
+        by_size = sorted(wanted, key=lambda artifact: -(artifact.size or 0))
+        found = self._each("reading wheels", by_size, self._distributions, self._distribution)
+        return [found[artifact] for artifact in wanted]
+
+    def answers(self, wants: Iterable[Want]) -> dict[Want, Answer]:
+        return self._each("reading libraries", wants, self._answers, self._answer)
+
+    @property
+    def _reader(self) -> "Reader":
+        from pinguard.wheels.reader import Reader
+
+        with self._lock:
+            self._opened_reader = self._opened_reader or Reader(self.client, self._files)
+            return self._opened_reader
+
+    def _each(
+        self, activity: str, keys: Iterable[K], once: Once[K, V], make: Callable[[K], V]
+    ) -> dict[K, V]:
+        ordered = list(dict.fromkeys(keys))
+        results = once.known(ordered)
+        futures = {
+            self._pool.submit(once.get, key, partial(make, key)): key
+            for key in ordered
+            if key not in results
+        }
+        try:
+            for done, future in enumerate(as_completed(futures), start=1):
+                results[futures[future]] = future.result()
+                self._progress(activity, done, len(futures))
+        finally:
+            for future in futures:
+                future.cancel()
+        return {key: results[key] for key in ordered}
+
+    def _distribution(self, artifact: Artifact) -> Distribution:
+        key = artifact.sha256 or without_secrets(artifact.url)
+        metadata = Metadata(artifact.name, artifact.version)
+        try:
+            metadata = self.metadata(artifact)
+            if not artifact.is_wheel:
+                return Distribution(key, metadata, artifact=artifact, unread=BUILT_FROM_SOURCE)
+            libraries = self._memory.get(
+                artifact, "libraries", LIBRARIES, lambda: self._reader.libraries(artifact)
+            )
+        except UnreachableError as error:
+            if not self._offline_ok:
+                raise
+            return Distribution(key, metadata, artifact=artifact, unread=error.message)
+        key = f"{self._files.identity(artifact)}/{artifact.filename}"
+        return Distribution(key, metadata, libraries, artifact)
+
+    def _answer(self, want: Want) -> Answer:
+        distribution, path, topic = want
+        artifact = distribution.artifact
+        if artifact is None or distribution.unread:
+            return Unread(distribution.unread or "it does not come from a wheel")
+        try:
+            return self._memory.get(
+                artifact,
+                f"{topic.value}/{path}",
+                ANSWER,
+                lambda: self._reader.answer(artifact, path, topic),
+            )
+        except UnreachableError as error:
+            if not self._offline_ok:
+                raise
+            return Unread(error.message)

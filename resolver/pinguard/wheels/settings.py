@@ -1,0 +1,66 @@
+"""Where a step looks for packages, once pip's own settings have filled the gaps."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pinguard.model.build import Indexes
+from pinguard.model.errors import PinguardError
+from pinguard.model.text import one_line
+from pinguard.net.client import Client
+from pinguard.net.urls import is_remote, local_path
+
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+
+
+@dataclass(frozen=True)
+class Place:
+    url: str = field(repr=False)
+    """Without credentials, which the client keeps."""
+    flat: bool = False
+    """A find-links page or folder, which holds all projects together."""
+
+    def __str__(self) -> str:
+        return one_line(self.url if is_remote(self.url) else str(local_path(self.url)))
+
+
+def places(indexes: Indexes, client: Client) -> tuple[Place, ...]:
+    """In the installer's order of preference. As in pip, lists add to the configured ones."""
+    config = client.pip_config
+    client.trust(indexes.trusted_hosts)
+    links = [*config.words("find-links"), *indexes.find_links]
+    found = [Place(location(link, client), flat=True) for link in links]
+    if not (indexes.no_index or config.flag("no-index")):
+        main = indexes.index_url or config.text("index-url") or default_index()
+        configured = config.words("extra-index-url")
+        if indexes.first_match:
+            urls = [*indexes.extra_index_urls, *configured, main]
+        else:
+            urls = [main, *configured, *indexes.extra_index_urls]
+        found += [Place(_with_slash(location(url, client))) for url in urls]
+    return tuple(dict.fromkeys(found))
+
+
+def default_index() -> str:
+    # pip-tools exposes this same constant, but takes most of a second to import.
+    from pip._internal.models.index import PyPI
+
+    return PyPI.simple_url
+
+
+def location(text: str, client: Client) -> str:
+    """An http(s) or file URL for what the user wrote, which may be a path."""
+    text = text.strip()
+    if is_remote(text):
+        return client.logins.take(text).partition("#")[0]
+    if text.lower().startswith("file:"):
+        return Path(os.path.abspath(local_path(text))).as_uri()
+    if _SCHEME.match(text) or "\0" in text:
+        raise PinguardError(f"{one_line(text)} is neither a path nor an http, https or file URL")
+    return Path(os.path.abspath(os.path.expanduser(text))).as_uri()
+
+
+def _with_slash(url: str) -> str:
+    path, mark, query = url.partition("?")
+    return f"{path.removesuffix('/')}/{mark}{query}"
