@@ -1,0 +1,111 @@
+"""Tell what kind of thing a word on the command line names."""
+
+import os
+import re
+from difflib import get_close_matches
+from enum import Enum, auto
+from pathlib import Path
+
+from pinguard.model.errors import PinguardError
+from pinguard.project.dockerfile.discovery import is_dockerfile
+from pinguard.project.folder import PROJECT_FILES
+from pinguard.project.locks import LOCK_NAMES, is_pylock
+from pinguard.project.specs import ARCHIVES, is_url, looks_like_path
+from pinguard.project.text import read_text, source_of
+from pinguard.project.view import no_such_path
+
+_BARE_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+_FILE_NAME = re.compile(
+    r"(?i:.*\.(txt|in|toml|lock|dockerfile))|(Docker|Container)file.*|setup\.py"
+)
+_FROM = re.compile(r"^[ \t]*(FROM[ \t]+[\w$-]|from[ \t]+\S+([ \t]+(?i:as)[ \t]+\S+)?\s*$)", re.M)
+_LOCK_TABLE = re.compile(r"^(\[\[packages?\]\]|lock-version\s*=)", re.MULTILINE)
+_EXPORTS = {
+    "Pipfile": "pipenv requirements > requirements.txt",
+    "Pipfile.lock": "pipenv requirements > requirements.txt",
+    "pdm.lock": "pdm export -o requirements.txt",
+}
+_OTHER_FORMATS = (".yml", ".yaml", ".json", ".py", ".ipynb", ".sh", ".md", ".so")
+
+
+class Kind(Enum):
+    REQUIREMENT = auto()
+    """Whatever `pip install` takes as an argument, wheels included."""
+    REQUIREMENTS = auto()
+    DOCKERFILE = auto()
+    LOCK = auto()
+    PROJECT = auto()
+    FOLDER = auto()
+
+
+def kind_of(text: str) -> Kind:
+    if not text.strip():
+        raise PinguardError("an input is empty", hint="name a requirement, a file or a folder")
+    path, bare = Path(text), _BARE_NAME.fullmatch(text)
+    if os.path.isdir(text):
+        # `torch` is the package even beside a folder of that name, unless that has a project.
+        inside = not bare or any(is_input_name(child) for child in path.glob("*"))
+        return Kind.FOLDER if inside else Kind.REQUIREMENT
+    if os.path.exists(text) and (not bare or path.suffix or is_input_name(path)):
+        return _kind_of_file(path)
+    _refuse_mistyped_path(text)
+    return Kind.REQUIREMENT
+
+
+def is_input_name(path: Path) -> bool:
+    known = path.name in (*PROJECT_FILES, *LOCK_NAMES) or is_pylock(path)
+    return known or is_requirements_name(path) or is_dockerfile(path)
+
+
+def is_requirements_name(path: Path) -> bool:
+    named = "requirements" in path.stem.lower() or path.parent.name == "requirements"
+    return named and path.suffix.lower() in (".txt", ".in")
+
+
+def _kind_of_file(path: Path) -> Kind:
+    if path.name.lower().endswith(ARCHIVES):
+        return Kind.REQUIREMENT
+    if path.name in PROJECT_FILES:
+        return Kind.PROJECT
+    if path.name in LOCK_NAMES or is_pylock(path):
+        return Kind.LOCK
+    if is_dockerfile(path):
+        return Kind.DOCKERFILE
+    _refuse_other_format(path)
+    # A pipe can be read only once.
+    text = read_text(path) if path.is_file() else ""
+    if _LOCK_TABLE.search(text):
+        return Kind.LOCK
+    if path.suffix == ".toml":
+        return Kind.PROJECT
+    return Kind.DOCKERFILE if _FROM.search(text) else Kind.REQUIREMENTS
+
+
+def _refuse_other_format(path: Path) -> None:
+    if path.name == "pinguard.toml":
+        problem, hint = "is a configuration, not an input", f"use --config {path}"
+    elif path.name in _EXPORTS:
+        problem, hint = "is in a format that pinguard does not read", _EXPORTS[path.name]
+    elif path.suffix.lower() in _OTHER_FORMATS:
+        problem = "is in a format that pinguard does not read"
+        hint = "name a Dockerfile, a requirements file, a pyproject.toml or a lock file"
+    else:
+        return
+    raise PinguardError(problem, hint=hint, source=source_of(path))
+
+
+def _refuse_mistyped_path(text: str) -> None:
+    if is_url(text) or re.search(r"[\[;@<>=]", text):
+        return
+    if re.fullmatch(r"[\w./-]{2,}:[\w.-]+", text):
+        raise PinguardError(
+            f"{text!r} is neither a requirement nor a file",
+            hint=f"for an image, use --image {text}",
+        )
+    nearby = [path.name for path in Path().glob("*") if is_input_name(path)]
+    if (
+        looks_like_path(text)
+        or _FILE_NAME.fullmatch(text)
+        or get_close_matches(text, nearby, 1, 0.9)
+    ):
+        raise no_such_path(Path(text), text)

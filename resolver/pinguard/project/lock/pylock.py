@@ -1,0 +1,51 @@
+"""pylock.toml (PEP 751), in which each package carries its own marker."""
+
+from collections.abc import Iterator
+
+from pinguard.model.build import Indexes
+from pinguard.project.conditions import Condition
+from pinguard.project.document import Node
+from pinguard.project.lock.entries import Lock, check_version, digests, from_index, marked
+from pinguard.project.reading import Reading, choose
+from pinguard.project.specs import is_url, local_path
+from pinguard.project.uv import link_page
+
+
+def read_pylock(lock: Lock) -> Iterator[Reading]:
+    root = lock.root
+    check_version(root["lock-version"], 1)
+    extras = choose("extra", lock.extras, root["extras"].texts(), lock.source)
+    default = root["default-groups"].texts()
+    asked = choose("group", lock.groups, root["dependency-groups"].texts() + default, lock.source)
+    groups = lock.selection.groups(asked, default)
+    for package in root["packages"]:
+        if when := marked(package["marker"], extras, groups):
+            yield _package(lock, package, when)
+
+
+def _package(lock: Lock, package: Node, when: Condition) -> Reading:
+    if vcs := package["vcs"]:
+        return lock.from_place(package, f"{vcs['type'].required()}+{_place(vcs)}", when)
+    if package["directory"]:
+        return lock.from_place(package, _place(package["directory"]), when)
+    if archive := package["archive"]:
+        return lock.from_place(package, _place(archive), when, _hashes([archive]))
+    files = [*package["wheels"], *package["sdist"].several()]
+    index = package["index"].text()
+    if is_url(index):
+        return from_index(package, when, _hashes(files), Indexes(index, first_match=True))
+    if len(files) == 1:
+        return lock.from_place(package, _place(files[0]), when, _hashes(files))
+    # With no index named, the files themselves are the only places to look.
+    places = tuple(link_page(_place(file), lock.folder, lock.view) for file in files)
+    return from_index(
+        package, when, _hashes(files), Indexes(find_links=places, no_index=True) if places else None
+    )
+
+
+def _place(file: Node) -> str:
+    return local_path(file["path"].text() or file["url"].required())
+
+
+def _hashes(files: list[Node]) -> frozenset[str]:
+    return digests(f"sha256:{file['hashes']['sha256'].text()}" for file in files)

@@ -1,0 +1,125 @@
+"""What one input adds to an install step, and how several of them join."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from packaging.utils import NormalizedName, canonicalize_name
+
+from pinguard.model.build import Demand, Gap, Indexes, Installer, Step
+from pinguard.model.errors import PinguardError
+from pinguard.model.source import Source
+from pinguard.model.text import one_line
+from pinguard.project.text import suggest
+
+ALL = "*"
+"""Among extras, groups or workspace packages: every one."""
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Reading:
+    step: Step = field(default_factory=Step)
+    gaps: tuple[Gap, ...] = ()
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What `uv sync` or `poetry install` is told beside its extras and groups."""
+
+    main: bool = True
+    """The project's own dependencies."""
+    default_groups: bool = True
+    without: tuple[str, ...] = ()
+    """Groups to leave out."""
+    packages: tuple[str, ...] = ()
+    """Workspace members; none means the root."""
+
+    def groups(self, asked: Iterable[str], default: Iterable[str]) -> list[NormalizedName]:
+        left_out = {canonicalize_name(name) for name in self.without}
+        names = unique(map(canonicalize_name, (*(default if self.default_groups else ()), *asked)))
+        return [name for name in names if name not in left_out]
+
+
+USUAL = Selection()
+
+
+def asking(*demands: Demand) -> Reading:
+    return Reading(Step(demands=demands))
+
+
+def unknown(reason: str, source: Source | None, package: str | None = None) -> Reading:
+    name = canonicalize_name(package) if package else None
+    return Reading(gaps=(Gap(one_line(reason), source, name),))
+
+
+def choose(
+    kind: str, asked: Iterable[str], known: Collection[str], source: Source
+) -> list[NormalizedName]:
+    """Those of the `known` extras, groups or packages that were asked for."""
+    offered = [canonicalize_name(name) for name in known]
+    names = [canonicalize_name(name) for name in asked]
+    for name in names:
+        if name != ALL and name not in offered:
+            listing = f"it has: {', '.join(sorted(offered))}" if offered else None
+            raise PinguardError(
+                f"there is no {kind} {name!r}",
+                hint=suggest(name, offered) or listing,
+                source=source,
+            )
+    return offered if ALL in names else names
+
+
+def unique(items: Iterable[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+def merge(*readings: Reading) -> Reading:
+    """One call of the first reading's installer that is given all of them."""
+    if not readings:
+        return Reading()
+    steps = [reading.step for reading in readings]
+    first = steps[0]
+    indexes = first.indexes
+    for step in steps[1:]:
+        indexes = _later(indexes, step.indexes, first.installer)
+    projects = unique(name for step in steps for name in step.projects)
+    merged = replace(
+        first,
+        demands=unique(
+            demand
+            for step in steps
+            for demand in step.demands
+            if canonicalize_name(demand.requirement.name) not in projects
+        ),
+        projects=projects,
+        constraints=unique(demand for step in steps for demand in step.constraints),
+        overrides=unique(demand for step in steps for demand in step.overrides),
+        constraint_files=unique(path for step in steps for path in step.constraint_files),
+        indexes=indexes,
+        no_deps=any(step.no_deps for step in steps),
+        pre=any(step.pre for step in steps),
+        build_isolation=all(step.build_isolation for step in steps),
+        no_binary=frozenset().union(*(step.no_binary for step in steps)),
+        only_binary=frozenset().union(*(step.only_binary for step in steps)),
+        prefer_binary=any(step.prefer_binary for step in steps),
+    )
+    return Reading(merged, unique(gap for reading in readings for gap in reading.gaps))
+
+
+def _later(old: Indexes, new: Indexes, installer: Installer) -> Indexes:
+    if new == Indexes():
+        return old
+    if installer is Installer.PIP and new.index_url:
+        # In pip an --index-url line also drops the extra indexes that were named before it.
+        old = replace(old, index_url=None, extra_index_urls=())
+    return Indexes(
+        index_url=old.index_url or new.index_url,
+        extra_index_urls=unique((*old.extra_index_urls, *new.extra_index_urls)),
+        find_links=unique((*old.find_links, *new.find_links)),
+        no_index=old.no_index or new.no_index,
+        trusted_hosts=unique((*old.trusted_hosts, *new.trusted_hosts)),
+        first_match=old.first_match or new.first_match,
+        exclude_newer=old.exclude_newer or new.exclude_newer,
+    )

@@ -1,0 +1,210 @@
+"""Requirements files and single requirements, read as pip reads them."""
+
+import optparse
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from pinguard.model.build import Demand, Indexes, Installer, Step
+from pinguard.model.errors import LimitError, PinguardError
+from pinguard.model.source import Source
+from pinguard.project.locks import is_pylock, read_lock
+from pinguard.project.pyproject import read_local, read_pyproject
+from pinguard.project.reading import Reading, asking, merge, unknown
+from pinguard.project.requirement_lines import VARIABLE, Line, logical_lines, split_options
+from pinguard.project.specs import is_url, local_path, parse_spec, read_link
+from pinguard.project.text import read_text, shown, source_of
+from pinguard.project.view import Lines, Locate, View, folder_of, join, seen_path
+
+MAX_INCLUDE_DEPTH = 50
+MAX_INCLUDES = 2000
+
+_VARIABLE_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*\$\{[^/\s]*@")
+
+
+def read_requirements(
+    path: Path | Lines,
+    *,
+    constraints: bool = False,
+    env: Mapping[str, str],
+    locate: Locate | None = None,
+    seen_as: str | None = None,
+    installer: Installer = Installer.PIP,
+    no_deps: bool = False,
+    cwd: Path = Path(),
+) -> Reading:
+    """`seen_as` is the file's path inside an image, and `locate` maps such paths back here."""
+    reader = _Reader(View(locate, cwd), installer, no_deps, env)
+    if isinstance(path, Path):
+        seen_as = seen_path(path, seen_as)
+        source: Source | None = source_of(path)
+    else:
+        source = path[0][1] if path else None
+    parts = reader.file(_File(path, seen_as or "-", constraints))
+    return merge(Reading(Step(installer=installer, source=source)), *parts)
+
+
+def parse_requirement(
+    text: str,
+    source: Source | None = None,
+    *,
+    editable: bool = False,
+    locate: Locate | None = None,
+    installer: Installer = Installer.PIP,
+    no_deps: bool = False,
+) -> Reading:
+    """One argument of `pip install`."""
+    return _Reader(View(locate), installer, no_deps).requirement(text, source, editable)
+
+
+@dataclass(frozen=True)
+class _File:
+    content: Path | Lines
+    seen: str
+    constraints: bool
+    parents: tuple[str, ...] = ()
+
+    @property
+    def identity(self) -> str:
+        return shown(self.content.resolve()) if isinstance(self.content, Path) else self.seen
+
+
+@dataclass
+class _Reader:
+    view: View
+    installer: Installer
+    no_deps: bool
+    env: Mapping[str, str] = field(default_factory=dict)
+    includes: int = 0
+
+    def requirement(self, text: str, source: Source | None, editable: bool) -> Reading:
+        spec = parse_spec(text, source, editable=editable)
+        if isinstance(spec, Requirement):
+            return asking(Demand(spec, source))
+        if spec.is_folder:
+            return read_local(spec, source, self.view, self.installer, no_deps=self.no_deps)
+        return read_link(spec, source, self.view)
+
+    def file(self, file: _File) -> Iterator[Reading]:
+        content = file.content
+        if not isinstance(content, Path):
+            rows = [(row, at) for text, at in content for row in text.splitlines() or [""]]
+            for line in logical_lines("\n".join(row for row, _ in rows), self.env):
+                yield from self._line(line, file, rows[line.number - 1][1])
+        elif is_pylock(content) and not file.constraints:
+            yield read_lock(content, locate=self.view.locate, seen_as=file.seen)
+        elif content.name == "pyproject.toml" and self.installer is not Installer.PIP:
+            locate, installer = self.view.locate, self.installer
+            yield read_pyproject(content, installer=installer, locate=locate, seen_as=file.seen)
+        else:
+            yield Reading(Step(constraint_files=(content,) if file.constraints else ()))
+            name = shown(content)
+            for line in logical_lines(read_text(content), self.env):
+                yield from self._line(line, file, Source(name, line.number))
+
+    def _line(self, line: Line, file: _File, source: Source) -> Iterator[Reading]:
+        # Without its token an index may still answer, from a keyring or to anyone.
+        whole = _VARIABLE_CREDENTIALS.sub("", line.text)
+        if unset := VARIABLE.search(whole):
+            name = re.match(r"[A-Za-z0-9][\w.-]*(?=\s*[\[<>=!~@;])", whole)
+            package = name[0] if name and not file.constraints else None
+            yield unknown(f"the variable {unset[1]} is not set: {whole}", source, package)
+            return
+        text, options = split_options(whole, source)
+        if text or options.editable:
+            reading = self.requirement(text or options.editable[0], source, editable=not text)
+            yield _placed(reading, _digests(options, source), file.constraints, line.marked)
+        elif options.requirement:
+            # pip installs what a constraints file includes with -r; uv only constrains it.
+            constraints = file.constraints and self.installer is not Installer.PIP
+            yield from self._include(options.requirement[0], constraints, file, source)
+        elif options.constraint:
+            yield from self._include(options.constraint[0], True, file, source)
+        else:
+            yield self._settings(options, file, source)
+
+    def _include(
+        self, name: str, constraints: bool, parent: _File, source: Source
+    ) -> Iterator[Reading]:
+        name = local_path(name)
+        if is_url(name):
+            yield unknown(f"a file that is fetched at install time: {name}", source)
+            return
+        seen = join(folder_of(parent.seen), name)
+        content = self.view.content(seen)
+        if content is None:
+            yield self.view.missing(seen if self.view.locate else shown(Path(seen)), source)
+            return
+        parents = (*parent.parents, parent.identity)
+        file = _File(content, seen, constraints, parents)
+        if file.identity in parents:
+            chain = " → ".join((*parents[parents.index(file.identity) :], file.identity))
+            raise PinguardError(f"these files include each other: {chain}", source=source)
+        self.includes += 1
+        if len(parents) > MAX_INCLUDE_DEPTH:
+            raise LimitError(f"includes nest more than {MAX_INCLUDE_DEPTH} deep", source=source)
+        if self.includes > MAX_INCLUDES:
+            raise LimitError(f"more than {MAX_INCLUDES} files are included", source=source)
+        yield from self.file(file)
+
+    def _settings(self, options: optparse.Values, file: _File, source: Source) -> Reading:
+        indexes = Indexes(
+            index_url=options.index_url[-1] if options.index_url else None,
+            extra_index_urls=tuple(options.extra_index_url or ()),
+            no_index=options.no_index,
+            trusted_hosts=tuple(options.trusted_host or ()),
+        )
+        step = Step(
+            indexes=indexes,
+            pre=options.pre or ":all:" in _names(options.all_releases),
+            no_binary=_names(options.no_binary),
+            only_binary=_names(options.only_binary),
+            prefer_binary=options.prefer_binary,
+        )
+        links = (self._find_links(place, file, source) for place in options.find_links or ())
+        return merge(Reading(step), *links)
+
+    def _find_links(self, place: str, file: _File, source: Source) -> Reading:
+        place = local_path(place)
+        if not is_url(place):
+            path = self.view.find(join(folder_of(file.seen), place)) or self.view.find(place)
+            if path is None:
+                return unknown(f"wheels may come from {place}, which is not here", source)
+            place = os.path.abspath(path)
+        return Reading(Step(indexes=Indexes(find_links=(place,))))
+
+
+def _placed(reading: Reading, hashes: frozenset[str], constraint: bool, marked: bool) -> Reading:
+    demands = tuple(replace(d, hashes=hashes) if hashes else d for d in reading.step.demands)
+    if not constraint:
+        return replace(reading, step=replace(reading.step, demands=demands))
+    if reading.step.projects:
+        return Reading()  # A folder among constraints limits no version.
+    constraints = tuple(replace(demand, fallback=marked) for demand in demands)
+    return Reading(
+        Step(constraints=constraints), tuple(replace(g, package=None) for g in reading.gaps)
+    )
+
+
+def _digests(options: optparse.Values, source: Source) -> frozenset[str]:
+    hashes = [text.lower().partition(":") for text in options.hash or ()]
+    if not all(digest for _, _, digest in hashes):
+        raise PinguardError("--hash takes ALGORITHM:DIGEST, as in sha256:9f86…", source=source)
+    if any(algorithm != "sha256" for algorithm, _, _ in hashes):
+        return frozenset()  # Indexes declare only sha256, so any file may be the one meant.
+    return frozenset(digest for _, _, digest in hashes)
+
+
+def _names(values: list[str] | None) -> frozenset[str]:
+    names: set[str] = set()
+    for name in ",".join(values or ()).split(","):
+        if name == ":none:":
+            names.clear()
+        elif name:
+            names.add(canonicalize_name(name.strip()))
+    return frozenset(names)

@@ -1,0 +1,90 @@
+"""The user's files as text, in a form that can be written back byte for byte."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from pinguard.model.errors import LimitError, PinguardError
+from pinguard.model.source import Source
+
+MAX_FILE_BYTES = 64 << 20
+
+# UTF-32 comes first: its little-endian mark starts with that of UTF-16.
+_MARKS = (
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+
+
+@dataclass(frozen=True)
+class TextFile:
+    text: str
+    encoding: str = "utf-8"
+    mark: bytes = b""
+
+    def encode(self, text: str) -> bytes:
+        return self.mark + text.encode(self.encoding, "surrogateescape")
+
+
+def read_file(path: Path) -> TextFile:
+    """Bytes that are not UTF-8, as in a comment saved by an old editor, are kept as they are."""
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise PinguardError(f"cannot read {shown(path)}: {error.strerror or error}") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise LimitError(f"is larger than {MAX_FILE_BYTES >> 20} MB", source=source_of(path))
+    mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", "utf-8"))
+    try:
+        text = data[len(mark) :].decode(encoding, "surrogateescape")
+    except UnicodeDecodeError as error:
+        raise _not_text(path) from error
+    if "\0" in text:
+        raise _not_text(path)
+    return TextFile(text, encoding, mark)
+
+
+def read_text(path: Path) -> str:
+    return read_file(path).text
+
+
+def _not_text(path: Path) -> PinguardError:
+    return PinguardError(
+        "is not text in UTF-8, or in UTF-16 with a byte order mark",
+        hint="save it as UTF-8",
+        source=source_of(path),
+    )
+
+
+def physical_lines(text: str) -> list[str]:
+    """With their endings. Unlike `str.splitlines`, it counts as an editor does."""
+    return _LINE.findall(text)
+
+
+def newline_of(text: str) -> str:
+    found = re.search(r"\r\n|\r|\n", text)
+    return found[0] if found else "\n"
+
+
+def shown(path: Path) -> str:
+    absolute = Path(os.path.abspath(path))
+    here = Path.cwd()
+    return (absolute.relative_to(here) if absolute.is_relative_to(here) else absolute).as_posix()
+
+
+def source_of(path: Path, line: int | None = None) -> Source:
+    return Source(shown(path), line)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str | None:
+    close = get_close_matches(word, list(choices), n=1, cutoff=0.7)
+    return f"did you mean `{close[0]}`?" if close else None

@@ -1,0 +1,123 @@
+"""`[tool.uv.sources]`, and the workspace in which a project stands."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from functools import cached_property
+from itertools import takewhile
+
+from packaging.markers import InvalidMarker
+from packaging.requirements import Requirement
+from packaging.utils import NormalizedName, canonicalize_name
+
+from pinguard.model.build import Gap, Indexes
+from pinguard.project.conditions import Condition, condition
+from pinguard.project.declared import Need, Needs
+from pinguard.project.document import Node, read_toml
+from pinguard.project.specs import Link
+from pinguard.project.uv import index_url, link_page
+from pinguard.project.view import View, join
+
+MAX_WORKSPACE_DEPTH = 5
+
+
+@dataclass(frozen=True)
+class Workspace:
+    tool: Node
+    """`[tool.uv]` of the project in `folder`."""
+    folder: str
+    view: View
+
+    @cached_property
+    def root(self) -> "Workspace":
+        """The nearest workspace of which this is a member, or else itself."""
+        for levels in range(1, 0 if self.tool["workspace"] else MAX_WORKSPACE_DEPTH):
+            folder = join(self.folder, "../" * levels)
+            if path := self.view.file(folder, "pyproject.toml"):
+                outer = Workspace(read_toml(path)["tool"]["uv"], folder, self.view)
+                return outer if self.folder in outer.members.values() else self
+        return self
+
+    @cached_property
+    def members(self) -> dict[NormalizedName, str]:
+        found = {}
+        for folder in (self.folder, *self._member_folders()):
+            path = self.view.file(folder, "pyproject.toml")
+            if path and (name := read_toml(path)["project"]["name"].text()):
+                found[canonicalize_name(name)] = folder
+        return found
+
+    def _member_folders(self) -> Iterator[str]:
+        excluded = [join(self.folder, p) for p in self.tool["workspace"]["exclude"].texts()]
+        for pattern in self.tool["workspace"]["members"].texts():
+            parts = [part for part in pattern.split("/") if part not in ("", ".")]
+            fixed = list(takewhile(lambda part: not set(part) & set("*?["), parts))
+            base, rest = join(self.folder, "/".join(fixed)), "/".join(parts[len(fixed) :])
+            folders = [] if rest else [base]
+            if rest and (here := self.view.find(base)):
+                matches = sorted(here.glob(rest if rest == "**" else rest.replace("**", "*")))
+                folders = [join(base, match.relative_to(here).as_posix()) for match in matches]
+            yield from (f for f in folders if not any(fnmatch(f, no) for no in excluded))
+
+    def sourced(self, need: Need, section: tuple[str, str]) -> Needs:
+        """One need for each source that applies. `section` is such as `("extra", "cuda")`."""
+        wanted = need.spec
+        if isinstance(wanted, Link):
+            return [need]
+        owner = self if self._entries(wanted.name, section) else self.root
+        found: Needs = []
+        elsewhere = condition(wanted.marker)
+        for entry in owner._entries(wanted.name, section):
+            when = _condition(entry["marker"])
+            if both := when & condition(wanted.marker):
+                found.append(owner._from(entry, need, both.restrict(wanted)))
+            elsewhere &= ~when
+        if not found:
+            return [need]
+        return [*found, replace(need, spec=elsewhere.restrict(wanted))] if elsewhere else found
+
+    def _entries(self, name: str, section: tuple[str, str]) -> list[Node]:
+        return [
+            entry
+            for key, node in self.tool["sources"].items()
+            if canonicalize_name(key) == canonicalize_name(name)
+            for entry in node.several()
+            if all(
+                (kind, canonicalize_name(entry[kind].text())) == section
+                for kind in ("extra", "group")
+                if entry[kind]
+            )
+        ]
+
+    def _from(self, entry: Node, need: Need, wanted: Requirement) -> Need | Gap:
+        if entry["index"]:
+            return Need(wanted, need.source, self._index(entry["index"]))
+        name = canonicalize_name(wanted.name)
+        if entry["git"]:
+            place = "git+" + entry["git"].required().removeprefix("git+")
+        elif entry["url"]:
+            place = entry["url"].required()
+        elif entry["path"]:
+            place = join(self.folder, entry["path"].required())
+        elif name in self.root.members:
+            place = self.root.members[name]
+        else:
+            return Gap(f"the workspace member {name} was not found", need.source, name)
+        return Need(Link(place, name, frozenset(wanted.extras), wanted.marker), need.source)
+
+    def _index(self, wanted: Node) -> Indexes:
+        for owner in (self, self.root):
+            for index in owner.tool["index"]:
+                if index["name"].text() == wanted.text():
+                    place = (index["url"].required(), owner.folder, self.view)
+                    if index["format"].text() == "flat":
+                        return Indexes(find_links=(link_page(*place),), no_index=True)
+                    return Indexes(index_url(*place), first_match=True)
+        raise wanted.error(f"names {wanted.text()!r}, which no [[tool.uv.index]] defines")
+
+
+def _condition(marker: Node) -> Condition:
+    try:
+        return condition(marker.text())
+    except InvalidMarker as error:
+        raise marker.error("is not a valid marker") from error

@@ -1,0 +1,63 @@
+"""Paths as an installer sees them: on this machine, or inside an image that is being built."""
+
+import os
+import posixpath
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pinguard.model.errors import PinguardError
+from pinguard.model.source import Source
+from pinguard.project.reading import Reading, unknown
+from pinguard.project.text import suggest
+
+Lines = Sequence[tuple[str, Source]]
+"""A file that a build writes itself: each line, and the place from which it comes."""
+Locate = Callable[[str], Path | Lines | None]
+
+
+@dataclass(frozen=True)
+class View:
+    locate: Locate | None = None
+    """From a path in the image to the file that is copied there. None on this machine."""
+    cwd: Path = Path()
+
+    def content(self, seen: str) -> Path | Lines | None:
+        found = self.locate(seen) if self.locate else self.cwd / os.path.expanduser(seen)
+        return None if isinstance(found, Path) and not os.path.exists(found) else found
+
+    def find(self, seen: str) -> Path | None:
+        found = self.content(seen)
+        return found if isinstance(found, Path) else None
+
+    def file(self, folder: str, name: str) -> Path | None:
+        path = self.find(join(folder, name))
+        return None if path is None or path.is_dir() else path
+
+    def missing(self, seen: str, source: Source | None, package: str | None = None) -> Reading:
+        """An image may have files that the repository lacks; here, a missing file is a mistake."""
+        if self.locate:
+            return unknown(f"{seen} is not a file of the repository", source, package)
+        raise no_such_path(self.cwd / seen, seen, source)
+
+
+def no_such_path(path: Path, typed: str, source: Source | None = None) -> PinguardError:
+    try:
+        siblings = os.listdir(path.parent)
+    except (OSError, ValueError):
+        siblings = []
+    return PinguardError(
+        f"there is no file or folder {typed!r}", hint=suggest(path.name, siblings), source=source
+    )
+
+
+def seen_path(path: Path, seen_as: str | None) -> str:
+    return seen_as or Path(os.path.abspath(path)).as_posix()
+
+
+def folder_of(seen: str) -> str:
+    return posixpath.dirname(seen) or "."
+
+
+def join(folder: str, name: str) -> str:
+    return name if os.path.isabs(name) else posixpath.normpath(posixpath.join(folder, name))
