@@ -35,6 +35,8 @@ class Elf:
     """DF_1_NODEFLIB."""
     modules: tuple[str, ...] = ()
     """The names that it exports as `PyInit_NAME` or `PyModExport_NAME`."""
+    gpu_bytes: int | None = None
+    """The size of its GPU code sections; None where the section headers were not read."""
     inferred: bool = False
     """`.dynamic` was not read. Such facts may pass a library, but never fail one."""
 

@@ -39,6 +39,8 @@ class Mend(Enum):
 
     RELEASE = "release"
     """Another release of the package, or of its partner."""
+    PARTNER = "partner"
+    """Another release of its partner, whatever the release of the package."""
     SYSTEM = "system"
     """A package of the distribution. A pin helps only if the release before did without it."""
     OTHER = "other"

@@ -9,6 +9,7 @@ from packaging.version import Version
 from pinguard.model.distribution import Answer, Distribution, Want
 from pinguard.model.elf import Elf, Symbols, Unread
 from pinguard.model.gpu import Hardware
+from pinguard.model.mpi import Mpi
 from pinguard.model.source import Source
 
 
@@ -53,6 +54,8 @@ class Described:
     """The newest symbol version of each numbered family, such as `GLIBCXX_3.4.33`."""
     lacks: frozenset[str] = frozenset()
     """Versions without a number that it is known not to define."""
+    or_newer: bool = False
+    """`newest` is only a floor, so a need above it is unchecked."""
 
 
 class SystemLibrary(NamedTuple):
@@ -79,6 +82,12 @@ class Files(Protocol):
 
     def symbols(self, path: str) -> Symbols | NewerSymbols | Unread | None:
         """None for a described library about whose symbols nothing is claimed."""
+
+    def names(self, folder: str) -> Sequence[str]:
+        """The entries of a folder; none on a described target."""
+
+    def text(self, path: str) -> str | Unread | None:
+        """A small file. None if it is absent, or the target is described."""
 
     def installed(self, python: Python) -> Sequence[Distribution]:
         """The distributions that `python` can import, one for each name."""
@@ -125,6 +134,7 @@ class Target:
     """The loader's last resort."""
     doubts: tuple[Doubt, ...] = ()
     hardware: Hardware = field(default_factory=Hardware)
+    mpi: tuple[Mpi, ...] = ()
     provenance: tuple[Provenance, ...] = ()
     notes: tuple[str, ...] = ()
     """What a reader of any report should know: the tag floats, the Python was assumed."""

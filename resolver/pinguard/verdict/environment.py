@@ -26,6 +26,8 @@ class Environment:
     """Capabilities: `fp8`, `gpu-aware-mpi`."""
     partial: bool = False
     """The subjects' dependencies would be installed, but were left out and not read."""
+    replaced: tuple[Distribution, ...] = ()
+    """What came with the target and was then removed or upgraded."""
     _reach: dict[NormalizedName, frozenset[NormalizedName]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )

@@ -1,0 +1,93 @@
+"""A package's rules, applied to one release on one target."""
+
+import re
+from dataclasses import dataclass, field
+
+from packaging.utils import NormalizedName
+
+from pinguard.model.distribution import Distribution
+from pinguard.model.elf import Unread
+from pinguard.model.finding import Verdict
+from pinguard.model.target import Target
+from pinguard.verdict.environment import Environment
+from pinguard.verdict.evidence import Evidence
+from pinguard.verdict.rules import PLACEHOLDER, Rule, Rules, matches
+
+
+@dataclass(frozen=True)
+class Duty:
+    patterns: tuple[str, ...]
+    """Any one match that loads will do."""
+    severity: Verdict
+    reason: str
+
+
+@dataclass
+class Duties:
+    essential: list[Duty] = field(default_factory=list)
+    opens: list[Duty] = field(default_factory=list)
+    optional: tuple[str, ...] = ()
+    unread: list[str] = field(default_factory=list)
+    """Why a rule could not be applied."""
+
+
+def duties_of(
+    subject: Distribution, environment: Environment, rules: Rules, evidence: Evidence
+) -> Duties:
+    duties = Duties()
+    for rule in rules.of(subject.name):
+        duties.optional += rule.optional
+        severity = _severity(rule, environment)
+        if severity is None or not (rule.essential or rule.opens):
+            continue
+        values = _read(rule, subject, environment, evidence)
+        if isinstance(values, Unread):
+            duties.unread.append(values.reason)
+        elif values is not None:
+            duties.essential += [_duty(text, values, severity, rule) for text in rule.essential]
+            duties.opens += [_duty(text, values, severity, rule) for text in rule.opens]
+    return duties
+
+
+def _duty(text: str, values: dict[str, str], severity: Verdict, rule: Rule) -> Duty:
+    filled = PLACEHOLDER.sub(lambda found: values[found[1]], text)
+    return Duty(tuple(part.strip() for part in filled.split("|")), severity, rule.reason)
+
+
+def _severity(rule: Rule, environment: Environment) -> Verdict | None:
+    if rule.unless and any(matches(name, rule.unless) for name in environment.distributions):
+        return None
+    if rule.when and not _is_for(rule.when, environment.target):
+        return Verdict(rule.elsewhere) if rule.elsewhere else None
+    return Verdict(rule.severity)
+
+
+def _is_for(vendor: str, target: Target) -> bool:
+    toolkit, prefix = (target.cuda, "sm_") if vendor == "cuda" else (target.rocm, "gfx")
+    return bool(toolkit) or any(g.architecture.startswith(prefix) for g in target.hardware.gpus)
+
+
+def _read(
+    rule: Rule, subject: Distribution, environment: Environment, evidence: Evidence
+) -> dict[str, str] | Unread | None:
+    """The values that the rule takes from a wheel; None if it has none, and so does not apply."""
+    if not rule.read_pattern:
+        return {}
+    holder = environment.distributions.get(NormalizedName(rule.read_package or subject.name))
+    if holder is None or holder.unread:
+        return None
+    text = _text(rule.read_file, holder, evidence)
+    if not isinstance(text, str):
+        return text
+    found = re.search(rule.read_pattern, text)
+    return found.groupdict("") if found else None
+
+
+def _text(pattern: str, holder: Distribution, evidence: Evidence) -> str | Unread | None:
+    if not pattern:
+        return "\n".join([holder.name, *holder.libraries])
+    listing = evidence.listing(holder)
+    if not isinstance(listing, tuple):
+        return listing
+    member = next((member for member in listing if matches(member, (pattern,))), None)
+    return evidence.text(holder, member) if member else None

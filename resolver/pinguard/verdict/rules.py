@@ -1,0 +1,120 @@
+"""What is true of single packages: data/rules.toml, and the user's entries in the same form."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from typing import Any
+
+from packaging.utils import NormalizedName
+
+from pinguard.data import table
+from pinguard.model.errors import PinguardError
+from pinguard.model.source import Source
+
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_CHOICES = {"when": ("cuda", "rocm"), "elsewhere": ("warn",), "severity": ("fail", "warn")}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """docs/rules.md explains each key."""
+
+    packages: tuple[str, ...]
+    reason: str
+    when: str = ""
+    elsewhere: str = ""
+    severity: str = "fail"
+    unless: tuple[str, ...] = ()
+    read_package: str = ""
+    read_file: str = ""
+    read_pattern: str = ""
+    essential: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    opens: tuple[str, ...] = ()
+    finds_wheels: bool = False
+    finds_folders: tuple[str, ...] = ()
+    lends_search: bool = False
+    owns_symbols: tuple[str, ...] = ()
+    owns_libraries: tuple[str, ...] = ()
+    brings_gpu_libraries: bool = False
+    compiles_against: str = ""
+    build_picks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rules:
+    entries: tuple[Rule, ...]
+    _matches: dict[str, tuple[Rule, ...]] = field(default_factory=dict, compare=False, repr=False)
+
+    def of(self, name: NormalizedName) -> tuple[Rule, ...]:
+        if name not in self._matches:
+            self._matches[name] = tuple(r for r in self.entries if matches(name, r.packages))
+        return self._matches[name]
+
+    def library_owner(self, soname: str) -> Rule | None:
+        return next((rule for rule in self.entries if matches(soname, rule.owns_libraries)), None)
+
+
+def matches(text: str, patterns: tuple[str, ...]) -> bool:
+    """Only `*` is special, so that most patterns never need compiling."""
+    return any(
+        text == pattern
+        or ("*" in pattern and text.startswith(pattern.partition("*")[0]) and _glob(pattern, text))
+        for pattern in patterns
+    )
+
+
+def _glob(pattern: str, text: str) -> bool:
+    return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+def load_rules(own: Iterable[tuple[Mapping[str, Any], Source]] = ()) -> Rules:
+    shipped = [(entry, Source("rules.toml")) for entry in table("rules")["rules"]]
+    return Rules(tuple(_parse(entry, source) for entry, source in (*shipped, *own)))
+
+
+def _parse(entry: Mapping[str, Any], source: Source) -> Rule:
+    types = {each.name.replace("_", "-"): each.type for each in fields(Rule)}
+    values: dict[str, Any] = {}
+    for key, value in entry.items():
+        if key not in types:
+            close = get_close_matches(key, types, 1)
+            hint = f"did you mean `{close[0]}`?" if close else f"the keys are {', '.join(types)}"
+            raise PinguardError(f"a rule has the unknown key `{key}`", hint=hint, source=source)
+        values[key.replace("-", "_")] = _value(key, value, types[key], source)
+    for key in ("packages", "reason"):
+        if not values.get(key):
+            raise PinguardError(f"a rule needs `{key}`", source=source)
+    for key in ("packages", "unless"):
+        values[key] = tuple(re.sub(r"[-_.]+", "-", name).lower() for name in values.get(key, ()))
+    rule = Rule(**values)
+    _check_placeholders(rule, source)
+    return rule
+
+
+def _value(key: str, value: object, expected: object, source: Source) -> object:
+    if expected in (str, bool):
+        if type(value) is not expected:
+            wanted = "true or false" if expected is bool else "a string"
+            raise PinguardError(f"`{key}` of a rule must be {wanted}", source=source)
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise PinguardError(f"`{key}` must be {' or '.join(_CHOICES[key])}", source=source)
+        return value
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        raise PinguardError(f"`{key}` of a rule must be a list of strings", source=source)
+    return tuple(items)
+
+
+def _check_placeholders(rule: Rule, source: Source) -> None:
+    try:
+        groups = re.compile(rule.read_pattern).groupindex
+    except re.error as error:
+        message = f"`read-pattern` is not a regular expression: {error}"
+        raise PinguardError(message, source=source) from error
+    for text in (*rule.essential, *rule.opens):
+        if unknown := set(PLACEHOLDER.findall(text)) - set(groups):
+            message = f"`read-pattern` has no group named {min(unknown)}, which `{text}` uses"
+            raise PinguardError(message, source=source)

@@ -1,0 +1,85 @@
+"""Judge an environment, in as many rounds as it takes to have the facts."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from packaging.utils import NormalizedName
+
+from pinguard.model.distribution import Answer, Distribution, Topic, Want
+from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.verdict.builds import judge_build
+from pinguard.verdict.environment import Environment
+from pinguard.verdict.evidence import Evidence
+from pinguard.verdict.hardware import judge_hardware
+from pinguard.verdict.linkage import Linkage
+from pinguard.verdict.package import Assessment, Assessor
+from pinguard.verdict.rules import Rules
+from pinguard.verdict.wording import findings_for
+
+
+@dataclass(frozen=True)
+class Judgement:
+    findings: tuple[Finding, ...] = ()
+    optional: tuple[Finding, ...] = ()
+    uses_image_gpu: frozenset[NormalizedName] = frozenset()
+    """The packages that take GPU libraries from the image."""
+    wants: frozenset[Want] = frozenset()
+    """Until this is empty, the rest is too."""
+
+
+class Trial:
+    def __init__(self, environment: Environment, rules: Rules) -> None:
+        self._environment = environment
+        self._rules = rules
+        self._assessed: dict[Distribution, Assessment] = {}
+        self._confirmed = -1
+        self.linkage: Linkage
+
+    def judge(self, answers: Mapping[Want, Answer]) -> Judgement:
+        environment = self._environment
+        confirmed = sum(want.topic is Topic.CONFIRMED for want in answers)
+        if confirmed != self._confirmed:
+            self._confirmed, self._assessed = confirmed, {}
+            self.linkage = Linkage(environment, self._rules, answers)
+        subjects = [environment.distributions[name] for name in sorted(environment.subjects)]
+        wants: set[Want] = set()
+        for subject in subjects:
+            if subject not in self._assessed and not subject.unread:
+                evidence = Evidence(answers)
+                assessment = self._assess(subject, evidence)
+                wants |= evidence.wants
+                if not evidence.wants:
+                    self._assessed[subject] = assessment
+        if wants:
+            return Judgement(wants=frozenset(wants))
+        essential = {subject.name: a.essential for subject, a in self._assessed.items()}
+        evidence = Evidence(answers)
+        hardware = judge_hardware(environment, evidence, essential)
+        if evidence.wants:
+            return Judgement(wants=frozenset(evidence.wants))
+        return self._conclude(subjects, hardware)
+
+    def _assess(self, subject: Distribution, evidence: Evidence) -> Assessment:
+        assessment = Assessor(subject, self.linkage, evidence).assess()
+        for blame in assessment.decisive:
+            for library in blame.fault.rests_on if blame.fault.severity is Verdict.FAIL else ():
+                if library.owner and library.elf and library.elf.inferred:
+                    evidence.confirmed(library.owner, library.member)
+        return assessment
+
+    def _conclude(self, subjects: Iterable[Distribution], hardware: list[Finding]) -> Judgement:
+        findings, optional = [], []
+        for subject in subjects:
+            if subject.unread:
+                findings += judge_build(subject, self._environment, self._rules)
+                kind, severity = Kind.NOT_CHECKED, Verdict.UNCHECKED
+                findings.append(
+                    Finding(kind, severity, subject.name, subject.version, subject.unread)
+                )
+                continue
+            assessment = self._assessed[subject]
+            findings += findings_for(subject, assessment.decisive, self.linkage, locate=True)
+            parts = findings_for(subject, assessment.optional, self.linkage, locate=False)
+            optional += [replace(part, severity=Verdict.OK) for part in parts]
+        uses = frozenset(s.name for s, a in self._assessed.items() if a.uses_image_gpu)
+        return Judgement((*findings, *hardware), tuple(optional), uses)

@@ -1,0 +1,83 @@
+"""Symbol versions and the executable stack: what glibc checks before it binds anything."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from packaging.version import Version
+
+from pinguard.model.elf import Elf
+from pinguard.model.finding import Kind, Verdict
+from pinguard.model.target import Described, Target
+from pinguard.verdict.fault import Cause, Fault
+from pinguard.verdict.layout import Library
+from pinguard.verdict.loader import Closure, Mapped
+
+_NUMBERED = re.compile(r"(.+?)_([0-9]{1,9}(?:\.[0-9]{1,9})*)")
+_REFUSES_EXECUTABLE_STACK = Version("2.41")
+
+
+def split_version(name: str) -> tuple[str, tuple[int, ...]]:
+    """`GLIBC_2.34` is (`GLIBC`, (2, 34)). A name with no number is a family of its own."""
+    match = _NUMBERED.fullmatch(name)
+    return (match[1], tuple(map(int, match[2].split(".")))) if match else (name, ())
+
+
+def newest_versions(names: Iterable[str]) -> list[str]:
+    newest = {split_version(name)[0]: name for name in sorted(names, key=split_version)}
+    return list(newest.values())
+
+
+def defines(library: Library, version: str) -> bool:
+    facts = library.facts
+    if isinstance(facts, Elf):
+        # A library with no versions at all gets only a warning from the loader.
+        return not facts.version_defs or version in facts.version_defs
+    if not isinstance(facts, Described):
+        return True
+    family, number = split_version(version)
+    ceilings = dict(map(split_version, facts.newest))
+    return version not in facts.lacks and number <= ceilings.get(family, number)
+
+
+class VersionCheck:
+    def __init__(self) -> None:
+        self._lacking: dict[tuple[Library, str, Library], list[str]] = {}
+        self._asked: dict[Library, dict[str, list[str]]] = {}
+
+    def asked(self, library: Library) -> dict[str, list[str]]:
+        """The versions without which it does not load, for each NEEDED name."""
+        if library not in self._asked:
+            self._asked[library] = asked = {}
+            for need in library.elf.version_needs if library.elf else ():
+                if not need.weak:
+                    asked.setdefault(need.library, []).append(need.name)
+        return self._asked[library]
+
+    def faults(self, mapped: Mapped, closure: Closure) -> Iterator[Fault]:
+        for name, versions in self.asked(mapped.library).items():
+            provider = mapped.links.get(name) or closure.names.get(name)
+            if provider is None:
+                continue
+            key = (mapped.library, name, provider.library)
+            if key not in self._lacking:
+                self._lacking[key] = [v for v in versions if not defines(provider.library, v)]
+            for version in self._lacking[key]:
+                yield too_old(Kind.MISSING_VERSION, version, mapped.library, provider.library)
+
+
+def too_old(kind: Kind, name: str, culprit: Library, provider: Library) -> Fault:
+    partner = provider.owner.name if provider.owner and provider.owner != culprit.owner else None
+    if isinstance(provider.facts, Described) and provider.facts.or_newer:
+        remark = f"the release of the image's {provider.name} is not known"
+        return Fault(kind, Cause.IN_DOUBT, Verdict.UNCHECKED, name, culprit, remark=remark)
+    return Fault(kind, Cause.TOO_OLD, Verdict.FAIL, name, culprit, provider, partner)
+
+
+def refuses_executable_stack(target: Target, interpreter: Closure) -> bool:
+    return (
+        target.libc.family == "glibc"
+        and target.libc.version >= _REFUSES_EXECUTABLE_STACK
+        and "glibc.rtld.execstack=2" not in target.env.get("GLIBC_TUNABLES", "")
+        # A process that starts with an executable stack keeps it.
+        and not any(m.library.elf and m.library.elf.executable_stack for m in interpreter.objects)
+    )
