@@ -1,5 +1,6 @@
 """The `pinguard` command."""
 
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -8,11 +9,11 @@ from typing import Annotated
 import typer
 
 from pinguard import __version__
-from pinguard.cli.console import COULD_NOT_RUN, SUCCESS, aside, guarded, say
+from pinguard.cli.console import COULD_NOT_RUN, INTERRUPTED, SUCCESS, aside, guarded, say
 from pinguard.cli.help import HelpfulCommand
 from pinguard.model.errors import PinguardError
 
-COMMANDS = ("check", "pin", "releases", "inspect", "info", "bundle")
+COMMANDS = ("check", "pin", "releases", "inspect", "info", "bundle", "cache")
 """Each is a module of this folder, with `EXAMPLES` and a function of its own name.
 
 The function returns the exit code, or None for success.
@@ -22,7 +23,11 @@ _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return guarded(lambda: _run(list(sys.argv[1:] if arguments is None else arguments)))
+    code = guarded(lambda: _run(list(sys.argv[1:] if arguments is None else arguments)))
+    if code == INTERRUPTED and arguments is None:
+        # All is cleaned up and flushed. Python would still wait for threads inside connect().
+        os._exit(code)
+    return code
 
 
 def _run(arguments: list[str]) -> int:

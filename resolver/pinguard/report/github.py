@@ -1,7 +1,6 @@
 """Workflow commands, which GitHub Actions shows as annotations on a file and line."""
 
 from collections.abc import Iterable, Iterator
-from posixpath import join, normpath
 
 from pinguard.model.finding import Verdict
 from pinguard.model.report import Report, TargetReport
@@ -38,7 +37,7 @@ def _command(
     level: str, title: str, lines: Iterable[str], source: Source | None, folder: str
 ) -> str:
     properties = {
-        "file": source and normpath(join(folder, source.path)),
+        "file": source and wording.repository_path(source, folder),
         "line": source and source.line,
         "title": title,
     }

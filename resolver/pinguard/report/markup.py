@@ -9,7 +9,8 @@ import re
 from pinguard.report.page import inert
 
 _TOKEN = re.compile(r"(?<!\S)`(?P<quoted>[^`]+)`(?P<stop>[.,:;]?)(?!\S)|\S+")
-_PLAIN_WORD = re.compile(r"[A-Za-z0-9]+(?:[-'][A-Za-z0-9]+|\.(?:post|dev)?[0-9]+)*|[→·]")
+# An underscore between two letters or digits is no emphasis.
+_PLAIN_WORD = re.compile(r"[A-Za-z0-9]+(?:[-'_][A-Za-z0-9]+|\.(?:post|dev)?[0-9]+)*|[→·]")
 _OPENERS = "("
 _CLOSERS = ".,:;)"
 
@@ -38,6 +39,7 @@ def _word(token: re.Match[str]) -> str:
     core = word[start:].rstrip(_CLOSERS)
     if not core:
         return code(word)
-    if _PLAIN_WORD.fullmatch(core):
+    starts_a_list = token.start() == 0 and core.isdigit() and word != core
+    if _PLAIN_WORD.fullmatch(core) and not starts_a_list:
         return word
     return word[:start] + code(core) + word[start + len(core) :]

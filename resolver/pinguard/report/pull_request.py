@@ -84,7 +84,7 @@ def _checked(report: TargetReport) -> list[str]:
     moved = {move.name for move in report.moves if move.after}
     lines = []
     for verdict, outcome in (
-        (Verdict.OK, "Read, checked against the image, and nothing is missing"),
+        (Verdict.OK, "Read and checked, with nothing missing"),
         (Verdict.WARN, "Read and checked, with the warnings below"),
         (Verdict.UNCHECKED, "Moved without being fully checked"),
         (Verdict.FAIL, "Moved, and failing all the same"),

@@ -1,7 +1,6 @@
 """SARIF 2.1.0, with what GitHub's code scanning asks beyond the standard."""
 
 from hashlib import sha256
-from posixpath import join, normpath
 from urllib.parse import quote
 
 from pinguard import __version__
@@ -99,7 +98,7 @@ def _result(finding: Finding, report: TargetReport, folder: str) -> Data:
 
 
 def _location(source: Source, folder: str) -> Data:
-    path = quote(normpath(join(folder, source.path)), errors="backslashreplace")
+    path = quote(wording.repository_path(source, folder), errors="backslashreplace")
     return {
         "artifactLocation": {"uri": f"file://{path}" if path.startswith("/") else path},
         "region": {"startLine": source.line or 1},

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from posixpath import join, normpath
 
 from packaging.version import Version
 
@@ -9,6 +10,7 @@ from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.report import Move, TargetReport
 from pinguard.model.source import Source
 from pinguard.model.target import Target
+from pinguard.model.text import redact
 
 LONGEST_LIST = 6
 LONGEST_REASON = 60
@@ -134,6 +136,11 @@ def place(finding: Finding, report: TargetReport) -> Source | None:
         return finding.source
     dockerfile = report.build.dockerfile
     return report.build.image_source or (Source(dockerfile.as_posix()) if dockerfile else None)
+
+
+def repository_path(source: Source, folder: str) -> str:
+    """`folder` is the working folder, as seen from the root of the repository."""
+    return normpath(join(folder, redact(source.path)))
 
 
 def movement(move: Move) -> str:
