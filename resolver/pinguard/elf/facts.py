@@ -1,8 +1,10 @@
 """What a file needs and offers, as the loader sees it."""
 
+from dataclasses import replace
+
 from pinguard.elf.dynamic import Dynamic, read_dynamic
 from pinguard.elf.layout import InvalidElfError, Layout, read_layout
-from pinguard.elf.sections import section_headers
+from pinguard.elf.sections import gpu_bytes, section_headers
 from pinguard.elf.source import Bytes
 from pinguard.elf.symbols import module_names
 from pinguard.model.elf import Elf, ElfKind
@@ -15,14 +17,15 @@ _DF_1_NODEFLIB = 0x800
 _DF_1_PIE = 0x8000000
 
 
-def read_elf(file: Bytes) -> Elf:
+def read_elf(file: Bytes, *, cheaply: Bytes | None = None) -> Elf:
+    """Facts that may be left out are read from `cheaply`, a view that may refuse a read."""
     layout = read_layout(file)
     if layout is None:
         return Elf("none", ElfKind.OTHER)
     if not is_host_code(layout):
         return Elf(layout.machine, ElfKind.OTHER)
     try:
-        return _read_host_code(layout)
+        return _read_host_code(layout, cheaply or file)
     except InvalidElfError:
         if _is_debug_data(layout):
             return Elf(layout.machine, ElfKind.OTHER)
@@ -33,7 +36,7 @@ def is_host_code(layout: Layout) -> bool:
     return layout.header.e_type in ("ET_DYN", "ET_EXEC") and layout.header.e_machine not in _GPUS
 
 
-def facts_of(dynamic: Dynamic) -> Elf:
+def facts_of(dynamic: Dynamic, cheaply: Bytes) -> Elf:
     layout, tags = dynamic.layout, dynamic.tags
     if any(s.type == "PT_LOAD" and s.offset + s.size > layout.file.size for s in layout.segments):
         raise InvalidElfError("the file ends before its segments do")
@@ -50,12 +53,13 @@ def facts_of(dynamic: Dynamic) -> Elf:
         executable_stack=_wants_executable_stack(layout),
         no_default_folders=bool(tags.get("DT_FLAGS_1", 0) & _DF_1_NODEFLIB),
         modules=module_names(dynamic),
+        gpu_bytes=gpu_bytes(replace(layout, file=cheaply)),
     )
 
 
-def _read_host_code(layout: Layout) -> Elf:
+def _read_host_code(layout: Layout, cheaply: Bytes) -> Elf:
     if dynamic := read_dynamic(layout):
-        return facts_of(dynamic)
+        return facts_of(dynamic, cheaply)
     # `objcopy --only-keep-debug` leaves an empty dynamic segment; a static program has none.
     static = layout.header.e_type == "ET_EXEC" and layout.segment("PT_DYNAMIC") is None
     return Elf(layout.machine, ElfKind.EXECUTABLE if static else ElfKind.OTHER)

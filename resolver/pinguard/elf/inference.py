@@ -6,14 +6,17 @@ beside the names of symbols and versions is what the dynamic segment names.
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Sequence
 from typing import Any
 
 from pinguard.elf.dynamic import Dynamic
-from pinguard.elf.layout import MAX_ENTRIES, Layout
-from pinguard.elf.symbols import symbol_count, symbol_rows
+from pinguard.elf.layout import Layout
+from pinguard.elf.symbols import symbol_count, symbol_rows, version_numbers
 
+MAX_SPARE_STRINGS = 500
+
+_STRING = re.compile(rb"[^\0]+")
+_MORE_TEXT = re.compile(rb"(?!XXXX)[ -~]{4}")
 _TAGS = {
     "SHT_DYNSYM": "DT_SYMTAB",
     "SHT_HASH": "DT_HASH",
@@ -30,7 +33,8 @@ def sections_agree(layout: Layout, sections: Sequence[Any]) -> bool:
     """They put the dynamic segment where the program headers do."""
     segment = layout.segment("PT_DYNAMIC")
     return segment is not None and any(
-        section.sh_type == "SHT_DYNAMIC" and section.sh_addr == segment.address
+        section.sh_type == "SHT_DYNAMIC"
+        and (section.sh_addr == segment.address or section.sh_offset == segment.offset)
         for section in sections
     )
 
@@ -51,7 +55,12 @@ def tables_from_sections(layout: Layout, sections: Sequence[Any]) -> Dynamic | N
     # The strings lie furthest in, so reading them first fetches the rest in the same request.
     if not dynamic.strings.startswith(b"\0"):
         return None
-    return dynamic if symbol_count(dynamic) * symbols.sh_entsize == symbols.sh_size else None
+    if _MORE_TEXT.match(layout.file.read(strings.sh_offset + strings.sh_size, 4)):
+        return None
+    count = symbol_count(dynamic)
+    if count * layout.sizeof("Elf_Sym") != symbols.sh_size:
+        return None
+    return dynamic if _versions_are_whole(dynamic, count) else None
 
 
 def infer_dynamic(tables: Dynamic, filename: str) -> Dynamic | None:
@@ -74,32 +83,31 @@ def infer_dynamic(tables: Dynamic, filename: str) -> Dynamic | None:
     return tables.extended([*entries, *(("DT_NEEDED", at) for at in libraries.values())])
 
 
+def _versions_are_whole(tables: Dynamic, count: int) -> bool:
+    known = {number for number, _ in (*tables.version_needs, *tables.version_defs)}
+    if known and "DT_VERSYM" not in tables.tags:
+        return False
+    return set(version_numbers(tables, count)) <= {0, 1, *known}
+
+
 def _spare_strings(tables: Dynamic) -> dict[str, int] | None:
-    """The strings that no symbol or version uses, and the ones that name a library in any case."""
+    """The strings that no symbol or version uses, and any that looks like a library's name:
+    NVIDIA's libraries define a version, and so a symbol, that is spelled like their soname."""
     used = {row[0] for row in symbol_rows(tables)}
     versions = {need.name for _, need in tables.version_needs}
     versions.update(name for _, name in tables.version_defs)
     spare = {}
-    for at in _starts(tables.strings):
-        if at not in used:
-            text = tables.string(at)
-            if text and (text not in versions or _LIBRARY.fullmatch(text)):
-                spare[text] = at
-            if len(spare) > MAX_ENTRIES:
-                return None
-    # NVIDIA's libraries define a version, and so a symbol, that is spelled like their soname.
-    for name in sorted(versions):
-        if _LIBRARY.fullmatch(name) and name == _base_version(tables):
-            spare[name] = tables.strings.index(name.encode() + b"\0")
+    for match in _STRING.finditer(tables.strings):
+        at = match.start()
+        if at in used and b".so" not in match[0]:
+            continue
+        text = tables.string(at)
+        # patchelf overwrites a search path that it replaces with X.
+        if _LIBRARY.fullmatch(text) or not (at in used or text in versions or set(text) == {"X"}):
+            spare[text] = at
+        if len(spare) > MAX_SPARE_STRINGS:
+            return None
     return spare
-
-
-def _starts(strings: bytes) -> Iterator[int]:
-    return accumulate((len(text) + 1 for text in strings.split(b"\0")[:-2]), initial=0)
-
-
-def _base_version(tables: Dynamic) -> str | None:
-    return next((name for number, name in tables.version_defs if number == 1), None)
 
 
 def _is_search_path(text: str) -> bool:
@@ -107,4 +115,8 @@ def _is_search_path(text: str) -> bool:
 
 
 def _own_name(tables: Dynamic, libraries: dict[str, int], filename: str) -> str | None:
-    return next((name for name in (filename, _base_version(tables)) if name in libraries), None)
+    """A soname that is taken for a need only makes the library look worse than it is."""
+    base = [name for number, name in tables.version_defs if number == 1]
+    # The file of libfoo.so.1 may be libfoo.so.1.2.3.
+    stems = [name for name in libraries if filename.startswith(f"{name}.")]
+    return next((name for name in (filename, *base, *stems) if name in libraries), None)

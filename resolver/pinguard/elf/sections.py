@@ -1,11 +1,13 @@
 """Section headers. The loader ignores them, so they may be missing or wrong."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pinguard.elf.layout import InvalidElfError, Layout, read_layout
 from pinguard.elf.source import Bytes
 
-MAX_SECTIONS = 200_000
+MAX_SECTIONS = 100_000
+GPU_SECTIONS = (".nv_fatbin", ".hip_fatbin")
 
 _SHN_XINDEX = 0xFFFF
 
@@ -19,33 +21,58 @@ class Section(NamedTuple):
 
 def find_section(file: Bytes, name: str) -> Section | None:
     layout = read_layout(file)
-    headers = section_headers(layout) if layout else []
-    if layout is None or not headers:
+    return next(_named(layout, [name]), None) if layout else None
+
+
+def gpu_bytes(layout: Layout) -> int | None:
+    """The size of the GPU code; None where the section headers cannot tell."""
+    try:
+        return sum(s.size for s in _named(layout, GPU_SECTIONS)) if _count(layout) else None
+    except InvalidElfError:
         return None
-    index = layout.header.e_shstrndx
-    if index == _SHN_XINDEX:
-        index = headers[0].sh_link
-    if index >= len(headers):
-        raise InvalidElfError("the section names are in a section that does not exist")
-    names = layout.read(headers[index].sh_offset, headers[index].sh_size)
-    wanted = name.encode() + b"\0"
-    for header in headers:
-        if names[header.sh_name : header.sh_name + len(wanted)] == wanted:
-            nobits = header.sh_type == "SHT_NOBITS"
-            if not nobits and header.sh_offset + header.sh_size > file.size:
-                raise InvalidElfError(f"the file ends before its section {name} does")
-            return Section(header.sh_offset, header.sh_size, nobits)
-    return None
 
 
 def section_headers(layout: Layout) -> list[Any]:
+    count = _count(layout)
+    return layout.records("Elf_Shdr", layout.header.e_shoff, count) if count else []
+
+
+def _named(layout: Layout, wanted: Sequence[str]) -> Iterator[Section]:
+    names = _names(layout)
+    present = tuple(name for name in (f"{name}\0".encode() for name in wanted) if name in names)
+    for header in section_headers(layout) if present else ():
+        if names.startswith(present, min(header.sh_name, len(names))):
+            nobits = header.sh_type == "SHT_NOBITS"
+            if not nobits and header.sh_offset + header.sh_size > layout.file.size:
+                raise InvalidElfError("the file ends before its sections do")
+            yield Section(header.sh_offset, header.sh_size, nobits)
+
+
+def _names(layout: Layout) -> bytes:
+    count, index = _count(layout), layout.header.e_shstrndx
+    if not count:
+        return b""
+    if index == _SHN_XINDEX:
+        index = _header(layout, 0).sh_link
+    if index >= count:
+        raise InvalidElfError("the section names are in a section that does not exist")
+    header = _header(layout, index)
+    return layout.read(header.sh_offset, header.sh_size)
+
+
+def _count(layout: Layout) -> int:
     header = layout.header
     if not header.e_shoff:
-        return []
+        return 0
     if header.e_shentsize != layout.sizeof("Elf_Shdr"):
         raise InvalidElfError("the section headers have the wrong size")
     # A count too large for the ELF header stands in the first section header.
-    count = header.e_shnum or layout.records("Elf_Shdr", header.e_shoff, 1)[0].sh_size
+    count: int = header.e_shnum or _header(layout, 0).sh_size
     if count > MAX_SECTIONS:
         raise InvalidElfError(f"it is past the limit of {MAX_SECTIONS:,} sections")
-    return layout.records("Elf_Shdr", header.e_shoff, count)
+    return count
+
+
+def _header(layout: Layout, index: int) -> Any:
+    offset = layout.header.e_shoff + index * layout.sizeof("Elf_Shdr")
+    return layout.records("Elf_Shdr", offset, 1)[0]

@@ -38,7 +38,7 @@ def symbols_of(dynamic: Dynamic) -> Symbols:
     imports: list[Import] = []
     exports: set[str] = set()
     for (offset, info, other, section), number in zip(
-        rows, _version_numbers(dynamic, len(rows)), strict=True
+        rows, version_numbers(dynamic, len(rows)), strict=True
     ):
         if not offset or info >> 4 == _STB_LOCAL:
             continue
@@ -93,7 +93,7 @@ def _is_export(info: int, other: int, section: int) -> bool:
     return bool(section) and info >> 4 != _STB_LOCAL and other & 3 not in _UNSEEN
 
 
-def _version_numbers(dynamic: Dynamic, count: int) -> Iterator[int]:
+def version_numbers(dynamic: Dynamic, count: int) -> Iterator[int]:
     if "DT_VERSYM" not in dynamic.tags:
         return repeat(0, count)
     table = dynamic.layout.mapped(dynamic.tags["DT_VERSYM"], 2 * count)

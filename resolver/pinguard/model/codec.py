@@ -5,6 +5,7 @@ Data that was not written here raises `ValueError`.
 
 import json
 import zlib
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
@@ -34,10 +35,11 @@ def facts_from_data(data: Any) -> Elf | Unread:
         raise ValueError(f"not the facts of a library: {error}") from error
 
 
-def symbols_to_bytes(symbols: Symbols) -> bytes:
+def symbols_to_bytes(symbols: Symbols, level: int = 1) -> bytes:
+    exports = sorted(symbols.exports - _plain_names(symbols.exports))
     # No name holds a NUL, and splitting is much faster than parsing JSON.
-    text = "\0".join([json.dumps(symbols.imports, separators=(",", ":")), *sorted(symbols.exports)])
-    return zlib.compress(text.encode(), 1)
+    text = "\0".join([json.dumps(symbols.imports, separators=(",", ":")), *exports])
+    return zlib.compress(text.encode(), level)
 
 
 def symbols_from_bytes(data: bytes) -> Symbols:
@@ -47,9 +49,14 @@ def symbols_from_bytes(data: bytes) -> Symbols:
         if not inflater.eof:
             raise ValueError("a symbol table is cut short, or too large")
         imports, *exports = text.split("\0")
-        return Symbols(tuple(Import(*row) for row in json.loads(imports)), frozenset(exports))
+        rows = json.loads(imports)
+        return Symbols(tuple(Import(*row) for row in rows), _plain_names(exports).union(exports))
     except (zlib.error, TypeError, RecursionError) as error:
         raise ValueError(f"not a symbol table: {error}") from error
+
+
+def _plain_names(exports: Iterable[str]) -> frozenset[str]:
+    return frozenset(name.rpartition("@")[0] for name in exports if "@" in name)
 
 
 def _plain(value: object) -> object:
@@ -65,6 +72,8 @@ def _field(name: str, value: Any) -> Any:
         return tuple(_typed(item, str) for item in _typed(value, list))
     if name == "version_needs":
         return tuple(_version_need(*_typed(row, list)) for row in value)
+    if name == "gpu_bytes":
+        return _typed(value, int)
     if name == "kind":
         return ElfKind(value)
     return _typed(value, bool if name in _FLAGS else str)

@@ -3,13 +3,14 @@
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from pinguard.elf.dynamic import Dynamic, dynamic_span
 from pinguard.elf.facts import facts_of, is_host_code, read_elf
 from pinguard.elf.inference import infer_dynamic, sections_agree, tables_from_sections
-from pinguard.elf.layout import InvalidElfError, read_layout
+from pinguard.elf.layout import InvalidElfError, Layout, read_layout
 from pinguard.elf.sections import section_headers
 from pinguard.elf.source import Bytes
 from pinguard.elf.symbols import read_symbols, symbols_of
@@ -19,7 +20,7 @@ from pinguard.model.errors import LimitError
 from pinguard.model.sonames import is_shared_object
 from pinguard.wheels.archive import Archive
 from pinguard.wheels.inflate import BrokenMemberError
-from pinguard.wheels.ranges import Span, merge
+from pinguard.wheels.ranges import merge
 from pinguard.wheels.sparse import SparseMember
 
 MAX_TEXT_BYTES = 4 << 20
@@ -36,7 +37,7 @@ def read_libraries(archive: Archive, pool: Executor) -> dict[str, Elf | Unread]:
     """It waits for tasks that it gives to `pool`, so it must not run as one of them."""
     paths = sorted(filter(is_shared_object, archive.names))
     spans = (span for path in paths for span in archive.first_reads(path))
-    requests: list[Span] = merge(spans, gap=_GAP, longest=_LONGEST_REQUEST)
+    requests = merge(spans, gap=_GAP, longest=_LONGEST_REQUEST)
     _results([pool.submit(archive.ranges.prefetch, span) for span in requests])
     facts = _results([pool.submit(_read, archive, path, _facts, path) for path in paths])
     return dict(zip(paths, facts, strict=True))
@@ -51,7 +52,7 @@ def answer(archive: Archive, path: str, topic: Topic) -> Answer:
         except BrokenMemberError as error:
             return Unread(error.message)
     if topic is Topic.CONFIRMED:
-        return _read(archive, path, read_elf)
+        return _read(archive, path, _confirmed)
     if topic is Topic.SYMBOLS:
         return _read(archive, path, _symbols)
     from pinguard.elf.fatbin import read_gpu_code
@@ -91,32 +92,56 @@ def _cross_checked(file: SparseMember, read: Callable[[], T]) -> T:
 
 
 def _ends_agree(file: SparseMember) -> bool:
+    """A wrong size in the directory would shift all of the tail, its section headers too."""
     layout = read_layout(file)
-    sections = section_headers(layout) if layout else []
-    return layout is None or not sections or sections_agree(layout, sections)
+    if layout is None or not layout.header.e_shoff:
+        return True
+    if file.read_within(layout.header.e_shoff, 1, _WORTH_FETCHING, guess=True) is None:
+        return True
+    return any(sections_agree(layout, sections) for sections in _sections(layout, file))
 
 
 def _facts(file: Bytes, path: str) -> Elf:
-    for tables in _tables_without_dynamic(file):
-        if dynamic := infer_dynamic(tables, posixpath.basename(path)):
-            return replace(facts_of(dynamic), inferred=True)
-    return read_elf(file)
+    with suppress(InvalidElfError):
+        tables = _tables_without_dynamic(file)
+        if tables and (dynamic := infer_dynamic(tables, posixpath.basename(path))):
+            return replace(facts_of(dynamic, _cheaply(file)), inferred=True)
+    return _confirmed(file)
+
+
+def _confirmed(file: Bytes) -> Elf:
+    return read_elf(file, cheaply=_cheaply(file))
+
+
+def _cheaply(file: Bytes) -> Bytes:
+    return file.nearby() if isinstance(file, SparseMember) else file
 
 
 def _symbols(file: Bytes) -> Symbols:
-    for tables in _tables_without_dynamic(file):
-        return symbols_of(tables)
+    with suppress(InvalidElfError):
+        if tables := _tables_without_dynamic(file):
+            return symbols_of(tables)
     return read_symbols(file)
 
 
-def _tables_without_dynamic(file: Bytes) -> Iterator[Dynamic]:
+def _tables_without_dynamic(file: Bytes) -> Dynamic | None:
+    """None where the dynamic segment is within reach, or the sections cannot stand in for it."""
     if not isinstance(file, SparseMember):
-        return
+        return None
     layout = read_layout(file)
     if layout is None or not is_host_code(layout):
-        return
+        return None
     span = dynamic_span(layout)
     if span is None or file.read_within(*span, _WORTH_FETCHING) is not None:
-        return
-    if tables := tables_from_sections(layout, section_headers(layout)):
-        yield tables
+        return None
+    for sections in _sections(layout, file):
+        with suppress(InvalidElfError):
+            if tables := tables_from_sections(layout, sections):
+                return tables
+    return None
+
+
+def _sections(layout: Layout, file: SparseMember) -> Iterator[list[Any]]:
+    """A cheap guess first, then the certain ones."""
+    yield section_headers(replace(layout, file=file.guessed()))
+    yield section_headers(layout)

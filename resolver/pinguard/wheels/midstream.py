@@ -5,7 +5,7 @@ both times did not come from the window, and so is certain.
 """
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -17,6 +17,7 @@ _GUESSES = ((bytes(WINDOW), 0xFE), (b"\xff" * WINDOW, 0xFF))
 """A window, and the literal that may follow it."""
 _SCANNED = 384 << 10
 _MAX_CANDIDATES = 4_000
+_MAX_SURVIVORS = 32
 _MAX_FALSE_STARTS = 3
 """Entries that ran for a while and then failed: the stream is damaged, or holds another."""
 _TRIAL = 256
@@ -33,12 +34,12 @@ class Tail:
     ratio: float
     runs: tuple[Inflater, Inflater]
 
-    def read(self, position: int, length: int) -> bytes | None:
-        """None unless every byte is certain."""
+    def read(self, position: int, length: int, *, guess: bool = False) -> bytes | None:
+        """None unless every byte is certain. A `guess` takes the others to be zero."""
         if position < self.start:
             return None
-        first, second = (run.read(position - self.start, length) for run in self.runs)
-        return first if first == second else None
+        data = self.runs[0].read(position - self.start, length)
+        return data if guess or data == self.runs[1].read(position - self.start, length) else None
 
     def close(self) -> None:
         for run in self.runs:
@@ -58,7 +59,7 @@ def enter_tail(data: Compressed, size: int, length: int) -> Tail | None:
     return None
 
 
-def glimpse(data: Compressed, offset: int) -> Iterator[bytes]:
+def glimpse(data: Compressed, offset: int) -> Generator[bytes, None, None]:
     """Consecutive output from somewhere after the compressed `offset`; none if no entry holds."""
     for first, second in _entries(data, offset, min(offset + _SCANNED, data.end)):
         with closing(first), closing(second):
@@ -76,10 +77,9 @@ def glimpse(data: Compressed, offset: int) -> Iterator[bytes]:
 def _entries(data: Compressed, start: int, fetched_to: int) -> Iterator[tuple[Inflater, Inflater]]:
     # One request for all of it, of which only the front is scanned.
     scanned = data.ranges.read(start, fetched_to - start)[:_SCANNED]
-    for position in islice(block_starts(scanned), _MAX_CANDIDATES):
-        at, bit = divmod(position, 8)
-        if at >= len(scanned) or not _survives(scanned[at : at + _TRIAL], bit):
-            continue
+    candidates = (divmod(bits, 8) for bits in islice(block_starts(scanned), _MAX_CANDIDATES))
+    survivors = ((at, bit) for at, bit in candidates if _survives(scanned[at : at + _TRIAL], bit))
+    for at, bit in islice(survivors, _MAX_SURVIVORS):
         rest = Compressed(data.ranges, start + at + 1, data.end)
         first, second = (
             Inflater(rest, window=window, lead_in=lead_in(scanned[at], bit, literal))
@@ -89,6 +89,8 @@ def _entries(data: Compressed, start: int, fetched_to: int) -> Iterator[tuple[In
 
 
 def _survives(start: bytes, bit: int) -> bool:
+    if not start:
+        return False
     window, literal = _GUESSES[0]
     state = zlib.decompressobj(-zlib.MAX_WBITS, zdict=window)
     try:

@@ -2,12 +2,14 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator
+from dataclasses import dataclass
 
+from pinguard.elf.source import Bytes
 from pinguard.wheels.inflate import Compressed, Inflater
 from pinguard.wheels.midstream import Tail, enter_tail, glimpse
 
-FIRST_HEAD = 64 << 10
+FIRST_HEAD = 32 << 10
 FIRST_TAIL = 128 << 10
 LONGEST_TAIL = 24 << 20
 """In compressed bytes. What lies deeper is reached by a plain stream."""
@@ -39,7 +41,9 @@ class SparseMember:
         assert data is not None
         return data
 
-    def read_within(self, offset: int, length: int, budget: float) -> bytes | None:
+    def read_within(
+        self, offset: int, length: int, budget: float, *, guess: bool = False
+    ) -> bytes | None:
         """None if it seems to lie more than `budget` compressed bytes from both ends."""
         length = min(length, self.size - offset)
         if length <= 0:
@@ -48,7 +52,7 @@ class SparseMember:
             self._large = _large_readers.acquire()
         from_head = (offset + length - self._head.reached) * self._ratio
         while from_head > 0 and not self._head_only:
-            if self._tail and (data := self._tail.read(offset, length)):
+            if self._tail and (data := self._tail.read(offset, length, guess=guess)):
                 self.used_tail = True
                 return data
             depth = self._depth(offset)
@@ -60,7 +64,18 @@ class SparseMember:
             self._enter(depth)
         return self._head.read(offset, length) if from_head <= budget else None
 
-    def glimpse(self, offset: int) -> Iterator[bytes]:
+    def nearby(self) -> Bytes:
+        """A view that gives nothing where a read would take further fetching."""
+        return _View(self, FIRST_TAIL, guess=False)
+
+    def guessed(self) -> Bytes:
+        """A view in which uncertain bytes are zero, for a reader that checks what it gets.
+
+        Runs of zeros are copied from one another, so a tail's may come from before any entry.
+        """
+        return _View(self, math.inf, guess=True)
+
+    def glimpse(self, offset: int) -> Generator[bytes, None, None]:
         """Consecutive bytes that start somewhere near `offset`; none if there is no way in."""
         return glimpse(self._data, self._data.start + int(offset * self._ratio))
 
@@ -89,3 +104,17 @@ class SparseMember:
             if self._tail:
                 self._tail.close()
             self._tail = tail
+
+
+@dataclass(frozen=True)
+class _View:
+    member: SparseMember
+    budget: float
+    guess: bool
+
+    @property
+    def size(self) -> int:
+        return self.member.size
+
+    def read(self, offset: int, length: int) -> bytes:
+        return self.member.read_within(offset, length, self.budget, guess=self.guess) or b""
