@@ -1,0 +1,125 @@
+"""Describe an image from its name, from its configuration, or from the user's word on it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+from pinguard.data import table
+from pinguard.model.build import PythonChoice
+from pinguard.model.config import ImageFacts
+from pinguard.model.errors import PinguardError
+from pinguard.model.target import Target
+from pinguard.targets.described.config_blob import read_config_blob
+from pinguard.targets.described.pythons import choose_python
+from pinguard.targets.described.remarks import UncoveredError, add_note
+from pinguard.targets.described.stated import add_stated, stated_system
+from pinguard.targets.tags import distros, nvidia, python, pytorch, rocm
+from pinguard.targets.tags.grammar import Image
+
+_GRAMMARS: dict[str, Callable[[Image], Target]] = {
+    "buildpack-deps": distros.buildpack_deps,
+    "cuda": nvidia.cuda_image,
+    "distro": distros.plain_distro,
+    "ngc": nvidia.ngc_image,
+    "python": python.official_python,
+    "pytorch": pytorch.pytorch_image,
+    "rocm-dev": rocm.rocm_dev_image,
+    "rocm-pytorch": rocm.rocm_pytorch_image,
+    "ubi": distros.red_hat_base,
+    "uv": python.uv_python,
+}
+_ARCHITECTURES = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
+
+
+class UnknownImageError(PinguardError):
+    def __init__(self, image: str, cause: str) -> None:
+        self.image = image
+        self.cause = cause
+        super().__init__(
+            f"unknown image {image}: {cause}",
+            hint=f"read it with `pinguard snapshot {image} -o image.json` and pass `--snapshot "
+            "image.json`, name a known image that is like it with `--image`, or state its facts "
+            "under `images` in the configuration",
+        )
+
+
+def describe(
+    image: str, *, arch: str | None, python: PythonChoice, facts: Sequence[ImageFacts] = ()
+) -> Target:
+    machine = _architecture(arch)
+    if stated := facts_for(image, facts):
+        return choose_python(_from_facts(image, machine, stated), python)
+    try:
+        return choose_python(_from_name(image, machine), python)
+    except UncoveredError as error:
+        raise UnknownImageError(image, str(error)) from None
+
+
+def describe_config(
+    name: str,
+    env: Mapping[str, str],
+    history: Sequence[str],
+    labels: Mapping[str, str],
+    *,
+    arch: str | None,
+    python: PythonChoice,
+) -> Target:
+    """`history` holds the `created_by` text of each of the image's steps, oldest first."""
+    try:
+        target = read_config_blob(name, env, history, labels, _architecture(arch))
+    except UncoveredError as error:
+        raise UnknownImageError(name, str(error)) from None
+    return choose_python(target, python)
+
+
+def facts_for(image: str, facts: Sequence[ImageFacts]) -> ImageFacts | None:
+    """The first entry that fits. A pattern without a tag or digest fits any."""
+    tagged = image.partition("@")[0]
+    folder, slash, last = tagged.rpartition("/")
+    names = (image, tagged, folder + slash + last.partition(":")[0])
+    return next((f for f in facts if any(fnmatchcase(name, f.pattern) for name in names)), None)
+
+
+def _architecture(arch: str | None) -> str:
+    if (arch or "x86_64") not in _ARCHITECTURES:
+        raise PinguardError(f"unknown architecture {arch}", hint="choose x86_64 or aarch64")
+    return _ARCHITECTURES[arch or "x86_64"]
+
+
+def _from_facts(image: str, arch: str, facts: ImageFacts) -> Target:
+    try:
+        if facts.like:
+            base = replace(_from_name(facts.like, arch), name=image)
+        else:
+            base = stated_system(image, arch, facts)
+        return add_stated(base, facts)
+    except UncoveredError as error:
+        message = f"cannot use the facts for {facts.pattern}: {error}"
+        raise PinguardError(message, source=facts.source) from None
+
+
+def _from_name(name: str, arch: str) -> Target:
+    tagged, _, digest = name.partition("@")
+    *folders, last = tagged.split("/")
+    leaf, _, tag = last.partition(":")
+    hubs, known = table("images")["hubs"], table("images")["repository"]
+    parts = [*folders[1:], leaf] if folders and folders[0] in hubs else [*folders, leaf]
+    repository = "/".join(["library", *parts][-2:])
+    entry = next((entry for key, entry in known.items() if fnmatchcase(repository, key)), None)
+    if entry is None:
+        raise UncoveredError(f"the catalogue does not have it{_near_miss(repository, known)}")
+    if digest and not tag:
+        raise UncoveredError("a digest alone does not say which release it is")
+    image = Image(name, repository, tag or "latest", digest or None, arch, entry)
+    target = _GRAMMARS[entry["grammar"]](image)
+    prefix = "/".join(parts[:-2])
+    if prefix and prefix not in table("images")["registries"]:
+        return add_note(target, f"it is taken to be a mirror of {repository}")
+    return target
+
+
+def _near_miss(repository: str, known: Mapping[str, object]) -> str:
+    plain = [key.removeprefix("library/") for key in known if "*" not in key]
+    close = get_close_matches(repository.removeprefix("library/"), plain, n=1, cutoff=0.85)
+    return f" (did you mean {close[0]}?)" if close else ""

@@ -1,0 +1,1 @@
+"""The parts from which a described target is put together."""

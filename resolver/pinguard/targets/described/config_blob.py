@@ -1,0 +1,143 @@
+"""An image as its ENV, history and labels describe it."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from packaging.version import Version
+
+from pinguard.data import table
+from pinguard.model.build import OsPackage
+from pinguard.model.elf import Unread
+from pinguard.model.target import Doubt, Target
+from pinguard.targets.described.cuda import (
+    NCCL,
+    cudnn_sonames,
+    install_cudnn,
+    install_flavour,
+    toolkit_libraries,
+)
+from pinguard.targets.described.distros import (
+    Release,
+    library_folder,
+    parse_release,
+    unknown_release,
+)
+from pinguard.targets.described.files import add_unsure, put_libraries
+from pinguard.targets.described.pythons import CONDA_PREFIX, distribution_python, install_python
+from pinguard.targets.described.remarks import UncoveredError, add_doubt, add_note, set_env
+from pinguard.targets.described.rocm import install_rocm
+from pinguard.targets.described.system import NO_PYTHON, minimal_system
+from pinguard.targets.described.torch import preinstall_torch
+from pinguard.targets.os_packages.vendors import install_vendor_package
+
+_ORIGIN = "the image's configuration"
+_NUMBER = r"\d{1,4}(?:\.\d{1,4}){0,2}"
+
+# How base images and NVIDIA's and AMD's repositories leave their distribution in the history.
+_DISTRO_MARKS = (
+    r"(?s)image\.ref\.name=(ubuntu)\b.{0,200}?image\.version=(\d\d\.\d\d)",
+    r"debian\.sh --arch \S+ out/ '([a-z]+)'",
+    r"\b(alpine)-minirootfs-(3\.\d+)",
+    r"redhat\.component=\"?(ubi\d+)",
+    r"/cuda/repos/(ubuntu\d\d)(\d\d)/",
+    r"/cuda/repos/((?:rhel|debian|amzn)\d+)/",
+    r"radeon\.com/rocm/apt/\S+ ([a-z]+) main",
+)
+_GPU_WORD = re.compile(r"cuda|nvidia|rocm|conda", re.IGNORECASE)
+
+
+def read_config_blob(
+    name: str, env: Mapping[str, str], history: Sequence[str], labels: Mapping[str, str], arch: str
+) -> Target:
+    # Later images overwrite a label, so the history's own LABEL lines are looked at first.
+    text = "\n".join([*history, *(f"{key}={value}" for key, value in sorted(labels.items()))])
+    release = _release(text)
+    target = minimal_system(name, release or unknown_release(), arch, _ORIGIN)
+    target = _add_python(_add_rocm(_add_cuda(target, env, text), env, text), env, text)
+    if not (release or target.cuda or target.rocm or target.python is not NO_PYTHON):
+        raise UncoveredError("its configuration names no distribution, CUDA, ROCm or Python")
+    if release is None:
+        note = f"it does not say what it is built on, so glibc {target.libc.version} is assumed"
+        target = add_note(target, note)
+    note = "it is described from its ENV and history; `pinguard snapshot` reads its files"
+    target = add_note(set_env(_add_torch(target, env), env), note)
+    hidden_gpu = not (target.cuda or target.rocm) and bool(_GPU_WORD.search(f"{text}{[*env]}"))
+    return add_doubt(target, Doubt("only its configuration was read", gpu_libraries=hidden_gpu))
+
+
+def _release(text: str) -> Release | None:
+    for mark in _DISTRO_MARKS:
+        if match := re.search(mark, text, re.ASCII):
+            parts = match.groups()
+            try:
+                return parse_release(("." if parts[0][-1].isdigit() else "").join(parts))
+            except UncoveredError:
+                continue
+    return None
+
+
+def _version(env: Mapping[str, str], *names: str) -> Version | None:
+    """The first three numbers at most: NGC adds a fourth, and NVIDIA's packages a revision."""
+    matches = (re.match(_NUMBER, env.get(name, ""), re.ASCII) for name in names)
+    return next((Version(match[0]) for match in matches if match), None)
+
+
+def _add_cuda(target: Target, env: Mapping[str, str], text: str) -> Target:
+    cuda = _version(env, "CUDA_VERSION")
+    if cuda:
+        target = install_flavour(target, cuda, _flavour(env), _ORIGIN)
+    if cudnn := _version(env, "NV_CUDNN_VERSION", "CUDNN_VERSION"):
+        target = install_cudnn(target, cudnn, _ORIGIN)
+    for line in re.findall(r"\b(?:apt|apt-get|dnf|yum) .*?\binstall\b([^&;\n]*)", text):
+        for word in line.split():
+            package = OsPackage(word.partition("=")[0], "apt")
+            if re.search(r"\d", package.name):
+                target = install_vendor_package(target, package, _ORIGIN) or target
+    if cuda is None:
+        return target
+    # A later COPY can have added the rest of this toolkit, and the history would not say so.
+    reason = "the image's configuration does not say whether it has this"
+    rest = {NCCL, *(entry.soname for entry in toolkit_libraries(cuda) if not entry.folder)}
+    unread = dict.fromkeys(rest - target.ld_cache.keys(), Unread(reason))
+    target = put_libraries(target, library_folder(target), unread)
+    if target.cudnn:
+        return target
+    majors = table("cuda-libraries")["cudnn"]
+    return add_unsure(target, [n for major in majors for n in cudnn_sonames(int(major))], reason)
+
+
+def _flavour(env: Mapping[str, str]) -> str:
+    """nvidia/cuda's flavours each set a variable. Other images install the whole toolkit."""
+    if "NV_CUDA_CUDART_VERSION" not in env or "NV_CUDA_CUDART_DEV_VERSION" in env:
+        return "devel"
+    return "runtime" if env.keys() & {"NV_CUDA_LIB_VERSION", "NV_LIBCUBLAS_VERSION"} else "base"
+
+
+def _add_rocm(target: Target, env: Mapping[str, str], text: str) -> Target:
+    rocm = _version(env, "ROCM_VERSION")
+    marks = re.findall(r"(?:ROCM_VERSION=|radeon\.com/rocm/\w+/|/opt/rocm-)(\d+\.\d[\d.]*)", text)
+    if rocm is None and marks:
+        rocm = _version({"": marks[-1]}, "")
+    return install_rocm(target, rocm, ["rocm"], _ORIGIN) if rocm else target
+
+
+def _add_python(target: Target, env: Mapping[str, str], text: str) -> Target:
+    version = _version(env, "PYTHON_VERSION", "PYVER")
+    if version is None or version.major != 3 or len(version.release) < 2:
+        paths = " ".join(env.get(name, "") for name in ("LD_LIBRARY_PATH", "PYTHONPATH", "PATH"))
+        marks = re.findall(r"(?:/python|/py_)(3\.\d\d?)\b", paths)
+        marks = marks or re.findall(r"(?:\bpython=?|PYTHON_VERSION=)(3\.\d\d?)\b", text)
+        version = Version(marks[-1]) if marks else None
+    if version is None:
+        return target
+    provider = "conda" if CONDA_PREFIX in env.get("PATH", "") else "image"
+    return install_python(target, version, provider, _ORIGIN)
+
+
+def _add_torch(target: Target, env: Mapping[str, str]) -> Target:
+    match = re.fullmatch(r"\d\.\d\d?\.\d(a\d)?(\+[a-z\d]+)?", env.get("PYTORCH_VERSION", ""))
+    if not match or not (target.cuda or target.rocm):
+        return target
+    if target.python is NO_PYTHON:
+        target = install_python(target, distribution_python(target), "os", "assumed")
+    return preinstall_torch(target, Version(match[0]), "rocm" if target.rocm else "cuda", _ORIGIN)

@@ -1,0 +1,135 @@
+"""A file system that answers from tables, by itself or on top of one that was read."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from packaging.version import Version
+
+from pinguard.model.distribution import Answer, Distribution, Want
+from pinguard.model.elf import Symbols, Unread
+from pinguard.model.target import Described, Files, NewerSymbols, Python, SystemLibrary, Target
+
+_NUMBER = re.compile(r"\d+(\.\d+)*")
+
+
+def family(name: str) -> str:
+    """What the sonames of a library share from release to release: `libavcodec.so.N`."""
+    return _NUMBER.sub("N", name)
+
+
+@dataclass(frozen=True)
+class DescribedFiles:
+    below: Files | None = None
+    libraries: Mapping[str, Described | Unread] = field(default_factory=dict)
+    """By real path."""
+    links: Mapping[str, str] = field(default_factory=dict)
+    """From a folder to the real one."""
+    unsure: Mapping[tuple[str, str], Unread] = field(default_factory=dict)
+    """By folder and family: what may lie there under any number, or not at all."""
+    toolkits: Mapping[str, Version] = field(default_factory=dict)
+    """The CUDA release whose libraries a folder holds."""
+    distributions: tuple[Distribution, ...] = ()
+
+    def library(self, path: str) -> SystemLibrary | None:
+        real = self.resolve(path)
+        if real in self.libraries:
+            return SystemLibrary(real, self.libraries[real])
+        if self.below and (found := self.below.library(path)):
+            return found
+        folder, name = posixpath.split(real)
+        unread = self.unsure.get((folder, family(name)))
+        return SystemLibrary(real, unread) if unread else None
+
+    def locate(self, name: str) -> Sequence[str]:
+        own = [path for path in self.libraries if path.endswith(f"/{name}")]
+        return sorted({*own, *(self.below.locate(name) if self.below else ())})
+
+    def names(self, folder: str) -> Sequence[str]:
+        real = self.resolve(folder).rstrip("/") + "/"
+        own = (p[len(real) :].partition("/")[0] for p in self.libraries if p.startswith(real))
+        return sorted({*own, *(self.below.names(folder) if self.below else ())})
+
+    def text(self, path: str) -> str | Unread | None:
+        return self.below.text(path) if self.below else None
+
+    def symbols(self, path: str) -> Symbols | NewerSymbols | Unread | None:
+        real = self.resolve(path)
+        if real not in self.libraries:
+            return self.below.symbols(path) if self.below else None
+        return None
+
+    def installed(self, python: Python) -> Sequence[Distribution]:
+        found = {d.name: d for d in self.distributions if d.location in python.site_packages}
+        found |= {d.name: d for d in (self.below.installed(python) if self.below else ())}
+        return list(found.values())
+
+    def answer(self, want: Want) -> Answer:
+        if self.below and want.distribution not in self.distributions:
+            return self.below.answer(want)
+        return Unread(want.distribution.unread or "its files were not read")
+
+    def resolve(self, path: str) -> str:
+        # Part by part, since ".." leads out of the folder that a link points to.
+        real = ""
+        for part in path.split("/"):
+            if part == "..":
+                real = real.rpartition("/")[0]
+            elif part not in ("", "."):
+                real = self.links.get(f"{real}/{part}", f"{real}/{part}")
+        return real or "/"
+
+
+def files_of(target: Target) -> DescribedFiles:
+    files = target.files
+    return files if isinstance(files, DescribedFiles) else DescribedFiles(below=files)
+
+
+def add_libraries(
+    target: Target, folder: str, names: Iterable[str], *, on_path: bool = True
+) -> Target:
+    """What the target already has under one of these names stays as it is."""
+    files = files_of(target)
+    paths = {
+        name: f"{folder}/{name}" for name in names if not (on_path and _has(target, folder, name))
+    }
+    libraries = {**dict.fromkeys(paths.values(), Described()), **files.libraries}
+    ld_cache = {**paths, **target.ld_cache} if on_path and _caches(target) else target.ld_cache
+    return replace(target, files=replace(files, libraries=libraries), ld_cache=ld_cache)
+
+
+def put_libraries(
+    target: Target, folder: str, libraries: Mapping[str, Described | Unread]
+) -> Target:
+    """These take the place of any others of their names."""
+    files = files_of(target)
+    paths = {name: f"{folder}/{name}" for name in libraries}
+    placed = {**files.libraries, **{paths[name]: facts for name, facts in libraries.items()}}
+    ld_cache = {**target.ld_cache, **paths} if _caches(target) else target.ld_cache
+    return replace(target, files=replace(files, libraries=placed), ld_cache=ld_cache)
+
+
+def add_unsure(target: Target, names: Iterable[str], reason: str) -> Target:
+    """Libraries that may be there under any number. What needs one is left unchecked."""
+    files = files_of(target)
+    # The loader's very last resort, so that whatever is known is found first.
+    folder = files.resolve(target.default_folders[-1])
+    unsure = {(folder, family(name)): Unread(reason) for name in names}
+    return replace(target, files=replace(files, unsure={**unsure, **files.unsure}))
+
+
+def add_links(target: Target, links: Mapping[str, str]) -> Target:
+    files = files_of(target)
+    return replace(target, files=replace(files, links={**files.links, **links}))
+
+
+def _has(target: Target, folder: str, name: str) -> bool:
+    if name in target.ld_cache:
+        return True
+    found = target.files.library(f"{folder}/{name}")
+    return found is not None and not isinstance(found.facts, Unread)
+
+
+def _caches(target: Target) -> bool:
+    return target.libc.family == "glibc"

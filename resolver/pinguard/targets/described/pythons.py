@@ -1,0 +1,138 @@
+"""The Python of a described target: the image's own, or the one that a build brings."""
+
+import re
+from dataclasses import replace
+
+from packaging.version import Version
+
+from pinguard.data import table
+from pinguard.model.build import PythonChoice
+from pinguard.model.errors import PinguardError
+from pinguard.model.target import Doubt, Python, Target
+from pinguard.targets.described.distros import library_folder, release_of, unknown_release
+from pinguard.targets.described.files import add_libraries, add_unsure, put_libraries
+from pinguard.targets.described.remarks import add_doubt, add_note, record
+from pinguard.targets.described.system import NO_PYTHON, compiler_runtime
+from pinguard.targets.os_packages.debian import add_base
+
+CONDA_PREFIX = "/opt/conda"
+
+_VERSION = re.compile(
+    r"(?:(?:.*/)?c?python-?)?(3\.\d{1,2}(?:\.\d{1,2}(?:(?:a|b|rc)\d)?)?)(t?)", re.ASCII
+)
+
+
+def choose_python(target: Target, choice: PythonChoice) -> Target:
+    """Choosing the same a second time changes nothing."""
+    current = target.python
+    version, free_threaded = _parse(choice) if choice.version else (None, current.free_threaded)
+    another = version is not None and (
+        version.release[:2] != current.version.release[:2] or free_threaded != current.free_threaded
+    )
+    into_conda = choice.provider == "conda" and current.prefix != (choice.prefix or CONDA_PREFIX)
+    if current is NO_PYTHON or another or into_conda:
+        target = _bring(target, version, choice, free_threaded=free_threaded)
+    elif version and len(version.release) > len(current.version.release):
+        target = replace(target, python=replace(current, version=version))
+    prefix = choice.prefix or ("/.venv" if choice.isolated and choice.provider != "conda" else None)
+    if prefix and prefix != target.python.prefix:
+        return enter_environment(target, prefix, isolated=choice.isolated)
+    return target
+
+
+def install_python(
+    target: Target,
+    version: Version,
+    provider: str,
+    origin: str,
+    *,
+    prefix: str | None = None,
+    free_threaded: bool = False,
+) -> Target:
+    """`provider` is one of PythonChoice's, or `docker` for the build of the official images."""
+    abi = f"{version.major}.{version.minor}{'t' if free_threaded else ''}"
+    prefix = prefix or (CONDA_PREFIX if provider == "conda" else "/usr/local")
+    on_apt = target.distro is not None and target.distro.installer == "apt"
+    folders: tuple[str, ...] = (f"{prefix}/lib/python{abi}/site-packages",)
+    if provider in ("os", "image") and on_apt:
+        folders = (f"{prefix}/lib/python{abi}/dist-packages",)
+    target = replace(target, python=Python(version, prefix, folders, free_threaded=free_threaded))
+    target = _add_its_libraries(target, provider, f"libpython{abi}.so.1.0", on_apt=on_apt)
+    return record(target, "Python", f"{version}{'t' if free_threaded else ''}", origin)
+
+
+def enter_environment(target: Target, prefix: str, *, isolated: bool) -> Target:
+    python = target.python
+    own = f"{prefix}/lib/python{python.minor}{'t' if python.free_threaded else ''}/site-packages"
+    folders = (own,) if isolated else (own, *python.site_packages)
+    return replace(target, python=replace(python, prefix=prefix, site_packages=folders))
+
+
+def distribution_python(target: Target) -> Version:
+    return Version((release_of(target).facts or unknown_release().facts)["python"])
+
+
+def _parse(choice: PythonChoice) -> tuple[Version, bool]:
+    if match := _VERSION.fullmatch(choice.version or ""):
+        return Version(match[1]), bool(match[2])
+    raise PinguardError(
+        f"{choice.version!r} names no release of Python 3",
+        hint="give one such as `--python 3.12`; a path is only looked up with --root or --snapshot",
+        source=choice.source,
+    )
+
+
+def _bring(
+    target: Target, version: Version | None, choice: PythonChoice, *, free_threaded: bool
+) -> Target:
+    own = target.python
+    provider = choice.provider
+    origin = str(choice.source or "as asked")
+    if version is None:
+        version = distribution_python(target) if own is NO_PYTHON else own.version
+        if provider != "os":
+            origin = "assumed"
+            target = add_note(target, _assumption(target, version, provider))
+    elif provider == "image" and own is not NO_PYTHON:
+        note = f"the image's own Python is {own.minor}; it is judged with {version}, as asked"
+        target = add_note(target, note)
+    if provider == "image" and version.release[:2] == distribution_python(target).release[:2]:
+        provider = "os"
+    prefix = choice.prefix if provider == "conda" else None
+    return install_python(
+        target, version, provider, origin, prefix=prefix, free_threaded=free_threaded
+    )
+
+
+def _assumption(target: Target, version: Version, provider: str) -> str:
+    if provider != "image":
+        cause = f"nothing says which Python comes from {provider}, so {version} is assumed"
+    elif target.distro:
+        cause = f"the image has no Python, so its distribution's python3 ({version}) is assumed"
+    else:
+        cause = f"the image does not say which Python it has, so {version} is assumed"
+    return f"{cause}; --python names another"
+
+
+def _add_its_libraries(target: Target, provider: str, libpython: str, *, on_apt: bool) -> Target:
+    folder = f"{target.python.prefix}/lib"
+    if provider == "conda":
+        return _add_conda(target, folder, libpython)
+    if provider in ("docker", "uv"):
+        return add_libraries(target, folder, [libpython, "libpython3.so"])
+    if on_apt:
+        target = add_base(target, "python3")
+    elif target.libc.family == "musl":
+        target = add_libraries(target, "/usr/lib", table("os-packages")["apk"]["python3"].split())
+    if provider != "os":
+        return add_unsure(target, [libpython], "this Python may be built with a shared library")
+    # Debian links its Python statically, and packs the shared library apart.
+    return target if on_apt else add_libraries(target, library_folder(target), [libpython])
+
+
+def _add_conda(target: Target, folder: str, libpython: str) -> Target:
+    """Conda's Python has its `lib` as RPATH, so every module finds those libraries first."""
+    conda = table("distros")["conda"]
+    target = put_libraries(target, folder, compiler_runtime(conda, or_newer=True))
+    target = add_libraries(target, folder, [libpython, *conda["libraries"].split()])
+    return add_doubt(target, Doubt("a conda environment holds libraries of its own"))

@@ -1,0 +1,1 @@
+"""What apt, dnf and apk add to a target."""

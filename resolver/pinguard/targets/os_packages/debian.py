@@ -1,0 +1,115 @@
+"""The libraries that Debian's packages bring, which also stand for Ubuntu's."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from pinguard.data import shipped, table
+from pinguard.model.sonames import gpu_vendor
+from pinguard.model.target import Target
+from pinguard.targets.described.distros import Release, library_folder, release_of
+from pinguard.targets.described.files import add_libraries, add_unsure, family
+
+
+class _Package(NamedTuple):
+    sonames: str
+    depends: str
+    recommends: str
+
+
+def add_base(target: Target, base: str) -> Target:
+    """One of the sets of packages in data/debian-bases.toml."""
+    bases = table("debian-bases")
+    suites = _suites(release_of(target))
+    lists = [{*bases[suite]["minbase"].split(), *bases[suite][base].split()} for suite in suites]
+    return add_from_suites(target, lists)
+
+
+def brought_by(target: Target, name: str, *, recommends: bool) -> list[set[str]]:
+    """The sonames that a package and its dependencies add, by each suite that has a say.
+
+    The list is empty for a package that is not known.
+    """
+    suites = [suite for suite in _suites(release_of(target)) if name in _index()[suite]]
+    if suites:
+        return [_closure(suite, name, recommends=recommends) for suite in suites]
+    # Its release has no such package, so it comes from elsewhere: nothing about it is sure.
+    others = [suite for suite, packages in _index().items() if name in packages]
+    lists = [_closure(suite, name, recommends=recommends) for suite in others]
+    return [*lists, set()] if lists else []
+
+
+def add_from_suites(target: Target, lists: Sequence[set[str]]) -> Target:
+    """What all the lists have is there. The rest may be, and under any number."""
+    release = release_of(target)
+    sure, named = set.intersection(*lists), set.union(*lists)
+    unsure = named if release.facts.get("older") or not release.facts else named - sure
+    settled = _settled(release)
+    sure = {name for name in sure if family(name) not in settled}
+    sure |= {settled[family(name)] for name in named if family(name) in settled}
+    # Debian's own copies of GPU libraries must not excuse a wheel for another toolkit.
+    unsure = {name for name in unsure if family(name) not in settled and not gpu_vendor(name)}
+    target = add_libraries(target, library_folder(target), sure)
+    return add_unsure(target, unsure, f"whether {release} has it under this number is not known")
+
+
+def package_with(target: Target, soname: str) -> str | None:
+    """The package that has this very soname on the target's release."""
+    release = release_of(target)
+    suites = _suites(release)
+    owners = [_owner(_index()[suite], soname) for suite in suites]
+    settled = _settled(release).get(family(soname))
+    if settled == soname:
+        return next(filter(None, owners), None)
+    return owners[0] if all(owners) and settled is None else None
+
+
+def _suites(release: Release) -> Sequence[str]:
+    suites: Sequence[str] = release.facts.get("suites") or list(table("debian-bases"))
+    return suites
+
+
+def _settled(release: Release) -> dict[str, str]:
+    names = release.sonames("libraries") + release.sonames("numbers")
+    return {family(name): name for name in names}
+
+
+def _owner(packages: Mapping[str, _Package], soname: str) -> str | None:
+    owners = (
+        name
+        for name, package in packages.items()
+        if soname in package.sonames and soname in package.sonames.split()
+    )
+    return min(owners, key=lambda name: (len(name), name), default=None)
+
+
+def _closure(suite: str, name: str, *, recommends: bool) -> set[str]:
+    packages = _index()[suite]
+
+    def needs(names: Iterable[str]) -> Iterable[str]:
+        for package in map(packages.__getitem__, names):
+            yield from package.depends.split()
+            yield from package.recommends.split() if recommends else ()
+
+    found: set[str] = set()
+    pending = {name}
+    while pending:
+        found |= pending
+        pending = set(needs(pending)) - found
+    return {soname for member in found for soname in packages[member].sonames.split()}
+
+
+@cache
+def _index() -> dict[str, dict[str, _Package]]:
+    """See `package_table` in scripts/generate-debian-tables for the format."""
+    import gzip
+
+    head, *lines = gzip.decompress(shipped("debian-packages.txt.gz")).decode().splitlines()
+    index: dict[str, dict[str, _Package]] = {suite: {} for suite in head.split()}
+    by_position = list(index.values())
+    for line in lines:
+        name, positions, *columns = line.split("\t")
+        package = _Package(*columns)
+        for position in positions:
+            by_position[int(position)][name] = package
+    return index

@@ -1,0 +1,109 @@
+"""Add the packages of a build's apt, dnf and apk lines to a target."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from pinguard.data import table
+from pinguard.model.build import OsPackage
+from pinguard.model.target import Doubt, Target
+from pinguard.targets.described.distros import library_folder, release_of
+from pinguard.targets.described.files import add_libraries, add_unsure, put_libraries
+from pinguard.targets.described.pythons import distribution_python
+from pinguard.targets.described.remarks import add_doubt, record
+from pinguard.targets.described.system import compiler_runtime
+from pinguard.targets.os_packages import debian
+from pinguard.targets.os_packages.vendors import install_vendor_package
+
+_PYTHON = re.compile(r"(lib)?python(3(?:\.\d+)?)(?:t64)?(?:-([a-z0-9]+))?", re.ASCII)
+_COMPILER = re.compile(r"(?:gcc|g\+\+|gfortran|libstdc\+\+|libgcc)-(\d{1,2})(?:-dev)?", re.ASCII)
+
+
+def install_packages(target: Target, packages: Sequence[OsPackage]) -> Target:
+    removed = {package.name: package.removed for package in packages}
+    installed = [package for package in packages if not package.removed]
+    for package in installed:
+        grown = _install(target, package)
+        target = _maybe(target, grown, package) if removed[package.name] else grown
+    if not installed:
+        return target
+    names = dict.fromkeys(package.name for package in installed if not removed[package.name])
+    source = installed[0].source
+    return record(target, "OS packages", " ".join(names), source.path if source else "as asked")
+
+
+def _maybe(target: Target, grown: Target, package: OsPackage) -> Target:
+    """Its dependencies outlive a package unless they are swept up too."""
+    new = set(grown.files.names(library_folder(target))) | set(grown.ld_cache)
+    target = add_unsure(target, new - {*target.ld_cache}, f"{package.name} is removed again")
+    for doubt in grown.doubts:
+        target = add_doubt(target, doubt)
+    return target
+
+
+def _install(target: Target, package: OsPackage) -> Target:
+    if grown := install_vendor_package(target, package, str(package.source or "as asked")):
+        return grown
+    grown = _with_apt(target, package) if package.installer == "apt" else _listed(target, package)
+    if grown:
+        return grown
+    gpu = any(fnmatchcase(package.name, pattern) for pattern in table("os-packages")["gpu-names"])
+    reason = f"what the {package.installer} package {package.name} brings is not known"
+    return add_doubt(target, Doubt(reason, package.source, gpu_libraries=gpu))
+
+
+def _listed(target: Target, package: OsPackage) -> Target | None:
+    facts = table("os-packages")
+    listed = facts.get(package.installer, {})
+    runtime = re.sub(r"-dev(el)?$", "", package.name)
+    if package.name not in listed and runtime not in listed:
+        return None
+    names = listed.get(package.name, listed.get(runtime)).split()
+    if runtime != package.name:
+        names += [f"{name.partition('.so')[0]}.so" for name in names[:1]]
+    aside = facts["dnf-folders"].get(runtime) if package.installer == "dnf" else None
+    target = add_libraries(target, aside or library_folder(target), names, on_path=not aside)
+    if package.installer == "apk" and package.name in listed:
+        return target
+    reason = f"what the {package.installer} package {package.name} depends on is not known"
+    return add_doubt(target, Doubt(reason, package.source))
+
+
+def _with_apt(target: Target, package: OsPackage) -> Target | None:
+    names = table("os-packages")["apt"].get(package.name)
+    if names is None and (match := _PYTHON.fullmatch(package.name)):
+        target, names = _with_python(target, match)
+    target = _with_compiler(target, package)
+    if names is None and _COMPILER.fullmatch(package.name):
+        known = debian.brought_by(target, package.name, recommends=False)
+        names = package.name if known else "build-essential"
+    for name in [package.name] if names is None else names.split():
+        lists = debian.brought_by(target, name, recommends=package.recommends)
+        if not lists:
+            return None
+        target = debian.add_from_suites(target, lists)
+    return target
+
+
+def _with_python(target: Target, match: re.Match[str]) -> tuple[Target, str | None]:
+    """Any release's packages, deadsnakes' too, are like those of the distribution's python3."""
+    library, release, part = match.groups()
+    parts = table("os-packages")["python-parts"]
+    if (part or "") not in parts:
+        return target, None
+    if part in ("dev", "dbg") or (library and not part):
+        release = release if "." in release else str(distribution_python(target))
+        names = [f"libpython{release}.so{number}" for number in ("", ".1", ".1.0")]
+        target = add_libraries(target, library_folder(target), names)
+    return target, parts[part or ""]
+
+
+def _with_compiler(target: Target, package: OsPackage) -> Target:
+    """A newer compiler, or libstdc++ asked for by name, is how people get a newer libstdc++."""
+    facts = release_of(target).facts
+    match = _COMPILER.fullmatch(package.name)
+    if target.exact or "gcc" not in facts:
+        return target
+    if (match and int(match[1]) > facts["gcc"]) or package.name == "libstdc++6":
+        return put_libraries(target, library_folder(target), compiler_runtime(facts, or_newer=True))
+    return target

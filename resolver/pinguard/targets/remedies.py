@@ -1,0 +1,126 @@
+"""What to change about an image so that it has a missing library."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from pinguard.data import table
+from pinguard.model.sonames import gpu_vendor, stem, toolkit_of
+from pinguard.model.target import Target
+from pinguard.targets.described.cuda import NCCL, flavour_packages, members, toolkit_libraries
+from pinguard.targets.described.releases import as_of
+from pinguard.targets.described.remarks import UncoveredError
+from pinguard.targets.described.rocm import rocm_sonames
+from pinguard.targets.os_packages.debian import package_with
+from pinguard.targets.tags.nvidia import cudnn_in_tag, cudnn_major
+
+_CUDA_IMAGE = re.compile(r"(.*nvidia/cuda:[\d.]+)-(?:(cudnn\d*)-)?(base|runtime|devel)-([^@]+).*")
+_ROCM_IMAGE = re.compile(r"(.*rocm/dev-[^:]+:[\d.]+)(@.*)?")
+
+
+def remedy(target: Target, sonames: Iterable[str], package: str) -> str | None:
+    """`package` is the distribution that needs them."""
+    missing = sorted(sonames)
+    cuda, rocm, ordinary = (
+        [name for name in missing if gpu_vendor(name) == vendor]
+        for vendor in ("CUDA", "ROCm", None)
+    )
+    install = _install_line(target, ordinary)
+    if ordinary and (twin := table("remedies")["twins"].get(canonicalize_name(package))):
+        names = twin["for"].split()
+        if all(any(stem(soname).startswith(name) for name in names) for soname in ordinary):
+            install = ", or ".join(filter(None, [install, f"use {twin['name']} in its place"]))
+    hints = [_for_cuda(target, cuda) if cuda else None, _for_rocm(target, rocm) if rocm else None]
+    return "; ".join(filter(None, [*hints, install])) or None
+
+
+def _install_line(target: Target, sonames: Sequence[str]) -> str | None:
+    installer = target.distro.installer if target.distro else None
+    if installer is None:
+        return None
+    owners = (_owner(target, installer, soname) for soname in sonames)
+    return _command(target, filter(None, owners))
+
+
+def _owner(target: Target, installer: str, soname: str) -> str | None:
+    if preferred := table("remedies")["preferred"].get(installer, {}).get(soname):
+        return str(preferred)
+    if installer == "apt":
+        return package_with(target, soname)
+    listed: dict[str, list[str]] = {
+        name: names.split() for name, names in table("os-packages").get(installer, {}).items()
+    }
+    owners = [name for name, names in listed.items() if soname in names]
+    # A package's own library stands first in its list, before those of its dependencies.
+    return min(owners, key=lambda name: listed[name].index(soname), default=None)
+
+
+def _command(target: Target, packages: Iterable[str]) -> str | None:
+    command = table("remedies")["commands"].get(target.distro.installer if target.distro else None)
+    names = " ".join(sorted(set(packages)))
+    return f"{command} {names}" if command and names else None
+
+
+def _for_cuda(target: Target, sonames: Sequence[str]) -> str | None:
+    major = max((toolkit.major for toolkit in map(toolkit_of, sonames) if toolkit), default=None)
+    cudnn = next((name.rpartition(".")[2] for name in sonames if "libcudnn" in name), "")
+    if target.cuda is None or major not in (None, target.cuda.major):
+        wanted = [f"CUDA {major}" if major else "CUDA", f"cuDNN {cudnn}" if cudnn.isdigit() else ""]
+        return f"use an image with {' and '.join(filter(None, wanted))}{_such_as(major, cudnn)}"
+    cuda = target.cuda
+    owners = {}
+    with suppress(UncoveredError):
+        owners = {entry.soname: entry.package for entry in toolkit_libraries(cuda)}
+    packages = {owners[name] for name in sonames if name in owners}
+    if image := _fuller_cuda_image(target.name, cuda, packages, NCCL in sonames, cudnn):
+        return f"use {image}"
+    names = [f"{package}-{cuda.major}-{cuda.minor}" for package in packages]
+    apt = target.distro is not None and target.distro.installer == "apt"
+    if NCCL in sonames:
+        names.append("libnccl2" if apt else "libnccl")
+    if template := table("remedies")["cudnn-packages"].get(cudnn):
+        names.append(template.format(cuda=cuda.major))
+    return _command(target, names)
+
+
+def _such_as(major: int | None, cudnn: str) -> str:
+    for example in table("remedies")["cuda-images"]:
+        if major in (None, example["cuda"]) and cudnn in ("", str(example["cudnn"])):
+            return f", such as {example['image']}"
+    return ""
+
+
+def _fuller_cuda_image(
+    name: str, cuda: Version, packages: set[str], nccl: bool, cudnn: str
+) -> str | None:
+    """The leanest flavour of the same nvidia/cuda release that has all of it."""
+    match = _CUDA_IMAGE.fullmatch(name)
+    if match is None or not (packages or nccl or cudnn):
+        return None
+    release, word, flavour, distro = match.groups()
+    if cudnn:
+        if word or cudnn_major(cuda) != cudnn:
+            return None
+        word = cudnn_in_tag(cuda)
+    lean = flavour != "devel" and packages <= members(flavour_packages("runtime"))[0]
+    better = "-".join(filter(None, [release, word, "runtime" if lean else "devel", distro]))
+    return None if name.startswith(better) else better
+
+
+def _for_rocm(target: Target, sonames: Sequence[str]) -> str | None:
+    owners = {}
+    if target.rocm:
+        with suppress(UncoveredError):
+            owners = rocm_sonames(target.rocm, ["rocm"])
+    if target.rocm and owners.keys() >= set(sonames):
+        if match := _ROCM_IMAGE.fullmatch(target.name):
+            return f"use {match[1]}-{as_of(table('remedies')['rocm-flavour'], target.rocm)}"
+        return _command(target, (owners[name] for name in sonames))
+    major = max((toolkit.major for toolkit in map(toolkit_of, sonames) if toolkit), default=None)
+    example = table("remedies")["rocm-images"].get(str(major))
+    if example is None:
+        return None if target.rocm else "use an image with ROCm"
+    return f"use an image with ROCm {major}, such as {example}"

@@ -1,0 +1,1 @@
+"""What the tag of a public image says about it."""

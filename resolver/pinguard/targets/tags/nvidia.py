@@ -1,0 +1,121 @@
+"""nvidia/cuda, and the monthly images of NGC."""
+
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from packaging.version import Version
+
+from pinguard.data import table
+from pinguard.model.target import Target
+from pinguard.targets.described.cuda import install_cudnn, install_flavour
+from pinguard.targets.described.distros import library_folder
+from pinguard.targets.described.files import add_libraries, add_links, add_unsure, files_of
+from pinguard.targets.described.pythons import distribution_python, install_python
+from pinguard.targets.described.releases import as_of, minor_of
+from pinguard.targets.described.remarks import UncoveredError, add_note, fuller, set_env
+from pinguard.targets.described.torch import preinstall_torch
+from pinguard.targets.os_packages.debian import add_base
+from pinguard.targets.tags.grammar import TAG, Image
+
+_CUDA_TAG = r"(\d+\.\d+\.\d+)-(?:(?:cudnn(\d*)-)?(runtime|devel)|base)-([a-z]+[\d.]+)"
+_NGC_TAG = (
+    r"(\d\d\.\d\d)-(?:(?P<variant>[a-z0-9-]+-)?py3(?:-min|-sdk)?"
+    r"|cuda(?P<cuda>\d+\.\d+)-(?:inference-)?(?P<flavour>runtime|devel)-(?P<os>ubuntu[\d.]+))"
+)
+
+
+def cuda_image(image: Image) -> Target:
+    release, cudnn, flavour, distro = image.read(_CUDA_TAG).groups()
+    cuda, facts = Version(release), table("images")["cuda"]
+    target = image.system(distro)
+    if target.distro and target.distro.installer == "apt":
+        target = add_base(target, "cuda-base")
+    nccl = not any(fnmatchcase(image.tag, pattern) for pattern in facts["without-nccl"])
+    target = install_flavour(target, cuda, flavour or "base", TAG, nccl=nccl)
+    if cudnn is not None:
+        if not cudnn and cudnn_in_tag(cuda) != "cudnn":
+            numbered = image.tag.replace("cudnn", cudnn_in_tag(cuda))
+            raise UncoveredError(f"the tags of CUDA {cuda} name cuDNN's major, as in {numbered}")
+        major = Version(cudnn or cudnn_major(cuda))
+        target = install_cudnn(target, major, TAG, development=flavour == "devel")
+    return set_env(target, _cuda_env(target, cuda))
+
+
+def cudnn_major(cuda: Version) -> str:
+    return str(as_of(table("images")["cuda"]["cudnn"], cuda))
+
+
+def cudnn_in_tag(cuda: Version) -> str:
+    return str(as_of(table("images")["cuda"]["cudnn-word"], cuda))
+
+
+def ngc_image(image: Image) -> Target:
+    match = image.read(_NGC_TAG)
+    facts = table("images")["ngc"]
+    month, variant = match[1], match["variant"] or ""
+    if month not in facts["months"]:
+        first, *_, last = facts["months"]
+        raise UncoveredError(f"the catalogue knows NGC's releases {first} to {last}, not {month}")
+    row, origin = facts["months"][month], f"NGC's release {month}"
+    cuda = Version(facts["trtllm"].get(month, row["cuda"]) if "trtllm" in variant else row["cuda"])
+    if match["cuda"] and Version(match["cuda"]) != minor_of(cuda):
+        cuda, origin = Version(match["cuda"]), TAG
+
+    target = image.system(match["os"] or str(as_of(facts["distro"], Version(month))), origin)
+    target = fuller(install_flavour(target, cuda, match["flavour"] or "devel", origin))
+    target = install_cudnn(target, Version(row["cudnn"]), origin, development=True)
+    target = _add_ngc_libraries(target, Version(month))
+    target = set_env(target, {"CUDA_VERSION": str(cuda), "LD_LIBRARY_PATH": facts["library-path"]})
+    if not match["cuda"]:
+        target = install_python(target, distribution_python(target), "os", origin)
+    if image.repository == "nvidia/pytorch":
+        if constraints := as_of(facts["constraint-file"], Version(month)):
+            target = set_env(target, {"PIP_CONSTRAINT": constraints})
+        return _add_ngc_torch(target, month)
+    if "vllm" in variant and Version(month) >= Version(facts["vllm-with-ngc-torch"]):
+        return _add_ngc_torch(target, month)
+    return _lists_no_packages(target) if variant else target
+
+
+def _cuda_env(target: Target, cuda: Version) -> dict[str, str]:
+    facts = table("images")["cuda"]
+    branches: list[int] = as_of(facts["drivers"], cuda) or []
+    clauses = [f"brand=tesla,driver>={branch},driver<{branch + 1}" for branch in branches]
+    return {
+        "CUDA_VERSION": str(cuda),
+        "LD_LIBRARY_PATH": str(as_of(facts["library-path"], cuda)),
+        "NVARCH": "sbsa" if target.arch == "aarch64" else target.arch,
+        "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
+        "NVIDIA_REQUIRE_CUDA": " ".join([f"cuda>={minor_of(cuda)}", *clauses]),
+        "NVIDIA_VISIBLE_DEVICES": "all",
+        "PATH": f"/usr/local/cuda/bin:{target.env['PATH']}",
+    }
+
+
+def _add_ngc_libraries(target: Target, month: Version) -> Target:
+    facts = table("images")["ngc"]
+    for folder, names in facts["hpcx"].items():
+        target = add_libraries(target, folder, names.split())
+    target = add_links(target, {"/usr/local/mpi": "/opt/hpcx/ompi"})
+    major = as_of(facts["tensorrt"], month)
+    tensorrt = [f"{name}.so.{major or 0}" for name in facts["tensorrt-libraries"].split()]
+    if major:
+        target = add_libraries(target, library_folder(target), tensorrt)
+    else:
+        target = add_unsure(target, tensorrt, "the major of this image's TensorRT is not known")
+    # NGC takes cuBLAS and others from later updates than its toolkit's own.
+    files = files_of(target)
+    toolkits = {folder: minor_of(cuda) for folder, cuda in files.toolkits.items()}
+    return replace(target, files=replace(files, toolkits=toolkits))
+
+
+def _add_ngc_torch(target: Target, month: str) -> Target:
+    torch = table("images")["ngc"]["months"][month].get("torch")
+    if torch is None:
+        return _lists_no_packages(target)
+    return preinstall_torch(target, Version(f"{torch}+nv{month}"), "cuda", f"NGC's release {month}")
+
+
+def _lists_no_packages(target: Target) -> Target:
+    note = "the image's own Python packages are not known; `pinguard snapshot` reads them"
+    return add_note(target, note)

@@ -1,0 +1,79 @@
+"""The official `python` images, and uv's, which are built on them."""
+
+from collections.abc import Iterable
+
+from packaging.version import Version
+
+from pinguard.data import table
+from pinguard.model.target import Target
+from pinguard.targets.described.distros import library_folder
+from pinguard.targets.described.files import add_libraries, add_unsure
+from pinguard.targets.described.pythons import install_python
+from pinguard.targets.described.remarks import UncoveredError, fuller, set_env
+from pinguard.targets.os_packages.debian import add_base
+from pinguard.targets.tags.grammar import TAG, Image
+
+_RELEASE = r"3(?:\.\d{1,2}(?:\.\d{1,2}(?:(?:a|b|rc)\d)?)?)?"
+_SYSTEM = r"alpine(?:3\.\d+)?|[a-z]+"
+
+
+def official_python(image: Image) -> Target:
+    pattern = rf"(?:latest|({_RELEASE})(?:-rc)?)?(?:(?:^|-)(slim))?(?:(?:^|-)({_SYSTEM}))?"
+    release, slim, system = image.read(pattern).groups()
+    return _python_image(image, release, system, slim=bool(slim))
+
+
+def uv_python(image: Image) -> Target:
+    pattern = rf"(?:\d+\.\d+(?:\.\d+)?-)?python({_RELEASE})(?:-rc)?-({_SYSTEM})(-slim)?"
+    release, system, slim = image.read(pattern).groups()
+    return _python_image(image, release, system, slim=bool(slim))
+
+
+def _python_image(image: Image, release: str | None, system: str | None, *, slim: bool) -> Target:
+    facts = table("images")["python"]
+    version = Version(release if release and "." in release else facts["latest"])
+    distro = facts["alpine"] if system == "alpine" else system or _default_suite(version)
+    target = image.system(distro, TAG if distro == system else "the catalogue")
+    if target.libc.family == "musl":
+        target = add_libraries(target, "/usr/lib", table("os-packages")["python-alpine"].split())
+    elif target.distro is None or target.distro.name != "debian":
+        raise UncoveredError(f"the python images are built on Debian and Alpine, not on {distro}")
+    elif slim:
+        target = _add_expat(add_base(target, "python-slim"), image, version, distro)
+    else:
+        target = fuller(add_base(add_base(target, "python-slim"), "buildpack-deps"))
+    target = install_python(target, version, "docker", TAG)
+    target = set_env(target, {"PYTHON_VERSION": str(version)})
+
+    rebuilt = len(version.release) < 3 and version >= Version(facts["maintained"])
+    if rebuilt and (distro != system or str(version) != release):
+        fixed = f"{version}{'-slim' if slim else ''}-{distro}"
+        return image.floats(target, f"Python {version} on {distro}", f"python:{fixed}")
+    return target
+
+
+def _default_suite(version: Version) -> str:
+    suites = table("images")["python"]["suites"]
+    reached = [suite for suite, firsts in suites.items() if _has_reached(version, firsts)]
+    if not reached:
+        raise UncoveredError(f"the catalogue does not know what Python {version} was built on")
+    # A minor that is newer than all of a suite's own was never built on it.
+    own = [s for s in reached if any(Version(first).minor == version.minor for first in suites[s])]
+    return str((own or reached)[-1])
+
+
+def _has_reached(version: Version, firsts: Iterable[str]) -> bool:
+    """Whether the tag was still built after a change that each minor got with one of `firsts`."""
+    patches = {first.minor: first.micro for first in map(Version, firsts)}
+    if version.minor not in patches:
+        return version.minor > max(patches)
+    return len(version.release) < 3 or version.micro >= patches[version.minor]
+
+
+def _add_expat(target: Target, image: Image, version: Version, suite: str) -> Target:
+    expat = table("images")["python"]["expat"]
+    if suite in expat["suites-with"] or not _has_reached(version, expat["first-without"]):
+        return add_libraries(target, library_folder(target), [expat["soname"]])
+    if image.digest:
+        return add_unsure(target, [expat["soname"]], "older builds of this tag have it")
+    return target
