@@ -17,10 +17,6 @@ def embedded_release(name: str, source: Bytes) -> str | None:
     return match[1].decode() if match else None
 
 
-def has_release(name: str) -> bool:
-    return _pattern(name) is not None
-
-
 def _pattern(name: str) -> bytes | None:
     # Symbol versions will not do for glibc: some releases add none, and RHEL backports some.
     if _GLIBC.fullmatch(name):

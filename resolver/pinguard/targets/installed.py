@@ -44,7 +44,7 @@ class _Libraries(Mapping[str, Elf | Unread]):
 
     def __getitem__(self, path: str) -> Elf | Unread:
         file = self._tree.file(self._paths[path])
-        return file.elf() if file else GONE
+        return file.elf if file else GONE
 
     def __contains__(self, path: object) -> bool:
         return path in self._paths
@@ -124,10 +124,14 @@ def _first_field(line: str) -> str:
     return line.partition(",")[0]
 
 
+def is_editable(direct_url: str) -> bool:
+    return bool(re.search(r'"editable"\s*:\s*true', direct_url))
+
+
 def _with_sources(tree: Tree, info: str, paths: list[str]) -> tuple[str, list[str] | Unread]:
     """An editable install keeps its code, compiled extensions too, in the project's folder."""
     site = posixpath.dirname(info)
-    if not re.search(r'"editable"\s*:\s*true', " ".join(tree.lines(join(info, "direct_url.json")))):
+    if not is_editable(" ".join(tree.lines(join(info, "direct_url.json")))):
         return site, paths
     sources = source_files(tree, info, paths)
     if any(map(is_shared_object, paths)):

@@ -86,8 +86,8 @@ def _tag(tree: Tree, executable: str, prefix: str) -> str | None:
     matches = filter(None, map(_VERSIONED.fullmatch, tree.names(join(prefix, "lib"))))
     tags = [match[1] + match[2] for match in matches]
     # Where `python3` is a hard link or a copy, its twin has the same bytes and the fuller name.
-    facts = (file := tree.file(executable)) and file.elf()
-    twins = [t for t in tags if (f := tree.file(f"{prefix}/bin/python{t}")) and f.elf() == facts]
+    facts = (file := tree.file(executable)) and file.elf
+    twins = [t for t in tags if (f := tree.file(f"{prefix}/bin/python{t}")) and f.elf == facts]
     return max(twins or tags, key=lambda tag: Version(tag.rstrip("t")), default=None)
 
 
@@ -107,7 +107,7 @@ def _releases(
     places = (f"../lib/{library}", f"../lib64/{library}", f"../lib/*-linux-gnu/{library}")
     for pattern in (posixpath.basename(executable), f"python{tag}", *places):
         for path in tree.glob(join(folder, pattern)):
-            yield (file := tree.file(path)) and file.release()
+            yield file.release if (file := tree.file(path)) else None
     # Last, since it stays as it was when the base Python gets an update.
     yield venv.get("version") or venv.get("version_info")
 
@@ -120,8 +120,8 @@ def _plain_sites(tree: Tree, prefix: str, tag: str) -> list[str]:
 
 def _base_sites(tree: Tree, prefix: str, tag: str) -> list[str]:
     if prefix == "/usr" and tree.file("/etc/debian_version"):
-        places = (f"/usr/local/lib/python{tag}", "/usr/lib/python3", f"/usr/lib/python{tag}")
-        return [join(place, "dist-packages") for place in places]
+        folders = (f"/usr/local/lib/python{tag}", "/usr/lib/python3", f"/usr/lib/python{tag}")
+        return [join(folder, "dist-packages") for folder in folders]
     if prefix == "/usr" and tree.file("/etc/system-release"):
         places = ("/usr/local/lib64", "/usr/local/lib", "/usr/lib64", "/usr/lib")
         return [join(place, f"python{tag}/site-packages") for place in places]

@@ -120,7 +120,10 @@ def _described(name: str, request: Request | None, distro: Distro | None) -> Cho
 
 
 def _default_python(distro: Distro) -> Version | None:
-    return None
+    from pinguard.targets.described.distros import default_python
+
+    version = default_python(distro.name, distro.release)
+    return Version(version) if version else None
 
 
 def _search_path(env: Mapping[str, str]) -> list[str]:

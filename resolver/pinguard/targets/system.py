@@ -97,7 +97,7 @@ def _candidates(env: Mapping[str, str], minor: str) -> Iterator[str]:
 def _behind_shim(tree: Tree, path: str) -> str | None:
     """pyenv, asdf and mise decide at each start which Python runs, so only asking can tell."""
     file, real = tree.file(path), tree.resolve(path)
-    facts = file.elf() if file else None
+    facts = file.elf if file else None
     if not isinstance(facts, Elf) or not real or not os.path.basename(path).startswith("python"):
         return None
     if facts.kind is not ElfKind.OTHER and "python" in os.path.basename(real):

@@ -6,7 +6,7 @@ Paths are absolute inside the tree, and no link leads out of it.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeGuard
 
 from pinguard.model.elf import Elf, Symbols, Unread
 from pinguard.model.gpu import GpuCode
@@ -16,15 +16,20 @@ MAX_LINKS = 40
 
 
 class File(Protocol):
+    @property
     def content(self) -> bytes | Unread:
         """All of a small file."""
 
+    @property
     def elf(self) -> Elf | Unread: ...
 
+    @property
     def symbols(self) -> Symbols | Unread: ...
 
-    def gpu_code(self, *, complete: bool) -> GpuCode | Unread: ...
+    @property
+    def gpu_code(self) -> GpuCode | Unread: ...
 
+    @property
     def release(self) -> str | None:
         """The version that a C library, an interpreter or nvcc spells out in its bytes."""
 
@@ -40,6 +45,10 @@ class Folder:
 Entry = File | Link | Folder
 
 
+def is_file(entry: Entry | None) -> TypeGuard[File]:
+    return entry is not None and not isinstance(entry, (Link, Folder))
+
+
 def join(folder: str, *names: str) -> str:
     return "/".join((folder.rstrip("/"), *names))
 
@@ -47,6 +56,7 @@ def join(folder: str, *names: str) -> str:
 class Tree(ABC):
     def __init__(self) -> None:
         self._resolved: dict[str, str | None] = {"/": "/"}
+        self._entries: dict[str, Entry | None] = {}
 
     @abstractmethod
     def entry(self, real: str) -> Entry | None:
@@ -63,12 +73,12 @@ class Tree(ABC):
     def resolve(self, path: str) -> str | None:
         """The real path, or None if nothing is there."""
         if path not in self._resolved:
-            self._resolved[path] = self._follow(path)
+            self._resolved[path] = self.follow(path, self.entry)
         return self._resolved[path]
 
     def file(self, path: str) -> File | None:
         entry = self._followed(path)
-        return None if isinstance(entry, (Link, Folder)) else entry
+        return entry if is_file(entry) else None
 
     def is_folder(self, path: str) -> bool:
         return isinstance(self._followed(path), Folder)
@@ -84,7 +94,7 @@ class Tree(ABC):
 
     def text(self, path: str) -> str | Unread | None:
         file = self.file(path)
-        content = file.content() if file else None
+        content = file.content if file else None
         return content.decode(errors="replace") if isinstance(content, bytes) else content
 
     def lines(self, path: str) -> list[str]:
@@ -113,26 +123,28 @@ class Tree(ABC):
                 if isinstance(entry, Folder) and enter(path):
                     pending.append(path)
 
-    def _followed(self, path: str) -> Entry | None:
-        real = self.resolve(path)
-        return self.entry(real) if real else None
-
-    def _follow(self, path: str) -> str | None:
+    @staticmethod
+    def follow(path: str, look: Callable[[str], Entry | None]) -> str | None:
+        """Walk a path as the kernel would under chroot."""
         pending, real, links = path.split("/")[::-1], "", 0
         while pending:
             part = pending.pop()
             if part == "..":
                 real = real.rpartition("/")[0]
             elif part not in ("", "."):
-                entry = self.entry(f"{real}/{part}")
+                entry = look(f"{real}/{part}")
                 if isinstance(entry, Link) and links < MAX_LINKS:
                     links += 1
                     real = "" if entry.target.startswith("/") else real
                     pending += entry.target.split("/")[::-1]
-                elif entry is None or isinstance(entry, Link):
-                    return None
-                elif pending and not isinstance(entry, Folder):
-                    return None
-                else:
+                elif isinstance(entry, Folder) or (is_file(entry) and not pending):
                     real = f"{real}/{part}"
+                else:
+                    return None
         return real or "/"
+
+    def _followed(self, path: str) -> Entry | None:
+        real = self.resolve(path)
+        if real and real not in self._entries:
+            self._entries[real] = self.entry(real)  # A file remembers what was read from it.
+        return self._entries[real] if real else None

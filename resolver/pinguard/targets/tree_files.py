@@ -29,14 +29,14 @@ class TreeFiles:
     def library(self, path: str) -> SystemLibrary | None:
         real = self._tree.resolve(path) if path.startswith("/") else None
         file = self._tree.file(real) if real else None
-        return SystemLibrary(real, file.elf()) if real and file else None
+        return SystemLibrary(real, file.elf) if real and file else None
 
     def locate(self, name: str) -> Sequence[str]:
         return [path for path in self._scanned.get(name, ()) if self._tree.file(path)]
 
     def symbols(self, path: str) -> Symbols | Unread:
         file = self._tree.file(path)
-        return file.symbols() if file else Unread(f"{path} is not there")
+        return file.symbols if file else Unread(f"{path} is not there")
 
     def names(self, folder: str) -> Sequence[str]:
         return self._tree.names(folder)
@@ -68,10 +68,10 @@ class TreeFiles:
         if want.topic is Topic.TEXT:
             return self._tree.text(path) or ""
         if want.topic is Topic.CONFIRMED:
-            return file.elf()
+            return file.elf
         if want.topic is Topic.SYMBOLS:
-            return file.symbols()
-        return file.gpu_code(complete=want.topic is Topic.GPU_CODE)
+            return file.symbols
+        return file.gpu_code
 
     @cached_property
     def _scanned(self) -> dict[str, list[str]]:

@@ -68,7 +68,7 @@ def _has_libc(tree: Tree, arch: str) -> bool:
 
 def _machine(tree: Tree, path: str) -> str | None:
     file = tree.file(path)
-    facts = file.elf() if file else None
+    facts = file.elf if file else None
     return facts.machine if isinstance(facts, Elf) and facts.kind is not ElfKind.OTHER else None
 
 
@@ -86,10 +86,10 @@ def _glibc(tree: Tree, name: str, arch: str) -> Platform | None:
 
 def _glibc_version(tree: Tree, path: str) -> Version | None:
     file = tree.file(path)
-    facts = file.elf() if file else None
+    facts = file.elf if file else None
     if file is None or not isinstance(facts, Elf):
         return None
-    if release := file.release():
+    if release := file.release:
         return Version(release)
     matches = filter(None, map(_GLIBC_VERSION.fullmatch, facts.version_defs))
     return max((Version(match[1]) for match in matches), default=None)
@@ -109,7 +109,7 @@ def _ld_cache(tree: Tree, name: str, arch: str) -> tuple[dict[str, str], tuple[s
     file = tree.file(LD_CACHE)
     if file is None:
         return {}, ()
-    content = file.content()
+    content = file.content
     if isinstance(content, Unread):
         raise PinguardError(f"{LD_CACHE} of {name} is needed, but {content.reason}")
     try:
@@ -125,7 +125,7 @@ def _musl_loader(arch: str) -> str:
 def _musl(tree: Tree, arch: str) -> Platform | None:
     path = _musl_loader(arch)
     file = tree.file(path)
-    release = file.release() if file else None
+    release = file.release if file else None
     if release is None:
         return None
     listed = tree.text(f"/etc/ld-musl-{arch}.path")

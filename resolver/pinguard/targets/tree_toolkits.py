@@ -78,7 +78,7 @@ def _nvcc(tree: Tree, home: str, env: Mapping[str, str]) -> Iterator[Found]:
         real = tree.resolve(join(folder, "nvcc")) if folder.startswith("/") else None
         file = tree.file(real) if real else None
         if real and file:
-            if release := file.release():
+            if release := file.release:
                 yield Found(Version(release), real)
             yield from _cuda_folder(tree, real.removesuffix("/bin/nvcc"))
 

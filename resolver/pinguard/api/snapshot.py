@@ -1,0 +1,92 @@
+"""Make any image an exact target, and keep that up to date."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pinguard.atomic import write_atomically
+from pinguard.model.errors import PinguardError
+from pinguard.model.progress import Progress, silent
+from pinguard.net.client import Client
+from pinguard.targets.image_archive import is_layout, open_archive
+from pinguard.targets.registry import current_digest, open_image
+from pinguard.targets.snapshot import read_snapshot
+from pinguard.targets.snapshot_making import Taken, snapshot_of_folder, snapshot_of_image
+from pinguard.wheels.cache import Cache
+
+_ARCHITECTURES = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
+_LOOKS_LIKE_A_PATH = re.compile(r"^([./~\\]|[A-Za-z]:\\)|^[^:]*\.(tar|tgz|tar\.\w+|oci)$")
+
+
+@dataclass(frozen=True)
+class Moved:
+    """A snapshot whose tag points to another image now."""
+
+    image: str
+    old_digest: str
+    new_digest: str
+    content: bytes
+    """The snapshot of the new one. Nothing has been written."""
+
+
+def snapshot(
+    source: str | Path,
+    output: Path | str | None = None,
+    *,
+    arch: str | None = None,
+    progress: Progress = silent,
+) -> Taken:
+    """`source` is an image reference, an image archive or a root folder.
+
+    `output`, if given, is replaced only once the whole image has been read and verified.
+    """
+    if arch is not None and arch not in _ARCHITECTURES:
+        raise PinguardError(f"--arch takes x86_64 or aarch64, not {arch}")
+    if output is not None:
+        _check_output(source, Path(output))
+    taken = _take(source, arch and _ARCHITECTURES[arch], progress)
+    if output is not None:
+        write_atomically(Path(output), taken.content)
+    return taken
+
+
+def refresh(path: Path | str, *, progress: Progress = silent) -> Moved | None:
+    """None if the tag has not moved, or the snapshot is not of a tag in a registry."""
+    old = read_snapshot(Path(path))
+    if old.source != "registry" or old.digest is None:
+        return None
+    with Client() as client:
+        if current_digest(client, old.image) == old.digest:
+            return None
+    new = _from_registry(old.image, old.arch, progress)
+    if new.digest is None or new.digest == old.digest:
+        return None
+    return Moved(old.image, old.digest, new.digest, new.content)
+
+
+def _check_output(source: str | Path, output: Path) -> None:
+    """Before gigabytes are read."""
+    if os.path.isdir(output):
+        raise PinguardError(
+            f"{output} is a folder", hint=f"name a file: -o {output / 'image.json'}"
+        )
+    if os.path.exists(output) and os.path.exists(source) and os.path.samefile(source, output):
+        raise PinguardError(f"{output} is the image itself", hint="name another: -o image.json")
+
+
+def _take(source: str | Path, arch: str | None, progress: Progress) -> Taken:
+    path = Path(source)
+    if not source or not os.path.exists(path):
+        if isinstance(source, Path) or _LOOKS_LIKE_A_PATH.search(source):
+            raise PinguardError(f"{source} does not exist")
+        return _from_registry(source, arch, progress)
+    if path.is_dir() and not is_layout(path):
+        return snapshot_of_folder(path, arch, progress)
+    with Cache() as cache, open_archive(path, arch) as image:
+        return snapshot_of_image(image, "archive", cache, progress)
+
+
+def _from_registry(image: str, arch: str | None, progress: Progress) -> Taken:
+    with Client() as client, Cache() as cache:
+        return snapshot_of_image(open_image(client, image, arch), "registry", cache, progress)
