@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from pinguard.elf import fatbin_cuda, fatbin_hip
 from pinguard.elf.fatbin_reader import Reader
-from pinguard.elf.sections import find_section
 from pinguard.elf.layout import InvalidElfError
+from pinguard.elf.sections import find_section
 from pinguard.elf.source import Bytes
 from pinguard.model.errors import LimitError
 from pinguard.model.gpu import Code, GpuCode
@@ -17,11 +17,13 @@ from pinguard.model.gpu import Code, GpuCode
 MAX_TARGETS = 1000
 """Different ones in one library. The widest real builds have about 30."""
 
-SAMPLE_ABOVE = 32 << 20
+SAMPLE_ABOVE = 48 << 20
 """A smaller section is always read whole."""
 _PLACES = 8
 _UNITS_A_PLACE = 4
-_BYTES_A_PLACE = 12 << 20
+_MOST_A_PLACE = 12 << 20
+_SAMPLED_SHARE = 4
+"""A sample takes at most one byte in so many."""
 
 
 @runtime_checkable
@@ -53,8 +55,10 @@ def read_gpu_code(source: Bytes, *, complete: bool) -> GpuCode:
             external = True
         elif not complete and size > SAMPLE_ABOVE and isinstance(source, Glimpses):
             whole = False
+            stretch = size // _PLACES
+            limit = min(_MOST_A_PLACE, stretch // _SAMPLED_SHARE)
             for place in range(_PLACES):
-                units += _sample(source, start + size * place // _PLACES, _FORMATS[name])
+                units += _sample(source, start + place * stretch, limit, _FORMATS[name])
         else:
             units += _read_all(Reader.of_range(source, start, size), _FORMATS[name])
     if len(frozenset().union(*units)) > MAX_TARGETS:
@@ -68,12 +72,12 @@ def _read_all(reader: Reader, form: _Format) -> Iterator[frozenset[Code]]:
         yield form.read_unit(reader)
 
 
-def _sample(source: Glimpses, offset: int, form: _Format) -> list[frozenset[Code]]:
+def _sample(source: Glimpses, offset: int, limit: int, form: _Format) -> list[frozenset[Code]]:
     """A unit starts with a magic number and its sizes must add up, so no offset is needed."""
     units: list[frozenset[Code]] = []
     # The glimpse usually ends inside a unit, which then does not count.
     with closing(source.glimpse(offset)) as chunks, suppress(InvalidElfError):
-        reader = Reader.of_stream(chunks, _BYTES_A_PLACE)
+        reader = Reader.of_stream(chunks, limit)
         while len(units) < _UNITS_A_PLACE and reader.find(form.magic):
             units.append(form.read_unit(reader))
     return units

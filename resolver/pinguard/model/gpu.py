@@ -68,12 +68,9 @@ class Hardware:
     gpus: tuple[Gpu, ...] = ()
     detected: bool = False
     """`gpus` is what this system has, which may be more or less than its user cares for."""
+    driver_detected: bool = False
     doubt: str | None = None
     """Why detection may have missed a GPU."""
-
-    @property
-    def fp8(self) -> bool:
-        return bool(self.gpus) and all(gpu.fp8 for gpu in self.gpus)
 
     @property
     def driver_cuda(self) -> Version | None:
@@ -159,6 +156,10 @@ class GpuCode:
     @property
     def total(self) -> int:
         return sum(units.number for units in self.units)
+
+    @property
+    def vendors(self) -> frozenset[Vendor]:
+        return frozenset(code.vendor for units in self.units for code in units.codes)
 
     @property
     def counts(self) -> dict[str, int]:

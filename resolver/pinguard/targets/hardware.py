@@ -28,7 +28,8 @@ def system_hardware(driver: str | None, gpus: Sequence[str]) -> Hardware:
     if named.driver and named.gpus:
         return named
     found = detect_hardware()
-    return replace(named if named.gpus else found, driver=named.driver or found.driver)
+    base = named if named.gpus else found
+    return replace(base, driver=named.driver or found.driver, driver_detected=not named.driver)
 
 
 def parse_capabilities(names: Sequence[str]) -> tuple[str, ...]:

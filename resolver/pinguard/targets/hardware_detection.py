@@ -39,7 +39,9 @@ def detect_hardware(root: Path = Path("/"), env: Mapping[str, str] = os.environ)
         amd = [device._replace(gpu=Gpu(posed)) for device in amd]
     gpus = [device.gpu for device in nvidia + amd]
     doubt = None if all(gpus) else "a GPU is of an unknown model, and nvidia-smi did not answer"
-    return Hardware(driver, tuple(filter(None, gpus)), detected=True, doubt=doubt)
+    return Hardware(
+        driver, tuple(filter(None, gpus)), detected=True, driver_detected=True, doubt=doubt
+    )
 
 
 def _ask_nvidia_smi(env: Mapping[str, str]) -> tuple[str, list[_Device]] | None:

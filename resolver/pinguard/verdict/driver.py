@@ -11,7 +11,8 @@ from pinguard.model.finding import Finding, Kind, Mend, Verdict
 from pinguard.model.gpu import NVIDIA, native_cuda
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
-from pinguard.verdict.gpu_builds import GpuBuild, GpuBuilds, toolkit_named_in
+from pinguard.verdict.gpu_builds import GpuBuild, GpuBuilds
+from pinguard.verdict.gpu_packages import toolkit_named_in
 
 _COMPAT_FOLDERS = ("/usr/local/cuda/compat", "/usr/local/cuda/compat/lib.real")
 
@@ -42,15 +43,19 @@ def judge_driver(environment: Environment, builds: GpuBuilds) -> list[Finding]:
     return findings
 
 
-def newest_ptx(cuda: Version | None) -> Version | None:
-    """What the driver of that toolkit compiles. None where the table gives no limit."""
+def newest_ptx(target: Target, *, hopeful: bool = False) -> Version | None:
+    """What the driver compiles; None if no limit is known.
+
+    `hopeful` also counts on a forward compatibility that is not certain.
+    """
     toolkits = table("drivers")["toolkits"]
-    if cuda is None:
-        return Version("0")
-    known = sorted(map(Version, toolkits))
-    if cuda >= known[-1]:
+    cuda = target.hardware.driver_cuda
+    forward = _forward_compatibility(target)
+    if forward and (forward.certain or hopeful):
+        cuda = forward.cuda
+    if cuda is None or cuda >= max(map(Version, toolkits)):
         return None
-    return Version(toolkits[str(max((v for v in known if v <= cuda), default=known[0]))]["ptx"])
+    return min(Version(facts["ptx"]) for name, facts in toolkits.items() if Version(name) >= cuda)
 
 
 def branch_for_ptx(isa: Version) -> int | None:
@@ -58,7 +63,7 @@ def branch_for_ptx(isa: Version) -> int | None:
     return min((t["branch"] for t in toolkits if Version(t["ptx"]) >= isa), default=None)
 
 
-def forward_compatibility(target: Target) -> Forward | None:
+def _forward_compatibility(target: Target) -> Forward | None:
     hardware = target.hardware
     classes = [gpu.data_center for gpu in hardware.gpus if gpu.vendor == NVIDIA]
     if hardware.driver is None or False in classes or (cuda := _compat_cuda(target)) is None:
@@ -68,7 +73,9 @@ def forward_compatibility(target: Target) -> Forward | None:
     listed = facts.get("forward")
     if branch >= facts.get("branch", branch + 1) or (listed and branch not in listed):
         return None
-    return Forward(cuda, certain=bool(listed and classes and all(classes)))
+    return Forward(
+        Version(f"{cuda.major}.{cuda.minor}"), certain=bool(listed and classes and all(classes))
+    )
 
 
 def _compat_cuda(target: Target) -> Version | None:
@@ -109,7 +116,7 @@ def _gets_cuda(build: GpuBuild, environment: Environment) -> bool:
 
 
 def _unless_forward(target: Target, major: int, finding: Finding) -> Finding | None:
-    forward = forward_compatibility(target)
+    forward = _forward_compatibility(target)
     if forward is None or forward.cuda.major < major:
         return finding
     if forward.certain:

@@ -1,24 +1,27 @@
 """Which packages were built for CUDA or ROCm, and for which major."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
-from functools import cached_property
 from posixpath import basename
 
 from packaging.utils import NormalizedName
 
 from pinguard.data import table
 from pinguard.model.distribution import Distribution
-from pinguard.model.elf import Elf, ElfKind, Unread
+from pinguard.model.elf import Elf, Unread
 from pinguard.model.finding import Finding, Verdict
-from pinguard.model.sonames import Toolkit, gpu_vendor, stem, toolkit_of
+from pinguard.model.sonames import Toolkit, gpu_vendor
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
+from pinguard.verdict.gpu_packages import (
+    Links,
+    is_vendor_library,
+    is_vendor_wheel,
+    labelled_toolkit,
+    toolkit_of_file,
+)
 
 _MOST_MODULES = 0.9
-_AUDITWHEEL_HASH = re.compile(r"(-[0-9a-f]{8})+(?=\.so)")
 
 
 @dataclass(frozen=True)
@@ -33,43 +36,6 @@ class GpuBuild:
     """It or its dependencies bring the toolkit's libraries."""
     file: str | None = None
     """The library that links the toolkit."""
-
-
-class Links:
-    """The libraries of one package, and what each loads from the same package."""
-
-    def __init__(self, libraries: Mapping[str, Elf | Unread], arch: str) -> None:
-        self.libraries = {
-            path: elf
-            for path, elf in sorted(libraries.items())
-            if isinstance(elf, Elf) and elf.kind is ElfKind.LIBRARY and elf.machine == arch
-        }
-
-    @cached_property
-    def by_name(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path, elf in self.libraries.items():
-            for name in {basename(path), elf.soname or basename(path)}:
-                found.setdefault(name, []).append(path)
-        return found
-
-    @cached_property
-    def needed(self) -> frozenset[str]:
-        return frozenset(name for elf in self.libraries.values() for name in elf.needed)
-
-    @property
-    def modules(self) -> list[str]:
-        return [path for path, elf in self.libraries.items() if elf.modules]
-
-    def closure(self, path: str) -> list[str]:
-        found = {path: None}
-        pending = [path]
-        while pending:
-            names = self.libraries[pending.pop()].needed
-            new = {p: None for n in names for p in self.by_name.get(n, ()) if p not in found}
-            found |= new
-            pending += new
-        return list(found)
 
 
 class GpuBuilds:
@@ -90,6 +56,17 @@ class GpuBuilds:
             and (name in environment.requested or not is_vendor_wheel(name))
             for build in self._read(distribution, distribution.libraries)
         ]
+
+    def framework(self) -> GpuBuild | None:
+        """A package that holds data on the GPU, among the subjects or beside them."""
+        firm = [
+            build
+            for name, distribution in sorted(self._environment.distributions.items())
+            if not is_vendor_wheel(name)
+            for build in self._read(distribution, distribution.libraries)
+            if build.firm
+        ]
+        return next(iter(self.causes(firm)), None)
 
     def causes(self, builds: Iterable[GpuBuild]) -> list[GpuBuild]:
         """Of builds with one fault, those that the user would move: torch, not torchvision."""
@@ -183,29 +160,6 @@ class GpuBuilds:
         return not outside.isdisjoint(map(basename, used.libraries))
 
 
-def is_vendor_wheel(name: str) -> bool:
-    vendors = table("gpu-builds")["vendors"]
-    return _matches(name, vendors["wheels"]) and not _matches(name, vendors["except"])
-
-
-def is_vendor_library(path: str) -> bool:
-    name = _AUDITWHEEL_HASH.sub("", basename(path))
-    patterns = table("gpu-builds")["vendors"]["libraries"]
-    return gpu_vendor(name) is not None or _matches(stem(name), patterns)
-
-
-def labelled_toolkit(distribution: Distribution) -> Toolkit | None:
-    local = (distribution.version.local or "").replace(".", "-")
-    return toolkit_named_in(local) or toolkit_named_in(distribution.name)
-
-
-def toolkit_named_in(words: str) -> Toolkit | None:
-    for vendor, pattern in table("gpu-builds")["labels"].items():
-        if match := re.search(rf"\b{pattern}", words):
-            return Toolkit(vendor, int(match[1]))
-    return None
-
-
 def _linked_toolkits(
     links: Links, essential: frozenset[str]
 ) -> tuple[dict[Toolkit, tuple[str, str]], bool]:
@@ -213,7 +167,7 @@ def _linked_toolkits(
     direct = {
         path: max(found)
         for path, elf in links.libraries.items()
-        if (found := [(t, path, soname) for soname in elf.needed if (t := _toolkit(soname))])
+        if (found := [(t, path, soname) for soname in elf.needed if (t := toolkit_of_file(soname))])
     }
     if not direct:
         return {}, False
@@ -229,12 +183,8 @@ def _linked_toolkits(
 
 
 def _carries(distribution: Distribution) -> set[Toolkit]:
-    return {t for path in (*distribution.libraries, *distribution.offers) if (t := _toolkit(path))}
-
-
-def _toolkit(path: str) -> Toolkit | None:
-    return toolkit_of(_AUDITWHEEL_HASH.sub("", basename(path)))
-
-
-def _matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+    return {
+        t
+        for path in (*distribution.libraries, *distribution.offers)
+        if (t := toolkit_of_file(path))
+    }

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 
 from packaging.utils import NormalizedName
 
-from pinguard.model.finding import Finding
+from pinguard.model.finding import Finding, Verdict
+from pinguard.verdict.capabilities import judge_capabilities
 from pinguard.verdict.driver import judge_driver
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
 from pinguard.verdict.gpu_builds import GpuBuilds
+from pinguard.verdict.gpu_code import judge_gpu_code
 from pinguard.verdict.gpu_vendor import judge_vendor
+from pinguard.verdict.mpi import judge_mpi
 
 
 def judge_hardware(
@@ -17,5 +20,22 @@ def judge_hardware(
     evidence: Evidence,
     essential: Mapping[NormalizedName, frozenset[str]],
 ) -> list[Finding]:
+    target = environment.target
     builds = GpuBuilds(environment, evidence, essential)
-    return judge_driver(environment, builds) + judge_vendor(environment.target, builds)
+    findings = judge_driver(environment, builds)
+    # Kernels are most of a wheel, so they stay unread in a release that is out anyway.
+    failed = {finding.package for finding in findings if finding.severity is Verdict.FAIL}
+    toolkits = {build.distribution.name: build.toolkit.vendor for build in builds.all if build.firm}
+    for name in sorted(environment.subjects - failed):
+        # `judge_vendor` speaks for another vendor's GPUs wherever the build's own is known.
+        gpus = [
+            gpu
+            for gpu in dict.fromkeys(target.hardware.gpus)
+            if toolkits.get(name) in (None, gpu.vendor.toolkit)
+        ]
+        named = essential.get(name, frozenset())
+        distribution = environment.distributions[name]
+        findings += judge_gpu_code(environment, evidence, distribution, named, gpus)
+    findings += judge_vendor(target, builds)
+    findings += judge_mpi(environment, evidence, builds)
+    return findings + judge_capabilities(environment, evidence, builds)
