@@ -19,7 +19,6 @@ def facts(report: Report) -> Page:
         target = result.target
         text.heading(page, result)
         _section(page, "Facts", target.provenance)
-        _section(page, "Hardware", _hardware(target))
         _section(page, "GPU libraries", list(gpu_libraries(target).items()) or [("none",)])
         _section(page, "Search paths", _search_paths(target))
         doubts = [(doubt.reason, str(doubt.source or "")) for doubt in target.doubts]
@@ -37,12 +36,6 @@ def gpu_libraries(target: Target) -> dict[str, str]:
 
 def loader_variables(target: Target) -> dict[str, str]:
     return {name: target.env[name] for name in _LOADER_VARIABLES if name in target.env}
-
-
-def _hardware(target: Target) -> list[tuple[str, ...]]:
-    gpus = [("GPU", gpu.architecture) for gpu in target.hardware.gpus]
-    driver = target.hardware.driver or "unknown (name it with --driver)"
-    return [("driver", driver), *(gpus or [("GPU", "unknown (name it with --gpu)")])]
 
 
 def _search_paths(target: Target) -> list[tuple[str, ...]]:

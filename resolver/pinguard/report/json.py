@@ -6,6 +6,7 @@ from typing import Any
 from pinguard import __version__
 from pinguard.model.elf import Elf, Unread
 from pinguard.model.finding import Finding
+from pinguard.model.gpu import Gpu
 from pinguard.model.inspection import InspectedLibrary, Inspection, Link
 from pinguard.model.report import ConstraintFile, Package, Pin, Report, TargetReport
 from pinguard.model.source import Source
@@ -95,10 +96,21 @@ def _facts(target: Target) -> Data:
         "nvcc": wording.minor(target.nvcc),
         "facts": [entry._asdict() for entry in target.provenance],
         "gpu_libraries": gpu_libraries(target),
+        "hardware": [_gpu(gpu) for gpu in target.hardware.gpus],
+        "mpi": [mpi.to_data() for mpi in target.mpi],
         "environment": loader_variables(target),
         "default_folders": target.default_folders,
         "site_packages": target.python.site_packages,
         "doubts": [{"reason": d.reason, "source": _source(d.source)} for d in target.doubts],
+    }
+
+
+def _gpu(gpu: Gpu) -> Data:
+    return {
+        "name": gpu.name,
+        "vendor": gpu.vendor,
+        "architecture": gpu.architecture,
+        "fp8": gpu.fp8,
     }
 
 
