@@ -26,7 +26,7 @@ _EVERY_TARGET = {
     "sys_platform": "linux",
 }
 _OPPOSITES = {"==": "!=", "<": ">=", "<=": ">", "in": "not in"}
-_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()} | {"===": "!=", "~=": "<"}
+_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()} | {"===": "!="}
 _OPERAND = r"""(?:"[^"]*"|'[^']*'|\w+)"""
 _COMPARISON = re.compile(rf"({_OPERAND}) (not in|in|[<>=!~]+) ({_OPERAND})")
 _TOKEN = re.compile(rf"{_COMPARISON.pattern}|[()]|and|or")
@@ -100,7 +100,12 @@ def _decide(comparison: re.Match[str], chosen: dict[str, frozenset[str]]) -> Con
     variable, value = (right, left) if left[0] in "'\"" else (left, right)
     if variable in chosen:
         holds = (canonicalize_name(value[1:-1]) in chosen[variable]) == (operator in ("==", "in"))
-    elif variable in _EVERY_TARGET and operator != "~=":
+    elif operator == "~=":  # It has no opposite, but its two halves have.
+        series = f'"{value[1:-1].rpartition(".")[0]}.*"'
+        return Condition(
+            frozenset({frozenset({f"{variable} >= {value}", f"{variable} == {series}"})})
+        )
+    elif variable in _EVERY_TARGET:
         holds = Marker(comparison[0]).evaluate(_EVERY_TARGET)
     else:
         return Condition(frozenset({frozenset({comparison[0]})}))

@@ -13,13 +13,14 @@ from pinguard.model.config import Config, Ignore, ImageFacts, NamedTarget
 from pinguard.model.errors import PinguardError
 from pinguard.project.document import Node, parse_toml
 from pinguard.project.specs import is_url, looks_like_path
-from pinguard.project.text import read_text, shown, source_of, suggest
+from pinguard.project.text import physical_lines, read_text, shown, source_of, suggest
 from pinguard.project.view import no_such_path
 
 FORMAT_VERSION = 1
 CONFIG_NAME = "pinguard.toml"
 
-_OWN_TABLE = re.compile(r"""^[^#\n]*\bpinguard["']?\s*[.\]=]""", re.MULTILINE)
+_OWN_TABLE = re.compile(r"""^[\[ \t"']*(tool["' .]+)?pinguard["' ]*[.\]=]""", re.MULTILINE)
+_TOOL_HEADER = re.compile(r"\s*\[+tools?\.([\w-]+)")
 _TEXTS = ("image", "python", "arch", "driver", "stage")
 _PATHS = ("output", "root", "snapshot", "context")
 _LISTS = ("gpus", "require", "imports", "extras", "groups")
@@ -81,11 +82,23 @@ def _found(folder: Path) -> Node | None:
 def _table_in(path: Path) -> Node | None:
     text, shared = read_text(path), path.name == "pyproject.toml"
     if shared and not _OWN_TABLE.search(text):
+        _refuse_mistyped_table(path, text)
         return None  # A fault elsewhere in that file is no reason to stop.
     root = parse_toml(path, text)
     if table := root["tool"]["pinguard"]:
         return table
     return None if shared else root
+
+
+def _refuse_mistyped_table(path: Path, text: str) -> None:
+    for number, line in enumerate(physical_lines(text), 1):
+        header = _TOOL_HEADER.match(line)
+        if header and sorted(re.sub("[-_]", "", header[1].lower())) == sorted("pinguard"):
+            raise PinguardError(
+                f"nothing reads {header[0].strip()}]",
+                hint="did you mean [tool.pinguard]?",
+                source=source_of(path, number),
+            )
 
 
 def _check_version(version: Node) -> None:

@@ -1,0 +1,127 @@
+"""Make the install steps of a Dockerfile see a constraint file: one COPY, and one ENV."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pinguard.model.build import Installer, Run, Step
+from pinguard.project.dockerfile.context import Context
+from pinguard.project.dockerfile.instructions import Instruction, parse_dockerfile
+from pinguard.project.text import shown
+from pinguard.project.wiring_edits import Changes, Draft
+
+FOLDER_IN_IMAGE = "/etc/pinguard"
+
+_VARIABLES = {Installer.PIP: "PIP_CONSTRAINT", Installer.UV_PIP: "UV_CONSTRAINT"}
+_DROPS_VARIABLES = re.compile(r"\bsudo\s|\bsu\s|\benv\s+-i\b|\s--isolated\b")
+_INSTALL = re.compile(r"(?:pip[\d.]*|\$\{?\w+\}?)\s+(?:-\S+\s+)*(?:install|sync|wheel)(?=\s)")
+
+
+def wire_dockerfile(
+    changes: Changes,
+    dockerfile: Path,
+    context: Path,
+    steps: Sequence[Step],
+    constraint_file: Path,
+    base_env: Mapping[str, str] | None,
+) -> None:
+    """`base_env` is None where the base image's variables are not known."""
+    name = Path(os.path.relpath(constraint_file, context)).as_posix()
+    if name.startswith("../"):
+        changes.left.append(
+            f"{shown(dockerfile)} cannot COPY {shown(constraint_file)}, which lies outside its "
+            f"build context {shown(context)}: set `output` or `context` in the configuration"
+        )
+        return
+    rules = Context.at(context, dockerfile)
+    if rules.ignore_file and rules.ignores(constraint_file):
+        changes.to(rules.ignore_file).append(f"!{name}\n")
+    stages = _Stages(changes.to(dockerfile), name, base_env)
+    for step in steps:
+        if step.run and not stages.wire(step, step.run):
+            changes.left.append(f"{step.source}: add `-c {stages.inside}` to this command")
+
+
+@dataclass
+class _Stages:
+    draft: Draft
+    name: str
+    """The constraint file, within the build context."""
+    base_env: Mapping[str, str] | None
+    added: dict[str, list[int]] = field(default_factory=dict)
+    """For COPY and for each variable, the lines before which it was put."""
+
+    def __post_init__(self) -> None:
+        text = self.draft.file.text
+        self.instructions = parse_dockerfile(text, shown(self.draft.path)).instructions
+        self.rows = text.split("\n")
+        self.inside = f"{FOLDER_IN_IMAGE}/{re.sub(r'[^A-Za-z0-9._-]', '-', Path(self.name).name)}"
+
+    def wire(self, step: Step, run: Run) -> bool:
+        variable = _VARIABLES[step.installer]
+        instruction = next(i for i in self.instructions if i.first_line <= run.line <= i.last_line)
+        earlier = self._before(instruction)
+        copied = any(i.keyword == "COPY" and self.inside in i.arguments.value for i in earlier)
+        if not copied and not self._in_force("COPY", [*earlier, instruction]):
+            plain = re.fullmatch(r"[\w./+@-]+", self.name)
+            words = f"{self.name} {self.inside}" if plain else json.dumps([self.name, self.inside])
+            self._add("COPY", instruction, f"COPY {words}")
+        command = "\n".join(self.rows[instruction.first_line - 1 : instruction.last_line])
+        replaced = run.constraint_flag and step.installer is Installer.UV_PIP
+        if replaced or variable in command or _DROPS_VARIABLES.search(command):
+            return self._add_option(step)
+        if not self._in_force(variable, [*earlier, instruction]):
+            taken = self.base_env is None or variable in self.base_env
+            taken |= any(_sets(each, variable) for each in earlier)
+            value = f'"${{{variable}}} {self.inside}"' if taken else self.inside
+            self._add(variable, instruction, f"ENV {variable}={value}")
+        return True
+
+    def _before(self, instruction: Instruction) -> list[Instruction]:
+        """What its stage, and the stages on which that is built, have done by then."""
+        found: list[Instruction] = []
+        parent = None
+        stage: list[Instruction] = []
+        for each in reversed(self.instructions[: self.instructions.index(instruction)]):
+            stage.insert(0, each)
+            if each.keyword == "FROM":
+                words = each.arguments.value.lower().split()
+                if parent is None or words[2:] == [parent]:
+                    found, parent = stage + found, words[0]
+                stage = []
+        return found
+
+    def _in_force(self, what: str, history: list[Instruction]) -> bool:
+        for each in reversed(history):
+            if _sets(each, what) and not re.search(rf"\$\{{?{what}", each.arguments.value):
+                return False
+            if each.first_line in self.added.get(what, ()):
+                return True
+        return False
+
+    def _add(self, what: str, instruction: Instruction, line: str) -> None:
+        self.added.setdefault(what, []).append(instruction.first_line)
+        row = instruction.first_line - 1
+        indent = self.rows[row][: -len(self.rows[row].lstrip())]
+        # A comment stays with the instruction that it describes.
+        while self.rows[row - 1].lstrip().startswith("#"):
+            row -= 1
+        self.draft.insert(self._offset(row), f"{indent}{line}\n")
+
+    def _add_option(self, step: Step) -> bool:
+        row = (step.source.line or 1) - 1 if step.source else 0
+        calls = list(_INSTALL.finditer(self.rows[row]))
+        for call in calls:
+            self.draft.insert(self._offset(row) + call.end(), f" -c {self.inside}")
+        return bool(calls)
+
+    def _offset(self, row: int) -> int:
+        return sum(len(text) + 1 for text in self.rows[:row])
+
+
+def _sets(instruction: Instruction, variable: str) -> bool:
+    assigns = re.search(rf"(^|\s){variable}(=|\s|$)", instruction.arguments.value)
+    return instruction.keyword in ("ENV", "ARG") and bool(assigns)
