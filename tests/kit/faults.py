@@ -1,5 +1,6 @@
 """The ways in which an index misbehaves, one by one or on a seeded schedule."""
 
+import os
 import random
 from collections import Counter
 from dataclasses import replace
@@ -18,7 +19,6 @@ ANY_REQUEST = {
     "500": lambda said: Said(500),
     "503": lambda said: Said(503, b"<html>down</html>", {"Content-Type": "text/html"}),
     "login-page": lambda said: LOGIN_PAGE,
-    "short-body": lambda said: replace(said, body=said.body[: len(said.body) // 2]),
     "short-unframed": lambda said: replace(
         said, body=said.body[: len(said.body) // 2], wire="unframed"
     ),
@@ -27,9 +27,8 @@ ANY_REQUEST = {
         for wire in ("drop", "reset", "close", "hang", "stall", "trickle", "slow-headers")
     },
 }
-RANGES_ONLY = ("200-for-range", "wrong-range", "wrong-total", "416", "changed")
+RANGES_ONLY = ("200-for-range", "wrong-range", "wrong-total", "short-range", "416", "changed")
 KINDS = (*ANY_REQUEST, *RANGES_ONLY, "redirect")
-SLOW = ("hang", "stall", "trickle", "slow-headers")
 
 
 class Faults:
@@ -83,6 +82,7 @@ class Faults:
             "wrong-total": replace(
                 said, headers={**said.headers, "Content-Range": said.headers["Content-Range"] + "0"}
             ),
+            "short-range": replace(said, body=said.body[: length // 2]),
             "416": Said(416, headers={"Content-Range": f"bytes */{size}"}),
         }.get(kind)
 
@@ -101,3 +101,14 @@ def first(count, change):
     """A fault that applies `change(said)` to the first `count` requests."""
     remaining = iter(range(count))
     return lambda asked, said: change(said) if next(remaining, None) is not None else None
+
+
+def hurry(monkeypatch, timeout=5):
+    """Retry without waiting, and keep this machine's proxies and passwords out of the way."""
+    monkeypatch.setattr("pinguard.net.retry.FIRST_BACKOFF", 0.001)
+    monkeypatch.setenv("NETRC", os.devnull)
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name.startswith("PIP_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_TIMEOUT", str(timeout))

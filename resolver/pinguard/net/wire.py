@@ -53,6 +53,8 @@ class _Line:
         self.deadline = deadline = time.monotonic() + seconds
         try:
             yield
+        except httpx.LocalProtocolError:
+            raise _unsendable() from None
         except (httpx.TransportError, OSError) as error:
             if time.monotonic() < deadline:
                 raise _translate(error, self._origin) from error
@@ -213,8 +215,6 @@ def _tls_context(config: PipConfig, verify: bool) -> ssl.SSLContext:
 
 def _translate(error: Exception, origin: Origin) -> Exception:
     text = one_line(str(error)) or type(error).__name__
-    if isinstance(error, httpx.LocalProtocolError):
-        return _unsendable()
     if "CERTIFICATE_VERIFY_FAILED" in text:
         return PinguardError(
             f"the certificate of {origin} is not trusted: {text}",

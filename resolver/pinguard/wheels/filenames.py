@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from urllib.parse import unquote
 
 from packaging.tags import Tag, parse_tag
 from packaging.utils import BuildTag, NormalizedName, canonicalize_name
@@ -38,6 +39,10 @@ def tags_of(filename: str) -> tuple[frozenset[Tag], BuildTag]:
     if wheel is None:
         return frozenset(), ()
     return _tags(wheel["tags"]), (int(wheel["build"]), wheel["rest"]) if wheel["build"] else ()
+
+
+def filename_in(url: str) -> str:
+    return unquote(url.partition("?")[0].rpartition("/")[2])
 
 
 def declared_sha256(fragment: str) -> str | None:

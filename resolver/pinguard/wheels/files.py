@@ -57,21 +57,24 @@ class Files:
         if not is_remote(artifact.url):
             return _local_identity(local_path(artifact.url))
         key = _identity_key(artifact)
-        known = self._cache.entry(key)
-        if known and (self._client.offline or known.is_fresh(self._max_age)):
-            return known.value.decode()
+        entry = self._cache.entry(key)
+        known, url = entry.value.decode().split() if entry else (None, None)
+        same_url = url == _digest(artifact.url)
+        if entry and known and same_url and entry.is_fresh(self._max_age):
+            return known
         try:
             identity = _remote_identity(self._open_remote(artifact), artifact)
         except UnreachableError:
-            if known and self._stale_ok:
-                return known.value.decode()
+            # A link on a cached page has lost its query, which may have been a signature.
+            if known and self._stale_ok and (same_url or "?" not in artifact.url):
+                return known
             raise
-        self._cache.put(key, identity.encode())
+        self._cache.put(key, f"{identity} {_digest(artifact.url)}".encode())
         return identity
 
 
 def _identity_key(artifact: Artifact) -> str:
-    return f"identity/{_digest(artifact.url, artifact.size, artifact.uploaded)}"
+    return f"identity/{_digest(without_secrets(artifact.url), artifact.size, artifact.uploaded)}"
 
 
 def _remote_identity(file: RemoteFile, artifact: Artifact) -> str:

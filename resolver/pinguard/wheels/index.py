@@ -10,9 +10,10 @@ from pinguard.model.errors import PinguardError
 from pinguard.net.client import Client
 from pinguard.net.remote import LOGIN_HINT
 from pinguard.net.urls import is_remote
+from pinguard.wheels.filenames import filename_in, release_of
 from pinguard.wheels.index_local import local_listing
 from pinguard.wheels.index_remote import Answered, RemotePages
-from pinguard.wheels.listing import Listing, Releases, pack
+from pinguard.wheels.listing import Link, Listing, Releases, pack
 from pinguard.wheels.once import Once
 from pinguard.wheels.settings import Place, places
 
@@ -81,6 +82,8 @@ class Finder:
         return answer
 
     def _load(self, place: Place, project: NormalizedName | None) -> Answered:
+        if place.flat and release_of(filename := filename_in(place.url)):
+            return Answered(Listing(pack([Link(filename, place.url, place.sha256)], None), ""))
         if is_remote(place.url):
             return self._pages.recall(place, project) or self._pages.fetch(place, project)
         try:

@@ -9,7 +9,6 @@ from packaging.utils import NormalizedName
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
 from pinguard.net.urls import local_path
-from pinguard.wheels.filenames import release_of
 from pinguard.wheels.listing import Link, Listing, pack
 from pinguard.wheels.settings import Place
 
@@ -21,11 +20,7 @@ def local_listing(place: Place, project: NormalizedName | None) -> Listing:
         root.stat()
         if project is not None:
             return _project(root / project, project)
-        if root.is_dir():
-            return _folder(root, None)
-        if release_of(root.name):
-            return Listing(pack([Link(root.name, root.as_uri())], None), "")
-        return _page(root, None)
+        return _folder(root, None) if root.is_dir() else _page(root, None)
     except FileNotFoundError:
         raise
     except OSError as error:

@@ -5,11 +5,10 @@ import re
 from datetime import datetime, timezone
 from html.parser import HTMLParser
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 from packaging.utils import NormalizedName, canonicalize_name
 
-from pinguard.wheels.filenames import declared_sha256, release_of
+from pinguard.wheels.filenames import declared_sha256, filename_in, release_of
 from pinguard.wheels.listing import Link
 
 API_MAJOR = "1"
@@ -53,12 +52,21 @@ def parse_page(
         parser.close()
     except (AssertionError, ValueError):
         raise NotAnIndexError("HTML that cannot be parsed") from None
-    if not complete and (not text.rstrip().endswith(">") or "html" in parser.open_tags):
+    if guarded and _is_cut(text, parser, complete):
         raise NotAnIndexError("a page that was cut short")
     _check_api(parser.api_version)
     if guarded and not any(release_of(link.filename) for link in parser.links):
         _check_empty(parser, project)
     return Page(parser.links, parser.base)
+
+
+def _is_cut(text: str, parser: "_Anchors", complete: bool) -> bool:
+    """A page that lost its end has lost its newest releases, and must not be believed."""
+    if text.rfind("<") > text.rfind(">"):
+        return True
+    # Pages written by hand leave tags open too, so one sign alone is not enough.
+    signs = (not complete, "a" in parser.open_tags, "html" in parser.open_tags or not text)
+    return sum(signs) >= 2
 
 
 def _check_api(version: object) -> None:
@@ -98,7 +106,7 @@ def _json_link(file: dict[str, Any]) -> Link:
     size, python, yanked = file.get("size"), file.get("requires-python"), file.get("yanked")
     metadata = file.get("core-metadata", file.get("dist-info-metadata"))
     return Link(
-        filename=str(file.get("filename") or _last_part(url)),
+        filename=str(file.get("filename") or filename_in(url)),
         url=url,
         sha256=_sha256(file.get("hashes")) or declared_sha256(fragment),
         size=size if type(size) is int and size > 0 else None,
@@ -136,6 +144,8 @@ class _Anchors(HTMLParser):
 
     def handle_endtag(self, tag: str) -> None:
         self.open_tags.discard(tag)
+        if tag in ("body", "html"):
+            self.open_tags.clear()
 
     def handle_data(self, data: str) -> None:
         if data.strip() and self.open_tags.isdisjoint(("script", "style")):
@@ -146,7 +156,7 @@ def _html_link(values: dict[str, str]) -> Link:
     url, _, fragment = values["href"].strip().partition("#")
     metadata = values.get("data-core-metadata", values.get("data-dist-info-metadata"))
     return Link(
-        filename=_last_part(url),
+        filename=filename_in(url),
         url=url,
         sha256=declared_sha256(fragment),
         requires_python=values.get("data-requires-python") or None,
@@ -154,10 +164,6 @@ def _html_link(values: dict[str, str]) -> Link:
         uploaded=_timestamp(values.get("data-upload-time")),
         metadata=None if metadata in (None, "false") else declared_sha256(metadata or "") or "",
     )
-
-
-def _last_part(url: str) -> str:
-    return unquote(url.partition("?")[0].rpartition("/")[2])
 
 
 def _sha256(hashes: object) -> str | None:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
-from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -21,7 +20,7 @@ from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.urls import without_secrets
 from pinguard.wheels.cache import Cache
-from pinguard.wheels.filenames import declared_sha256, release_of
+from pinguard.wheels.filenames import declared_sha256, filename_in, release_of
 from pinguard.wheels.files import Files
 from pinguard.wheels.index import Finder
 from pinguard.wheels.index_remote import RemotePages
@@ -58,7 +57,7 @@ class Repository:
         self._cache = cache = Cache()
         pages = RemotePages(self.client, cache, max_age=max_age, stale_ok=offline_ok)
         self._finder = Finder(self.client, pages)
-        self._files = Files(self.client, cache, max_age=max_age, stale_ok=offline_ok)
+        self._files = Files(self.client, cache, max_age=max_age, stale_ok=offline or offline_ok)
         self._memory = Memory(cache, self._files, max_age=math.inf if offline else max_age)
         self._pool = ThreadPoolExecutor(WHEELS_AT_ONCE, "pinguard-wheel")
         self._lock = threading.Lock()
@@ -114,7 +113,7 @@ class Repository:
         """A wheel or an sdist that is named by URL or by path."""
         is_vcs = "+" in url.partition("://")[0] and "://" in url
         address = url if is_vcs else location(url, self.client)
-        filename = unquote(urlsplit(address).path.rpartition("/")[2])
+        filename = filename_in(address)
         release = None if is_vcs else release_of(filename)
         if release is None:
             raise InvalidMetadataError(f"{one_line(url)} is not named like a wheel or an sdist")

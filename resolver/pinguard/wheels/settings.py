@@ -10,6 +10,7 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.urls import is_remote, local_path
+from pinguard.wheels.filenames import declared_sha256
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
@@ -20,6 +21,8 @@ class Place:
     """Without credentials, which the client keeps."""
     flat: bool = False
     """A find-links page or folder, which holds all projects together."""
+    sha256: str | None = None
+    """Declared for a find-links entry that is itself a wheel or an sdist."""
 
     def __str__(self) -> str:
         return one_line(self.url if is_remote(self.url) else str(local_path(self.url)))
@@ -30,7 +33,10 @@ def places(indexes: Indexes, client: Client) -> tuple[Place, ...]:
     config = client.pip_config
     client.trust(indexes.trusted_hosts)
     links = [*config.words("find-links"), *indexes.find_links]
-    found = [Place(location(link, client), flat=True) for link in links]
+    found = [
+        Place(location(link, client), flat=True, sha256=declared_sha256(link.partition("#")[2]))
+        for link in links
+    ]
     if not (indexes.no_index or config.flag("no-index")):
         main = indexes.index_url or config.text("index-url") or default_index()
         configured = config.words("extra-index-url")

@@ -1,0 +1,111 @@
+import io
+import random
+import tarfile
+import zipfile
+
+import pytest
+from packaging.requirements import Requirement
+
+from pinguard.model.build import Indexes
+from pinguard.model.errors import LimitError, PinguardError
+from pinguard.wheels.repository import Repository
+from tests.kit.faults import hurry
+from tests.kit.index import Index
+
+OLD = "Metadata-Version: 1.1\nName: demo\nVersion: 1.0\n"
+NEW = OLD.replace("1.1", "2.4")
+STATIC = (
+    '[project]\ndependencies = ["a"]\n[project.optional-dependencies]\nx = ["b; os_name<\'z\'"]'
+)
+
+
+@pytest.fixture(autouse=True)
+def _hurried(_isolated, monkeypatch):
+    hurry(monkeypatch)
+
+
+def sdist(folder, files, suffix="tar.gz"):
+    path = folder / f"demo-1.0.{suffix}"
+    files = {f"demo-1.0/{n}": c.encode() if isinstance(c, str) else c for n, c in files.items()}
+    if suffix == "zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+        return path
+    with tarfile.open(path, f"w:{suffix[4:]}") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return path
+
+
+def metadata(path):
+    with Repository() as repository:
+        return repository.metadata(repository.direct(str(path)))
+
+
+@pytest.mark.parametrize(
+    ("files", "requires", "guessed"),
+    [
+        ({"PKG-INFO": NEW + "Requires-Dist: a"}, ["a"], False),
+        ({"PKG-INFO": NEW + "Dynamic: summary"}, [], False),
+        ({"PKG-INFO": NEW + "Requires-Dist: a\nDynamic: Requires-Dist"}, ["a"], True),
+        ({"PKG-INFO": OLD + "Requires-Dist: a"}, ["a"], True),
+        ({"setup.py": "raise SystemExit"}, [], True),
+        ({"vendor/PKG-INFO": NEW + "Requires-Dist: no", "PKG-INFO": OLD}, [], True),
+        (
+            {"PKG-INFO": OLD, "pyproject.toml": STATIC},
+            ["a", "b; os_name<'z' and extra=='x'"],
+            False,
+        ),
+        ({"pyproject.toml": '[project]\ndynamic = ["dependencies"]'}, [], True),
+        ({"pyproject.toml": "project = 7", "PKG-INFO": OLD}, [], True),
+        (
+            {
+                "PKG-INFO": OLD,
+                "other.egg-info/requires.txt": "no",
+                "src/Demo.egg-info/requires.txt": "a\n\n[:os_name<'z']\nb\n[x:os_name<'z']\nc",
+            },
+            ["a", "b; os_name<'z'", "c; os_name<'z' and extra=='x'"],
+            True,
+        ),
+    ],
+)
+def test_dependencies_are_a_guess_unless_promised(tmp_path, files, requires, guessed):
+    found = metadata(sdist(tmp_path, files))
+    assert (list(found.requires), found.guessed) == ([*map(Requirement, requires)], guessed)
+
+
+@pytest.mark.parametrize("suffix", ["tar", "tar.bz2", "tar.xz", "zip"])
+def test_every_kind_of_archive_is_read(tmp_path, suffix):
+    path = sdist(tmp_path, {"a" * 200: "x", "PKG-INFO": NEW + "Requires-Dist: a"}, suffix)
+    assert metadata(path).requires == (Requirement("a"),)
+
+
+@pytest.mark.parametrize("early", [True, False])
+def test_a_large_sdist_is_fetched_only_as_far_as_its_metadata(tmp_path, early):
+    files = [("PKG-INFO", OLD + "Requires-Dist: a"), ("data", random.Random(0).randbytes(2 << 20))]
+    path = sdist(tmp_path, dict(files if early else files[::-1]))
+    with Index(path) as index, Repository() as repository:
+        (artifacts,) = repository.releases("demo", Indexes(index.url)).values()
+        (found,) = repository.distributions(artifacts)
+        assert (found.metadata.requires, found.unread) == ((Requirement("a"),), "built from source")
+        assert (repository.bytes_downloaded < 100_000) == early
+
+
+def test_a_damaged_sdist_is_an_error_and_not_a_package_without_dependencies(tmp_path):
+    path = sdist(tmp_path, {"data": random.Random(0).randbytes(50_000), "PKG-INFO": NEW})
+    for content in (path.read_bytes()[:20_000], b"", b"<html>"):
+        path.write_bytes(content)
+        with pytest.raises(PinguardError, match="not a sound tar"):
+            metadata(path)
+
+
+@pytest.mark.parametrize("kind", [tarfile.XHDTYPE, tarfile.REGTYPE])
+def test_a_size_in_a_header_is_not_believed(tmp_path, kind):
+    member = tarfile.TarInfo("demo-1.0/huge")
+    member.type, member.size = kind, 1 << 40
+    (tmp_path / "demo-1.0.tar").write_bytes(member.tobuf(tarfile.GNU_FORMAT))
+    with pytest.raises(LimitError):
+        metadata(tmp_path / "demo-1.0.tar")
