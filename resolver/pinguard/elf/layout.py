@@ -46,6 +46,13 @@ class Layout:
         name = raw.removeprefix("EM_").lower() if isinstance(raw, str) else f"machine{raw}"
         return f"{name}-{self.bits}{'le' if self.order == '<' else 'be'}"
 
+    @property
+    def extent(self) -> int:
+        """How long the file is by its headers."""
+        header = self.header
+        sections_end: int = header.e_shoff + header.e_shnum * header.e_shentsize
+        return max([sections_end, *(s.offset + s.size for s in self.segments)])
+
     def segment(self, kind: str) -> Segment | None:
         """Of several, the loader takes the last."""
         return next((s for s in reversed(self.segments) if s.type == kind), None)

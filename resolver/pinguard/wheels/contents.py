@@ -92,11 +92,10 @@ def _cross_checked(file: SparseMember, read: Callable[[], T]) -> T:
 
 
 def _ends_agree(file: SparseMember) -> bool:
-    """A wrong size in the directory would shift all of the tail, its section headers too."""
+    """Offsets in the tail count back from the size in the directory, so that needs a witness."""
     layout = read_layout(file)
-    if layout is None or not layout.header.e_shoff:
-        return True
-    if file.read_within(layout.header.e_shoff, 1, _WORTH_FETCHING, guess=True) is None:
+    # patchelf pads what it writes with one byte.
+    if layout is None or file.size - layout.extent in (0, 1):
         return True
     return any(sections_agree(layout, sections) for sections in _sections(layout, file))
 
@@ -135,6 +134,8 @@ def _tables_without_dynamic(file: Bytes) -> Dynamic | None:
     if span is None or file.read_within(*span, _WORTH_FETCHING) is not None:
         return None
     for sections in _sections(layout, file):
+        if file.read_within(*span, 0) is not None:
+            break  # The way to the sections led over it.
         with suppress(InvalidElfError):
             if tables := tables_from_sections(layout, sections):
                 return tables
