@@ -1,0 +1,71 @@
+"""Find what stands in for a command."""
+
+import posixpath
+import re
+
+from pinguard.project.dockerfile.call import QUIET, UNDECIDED, Call, Handler, Result
+from pinguard.project.dockerfile.commands import (
+    builtins,
+    conda,
+    conditions,
+    files,
+    filters,
+    poetry,
+    python,
+    scripts,
+    system,
+    uv,
+)
+from pinguard.project.dockerfile.knowledge import is_one_of, mentions
+from pinguard.project.dockerfile.libraries import is_about_gpus
+from pinguard.project.dockerfile.pythons import PIP, PYTHON
+from pinguard.project.dockerfile.text import Text, is_known
+from pinguard.project.dockerfile.tree import Download, Written
+
+_HANDLERS: dict[str, Handler] = {
+    name: handler
+    for module in (builtins, conda, conditions, files, filters, poetry, python, scripts, system, uv)
+    for name, handler in module.HANDLERS.items()
+}
+
+
+def dispatch(call: Call) -> Result:
+    if call.program in call.shell.functions:
+        return builtins.call_function(call)
+    if not call.program:
+        return QUIET
+    if handler := _HANDLERS.get(_family(call)):
+        return handler(call)
+    if is_one_of("commands.probes", call.name):
+        return UNDECIDED
+    if is_one_of("commands.harmless", call.name):
+        return Result()
+    return _program(call)
+
+
+def _family(call: Call) -> str:
+    values = [word.value for word in call.words[:2]]
+    if PYTHON.fullmatch(call.name) or (not is_known(call.name) and values == ["-m", "pip"]):
+        return "python"
+    return "pip" if PIP.fullmatch(call.name) else call.name
+
+
+def _program(call: Call) -> Result:
+    path = call.which(call.program)
+    linked = call.tree.trail(path)[-1]
+    start = [Text.at(linked, call.source), *call.words]
+    if posixpath.basename(linked) != call.name and _family(call.running(start)) in _HANDLERS:
+        return call.run(start)
+    file = call.open(path)
+    if isinstance(file, Written):
+        shebang = re.match(r"#!\s*(?:\S*/env\s+)?(\S+)", file.text.value)
+        interpreter = Text.at(shebang[1] if shebang else "sh", call.source)
+        return call.run([interpreter, Text.at(path, call.source), *call.words])
+    if isinstance(file, Download) or call.name.endswith((".sh", ".run", ".bash")):
+        return scripts.run_script(call.running([Text.at(path, call.source), *call.words]))
+    if not is_known(call.name):
+        call.gap(f"only the build knows the command `{call.line}`", gpu=True)
+    elif not call.words or call.words[-1].value not in ("--version", "--help", "version"):
+        gpu = is_about_gpus(call.line) and mentions("python.installing_names", call.line)
+        call.gap(f"what `{call.line}` does is not known", system=True, gpu=gpu)
+    return call.presumed()

@@ -1,0 +1,83 @@
+"""Poetry."""
+
+import re
+from dataclasses import replace
+
+from pinguard.model.build import Installer
+from pinguard.project.dockerfile.arguments import Arguments
+from pinguard.project.dockerfile.call import Call, Handler, Result
+from pinguard.project.dockerfile.commands import projects
+from pinguard.project.dockerfile.commands.pip import record
+from pinguard.project.dockerfile.commands.python import current
+from pinguard.project.dockerfile.pythons import choice_of, create_environment
+from pinguard.project.dockerfile.text import unknown
+from pinguard.project.dockerfile.tree import Opaque, absolute
+from pinguard.project.reading import ALL, Reading, Selection
+
+_SETTINGS = "/root/.config/pypoetry"
+"""Each setting is kept as a file of its own there, so that later stages inherit it."""
+
+
+def _poetry(call: Call) -> Result:
+    head = call.parse(leading=True)
+    if head.names[:1] == ["run"]:
+        path = f"{_environment(call)}/bin:{call.env.get('PATH', unknown('PATH'))}"
+        return replace(call, env=call.env | {"PATH": path}).run(head.operands[1:])
+    arguments = call.parse()
+    call = replace(call, cwd=call.path(arguments.last("directory") or "."))
+    match arguments.names:
+        case ["install" | "sync" | "update", *_] if not arguments.has("only-root", "dry-run"):
+            reading = _read(call, arguments, default_groups=True)
+            step = replace(reading.step, sync=arguments.has("sync") or "sync" in arguments.names)
+            record(call, _environment(call), [replace(reading, step=step)])
+        case ["export", *_]:
+            reading = _read(call, arguments, default_groups=False)
+            return projects.export(call, (reading,), arguments.last("output"))
+        case ["config", key, value] | ["env", "use" as key, value]:
+            call.tree.put(f"{_SETTINGS}/{key}", Opaque(value))
+        case ["add", *_]:
+            call.gap(f"`{call.line}` is not followed")
+    return Result()
+
+
+def _setting(call: Call, key: str) -> str:
+    stored = call.tree.files.get(f"{_SETTINGS}/{key}")
+    variable = call.setting(f"POETRY_{re.sub('[.-]', '_', key).upper()}")
+    return variable or (stored.origin if isinstance(stored, Opaque) else "")
+
+
+def _environment(call: Call) -> str:
+    if (active := call.setting("VIRTUAL_ENV")) in call.image.environments:
+        return active
+    if _setting(call, "virtualenvs.create").lower() in ("false", "0"):
+        return current(call)
+    folder = projects.project_folder(call, Installer.POETRY)
+    prefix = absolute(folder, ".venv")
+    in_project = _setting(call, "virtualenvs.in-project").lower() in ("true", "1")
+    if not in_project and prefix not in call.image.environments:
+        cache = _setting(call, "cache-dir") or "~/.cache/pypoetry"
+        store = _setting(call, "virtualenvs.path") or f"{cache}/virtualenvs"
+        prefix = call.path(f"{store}/project")
+    if prefix in call.image.environments:
+        return prefix
+    python = choice_of(call.image, current(call, _setting(call, "use") or "python3"))
+    return create_environment(call.image, prefix, python, call.source)
+
+
+def _read(call: Call, arguments: Arguments, *, default_groups: bool) -> Reading:
+    def listed(name: str) -> tuple[str, ...]:
+        return tuple(re.findall(r"[^,\s]+", " ".join(arguments.values(name))))
+
+    only = listed("only")
+    selection = Selection(
+        main=("main" in only or not only) and "main" not in listed("without"),
+        default_groups=default_groups and not only,
+        without=(*listed("without"), *["dev"] * arguments.has("no-dev")),
+    )
+    extras = (ALL,) if arguments.has("all-extras") else listed("extras")
+    named = tuple(group for group in (*listed("with"), *only) if group != "main")
+    groups = (ALL,) if arguments.has("all-groups") else named
+    return projects.read_project(call, Installer.POETRY, extras, groups, selection)
+
+
+HANDLERS: dict[str, Handler] = {"poetry": _poetry}

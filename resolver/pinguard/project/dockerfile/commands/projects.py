@@ -1,0 +1,63 @@
+"""What `uv sync` and `poetry install` share: a project, and its lock if it has one."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from pinguard.model.build import Installer
+from pinguard.project.dockerfile.call import Call, Result
+from pinguard.project.dockerfile.commands.request import locate, unread
+from pinguard.project.dockerfile.tree import Listed, absolute
+from pinguard.project.locks import read_lock
+from pinguard.project.pyproject import read_pyproject
+from pinguard.project.reading import Reading, Selection
+
+_LOCKS = {Installer.UV_SYNC: "uv.lock", Installer.POETRY: "poetry.lock"}
+
+
+def nearest(call: Call, folder: str, name: str) -> str | None:
+    """The folder, from this one upwards, that has a file of this name."""
+    while not call.tree.exists(absolute(folder, name)):
+        if folder == "/":
+            return None
+        folder = posixpath.dirname(folder)
+    return folder
+
+
+def project_folder(call: Call, installer: Installer) -> str:
+    found = (nearest(call, call.cwd, name) for name in (_LOCKS[installer], "pyproject.toml"))
+    return next(filter(None, found), call.cwd)
+
+
+def read_project(
+    call: Call,
+    installer: Installer,
+    extras: Sequence[str],
+    groups: Sequence[str],
+    selection: Selection,
+) -> Reading:
+    folder = project_folder(call, installer)
+    lock, project = absolute(folder, _LOCKS[installer]), absolute(folder, "pyproject.toml")
+    seen = lock if call.tree.host_path(lock) else project
+    path = call.tree.host_path(seen)
+    if path is None:
+        call.tree.context.missed.add(project)
+        return unread(f"{call.origin(project)} is not in the repository", call.source)
+    read = read_lock if seen == lock else partial(read_pyproject, installer=installer)
+    reading = read(
+        path,
+        extras=extras,
+        groups=groups,
+        selection=selection,
+        locate=partial(locate, call),
+        seen_as=seen,
+    )
+    step = replace(reading.step, installer=installer, source=call.source, run=call.shell.run)
+    return replace(reading, step=step)
+
+
+def export(call: Call, readings: tuple[Reading, ...], output: str | None) -> Result:
+    if output:
+        call.write(call.path(output), Listed(readings))
+    return Result(output=Listed(readings))

@@ -1,0 +1,303 @@
+"""From the arguments of `pip install` or `uv pip install` to a step."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from pinguard.model.build import Indexes, Installer, Run, Step
+from pinguard.model.errors import LimitError, PinguardError
+from pinguard.model.source import Source
+from pinguard.project.dockerfile.arguments import Arguments
+from pinguard.project.dockerfile.call import STDIN, Call
+from pinguard.project.dockerfile.image import gap
+from pinguard.project.dockerfile.knowledge import known
+from pinguard.project.dockerfile.text import Text, is_known, shown, unknown
+from pinguard.project.dockerfile.tree import Download, Hosted, Listed, Written, has_wildcard
+from pinguard.project.folder import PROJECT_FILES
+from pinguard.project.pyproject import read_pyproject
+from pinguard.project.reading import ALL, Reading, Selection, merge
+from pinguard.project.requirements import parse_requirement, read_requirements
+from pinguard.project.specs import is_url, local_path, looks_like_path
+from pinguard.project.view import Lines
+
+WHEELS = "*.whl"
+"""The one name under which a folder holds all the wheels that the build has made in it."""
+
+_UNKNOWN_LOGIN = re.compile(r"(?<=://)[^/]*\0[^/]*@")
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(?=\s*(?:[\[<>=!~@;]|$))")
+
+
+def locate(call: Call, name: str) -> Path | Lines | None:
+    """The repository's file that the installer finds by this name, or the lines written there."""
+    file = call.stdin if name in STDIN else call.tree.get(call.path(name))
+    if isinstance(file, Written):
+        return [
+            (_as_variables(line.value), line.source or call.source) for line in file.text.lines()
+        ]
+    return file.paths[0] if isinstance(file, Hosted) else None
+
+
+def _as_variables(line: str) -> str:
+    """A requirements file has a form of its own for a value that is not at hand."""
+    return re.sub("\0([^\0]*)\0", lambda m: f"${{{re.sub('[^A-Z0-9]+', '_', m[1].upper())}}}", line)
+
+
+def unread(reason: str, source: Source | None, requirement: str = "") -> Reading:
+    name = _NAME.match(requirement)
+    is_name = name and not looks_like_path(name[0])
+    package = canonicalize_name(name[0]) if name and is_name else None
+    return Reading(gaps=(replace(gap(reason, source), package=package),))
+
+
+@dataclass
+class Request:
+    call: Call
+    arguments: Arguments
+    installer: Installer
+    typed: Arguments
+    """The command line alone."""
+    prebuilt: list[Reading] = field(default_factory=list)
+    """The steps that made the wheels which it installs."""
+    obstacle: str | None = None
+    """Why it cannot be told what its requirements lead to."""
+
+    def read(self) -> Reading:
+        texts = self.arguments.texts
+        parts = [Reading(self._step()), *map(self._find_links, texts("find-links"))]
+        parts += [self._requirement(word, editable=False) for word in self.arguments.operands]
+        parts += [self._requirement(word, editable=True) for word in texts("editable")]
+        parts += [self._file(word, constraints=False) for word in texts("requirement")]
+        parts += map(self._group, texts("group"))
+        parts += map(self._constraints, texts("constraint"))
+        for word in texts("override"):
+            limits = self._file(word, constraints=True)
+            parts.append(Reading(Step(overrides=limits.step.constraints), limits.gaps))
+        return self._beside_prebuilt(merge(*parts))
+
+    def _step(self) -> Step:
+        has, values = self.arguments.has, self.arguments.values
+        return Step(
+            installer=self.installer,
+            indexes=self.indexes(),
+            source=self.call.source,
+            no_deps=has("no-deps"),
+            pre=has("pre") or self.arguments.last("prerelease") == "allow",
+            upgrade=has("upgrade"),
+            reinstall=has("force-reinstall", "ignore-installed"),
+            sync=has("exact"),
+            build_isolation=not has("no-build-isolation"),
+            no_binary=_names(values("no-binary")),
+            only_binary=_names((*values("only-binary"), ":all:" * has("no-build"))),
+            prefer_binary=has("prefer-binary"),
+            run=self._run(),
+        )
+
+    def _run(self) -> Run:
+        name = "PIP_CONSTRAINT" if self.installer is Installer.PIP else "UV_CONSTRAINT"
+        value = "" if self.arguments.has("isolated") else self.call.env.get(name)
+        return replace(
+            self.call.shell.run,
+            constraint_variable=None if value is None else tuple(shown(value).split()),
+            constraint_flag=self.typed.has("constraint"),
+        )
+
+    def indexes(self) -> Indexes:
+        arguments = self.arguments
+        main = [self._url(url) for url in arguments.values("index-url")[-1:]]
+        extra = [self._url(url) for url in arguments.values("index", "extra-index-url")]
+        if backend := arguments.last("torch-backend"):
+            if backend == "auto":
+                self.obstacle = "--torch-backend=auto depends on the machine that builds"
+            extra.insert(0, self._url(known("uv.torch_index").format(backend)))
+        strategy = arguments.last("index-strategy") or "first-index"
+        return Indexes(
+            index_url=main[0] if main else None,
+            extra_index_urls=tuple(dict.fromkeys(extra)),
+            no_index=arguments.has("no-index"),
+            trusted_hosts=tuple(filter(is_known, arguments.values("trusted-host"))),
+            first_match=self.installer is not Installer.PIP and strategy == "first-index",
+            exclude_newer=_moment(arguments.last("exclude-newer", "uploaded-prior-to")),
+        )
+
+    def _url(self, url: str) -> str:
+        url = re.sub(r"^[\w-]+=", "", _UNKNOWN_LOGIN.sub("", url))
+        if not is_known(url) or not re.match("(?i)https?://", url):
+            self.obstacle = f"only the build can reach its index, {url}"
+        return url
+
+    def _find_links(self, word: Text) -> Reading:
+        place = local_path(word.value)
+        if is_url(place):
+            return Reading(Step(indexes=Indexes(find_links=(self._url(place),))))
+        path = self.call.path(place)
+        built = self._built_in(path)
+        if hosted := self.call.tree.host_path(path):
+            return Reading(Step(indexes=Indexes(find_links=(os.path.abspath(hosted),))))
+        if not built:
+            self.obstacle = f"its wheels may come from {place}, which is not in the repository"
+        return Reading()
+
+    def _built_in(self, folder: str) -> bool:
+        """Whether an earlier step left wheels there. If so, it counts as a part of this one."""
+        file = self.call.tree.get(f"{folder.rstrip('/')}/{WHEELS}")
+        if isinstance(file, Listed):
+            self.prebuilt += [reading for reading in file.readings if reading not in self.prebuilt]
+        return isinstance(file, Listed)
+
+    def _beside_prebuilt(self, reading: Reading) -> Reading:
+        """`--no-index` next to a folder of prebuilt wheels means "as resolved back there"."""
+        if not self.prebuilt:
+            return reading
+        if not reading.step.no_deps:
+            self.prebuilt = [replace(r, step=replace(r.step, no_deps=False)) for r in self.prebuilt]
+        built = {
+            canonicalize_name(d.requirement.name) for r in self.prebuilt for d in r.step.demands
+        }
+        built.update(name for each in self.prebuilt for name in each.step.projects)
+        offline = reading.step.indexes.no_index
+        rest = (
+            d for d in reading.step.demands if canonicalize_name(d.requirement.name) not in built
+        )
+        return replace(reading, step=replace(reading.step, demands=() if offline else tuple(rest)))
+
+    def _requirement(self, word: Text, *, editable: bool) -> Reading:
+        text = _UNKNOWN_LOGIN.sub("", word.value).strip()
+        place, extras = re.findall(r"(?s)^(.*?)(\[[^\]/]*\])?$", text)[0]
+        if not is_known(text):
+            return unread(f"only the build knows the requirement {text}", word.source, text)
+        if not text or is_url(text) or "@" in text or not (editable or looks_like_path(text)):
+            return self._parsed(text, word, editable) if text else Reading()
+        paths = self.call.paths(place)
+        return merge(Reading(), *(self._local(path, extras, word, editable) for path in paths))
+
+    def _local(self, path: str, extras: str, word: Text, editable: bool) -> Reading:
+        file = self.call.tree.get(path)
+        is_wheel = path.endswith((".whl", "*")) and not isinstance(file, Hosted | Download)
+        if is_wheel and self._built_in(posixpath.dirname(path)):
+            return Reading()
+        if isinstance(file, Download) and is_known(file.url):
+            return self._parsed(file.url + extras, word, editable)
+        if isinstance(file, Hosted) and not has_wildcard(path):
+            if os.path.isdir(file.paths[0]) and not self._is_project(path):
+                self.call.tree.context.missed.add(path)
+            return self._parsed(path + extras, word, editable)
+        wheel = re.fullmatch(r"(\w+)(?:-.*|\*)\.whl", posixpath.basename(path))
+        reason = f"{self.call.origin(path)} is not in the repository"
+        return unread(reason, word.source, wheel[1] if wheel else "")
+
+    def _is_project(self, folder: str) -> bool:
+        return any(self.call.tree.get(f"{folder}/{name}") for name in PROJECT_FILES)
+
+    def _parsed(self, text: str, word: Text, editable: bool) -> Reading:
+        try:
+            return parse_requirement(
+                text,
+                word.source,
+                editable=editable,
+                locate=lambda name: locate(self.call, name),
+                installer=self.installer,
+                no_deps=self.arguments.has("no-deps"),
+            )
+        except LimitError:
+            raise
+        except PinguardError as error:
+            # Usually a build argument that was left empty, which says nothing of the other lines.
+            return unread(error.message, error.source or word.source, text)
+
+    def _constraints(self, word: Text) -> Reading:
+        if word.value in (unknown("PIP_CONSTRAINT"), unknown("UV_CONSTRAINT")):
+            return Reading()
+        reading = self._file(word, constraints=True)
+        path = self.call.path(word.value)
+        if not self.call.tree.get(path) and (intended := self.call.tree.intended(path)):
+            return merge(reading, Reading(Step(constraint_files=(intended,))))
+        return reading
+
+    def _file(self, word: Text, *, constraints: bool) -> Reading:
+        name = word.value if word.value in STDIN else self.call.path(local_path(word.value))
+        file = self.call.stdin if name in STDIN else self.call.tree.get(name)
+        if isinstance(file, Listed):
+            listed = merge(Reading(), *file.readings)
+            limits = Step(constraints=listed.step.demands)
+            return Reading(limits) if constraints else listed
+        content = None if is_url(local_path(word.value)) else locate(self.call, name)
+        if content is None or (isinstance(content, Path) and not content.is_file()):
+            if file is None:
+                self.call.tree.context.missed.add(name)
+            origin = word.value if is_url(word.value) else self.call.origin(name)
+            return unread(f"{origin} is not in the repository", word.source)
+        if isinstance(content, Path) and content.name in PROJECT_FILES:
+            extras = (ALL,) if self.arguments.has("all-extras") else self.arguments.values("extra")
+            return self._project(content, name, extras=extras)
+        return self._listing(content, name, word, constraints)
+
+    def _listing(self, content: Path | Lines, name: str, word: Text, constraints: bool) -> Reading:
+        try:
+            return read_requirements(
+                content,
+                constraints=constraints,
+                env={name: value for name, value in self.call.env.items() if is_known(value)},
+                locate=lambda name: locate(self.call, name),
+                seen_as=name,
+                installer=self.installer,
+                no_deps=self.arguments.has("no-deps"),
+            )
+        except PinguardError as error:
+            if isinstance(content, Path) or isinstance(error, LimitError):
+                raise
+            return unread(f"{name}, as the build writes it: {error.message}", word.source)
+
+    def _group(self, word: Text) -> Reading:
+        name, _, group = word.value.rpartition(":")
+        path = self.call.path(name or "pyproject.toml")
+        if hosted := self.call.tree.host_path(path):
+            return self._project(hosted, path, groups=(group,))
+        return unread(f"{self.call.origin(path)} is not in the repository", word.source)
+
+    def _project(
+        self, path: Path, seen: str, extras: tuple[str, ...] = (), groups: tuple[str, ...] = ()
+    ) -> Reading:
+        return read_pyproject(
+            path,
+            extras=extras,
+            groups=groups,
+            installer=self.installer,
+            selection=Selection(main=not groups),
+            locate=lambda name: locate(self.call, name),
+            seen_as=seen,
+        )
+
+    def readings(self) -> Iterator[Reading]:
+        """What it comes to, in order, with gaps in place of demands that cannot be followed."""
+        reading = self.read()
+        yield from self.prebuilt
+        yield as_gaps(reading, self.obstacle) if self.obstacle else reading
+
+
+def as_gaps(reading: Reading, why: str) -> Reading:
+    step = reading.step
+    named = [(canonicalize_name(d.requirement.name), d.source) for d in step.demands]
+    named += [(name, step.source) for name in step.removes]
+    gaps = (replace(gap(why, source), package=name) for name, source in named)
+    return Reading(gaps=(*gaps, *reading.gaps))
+
+
+def _names(values: tuple[str, ...]) -> frozenset[str]:
+    names = re.findall(r"[^,\s]+", ",".join(filter(is_known, values)))
+    return frozenset(canonicalize_name(name) for name in names if name != ":none:")
+
+
+def _moment(text: str | None) -> datetime | None:
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat((text or "").replace("Z", "+00:00"))
+        # A bare date includes that day.
+        moment += timedelta(days=len(text or "") == len("2025-01-31"))
+        return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+    return None

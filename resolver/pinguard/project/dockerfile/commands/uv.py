@@ -1,0 +1,229 @@
+"""uv: its pip interface, its projects, and the interpreters that it fetches."""
+
+from dataclasses import replace
+
+from packaging.utils import canonicalize_name
+
+from pinguard.model.build import Installer, PythonChoice, Step
+from pinguard.project.dockerfile.arguments import Arguments, parse
+from pinguard.project.dockerfile.call import QUIET, UNDECIDED, Call, Handler, Result
+from pinguard.project.dockerfile.commands import projects
+from pinguard.project.dockerfile.commands.pip import folder_of, keep_wheels, record, uninstall
+from pinguard.project.dockerfile.commands.python import current
+from pinguard.project.dockerfile.commands.request import Request, as_gaps, locate
+from pinguard.project.dockerfile.commands.settings import uv_settings
+from pinguard.project.dockerfile.pythons import (
+    add_interpreter,
+    choice_of,
+    create_environment,
+    make_default,
+    minor_in,
+)
+from pinguard.project.dockerfile.text import Text, unknown
+from pinguard.project.dockerfile.tree import absolute
+from pinguard.project.document import read_toml
+from pinguard.project.reading import ALL, Reading, Selection, merge
+from pinguard.project.uv import settings
+from pinguard.project.view import View
+
+
+def _uv(call: Call) -> Result:
+    head = call.parse("uv", leading=True)
+    if not head.operands:
+        return Result()
+    command, *words = head.operands
+    typed = parse(words, "uv", leading=command.value == "run")
+    typed.options |= head.options
+    arguments = uv_settings(call, typed)
+    if folder := arguments.last("directory", "project"):
+        call = replace(call, cwd=call.path(folder))
+    if command.value == "pip" and typed.operands:
+        return _pip(call, arguments.operands.pop(0).value, arguments, typed)
+    handler = _COMMANDS.get(command.value)
+    return handler(call, arguments) if handler and not arguments.has("dry-run") else Result()
+
+
+def _pip(call: Call, command: str, arguments: Arguments, typed: Arguments) -> Result:
+    if command in ("sync", "compile"):
+        arguments = Arguments(arguments.options | {"requirement": arguments.operands})
+    if command == "sync":
+        arguments.options |= {"exact": [], "no-deps": []}
+    request = Request(call, arguments, Installer.UV_PIP, typed)
+    if command == "compile":
+        return projects.export(call, tuple(request.readings()), arguments.last("output-file"))
+    environment = _pip_environment(call, arguments)
+    if command in ("install", "sync") and not arguments.has("dry-run"):
+        *prebuilt, reading = request.readings()
+        if reading.step.demands and not arguments.has("no-config"):
+            reading = merge(reading, _project_settings(call))
+        record(call, environment, (*prebuilt, reading), folder_of(call, arguments, environment))
+    elif command == "uninstall":
+        uninstall(call, arguments, environment, Installer.UV_PIP)
+    else:
+        return UNDECIDED
+    return Result()
+
+
+def _project_settings(call: Call) -> Reading:
+    """`uv pip` too obeys the constraints and indexes under [tool.uv]."""
+    folder = projects.nearest(call, call.cwd, "pyproject.toml")
+    path = call.tree.host_path(absolute(folder, "pyproject.toml")) if folder else None
+    if not folder or not path:
+        return Reading()
+    view = View(lambda name: locate(call, name))
+    return Reading(settings(read_toml(path)["tool"]["uv"], folder, view))
+
+
+def _pip_environment(call: Call, arguments: Arguments) -> str:
+    chosen = arguments.last("python") or ""
+    if "/" in chosen or chosen.startswith("."):
+        is_prefix = call.path(chosen) in call.image.environments
+        return call.path(chosen) if is_prefix else current(call, chosen)
+    if not arguments.has("system"):
+        above = projects.nearest(call, call.cwd, ".venv/bin/activate")
+        for prefix in call.setting("VIRTUAL_ENV"), call.setting("CONDA_PREFIX"), f"{above}/.venv":
+            if (
+                prefix
+                and (real := call.tree.trail(call.path(prefix))[-1]) in call.image.environments
+            ):
+                return real
+    return current(call, chosen or "python3")
+
+
+def _interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
+    """The one that uv would pick, and the environment that belongs to it."""
+    pinned = projects.nearest(call, call.cwd, ".python-version")
+    text = call.tree.read(absolute(pinned, ".python-version")) if pinned else None
+    wanted = arguments.last("python") or (text.value if text else "")
+    managed = [python for python in call.image.providers.values() if python.provider == "uv"]
+    version = None if "/" in wanted else minor_in(wanted)
+    environment = current(call, wanted if "/" in wanted else version or "python3")
+    found = choice_of(call.image, environment)
+    if version and found.version and found.provider == "image":
+        return PythonChoice(version, "uv", source=call.source), environment
+    return managed[-1] if managed and not wanted else found, environment
+
+
+def _venv(call: Call, arguments: Arguments) -> Result:
+    name = (arguments.names or [call.setting("UV_PROJECT_ENVIRONMENT") or ".venv"])[0]
+    python, environment = _interpreter(call, arguments)
+    sees = environment if arguments.has("system-site-packages") else None
+    create_environment(call.image, call.path(name), python, call.source, sees)
+    return QUIET
+
+
+def _python(call: Call, arguments: Arguments) -> Result:
+    verb, *names = arguments.names or [""]
+    version = minor_in(names[0] if names else arguments.last("python") or "")
+    if verb == "pin" and version:
+        call.write(call.path(".python-version"), call.prints(version).output)
+    elif verb == "install" and version:
+        add_interpreter(call.image, version, "uv", call.source)
+        if arguments.has("default"):
+            make_default(call.image, version)
+    elif verb == "find":
+        python = PythonChoice(version) if version else _interpreter(call, arguments)[0]
+        return call.prints(f"/usr/bin/python{python.version or 3}")
+    return QUIET
+
+
+def _project_environment(call: Call, arguments: Arguments) -> str:
+    name = call.setting("VIRTUAL_ENV") if arguments.has("active") else None
+    name = name or call.setting("UV_PROJECT_ENVIRONMENT") or ".venv"
+    prefix = absolute(projects.project_folder(call, Installer.UV_SYNC), name)
+    if prefix in ("/usr", "/usr/local"):
+        return current(call)
+    if prefix in call.image.environments:
+        return prefix
+    return create_environment(call.image, prefix, _interpreter(call, arguments)[0], call.source)
+
+
+def _read(call: Call, arguments: Arguments) -> Reading:
+    has, values = arguments.has, arguments.values
+    only = (*values("only-group"), *["dev"] * has("only-dev"))
+    selection = Selection(
+        main=not only,
+        default_groups=not only and not has("no-default-groups"),
+        without=(*values("no-group"), *["dev"] * has("no-dev")),
+        packages=(ALL,) if has("all-packages") else values("package"),
+    )
+    extras = (ALL,) if has("all-extras") else values("extra")
+    groups = (ALL,) if has("all-groups") else (*values("group"), *only)
+    reading = projects.read_project(call, Installer.UV_SYNC, extras, groups, selection)
+    skipped = {canonicalize_name(name) for name in values("no-install-package", "no-emit-package")}
+    kept = (d for d in reading.step.demands if canonicalize_name(d.requirement.name) not in skipped)
+    reading = replace(reading, step=replace(reading.step, demands=tuple(kept)))
+    if any(demand.locked for demand in reading.step.demands):
+        return reading
+    request = Request(call, arguments, Installer.UV_SYNC, arguments)
+    reading = merge(reading, Reading(Step(indexes=request.indexes())))
+    return as_gaps(reading, request.obstacle) if request.obstacle else reading
+
+
+def _sync(call: Call, arguments: Arguments) -> Result:
+    reading = _read(call, arguments)
+    step = replace(reading.step, sync=not arguments.has("inexact"))
+    record(call, _project_environment(call, arguments), [replace(reading, step=step)])
+    return Result()
+
+
+def _run(call: Call, arguments: Arguments) -> Result:
+    if projects.nearest(call, call.cwd, "pyproject.toml") and not arguments.has("no-project"):
+        environment = _project_environment(call, arguments)
+        # After a `uv sync` it adds at most the default groups, which do not ship.
+        if not arguments.has("no-sync") and not any(
+            install.environment == environment for install in call.image.installs
+        ):
+            _sync(call, Arguments(arguments.options | {"inexact": []}))
+    else:
+        environment = _pip_environment(call, arguments)
+    words = arguments.operands
+    if arguments.has("module") or (words and words[0].value.endswith(".py")):
+        start = ("python", "-m") if arguments.has("module") else ("python",)
+        words = [*(Text.at(word, call.source) for word in start), *words]
+    path = f"{environment}/bin:{call.env.get('PATH', unknown('PATH'))}"
+    return replace(call, env=call.env | {"PATH": path, "VIRTUAL_ENV": environment}).run(words)
+
+
+def _add(call: Call, arguments: Arguments) -> Result:
+    own = Arguments(
+        {k: v for k, v in arguments.options.items() if k != "group"}, arguments.operands
+    )
+    readings = Request(call, own, Installer.UV_PIP, own).readings()
+    record(call, _project_environment(call, arguments), readings)
+    return Result()
+
+
+def _build(call: Call, arguments: Arguments) -> Result:
+    own = Arguments({"no-deps": []}, arguments.operands or [Text.at(".", call.source)])
+    folder = arguments.last("output-file") or f"{own.names[0]}/dist"
+    keep_wheels(call, folder, Request(call, own, Installer.UV_PIP, own).readings())
+    return Result()
+
+
+def _export(call: Call, arguments: Arguments) -> Result:
+    return projects.export(call, (_read(call, arguments),), arguments.last("output-file"))
+
+
+def _compile(call: Call) -> Result:
+    arguments = call.parse("pip")
+    inputs = arguments.operands or [Text.at("requirements.in", call.source)]
+    own = Arguments(arguments.options | {"requirement": inputs})
+    readings = tuple(Request(call, own, Installer.PIP, own).readings())
+    if call.name == "pip-sync":
+        record(call, current(call), readings)
+        return Result()
+    usual = f"{inputs[0].value.removesuffix('.in').replace('pyproject.toml', 'requirements')}.txt"
+    return projects.export(call, readings, arguments.last("output-file") or usual)
+
+
+_COMMANDS = {
+    "add": _add,
+    "build": _build,
+    "export": _export,
+    "python": _python,
+    "run": _run,
+    "sync": _sync,
+    "venv": _venv,
+}
+HANDLERS: dict[str, Handler] = {"uv": _uv, "pip-compile": _compile, "pip-sync": _compile}

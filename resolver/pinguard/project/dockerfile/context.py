@@ -1,0 +1,79 @@
+"""The build context: the only part of this machine that a Dockerfile can see."""
+
+import os
+import posixpath
+import re
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pinguard.project.text import read_text
+
+_Rule = tuple[tuple[str, ...], bool]
+
+
+@dataclass
+class Context:
+    folder: Path
+    rules: tuple[_Rule, ...] = ()
+    """From .dockerignore: a pattern's segments, and whether it takes files back in."""
+    ignore_file: Path | None = None
+    missed: set[str] = field(default_factory=set)
+    """What the build looked for in vain, which tells a right context from a wrong one."""
+
+    @classmethod
+    def at(cls, folder: Path, dockerfile: Path) -> "Context":
+        own = dockerfile.with_name(f"{dockerfile.name}.dockerignore")
+        for path in own, folder / ".dockerignore", folder / ".containerignore":
+            if os.path.isfile(path):
+                return cls(folder, _rules(read_text(path)), path)
+        return cls(folder)
+
+    def path(self, name: str) -> Path:
+        """Like Docker, it takes `..` and a leading slash to stop at the top."""
+        return self.folder.joinpath(*posixpath.normpath(f"/{name}").split("/"))
+
+    def has(self, path: Path) -> bool:
+        return (
+            os.path.exists(path)
+            and path.resolve().is_relative_to(self.folder.resolve())
+            and not self.ignores(path)
+        )
+
+    def children(self, folder: Path) -> list[str]:
+        try:
+            names = os.listdir(folder) if self.has(folder) else []
+        except OSError:
+            return []
+        return [name for name in names if self.has(folder / name)]
+
+    def ignores(self, path: Path) -> bool:
+        parts = Path(os.path.relpath(path, self.folder)).parts
+        ignored = False
+        for pattern, takes_back in self.rules if parts else ():
+            covers, leads_below = _compare(pattern, parts)
+            if covers or (takes_back and leads_below and os.path.isdir(path)):
+                ignored = not takes_back
+        return ignored
+
+
+def _rules(content: str) -> tuple[_Rule, ...]:
+    lines = (line.strip() for line in content.splitlines() if not line.startswith("#"))
+    return tuple(
+        (tuple(re.findall("[^/]+", posixpath.normpath(line.lstrip("! ")))), line[0] == "!")
+        for line in lines
+        if line
+    )
+
+
+def _compare(pattern: tuple[str, ...], parts: tuple[str, ...]) -> tuple[bool, bool]:
+    """Whether it matches the path or a folder above it, and whether it may match below it."""
+    reached, leads_below = {0}, False
+    for segment in pattern:
+        leads_below |= len(parts) in reached
+        if segment == "**":
+            reached = set(range(min(reached, default=len(parts) + 1), len(parts) + 1))
+        else:
+            name = segment.replace("[^", "[!")
+            reached = {n + 1 for n in reached if n < len(parts) and fnmatchcase(parts[n], name)}
+    return bool(reached - {0}), leads_below

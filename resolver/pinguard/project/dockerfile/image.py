@@ -1,0 +1,95 @@
+"""A stage's image, as the instructions so far have left it."""
+
+import re
+from copy import copy
+from dataclasses import dataclass, field
+
+from pinguard.model.build import Gap, OsPackage, PythonChoice, Step
+from pinguard.model.source import Source
+from pinguard.model.text import one_line
+from pinguard.project.dockerfile.knowledge import known
+from pinguard.project.dockerfile.text import Text, shown
+from pinguard.project.dockerfile.tree import Tree
+
+SYSTEM = "python3"
+"""The base image's own environment. Others go by `python3.N`, or by their prefix."""
+
+_MAX_REASON = 240
+
+
+@dataclass(frozen=True)
+class Environment:
+    python: PythonChoice = field(default_factory=PythonChoice)
+    sees: str | None = None
+    """The environment whose packages it can import beside its own."""
+
+
+@dataclass(frozen=True)
+class Install:
+    environment: str
+    step: Step | None
+    gaps: tuple[Gap, ...]
+    image: str
+    """The base of the stage in which it ran."""
+    folder: str | None = None
+    """Where `--user`, `--prefix` or `--target` put it."""
+
+
+@dataclass(frozen=True)
+class Drop:
+    """Files that were put somewhere. They matter if the loader turns out to look there."""
+
+    path: str
+    gap: Gap
+    listed: bool = False
+    """The tree knows their names."""
+    loose: bool = False
+    """They lie in some folder of their own below `path`, as an unpacked source tree does."""
+
+
+@dataclass
+class Image:
+    base: str
+    source: Source
+    tree: Tree
+    arch: str | None = None
+    """What `FROM --platform` fixes."""
+    base_python: str | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+    """What a RUN sees: ARG, ENV, and what the base's tag tells of its ENV."""
+    env: dict[str, str] = field(default_factory=dict)
+    workdir: str = "/"
+    user: str = "root"
+    shell: tuple[str, ...] = ("/bin/sh", "-c")
+    environments: dict[str, Environment] = field(default_factory=dict)
+    providers: dict[str, PythonChoice] = field(default_factory=dict)
+    """The interpreters that the build has added, by version."""
+    installs: list[Install] = field(default_factory=list)
+    os_packages: list[OsPackage] = field(default_factory=list)
+    library_folders: list[str] = field(default_factory=list)
+    drops: list[Drop] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    starts: dict[str, Text] = field(default_factory=dict)
+    """The ENTRYPOINT and the CMD that are in force."""
+
+    def fork(self) -> "Image":
+        forked = Image(**{name: copy(value) for name, value in vars(self).items()})
+        forked.tree = self.tree.fork()
+        return forked
+
+    @property
+    def home(self) -> str:
+        return "/root" if self.user in ("root", "0") else f"/home/{self.user}"
+
+
+def base_variables(reference: str) -> dict[str, str]:
+    """The ENV values that an image's tag gives away."""
+    found = (re.search(pattern, reference) for pattern in known("base.variables"))
+    return {name: value for match in found if match for name, value in match.groupdict().items()}
+
+
+def gap(reason: str, source: Source | None, *, system: bool = False, gpu: bool = False) -> Gap:
+    reason = one_line(shown(reason))
+    if len(reason) > _MAX_REASON:
+        reason = f"{reason[:_MAX_REASON]}..."
+    return Gap(reason, source, system_libraries=system or gpu, gpu_libraries=gpu)
