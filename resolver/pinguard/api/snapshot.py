@@ -77,7 +77,7 @@ def _check_output(source: str | Path, output: Path) -> None:
 
 def _take(source: str | Path, arch: str | None, progress: Progress) -> Taken:
     path = Path(source)
-    if not source or not os.path.exists(path):
+    if not os.path.exists(source):
         if isinstance(source, Path) or _LOOKS_LIKE_A_PATH.search(source):
             raise PinguardError(f"{source} does not exist")
         return _from_registry(source, arch, progress)

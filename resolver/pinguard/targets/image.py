@@ -15,9 +15,8 @@ MAX_DOCUMENT = 16 << 20
 MAX_INDEX_DEPTH = 4
 
 _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
-_SECRET_NAME = r"\w*(?:TOKEN|SECRET|PASS|PWD|CREDENTIAL|AUTH|KEY|COOKIE|_PAT\b|_DSN\b)\w*"
-_SECRET = re.compile(_SECRET_NAME, re.IGNORECASE)
-_SECRET_SETTING = re.compile(rf"\b({_SECRET_NAME})=(\"[^\"]*\"|'[^']*'|\S*)", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|PWD|CREDENTIAL|AUTH|KEY|COOKIE|_PAT$|_DSN$", re.I)
+_SETTING = re.compile(r"""\b(\w+)=("[^"]*"|'[^']*'|\S*)""")
 
 
 class FactCache(Protocol):
@@ -101,7 +100,7 @@ def parse_config(document: Any, name: str, arch: str | None) -> ImageConfig:
     return ImageConfig(
         arch=_ARCHITECTURES[document["architecture"]],
         env=_without_secrets({key: value for key, _, value in pairs}),
-        history=tuple(_SECRET_SETTING.sub(r"\1=****", redact(str(step))) for step in steps if step),
+        history=tuple(_SETTING.sub(_masked, redact(str(step))) for step in steps if step),
         labels=_without_secrets(_of(dict, settings.get("Labels"))),
     )
 
@@ -118,7 +117,13 @@ def _of(kind: type, value: object) -> Any:
 
 
 def _without_secrets(values: Mapping[str, object]) -> dict[str, str]:
-    return {key: redact(str(v)) for key, v in sorted(values.items()) if not _SECRET.fullmatch(key)}
+    # An index's URL stays usable: its login can come from netrc.
+    names = (name for name in sorted(values) if not _SECRET_NAME.search(name))
+    return {name: redact(str(values[name])).replace("://****@", "://") for name in names}
+
+
+def _masked(setting: re.Match[str]) -> str:
+    return f"{setting[1]}=****" if _SECRET_NAME.search(setting[1]) else setting[0]
 
 
 def _layer(entry: Any, name: str) -> Layer:

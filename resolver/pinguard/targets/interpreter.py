@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from packaging.version import Version
 
+from pinguard.model.elf import Elf, ElfKind
 from pinguard.model.target import Python
 from pinguard.targets.tree import Tree, join
 
@@ -23,17 +24,16 @@ def read_python(tree: Tree, path: str, env: Mapping[str, str]) -> Python | None:
     base = _base_executable(tree, real, venv)
     prefix = posixpath.dirname(posixpath.dirname(base))
     tag = _tag(tree, base, home if venv is not None else prefix)
-    if tag is None:
+    if tag is None or _is_wrapper(tree, base, prefix, tag):
         return None
     own = [] if venv is None else _plain_sites(tree, home, tag)
     shared = venv is None or venv.get("include-system-site-packages", "true").lower() == "true"
+    system = _base_sites(tree, prefix, tag)
     if shared:
-        own += [*filter(tree.is_folder, _user_site(tag, env)), *_base_sites(tree, prefix, tag)]
+        own += [*filter(tree.is_folder, _user_site(tag, env)), *system]
     if venv is None:
         # pip on Debian and Fedora keeps out of /usr.
-        home = (
-            "/usr/local" if _base_sites(tree, prefix, tag)[0].startswith("/usr/local/") else prefix
-        )
+        home = "/usr/local" if prefix == "/usr" and "/local/" in system[0] else prefix
     return Python(
         version=_version(tree, base, tag, venv or {}),
         prefix=home,
@@ -74,6 +74,13 @@ def _base_executable(tree: Tree, real: str, venv: Mapping[str, str] | None) -> s
     minor = ".".join((venv.get("version") or venv.get("version_info", "")).split(".")[:2])
     named = (venv.get("executable"), join(venv.get("home", "/"), f"python{minor}"))
     return next((found for path in named if path and (found := tree.resolve(path))), real)
+
+
+def _is_wrapper(tree: Tree, executable: str, prefix: str, tag: str) -> bool:
+    """A script with no standard library beside it only starts some other Python."""
+    facts = file.elf if (file := tree.file(executable)) else None
+    script = isinstance(facts, Elf) and facts.kind is ElfKind.OTHER
+    return script and not tree.is_folder(join(prefix, f"lib/python{tag}"))
 
 
 def _tag(tree: Tree, executable: str, prefix: str) -> str | None:

@@ -82,7 +82,7 @@ def python_at(tree: Tree, path: str, env: Mapping[str, str]) -> Choice | None:
 def _at_path(tree: Tree, name: str, env: Mapping[str, str], wanted: str) -> Choice:
     paths = [join("/", wanted.lstrip("/"))]
     if "/" not in wanted:
-        paths = [join(folder, wanted) for folder in _search_path(env)] + paths
+        paths = [join(folder, wanted) for folder in _search_path(tree, env)] + paths
     for path in paths:
         if choice := python_at(tree, path, env):
             return choice
@@ -126,14 +126,26 @@ def _default_python(distro: Distro) -> Version | None:
     return Version(version) if version else None
 
 
-def _search_path(env: Mapping[str, str]) -> list[str]:
+def _search_path(tree: Tree, env: Mapping[str, str]) -> list[str]:
     active = [join(env[name], "bin") for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if env.get(name)]
     folders = [*active, *env.get("PATH", _DEFAULT_PATH).split(":")]
-    return [folder for folder in folders if folder.startswith("/")]
+    return [_behind_pyenv(tree, folder, env) for folder in folders if folder.startswith("/")]
+
+
+def _behind_pyenv(tree: Tree, folder: str, env: Mapping[str, str]) -> str:
+    """Nothing in an image can be run, but `pyenv global` leaves its choice in a file."""
+    home = folder.removesuffix("/shims")
+    if home == folder:
+        return folder
+    chosen = env.get("PYENV_VERSION", "").split(":")[0] or "".join(
+        tree.lines(f"{home}/version")[:1]
+    )
+    patterns = (f"{home}/versions/{chosen}/bin", f"{home}/versions/{chosen}.*/bin")
+    return next((path for pattern in patterns if chosen for path in tree.glob(pattern)), folder)
 
 
 def _executables(tree: Tree, env: Mapping[str, str]) -> Iterator[str]:
-    folders = _search_path(env)
+    folders = _search_path(tree, env)
     yield from (join(folder, name) for folder in folders for name in ("python3", "python"))
     for pattern in table("roots")["python"]["prefixes"]:
         folders += tree.glob(join(pattern, "bin"))

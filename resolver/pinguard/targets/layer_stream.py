@@ -149,7 +149,7 @@ class Forward:
         if not 0 <= length <= MAX_READ:
             raise LimitError(f"a layer has a tar header of more than {MAX_READ:,} bytes")
         pieces = []
-        while length and self._reach():
+        while length and not self.at_end():
             offset = self._position - self._start
             pieces.append(self._chunk[offset : offset + length])
             self._position += len(pieces[-1])
@@ -161,10 +161,10 @@ class Forward:
         for _ in self._chunks:
             pass
 
-    def _reach(self) -> bool:
+    def at_end(self) -> bool:
         while self._position >= self._start + len(self._chunk):
             self._start += len(self._chunk)
             self._chunk = next(self._chunks, b"")
             if not self._chunk:
-                return False
-        return True
+                return True
+        return False

@@ -96,6 +96,8 @@ def read_changes(chunks: Iterable[bytes]) -> Iterator[tuple[str, Change]]:
 
 
 def _members(source: Forward) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
+    if source.at_end():
+        return
     stream: Any = source
     with tarfile.TarFile(fileobj=stream, encoding="utf-8") as tar:
         while member := tar.next():

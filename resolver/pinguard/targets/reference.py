@@ -40,9 +40,8 @@ def canonical_host(host: str) -> str:
 
 def parse_reference(text: str) -> Reference:
     bare = re.sub(r"^(docker|https?)://", "", text)
-    if re.match(r"[^/]*@[^/]*/", bare):
-        hidden = "****@" + bare.partition("/")[0].rpartition("@")[2]
-        raise InvalidReferenceError(hidden, "a password belongs in `docker login`")
+    if "/" in (after := bare.rpartition("@")[2]) and after != bare:
+        raise InvalidReferenceError(f"****@{after}", "a password belongs in `docker login`")
     name, at, digest = bare.partition("@")
     host, slash, path = name.partition("/")
     if not slash or not ("." in host or ":" in host or host == "localhost"):

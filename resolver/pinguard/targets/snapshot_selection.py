@@ -56,15 +56,17 @@ def select_files(
     platform = read_platform(watched, name, arch)
     find_toolkits(watched, platform, env)
     progress("Looking for libraries", 0, None)
-    starts, folder_links = _visit_everything(tree, watched)
+    starts, links = _visit_everything(tree, watched)
     _visit_search_path(watched, platform, env)
     pythons = [python for _, python in find_pythons(watched, env)]
     for python in dict.fromkeys([*pythons, *(read_python(watched, path, env) for path in starts)]):
         if python:
             _visit_packages(watched, python)
-    for link in folder_links:
-        if tree.resolve(link) in watched.seen:
+    # A link can make the folder that holds it worth keeping, and so a link to that folder.
+    while useful := {link for link in links - watched.seen if tree.resolve(link) in watched.seen}:
+        for link in useful:
             watched.resolve(link)
+        links -= useful
     selected = {}
     for done, path in enumerate(sorted(watched.seen - {"/"})):
         progress("Reading libraries", done, len(watched.seen))
@@ -73,7 +75,7 @@ def select_files(
     return selected
 
 
-def _visit_everything(tree: Tree, watched: _Watched) -> tuple[list[str], list[str]]:
+def _visit_everything(tree: Tree, watched: _Watched) -> tuple[list[str], set[str]]:
     """Gives the interpreters, and the links that may lead to a folder."""
     left_out, texts = (_patterns(key) for key in ("left-out", "for-later"))
 
@@ -81,7 +83,7 @@ def _visit_everything(tree: Tree, watched: _Watched) -> tuple[list[str], list[st
         name = posixpath.basename(path)
         return path not in _NOT_STORED and name != "__pycache__" and not left_out.match(name)
 
-    interpreters, links = [], []
+    interpreters, links = [], set()
     for path, entry in tree.walk("/", enter):
         folder, name = posixpath.split(path)
         if isinstance(entry, Folder):
@@ -91,7 +93,7 @@ def _visit_everything(tree: Tree, watched: _Watched) -> tuple[list[str], list[st
         elif folder.endswith("/bin") and is_interpreter_name(name):
             interpreters.append(path)
         elif isinstance(entry, Link):
-            links.append(path)
+            links.add(path)
     return interpreters, links
 
 
