@@ -14,6 +14,7 @@ from pinguard.targets.described.config_blob import read_config_blob
 from pinguard.targets.described.pythons import choose_python
 from pinguard.targets.described.remarks import UncoveredError, add_note
 from pinguard.targets.described.stated import add_stated, stated_system
+from pinguard.targets.reference import parse_reference
 from pinguard.targets.tags import distros, nvidia, python, pytorch, rocm
 from pinguard.targets.tags.grammar import Image
 
@@ -100,23 +101,23 @@ def _from_facts(image: str, arch: str, facts: ImageFacts) -> Target:
 
 
 def _from_name(name: str, arch: str) -> Target:
-    tagged, _, digest = name.partition("@")
-    *folders, last = tagged.split("/")
-    leaf, _, tag = last.partition(":")
-    hubs, known = table("images")["hubs"], table("images")["repository"]
-    parts = [*folders[1:], leaf] if folders and folders[0] in hubs else [*folders, leaf]
-    repository = "/".join(["library", *parts][-2:])
+    reference = parse_reference(name)
+    facts = table("images")
+    parts = reference.repository.split("/")
+    if len(parts) == 1:
+        parts.insert(0, "library" if reference.host in facts["hubs"] else reference.host)
+    repository = "/".join(parts[-2:])
+    known = facts["repository"]
     entry = next((entry for key, entry in known.items() if fnmatchcase(repository, key)), None)
     if entry is None:
         raise UncoveredError(f"the catalogue does not have it{_near_miss(repository, known)}")
-    if digest and not tag:
+    if reference.digest and ":" not in name.partition("@")[0].rpartition("/")[2]:
         raise UncoveredError("a digest alone does not say which release it is")
-    image = Image(name, repository, tag or "latest", digest or None, arch, entry)
+    image = Image(name, repository, reference.tag, reference.digest, arch, entry)
     target = _GRAMMARS[entry["grammar"]](image)
-    prefix = "/".join(parts[:-2])
-    if prefix and prefix not in table("images")["registries"]:
-        return add_note(target, f"it is taken to be a mirror of {repository}")
-    return target
+    if "/".join([reference.host, *parts[:-2]]) in (*facts["hubs"], *facts["registries"]):
+        return target
+    return add_note(target, f"it is taken to be a mirror of {repository}")
 
 
 def _near_miss(repository: str, known: Mapping[str, object]) -> str:

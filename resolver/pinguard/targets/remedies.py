@@ -18,6 +18,7 @@ from pinguard.targets.os_packages.debian import package_with
 from pinguard.targets.tags.nvidia import cudnn_in_tag, cudnn_major
 
 _CUDA_IMAGE = re.compile(r"(.*nvidia/cuda:[\d.]+)-(?:(cudnn\d*)-)?(base|runtime|devel)-([^@]+).*")
+_PYTORCH_IMAGE = re.compile(r"(.*pytorch/pytorch:[^@]+)-runtime(@.*)?")
 _ROCM_IMAGE = re.compile(r"(.*rocm/dev-[^:]+:[\d.]+)(@.*)?")
 
 
@@ -70,6 +71,8 @@ def _for_cuda(target: Target, sonames: Sequence[str]) -> str | None:
     if target.cuda is None or major not in (None, target.cuda.major):
         wanted = [f"CUDA {major}" if major else "CUDA", f"cuDNN {cudnn}" if cudnn.isdigit() else ""]
         return f"use an image with {' and '.join(filter(None, wanted))}{_such_as(major, cudnn)}"
+    if match := _PYTORCH_IMAGE.fullmatch(target.name):
+        return None if cudnn else f"use {match[1]}-devel, which has CUDA on the search path"
     cuda = target.cuda
     owners = {}
     with suppress(UncoveredError):

@@ -88,7 +88,7 @@ def _add_cuda(target: Target, env: Mapping[str, str], text: str) -> Target:
         target = install_flavour(target, cuda, _flavour(env), _ORIGIN)
     if cudnn := _version(env, "NV_CUDNN_VERSION", "CUDNN_VERSION"):
         target = install_cudnn(target, cudnn, _ORIGIN)
-    for line in re.findall(r"\b(?:apt|apt-get|dnf|yum) .*?\binstall\b([^&;\n]*)", text):
+    for line in re.findall(r"\b(?:apt|apt-get|dnf|yum) .{0,200}?\binstall\b([^&;\n]*)", text):
         for word in line.split():
             package = OsPackage(word.partition("=")[0], "apt")
             if re.search(r"\d", package.name):

@@ -9,7 +9,13 @@ from packaging.version import Version
 from pinguard.data import table
 from pinguard.model.target import Described, Target
 from pinguard.targets.described.distros import library_folder
-from pinguard.targets.described.files import add_libraries, add_links, files_of, put_libraries
+from pinguard.targets.described.files import (
+    add_aside,
+    add_libraries,
+    add_links,
+    files_of,
+    put_libraries,
+)
 from pinguard.targets.described.releases import as_of, with_members
 from pinguard.targets.described.remarks import UncoveredError, fuller, record
 from pinguard.targets.os_packages.debian import add_base
@@ -64,7 +70,8 @@ def install_toolkit(target: Target, cuda: Version, packages: Iterable[str], orig
     home = f"/usr/local/cuda-{cuda.major}.{cuda.minor}"
     folder = f"{home}/targets/{'sbsa' if target.arch == 'aarch64' else target.arch}-linux/lib"
     # The alternatives system points /usr/local/cuda at the newest toolkit.
-    newest = target.cuda is None or cuda.release[:2] > target.cuda.release[:2]
+    has_one = any(name.startswith("libcudart.") for name in target.ld_cache)
+    newest = not has_one or target.cuda is None or cuda.release[:2] > target.cuda.release[:2]
 
     on_path = [library.soname for library in libraries if not library.folder]
     on_path += [
@@ -82,8 +89,9 @@ def install_toolkit(target: Target, cuda: Version, packages: Iterable[str], orig
         target = add_libraries(target, folder, on_path)
     for library in libraries:
         if library.folder:
-            aside = f"{home}/{library.folder}"
-            target = add_libraries(target, aside, [library.soname], on_path=False)
+            target = add_aside(target, f"{home}/{library.folder}", [library.soname])
+    if "cuda-driver-dev" in names or "cuda-libraries-dev" in names:
+        target = add_aside(target, f"{folder}/stubs", ["libcuda.so"])
     if "cuda-nvcc" in names:
         target = _add_nvcc(target, cuda, origin)
     files = files_of(target)

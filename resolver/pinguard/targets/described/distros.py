@@ -12,7 +12,7 @@ from pinguard.model.target import Distro, Target
 from pinguard.targets.described.releases import as_of
 from pinguard.targets.described.remarks import UncoveredError
 
-_NAME_AND_RELEASE = re.compile(r"([a-z-]*[a-z])[-: ]?(\d{1,4}(?:\.\d{1,4}){0,3})", re.ASCII)
+_NAME_AND_RELEASE = re.compile(r"([a-z-]*[a-z])[-: ]?(\d{1,4}(?:\.\d{1,8}){0,3})", re.ASCII)
 
 
 @dataclass(frozen=True)

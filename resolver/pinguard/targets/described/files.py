@@ -9,7 +9,9 @@ from packaging.version import Version
 
 from pinguard.model.distribution import Answer, Distribution, Want
 from pinguard.model.elf import Symbols, Unread
+from pinguard.model.sonames import gpu_vendor
 from pinguard.model.target import Described, Files, NewerSymbols, Python, SystemLibrary, Target
+from pinguard.targets.described.cuda_symbols import newer_symbols
 
 _NUMBER = re.compile(r"\d+(\.\d+)*")
 
@@ -58,6 +60,9 @@ class DescribedFiles:
         real = self.resolve(path)
         if real not in self.libraries:
             return self.below.symbols(path) if self.below else None
+        folder, name = posixpath.split(real)
+        if folder in self.toolkits and gpu_vendor(name):
+            return newer_symbols(name, self.toolkits[folder])
         return None
 
     def installed(self, python: Python) -> Sequence[Distribution]:
@@ -86,17 +91,16 @@ def files_of(target: Target) -> DescribedFiles:
     return files if isinstance(files, DescribedFiles) else DescribedFiles(below=files)
 
 
-def add_libraries(
-    target: Target, folder: str, names: Iterable[str], *, on_path: bool = True
-) -> Target:
+def add_libraries(target: Target, folder: str, names: Iterable[str]) -> Target:
     """What the target already has under one of these names stays as it is."""
-    files = files_of(target)
-    paths = {
-        name: f"{folder}/{name}" for name in names if not (on_path and _has(target, folder, name))
-    }
-    libraries = {**dict.fromkeys(paths.values(), Described()), **files.libraries}
-    ld_cache = {**paths, **target.ld_cache} if on_path and _caches(target) else target.ld_cache
-    return replace(target, files=replace(files, libraries=libraries), ld_cache=ld_cache)
+    new = (name for name in names if not _has(target, folder, name))
+    return put_libraries(target, folder, dict.fromkeys(new, Described()))
+
+
+def add_aside(target: Target, folder: str, names: Iterable[str]) -> Target:
+    """Libraries in a folder that the loader does not search."""
+    placed = put_libraries(target, folder, dict.fromkeys(names, Described()))
+    return replace(placed, ld_cache=target.ld_cache)
 
 
 def put_libraries(
@@ -104,9 +108,10 @@ def put_libraries(
 ) -> Target:
     """These take the place of any others of their names."""
     files = files_of(target)
-    paths = {name: f"{folder}/{name}" for name in libraries}
+    real = files.resolve(folder)
+    paths = {name: f"{real}/{name}" for name in libraries}
     placed = {**files.libraries, **{paths[name]: facts for name, facts in libraries.items()}}
-    ld_cache = {**target.ld_cache, **paths} if _caches(target) else target.ld_cache
+    ld_cache = {**target.ld_cache, **paths} if target.libc.family == "glibc" else {}
     return replace(target, files=replace(files, libraries=placed), ld_cache=ld_cache)
 
 
@@ -119,17 +124,18 @@ def add_unsure(target: Target, names: Iterable[str], reason: str) -> Target:
     return replace(target, files=replace(files, unsure={**unsure, **files.unsure}))
 
 
+def unsettle(target: Target, before: Target, reason: str) -> Target:
+    """Whatever it has gained since `before` may be gone again."""
+    files, kept = files_of(target), files_of(before).libraries
+    libraries = {path: kept.get(path, Unread(reason)) for path in files.libraries}
+    return replace(target, files=replace(files, libraries=libraries))
+
+
 def add_links(target: Target, links: Mapping[str, str]) -> Target:
     files = files_of(target)
     return replace(target, files=replace(files, links={**files.links, **links}))
 
 
 def _has(target: Target, folder: str, name: str) -> bool:
-    if name in target.ld_cache:
-        return True
-    found = target.files.library(f"{folder}/{name}")
+    found = target.files.library(target.ld_cache.get(name, f"{folder}/{name}"))
     return found is not None and not isinstance(found.facts, Unread)
-
-
-def _caches(target: Target) -> bool:
-    return target.libc.family == "glibc"

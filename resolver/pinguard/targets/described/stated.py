@@ -2,13 +2,13 @@
 
 from packaging.version import InvalidVersion, Version
 
-from pinguard.model.build import OsPackage
+from pinguard.model.build import OsPackage, PythonChoice
 from pinguard.model.config import ImageFacts
 from pinguard.model.target import Doubt, Target
 from pinguard.targets.described.cuda import install_cudnn, install_flavour
 from pinguard.targets.described.distros import library_folder, parse_release, unknown_release
 from pinguard.targets.described.files import add_libraries
-from pinguard.targets.described.pythons import install_python
+from pinguard.targets.described.pythons import choose_python
 from pinguard.targets.described.remarks import UncoveredError, add_doubt, add_note
 from pinguard.targets.described.rocm import install_rocm
 from pinguard.targets.described.system import minimal_system
@@ -31,8 +31,8 @@ def add_stated(target: Target, facts: ImageFacts) -> Target:
         target = install_cudnn(target, _version("cudnn", facts.cudnn), origin, development=True)
     if facts.rocm:
         target = install_rocm(target, _version("rocm", facts.rocm), ["rocm"], origin)
-    if facts.python and facts.python != target.python.minor:
-        target = install_python(target, _version("python", facts.python), "image", origin)
+    if facts.python:
+        target = choose_python(target, PythonChoice(facts.python, source=facts.source))
     installer = (target.distro.installer if target.distro else None) or "apt"
     packages = [OsPackage(name, installer, facts.source) for name in facts.os_packages]
     target = install_packages(target, packages)

@@ -1,5 +1,6 @@
 """The minimal image of a distribution, on which every described target is built."""
 
+import posixpath
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,6 +50,20 @@ def minimal_system(name: str, release: Release, arch: str, origin: str = "the ta
     return target if installer == "apk" else fuller(target)
 
 
+def glibc_parts(
+    target: Target, facts: Mapping[str, Any], *, or_newer: bool
+) -> dict[str, Described]:
+    glibc = table("distros")["glibc"]
+    newest = f"GLIBC_{facts.get('glibc-versions', facts['glibc'])}"
+    lacks = frozenset(
+        name
+        for name, since in glibc["unnumbered"].items()
+        if target.libc.version < Version(since) and not or_newer
+    )
+    names = [*glibc["libraries"].split(), posixpath.basename(glibc["loaders"][target.arch])]
+    return dict.fromkeys(names, Described((newest,), lacks, or_newer))
+
+
 def compiler_runtime(facts: Mapping[str, Any], *, or_newer: bool) -> dict[str, Described]:
     cxx = (f"GLIBCXX_{facts['glibcxx']}", f"CXXABI_{facts['cxxabi']}")
     return {
@@ -71,18 +86,12 @@ def _add_musl(target: Target) -> Target:
 
 
 def _add_glibc(target: Target, facts: Mapping[str, Any]) -> Target:
-    glibc = table("distros")["glibc"]
-    newest = f"GLIBC_{facts.get('glibc-versions', facts['glibc'])}"
-    lacks = frozenset(
-        name for name, since in glibc["unnumbered"].items() if target.libc.version < Version(since)
-    )
-    part = Described((newest,), lacks, or_newer=target.distro is None)
-    loader_folder, _, loader = glibc["loaders"][target.arch].rpartition("/")
-    parts = dict.fromkeys([*glibc["libraries"].split(), loader], part)
+    parts = glibc_parts(target, facts, or_newer=target.distro is None)
+    loader_folder, loader = posixpath.split(table("distros")["glibc"]["loaders"][target.arch])
     runtime = compiler_runtime(facts, or_newer=facts.get("rolling", False))
 
     target = add_links(target, {"/lib": "/usr/lib", "/lib64": "/usr/lib64"})
-    target = put_libraries(target, f"/usr{loader_folder}", {loader: part})
+    target = put_libraries(target, loader_folder, {loader: parts[loader]})
     target = put_libraries(target, library_folder(target), {**parts, **runtime})
     cxx = ", ".join(runtime["libstdc++.so.6"].newest)
     return record(target, "libstdc++", cxx, "the catalogue")

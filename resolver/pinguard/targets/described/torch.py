@@ -11,7 +11,7 @@ from pinguard.model.artifact import Metadata
 from pinguard.model.distribution import Distribution
 from pinguard.model.target import Target
 from pinguard.targets.described.files import files_of
-from pinguard.targets.described.remarks import record
+from pinguard.targets.described.remarks import add_note, record
 
 
 def preinstall_torch(
@@ -24,7 +24,8 @@ def preinstall_torch(
     for name, public in _companions(torch).items():
         version = Version(f"{public}+{torch.local}" if torch.local else public)
         target = _preinstall(target, name, version, ())
-    return record(target, "torch", torch, origin)
+    note = "of the image's own Python packages only torch and its companions are known"
+    return record(add_note(target, note), "torch", torch, origin)
 
 
 def _companions(torch: Version) -> dict[str, str]:

@@ -70,7 +70,8 @@ def _suites(release: Release) -> Sequence[str]:
 
 
 def _settled(release: Release) -> dict[str, str]:
-    names = release.sonames("libraries") + release.sonames("numbers")
+    shared = table("distros")["numbers"].get(release.distro.name if release.distro else "", "")
+    names = release.sonames("libraries") + release.sonames("numbers") + shared.split()
     return {family(name): name for name in names}
 
 

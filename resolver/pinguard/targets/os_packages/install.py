@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from pinguard.data import table
 from pinguard.model.build import OsPackage
 from pinguard.model.target import Doubt, Target
 from pinguard.targets.described.distros import library_folder, release_of
-from pinguard.targets.described.files import add_libraries, add_unsure, put_libraries
+from pinguard.targets.described.files import add_aside, add_libraries, put_libraries, unsettle
 from pinguard.targets.described.pythons import distribution_python
 from pinguard.targets.described.remarks import add_doubt, record
-from pinguard.targets.described.system import compiler_runtime
+from pinguard.targets.described.system import compiler_runtime, glibc_parts
 from pinguard.targets.os_packages import debian
 from pinguard.targets.os_packages.vendors import install_vendor_package
 
@@ -23,22 +24,17 @@ def install_packages(target: Target, packages: Sequence[OsPackage]) -> Target:
     removed = {package.name: package.removed for package in packages}
     installed = [package for package in packages if not package.removed]
     for package in installed:
-        grown = _install(target, package)
-        target = _maybe(target, grown, package) if removed[package.name] else grown
+        # apt also takes `name:amd64` and `name/suite`.
+        plain = re.sub(r"(?<=\w)(:\w+|/[\w-]+)$", "", package.name)
+        before, target = target, _install(target, replace(package, name=plain))
+        if removed[package.name]:
+            # Its dependencies outlive it unless they are swept up too.
+            target = unsettle(target, before, f"it came with {plain}, which is removed again")
     if not installed:
         return target
     names = dict.fromkeys(package.name for package in installed if not removed[package.name])
     source = installed[0].source
     return record(target, "OS packages", " ".join(names), source.path if source else "as asked")
-
-
-def _maybe(target: Target, grown: Target, package: OsPackage) -> Target:
-    """Its dependencies outlive a package unless they are swept up too."""
-    new = set(grown.files.names(library_folder(target))) | set(grown.ld_cache)
-    target = add_unsure(target, new - {*target.ld_cache}, f"{package.name} is removed again")
-    for doubt in grown.doubts:
-        target = add_doubt(target, doubt)
-    return target
 
 
 def _install(target: Target, package: OsPackage) -> Target:
@@ -62,7 +58,7 @@ def _listed(target: Target, package: OsPackage) -> Target | None:
     if runtime != package.name:
         names += [f"{name.partition('.so')[0]}.so" for name in names[:1]]
     aside = facts["dnf-folders"].get(runtime) if package.installer == "dnf" else None
-    target = add_libraries(target, aside or library_folder(target), names, on_path=not aside)
+    target = (add_aside if aside else add_libraries)(target, aside or library_folder(target), names)
     if package.installer == "apk" and package.name in listed:
         return target
     reason = f"what the {package.installer} package {package.name} depends on is not known"
@@ -73,7 +69,7 @@ def _with_apt(target: Target, package: OsPackage) -> Target | None:
     names = table("os-packages")["apt"].get(package.name)
     if names is None and (match := _PYTHON.fullmatch(package.name)):
         target, names = _with_python(target, match)
-    target = _with_compiler(target, package)
+    target = _with_upgrades(target, package.name)
     if names is None and _COMPILER.fullmatch(package.name):
         known = debian.brought_by(target, package.name, recommends=False)
         names = package.name if known else "build-essential"
@@ -98,12 +94,15 @@ def _with_python(target: Target, match: re.Match[str]) -> tuple[Target, str | No
     return target, parts[part or ""]
 
 
-def _with_compiler(target: Target, package: OsPackage) -> Target:
-    """A newer compiler, or libstdc++ asked for by name, is how people get a newer libstdc++."""
+def _with_upgrades(target: Target, name: str) -> Target:
+    """Naming what every image has, or a newer compiler, takes it from another archive."""
     facts = release_of(target).facts
-    match = _COMPILER.fullmatch(package.name)
-    if target.exact or "gcc" not in facts:
+    compiler = _COMPILER.fullmatch(name)
+    if "gcc" not in facts:
         return target
-    if (match and int(match[1]) > facts["gcc"]) or package.name == "libstdc++6":
-        return put_libraries(target, library_folder(target), compiler_runtime(facts, or_newer=True))
-    return target
+    newer = {}
+    if name in ("libstdc++6", "libc6") or (compiler and int(compiler[1]) > facts["gcc"]):
+        newer = compiler_runtime(facts, or_newer=True)
+    if name == "libc6":
+        newer |= glibc_parts(target, facts, or_newer=True)
+    return put_libraries(target, library_folder(target), newer)

@@ -11,9 +11,9 @@ from pinguard.targets.tags.grammar import Image
 def plain_distro(image: Image) -> Target:
     release = image.read(r"([a-z]+|\d+(?:\.\d+)*)(?:-\d{8}(?:\.\d)?)?(?:-slim|-minimal)?")[1]
     floating = image.facts.get("floating", {}).get(release)
-    number = floating or release
+    name, number = image.repository.partition("/")[2], floating or release
     target = image.system(image.facts["distro"] + number if number[0].isdigit() else number)
-    return image.floats(target, number, f"the tag {number}") if floating else target
+    return image.floats(target, f"{name} {number}", f"{name}:{number}") if floating else target
 
 
 def red_hat_base(image: Image) -> Target:

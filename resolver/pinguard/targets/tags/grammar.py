@@ -39,4 +39,4 @@ class Image(NamedTuple):
             note = f"the tag floats, so this digest may be of an older image than {meaning}"
         else:
             note = f"the tag floats, and is taken to mean {meaning}"
-        return add_note(target, f"{note}; {instead} says it for good")
+        return add_note(target, f"{note}; write {instead} to settle it")

@@ -1,5 +1,7 @@
 """pytorch/pytorch, whose torch brings its own CUDA libraries."""
 
+from dataclasses import replace
+
 from packaging.version import Version
 
 from pinguard.data import table
@@ -13,7 +15,7 @@ from pinguard.targets.described.cuda import (
 from pinguard.targets.described.files import add_libraries
 from pinguard.targets.described.pythons import install_python
 from pinguard.targets.described.releases import as_of
-from pinguard.targets.described.remarks import UncoveredError, fuller, set_env
+from pinguard.targets.described.remarks import UncoveredError, fuller, record, set_env
 from pinguard.targets.described.torch import preinstall_torch
 from pinguard.targets.tags.grammar import TAG, Image
 
@@ -29,6 +31,8 @@ def pytorch_image(image: Image) -> Target:
     target = fuller(image.system(str(as_of(facts["distro"], torch)), origin))
     if match[4] == "devel":
         target = install_flavour(target, cuda, "devel", TAG)
+    else:
+        target = record(replace(target, cuda=cuda), "CUDA", cuda, "the tag; it comes with torch")
     python = Version(str(as_of(facts["python"], torch)))
     target = install_python(target, python, "conda" if "conda" in layout else "os", origin)
 
