@@ -11,34 +11,34 @@ from packaging.version import Version
 SDIST_SUFFIXES = (".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tgz", ".tbz", ".txz", ".tar")
 LONGEST_FILENAME = 255
 
-_NAME = r"[A-Za-z0-9][A-Za-z0-9._]*"
-_TAGS = r"[A-Za-z0-9_]+(?:\.[A-Za-z0-9_]+)*"
-_WHEEL = re.compile(
-    rf"(?P<name>{_NAME})-(?P<version>[A-Za-z0-9._!+]+)(?:-(?P<build>[0-9]+)(?P<rest>[\w.]*))?"
-    rf"-(?P<tags>{_TAGS}-{_TAGS}-{_TAGS})\.whl",
-    re.ASCII,
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_VERSION = re.compile(r"[A-Za-z0-9._!+-]+")
+_TAGS = r"\w+(?:\.\w+)*"
+_WHEEL_END = re.compile(
+    rf"(?:(?P<build>[0-9]+)(?P<rest>[\w.]*)-)?(?P<tags>{_TAGS}-{_TAGS}-{_TAGS})\.whl", re.ASCII
 )
 _HASH_FRAGMENT = re.compile(r"(?:^|&)sha256=([0-9a-fA-F]{64})(?:&|$)")
-_SDIST_STEM = re.compile(r"[A-Za-z0-9][A-Za-z0-9._!+-]*")
+
+Release = tuple[NormalizedName, Version]
 
 
-def release_of(
-    filename: str, project: NormalizedName | None = None
-) -> tuple[NormalizedName, Version] | None:
+def release_of(filename: str, project: NormalizedName | None = None) -> Release | None:
     """None for a file that no installer would take, or that is not of `project`."""
-    for name, text in _splits(filename) if len(filename) <= LONGEST_FILENAME else ():
-        normalized, version = _name(name), _version(text)
-        if version is not None and project in (None, normalized):
-            return normalized, version
-    return None
+    if len(filename) > LONGEST_FILENAME:
+        return None
+    parts = filename.split("-", 2)
+    if len(parts) == 3 and _wheel_end(parts[2]):
+        return _release(parts[0], parts[1], project)
+    suffix = next(filter(filename.lower().endswith, SDIST_SUFFIXES), None)
+    stem = filename[: -len(suffix)] if suffix else ""
+    # Older sdists have dashes in the name, and some in the version.
+    dashes = (at for at, letter in enumerate(stem) if letter == "-")
+    return next(filter(None, (_release(stem[:at], stem[at + 1 :], project) for at in dashes)), None)
 
 
 def tags_of(filename: str) -> tuple[frozenset[Tag], BuildTag]:
     """Both are empty for an sdist."""
-    wheel = _WHEEL.fullmatch(filename)
-    if wheel is None:
-        return frozenset(), ()
-    return _tags(wheel["tags"]), (int(wheel["build"]), wheel["rest"]) if wheel["build"] else ()
+    return _wheel_end(filename.split("-", 2)[-1]) or (frozenset(), ())
 
 
 def filename_in(url: str) -> str:
@@ -50,30 +50,27 @@ def declared_sha256(fragment: str) -> str | None:
     return match[1].lower() if match else None
 
 
-def _splits(filename: str) -> list[tuple[str, str]]:
-    if wheel := _WHEEL.fullmatch(filename):
-        return [(wheel["name"], wheel["version"])]
-    suffix = next(filter(filename.lower().endswith, SDIST_SUFFIXES), None)
-    if suffix is None or not _SDIST_STEM.fullmatch(stem := filename[: -len(suffix)]):
-        return []
-    # Older sdists have dashes in the name, and some in the version.
-    return [(stem[:at], stem[at + 1 :]) for at, letter in enumerate(stem) if letter == "-"]
-
-
-_name = lru_cache(maxsize=1024)(canonicalize_name)
-
-
+# A page repeats the same few beginnings and ends thousands of times.
 @lru_cache(maxsize=4096)
-def _version(text: str) -> Version | None:
+def _release(name: str, version: str, project: NormalizedName | None) -> Release | None:
+    normalized = canonicalize_name(name)
+    if project not in (None, normalized) or not (
+        _NAME.fullmatch(name) and _VERSION.fullmatch(version)
+    ):
+        return None
     try:
-        return Version(text)
+        return normalized, Version(version)
     except ValueError:
         return None
 
 
 @lru_cache(maxsize=4096)
-def _tags(text: str) -> frozenset[Tag]:
+def _wheel_end(text: str) -> tuple[frozenset[Tag], BuildTag] | None:
+    match = _WHEEL_END.fullmatch(text)
+    if match is None:
+        return None
     try:
-        return parse_tag(text)
+        tags = parse_tag(match["tags"])
     except ValueError:
-        return frozenset([Tag("invalid", "invalid", "invalid")])
+        return None
+    return tags, (int(match["build"]), match["rest"]) if match["build"] else ()

@@ -2,7 +2,6 @@
 
 import json
 import re
-from datetime import datetime, timezone
 from html.parser import HTMLParser
 from typing import Any, NamedTuple
 
@@ -13,10 +12,8 @@ from pinguard.wheels.listing import Link
 
 API_MAJOR = "1"
 
-_SHA256 = re.compile(r"[0-9a-fA-F]{64}")
 _SIGN_IN = re.compile(r"\b(log|sign)[ -]?(in|on)\b|password|authenticat|unauthori|denied", re.I)
 _NOTHING_HERE = re.compile(r"links for|index of|listing|not found|\b404\b|no such", re.I)
-_MICROSECONDS = re.compile(r"\.[0-9]+")
 
 
 class NotAnIndexError(Exception):
@@ -102,19 +99,26 @@ def _parse_json(body: bytes) -> Page:
 
 
 def _json_link(file: dict[str, Any]) -> Link:
+    """A large project has this run 100,000 times, so what can wait is left to `artifact_of`."""
     url, _, fragment = file["url"].partition("#")
-    size, python, yanked = file.get("size"), file.get("requires-python"), file.get("yanked")
+    hashes, size, yanked = file.get("hashes"), file.get("size"), file.get("yanked")
     metadata = file.get("core-metadata", file.get("dist-info-metadata"))
     return Link(
-        filename=str(file.get("filename") or filename_in(url)),
-        url=url,
-        sha256=_sha256(file.get("hashes")) or declared_sha256(fragment),
-        size=size if type(size) is int and size > 0 else None,
-        requires_python=python if isinstance(python, str) and python else None,
-        yanked=(yanked if isinstance(yanked, str) else "") if yanked else None,
-        uploaded=_timestamp(file.get("upload-time")),
-        metadata=(_sha256(metadata) or "") if metadata or metadata == {} else None,
+        str(file.get("filename") or filename_in(url)),
+        url,
+        (hashes and hashes.get("sha256")) or declared_sha256(fragment),
+        size if type(size) is int and size > 0 else None,
+        str(file.get("requires-python") or "") or None,
+        (yanked if isinstance(yanked, str) else "") if yanked else None,
+        str(file.get("upload-time") or "") or None,
+        _metadata_hash(metadata),
     )
+
+
+def _metadata_hash(value: object) -> str | None:
+    if isinstance(value, dict):
+        return str(value.get("sha256", ""))
+    return "" if value else None
 
 
 class _Anchors(HTMLParser):
@@ -161,24 +165,6 @@ def _html_link(values: dict[str, str]) -> Link:
         sha256=declared_sha256(fragment),
         requires_python=values.get("data-requires-python") or None,
         yanked=values.get("data-yanked"),
-        uploaded=_timestamp(values.get("data-upload-time")),
+        uploaded=values.get("data-upload-time"),
         metadata=None if metadata in (None, "false") else declared_sha256(metadata or "") or "",
     )
-
-
-def _sha256(hashes: object) -> str | None:
-    value = hashes.get("sha256") if isinstance(hashes, dict) else None
-    return value.lower() if isinstance(value, str) and _SHA256.fullmatch(value) else None
-
-
-def _timestamp(text: object) -> float | None:
-    if not isinstance(text, str):
-        return None
-    # Python 3.10 reads neither `Z` nor a fraction of any length but three or six.
-    fraction = _MICROSECONDS.search(text)
-    try:
-        moment = datetime.fromisoformat(_MICROSECONDS.sub("", text).replace("Z", "+00:00"))
-    except ValueError:
-        return None
-    seconds = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
-    return seconds + (float(fraction[0]) if fraction else 0) if 0 <= seconds < 1e11 else None

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import threading
 from dataclasses import dataclass, replace
 from urllib.parse import urljoin
@@ -24,8 +23,6 @@ _ACCEPT = (
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2,"
     " text/html;q=0.1"
 )
-_PLAIN_LINK = re.compile(r"(https?://[\w.-]+/)?[\w./%+!~-]+", re.ASCII)
-"""Nearly every link is of this form, which spares it the cost of being parsed."""
 _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 
 
@@ -173,8 +170,9 @@ def _page_url(place: Place, project: NormalizedName | None) -> str:
 
 def _stays_remote(base: str, link: str) -> bool:
     """A server's page may name nothing on this machine."""
-    if _PLAIN_LINK.fullmatch(link):
-        return True
+    is_plain = link.isascii() and "@" not in link and "[" not in link and "]" not in link
+    if is_plain and (link.startswith(("https://", "http://")) or ":" not in link):
+        return True  # Nearly every link, which is thus spared the cost of being parsed.
     try:
         origin_of(urljoin(base, link))
     except (PinguardError, ValueError):

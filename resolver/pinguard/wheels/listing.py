@@ -2,6 +2,7 @@
 
 import heapq
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 from functools import cached_property
@@ -16,6 +17,9 @@ from pinguard.model.artifact import Artifact
 from pinguard.net.urls import is_remote
 from pinguard.wheels.filenames import release_of, tags_of
 
+_SHA256 = re.compile(r"[0-9a-fA-F]{64}")
+_FRACTION = re.compile(r"\.[0-9]+")
+
 
 class Link(NamedTuple):
     filename: str
@@ -25,7 +29,7 @@ class Link(NamedTuple):
     size: int | None = None
     requires_python: str | None = None
     yanked: str | None = None
-    uploaded: float | None = None
+    uploaded: str | None = None
     metadata: str | None = None
     """The sha256 of its metadata file; empty if that has none; None if there is no such file."""
 
@@ -49,8 +53,7 @@ def pack(links: Iterable[Link], project: NormalizedName | None) -> bytes:
     for name, versions in grouped.items():
         rows = contents[name] = {}
         for version in sorted(versions, reverse=True):
-            dates = [link.uploaded for link in versions[version] if link.uploaded is not None]
-            earliest = min(dates) if len(dates) == len(versions[version]) else None
+            earliest = _earliest([link.uploaded or "" for link in versions[version]])
             start = len(body)
             body += _compact(versions[version])
             rows[canonicalize_version(version)] = _Row(str(version), earliest, start, len(body))
@@ -84,7 +87,7 @@ class Listing:
         row = _Row(*found)
         version = Version(row.version)
         for link in map(Link._make, json.loads(self._slice(row))):
-            if _is_old_enough(link.uploaded, before):
+            if before is None or _is_old_enough(_timestamp(link.uploaded), before):
                 url = link.url if is_remote(link.url) else urljoin(self._base, link.url)
                 yield artifact_of(name, version, link, url)
 
@@ -94,7 +97,7 @@ class Listing:
 
 def artifact_of(name: NormalizedName, version: Version, link: Link, url: str) -> Artifact:
     tags, build = tags_of(link.filename)
-    uploaded = link.uploaded
+    uploaded = _timestamp(link.uploaded)
     return Artifact(
         name=name,
         version=version,
@@ -102,13 +105,13 @@ def artifact_of(name: NormalizedName, version: Version, link: Link, url: str) ->
         url=url,
         tags=tags,
         build=build,
-        sha256=link.sha256,
+        sha256=_digest(link.sha256),
         size=link.size,
         requires_python=link.requires_python,
         yanked=link.yanked,
         uploaded=None if uploaded is None else datetime.fromtimestamp(uploaded, timezone.utc),
         serves_metadata=link.metadata is not None,
-        metadata_sha256=link.metadata or None,
+        metadata_sha256=_digest(link.metadata),
     )
 
 
@@ -155,5 +158,29 @@ def _is_old_enough(uploaded: float | None, before: float | None) -> bool:
     return before is None or uploaded is None or uploaded < before
 
 
+def _earliest(dates: list[str]) -> float | None:
+    # In UTC, as the specification has them, dates sort as text up to their fractions.
+    first = min(dates)[:19]
+    moments = [_timestamp(date) for date in dates if date[:19] == first or date[-1:] != "Z"]
+    return None if None in moments else min(moment or 0 for moment in moments)
+
+
+def _timestamp(text: str | None) -> float | None:
+    if not text:
+        return None
+    # Python 3.10 reads neither `Z` nor a fraction of any length but three or six.
+    fraction = _FRACTION.search(text)
+    try:
+        moment = datetime.fromisoformat(_FRACTION.sub("", text).replace("Z", "+00:00"))
+    except ValueError:
+        return None
+    seconds = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+    return seconds + (float(fraction[0]) if fraction else 0) if 0 <= seconds < 1e11 else None
+
+
+def _digest(value: object) -> str | None:
+    return value.lower() if isinstance(value, str) and _SHA256.fullmatch(value) else None
+
+
 def _compact(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
+    return json.dumps(value, separators=(",", ":"), check_circular=False).encode()
