@@ -50,6 +50,8 @@ def read_gpu_code(source: Bytes, *, complete: bool) -> GpuCode:
     sections = sorted((found, name) for name in _FORMATS if (found := find_section(source, name)))
     units: list[frozenset[Code]] = []
     whole, external = True, False
+    # A sample of two sections could miss one vendor altogether.
+    complete = complete or len(sections) > 1
     for (start, size, nobits), name in sections:
         if nobits:
             external = True

@@ -22,6 +22,7 @@ _ENTRY = struct.Struct("<QQQ")
 _ENVELOPE = struct.Struct("<4xHH")
 _TOTAL_SIZE = {1: struct.Struct("<12x"), 2: struct.Struct("<I12x"), 3: struct.Struct("<Q16x")}
 _ZLIB, _ZSTD = 0, 1
+_ALIGNMENT = 4096
 _FIRST_BLOCKS = 1 << 18
 """zstd gives nothing until it has a whole block, of up to 128 KiB."""
 _TARGET = re.compile(rb"hip[^-]*-.*?-(gfx[0-9a-z-]+(?::[a-z]+[+-])*|amdgcnspirv)")
@@ -66,10 +67,19 @@ def _read_compressed(reader: Reader) -> frozenset[Code]:
     codes, _ = _read_table(Reader.of_range(MemoryBytes(table), 0, len(table)))
     if total:
         reader.skip_to(start + total[0])
-    elif not reader.find(MAGIC):
-        # Version 1 does not state its size, so it ends where the next bundle or the section does.
-        reader.take(len(reader.peek(_FIRST_BLOCKS)))
+    else:
+        _skip_to_next_bundle(reader, start)
     return codes
+
+
+def _skip_to_next_bundle(reader: Reader, start: int) -> None:
+    """Version 1 does not state its size."""
+    for position in range(start + _ALIGNMENT, reader.size, _ALIGNMENT):
+        reader.skip_to(position)
+        ahead = reader.peek(len(_PLAIN))
+        if not ahead or MAGIC.match(ahead):
+            return
+    reader.skip_to(reader.size)
 
 
 def _inflate_zlib(packed: bytes) -> bytes:

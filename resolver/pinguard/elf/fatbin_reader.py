@@ -21,7 +21,7 @@ class Reader:
     def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
         """`fetch(offset, length)` may give less, but nothing only at the end. Offsets only grow."""
         self._fetch = fetch
-        self._size = size
+        self.size = size
         self._buffer = b""
         self._headers = 0
         self.position = 0
@@ -47,7 +47,7 @@ class Reader:
 
     def peek(self, length: int) -> bytes:
         """Shorter than `length` only at the end."""
-        length = min(length, self._size - self.position)
+        length = min(length, self.size - self.position)
         while (held := len(self._buffer)) < length:
             more = self._fetch(self.position + held, length - held)
             if not more:
@@ -71,7 +71,7 @@ class Reader:
     def skip_to(self, position: int) -> None:
         if position < self.position:
             raise InvalidElfError("entries of its GPU code overlap")
-        if position > self._size:
+        if position > self.size:
             raise InvalidElfError("its GPU code is cut short")
         self._drop(position - self.position)
 

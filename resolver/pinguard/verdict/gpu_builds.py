@@ -71,9 +71,10 @@ class GpuBuilds:
     def causes(self, builds: Iterable[GpuBuild]) -> list[GpuBuild]:
         """Of builds with one fault, those that the user would move: torch, not torchvision."""
         builds = list(builds)
+        frameworks = [b for b in builds if b.firm and not is_vendor_wheel(b.distribution.name)]
 
         def rank(build: GpuBuild) -> tuple[bool, bool, int]:
-            leans = sum(self._leans_on(build, other) for other in builds)
+            leans = sum(self._leans_on(build, other) for other in frameworks)
             return not build.firm, is_vendor_wheel(build.distribution.name), leans
 
         kept: list[GpuBuild] = []
