@@ -40,6 +40,8 @@ class Python:
     executable: str | None = None
     """Its real path, on an exact target."""
     free_threaded: bool = False
+    command: str | None = field(default=None, compare=False)
+    """The path that starts it, which for a virtual environment is not the real one."""
 
     @property
     def minor(self) -> str:
@@ -126,6 +128,8 @@ class Target:
     cudnn: Version | None = None
     rocm: Version | None = None
     nvcc: Version | None = None
+    nvcc_known: bool = True
+    """False where the packages are compiled in a stage whose compiler cannot be told."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The loader reads LD_LIBRARY_PATH, LD_PRELOAD and GLIBC_TUNABLES from it."""
     ld_cache: Mapping[str, str] = field(default_factory=dict, repr=False)

@@ -40,6 +40,7 @@ def read_python(tree: Tree, path: str, env: Mapping[str, str]) -> Python | None:
         site_packages=_import_path(tree, own, env),
         executable=real,
         free_threaded=tag.endswith("t"),
+        command=path,
     )
 
 
