@@ -184,3 +184,16 @@ def test_an_impatient_client_retries_less_and_adds_to_the_count(client):
         with client.impatient(timeout=5, retries=1) as quick, pytest.raises(UnreachableError):
             quick.request("GET", server.origin)
         assert (len(server.requests), client.bytes_downloaded) == (2, 10)
+
+
+def test_only_the_last_attempt_waits_out_a_long_timeout(client, monkeypatch):
+    monkeypatch.setenv("PIP_TIMEOUT", "600")
+    monkeypatch.setattr("pinguard.net.wire.SHORT_TIMEOUT", 0.1)
+
+    def slow_proxy(asked):
+        time.sleep(1)
+        return OK
+
+    with Server(slow_proxy) as server:
+        assert client.request("GET", server.origin).body == BODY
+        assert len(server.requests) == 3

@@ -134,3 +134,17 @@ def test_no_room_for_a_whole_file_is_a_clear_error(index, file, monkeypatch, tmp
     with pytest.raises(PinguardError, match="temporary file") as caught:
         file.read(0, 1)
     assert "TMPDIR" in caught.value.hint
+
+
+@pytest.mark.parametrize("offsets", [(0, 200_000), (200_000, 0)])
+def test_the_hash_is_checked_when_ranges_add_up_to_the_whole(client, index, offsets):
+    def read_all(sha256):
+        file = RemoteFile(client, index.file_url("blob"), len(CONTENT), sha256)
+        for offset in offsets:
+            file.read(offset, 200_000)
+            file.verify(lambda start, length: CONTENT[start : start + length])
+        return file.digest
+
+    assert read_all(SHA256) == SHA256
+    with pytest.raises(ChangedError, match="does not match its hash"):
+        read_all("0" * 64)

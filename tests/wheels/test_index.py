@@ -310,3 +310,11 @@ def test_a_private_index_leaves_no_credential_in_the_cache(demo):
     assert b"demo" in cache_bytes()
     assert b"hunter2" not in cache_bytes()
     assert b"token1" not in cache_bytes()
+
+
+def test_pips_extra_index_does_not_shadow_the_index_of_a_uv_step(demo, monkeypatch):
+    with Index(demo("3.0")) as main, Index(demo("2.0")) as extra:
+        monkeypatch.setenv("PIP_INDEX_URL", main.url)
+        monkeypatch.setenv("PIP_EXTRA_INDEX_URL", extra.url)
+        assert list(releases(Indexes(first_match=True))) == ["3.0", "2.0"]
+        assert list(releases(Indexes(main.url, first_match=True))) == ["3.0"]

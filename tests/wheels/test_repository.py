@@ -3,7 +3,7 @@ import random
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -222,6 +222,15 @@ def test_without_a_cache_the_answer_is_the_same_and_a_note_says_why(demo, monkey
         assert repository.distributions([only(repository, index)])[0].libraries[LIBRARY].needed
     assert "PINGUARD_CACHE_DIR" in repository.notes[0]
     assert not repository.warnings
+
+
+def test_closing_frees_a_thread_that_waits_for_wheels(demo, monkeypatch):
+    monkeypatch.setattr("pinguard.wheels.repository.WHEELS_AT_ONCE", 1)
+    with Index(demo(), demo(name="other")) as index, Repository() as repository:
+        artifacts = [only(repository, index, name) for name in ("demo", "other")]
+        index.fault = lambda asked, said: repository.close() or Said(wire="hang")
+        with pytest.raises((CancelledError, UnreachableError)):
+            repository.distributions(artifacts)
 
 
 @pytest.mark.index

@@ -4,7 +4,7 @@ import threading
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urljoin
@@ -14,6 +14,7 @@ from pinguard.model.text import one_line
 from pinguard.net.logins import Logins
 from pinguard.net.pip_config import PipConfig, read_pip_config
 from pinguard.net.reply import Head, Reply, Stream, read_whole
+from pinguard.net.request import Request
 from pinguard.net.retry import Attempts, TransientError, retry_after
 from pinguard.net.urls import Origin, is_remote, origin_of
 
@@ -24,12 +25,9 @@ DEFAULT_RETRIES = 5
 MAX_REDIRECTS = 10
 MAX_BODY = 128 << 20
 """For an answer that is read whole. The largest index pages have some tens of megabytes."""
-RESUME_PROGRESS = 1 << 20
-"""A download that got this much further has all its retries again."""
 
 _REDIRECTS = {301, 302, 303, 307, 308}
 _BUSY = {408, 429, 500, 502, 503, 504, *range(520, 531)}
-_PUBLIC_HEADERS = {"accept", "accept-encoding", "range", "if-none-match", "if-modified-since"}
 _WORTH_DRAINING = 64 * 1024
 
 T = TypeVar("T")
@@ -37,27 +35,6 @@ T = TypeVar("T")
 
 class ChangedError(PinguardError):
     """A file is not the one that was promised, or not the one that it was a moment ago."""
-
-
-@dataclass(frozen=True)
-class Request:
-    method: str
-    url: str = field(repr=False)
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """With names in lower case."""
-    body: bytes | None = field(default=None, repr=False)
-    login: bool = False
-    """Send the credentials that netrc or an earlier URL gave for the host."""
-    sent_by: Origin | None = None
-    """The origin that was first asked, once a redirect has led away from it."""
-
-    def moved(self, url: str) -> "Request":
-        """The same request at another URL, without secrets if that is on another origin."""
-        here = origin_of(self.url)
-        if here.vouches_for(origin_of(url)):
-            return replace(self, url=url)
-        headers = {name: v for name, v in self.headers.items() if name in _PUBLIC_HEADERS}
-        return replace(self, url=url, headers=headers, sent_by=self.sent_by or here)
 
 
 class Client:
@@ -123,8 +100,8 @@ class Client:
         """
         request = self._prepare(method, url, headers, "gzip", login, body)
 
-        def attempt() -> Reply:
-            with self.attempt(request) as stream:
+        def attempt(attempts: Attempts) -> Reply:
+            with self.attempt(request, attempts) as stream:
                 return read_whole(stream, limit)
 
         return self._retried(request, attempt)
@@ -136,7 +113,9 @@ class Client:
         """A GET whose `chunks` are the file as stored, resumed if the connection breaks."""
         request = self._prepare("GET", url, headers, "identity", login)
         with ExitStack() as stack:
-            first = self._retried(request, lambda: stack.enter_context(self.attempt(request)))
+            first = self._retried(
+                request, lambda attempts: stack.enter_context(self.attempt(request, attempts))
+            )
             if first.status != 200:
                 yield replace(first, chunks=iter([_short_body(first)]))
                 return
@@ -148,11 +127,11 @@ class Client:
         return Attempts(url, retries, self._closed, self._outages)
 
     @contextmanager
-    def attempt(self, request: Request) -> Iterator[Stream]:
+    def attempt(self, request: Request, attempts: Attempts) -> Iterator[Stream]:
         """One try, through its redirects. It, and its chunks, may raise `TransientError`."""
         request = self._with_login(request)
         for _ in range(MAX_REDIRECTS + 1):
-            with self._exchange(request) as stream:
+            with self._exchange(request, patient=attempts.is_last) as stream:
                 if stream.status in _REDIRECTS and "location" in stream.headers:
                     _short_body(stream)
                     request = self._redirected(request, stream)
@@ -208,7 +187,7 @@ class Client:
         return self._with_login(moved)
 
     @contextmanager
-    def _exchange(self, request: Request) -> Iterator[Stream]:
+    def _exchange(self, request: Request, *, patient: bool) -> Iterator[Stream]:
         if self.offline:
             raise UnreachableError(
                 f"{one_line(request.url)} is needed, is not in the cache, and --offline is set",
@@ -217,9 +196,7 @@ class Client:
         origin = origin_of(request.url)
         trusted = {*self._trusted, *map(str.lower, self.pip_config.words("trusted-host"))}
         verify = trusted.isdisjoint((origin.host, f"{origin.host}:{origin.port}"))
-        with self._connected().exchange(
-            request.method, request.url, request.headers, request.body, verify=verify
-        ) as stream:
+        with self._connected().exchange(request, verify=verify, patient=patient) as stream:
             yield stream
 
     def _connected(self) -> "Wire":
@@ -234,11 +211,11 @@ class Client:
         with self._lock:
             self.bytes_downloaded += size
 
-    def _retried(self, request: Request, attempt: Callable[[], T]) -> T:
+    def _retried(self, request: Request, attempt: Callable[[Attempts], T]) -> T:
         attempts = self.attempts(request.url)
         while True:
             try:
-                return attempt()
+                return attempt(attempts)
             except TransientError as error:
                 if request.method == "POST" and not error.unsent:
                     raise attempts.error(str(error)) from error
@@ -246,32 +223,32 @@ class Client:
 
     def _resuming(self, request: Request, first: Stream) -> Generator[bytes, None, None]:
         attempts = self.attempts(request.url)
-        done = checksum = credited = 0
+        done = checksum = 0
         chunks = first.chunks
         while True:
             try:
                 for chunk in chunks:
                     done, checksum = done + len(chunk), zlib.crc32(chunk, checksum)
+                    attempts.received(len(chunk))
                     yield chunk
                 return
             except TransientError as error:
-                if done - credited >= RESUME_PROGRESS:
-                    credited = done
-                    attempts.progressed()
                 attempts.failed(error)
-                chunks = self._rest(request, first, done, checksum)
+                chunks = self._rest(request, attempts, first, done, checksum)
 
-    def _rest(self, request: Request, first: Head, done: int, checksum: int) -> Iterator[bytes]:
+    def _rest(
+        self, request: Request, attempts: Attempts, first: Head, done: int, checksum: int
+    ) -> Iterator[bytes]:
         """What follows the first `done` bytes: by range if that is safe, else by skipping."""
         changed = ChangedError(f"{one_line(request.url)} changed while it was being read")
         if first.validator and first.length and first.headers.get("accept-ranges") == "bytes":
             headers = {**request.headers, "range": f"bytes={done}-{first.length - 1}"}
-            with self.attempt(replace(request, headers=headers)) as again:
+            with self.attempt(replace(request, headers=headers), attempts) as again:
                 whole_rest = again.span == (done, first.length, first.length)
                 if whole_rest and again.validator == first.validator:
                     yield from again.chunks
                     return
-        with self.attempt(request) as again:
+        with self.attempt(request, attempts) as again:
             if again.status != 200:
                 raise TransientError(again.status_text)
             if again.contradicts(first):

@@ -2,15 +2,16 @@
 
 import hashlib
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
-from pinguard.net.client import RESUME_PROGRESS, ChangedError, Client, Request
+from pinguard.net.client import ChangedError, Client
 from pinguard.net.reply import Head, Stream
-from pinguard.net.retry import TransientError
+from pinguard.net.request import Request
+from pinguard.net.retry import Attempts, TransientError
 
 if TYPE_CHECKING:
     from pinguard.net.spool import Spool
@@ -43,6 +44,8 @@ class RemoteFile:
         self._spool: Spool | None = None
         self._lock = threading.RLock()
         self._changed: ChangedError | None = None
+        self._running = hashlib.sha256()
+        self._hashed = self._delivered = 0
         self.digest: str | None = None
         """Its sha256, once all of it has been read."""
 
@@ -69,17 +72,32 @@ class RemoteFile:
             return
         if size <= SMALL_FILE:
             self._download()
-        if self._spool is None and end - offset == size:
-            yield from self._verified(self._ranges(0, size))
-        else:
-            yield from self._ranges(offset, end)
+        yield from self._ranges(offset, end)
+
+    def verify(self, read: Callable[[int, int], bytes]) -> None:
+        """If ranges in any order have covered the file, check its hash from the caller's copy."""
+        if self._sha256 and self.digest is None and self._delivered >= self.size:
+            digest = hashlib.sha256()
+            for offset in range(0, self.size, SMALL_FILE):
+                digest.update(read(offset, SMALL_FILE))
+            self._check(digest.hexdigest())
+
+    def _follow(self, offset: int, chunk: bytes) -> None:
+        """Hash the ranges for as long as they come in order."""
+        with self._lock:
+            self._delivered += len(chunk)
+            if offset == self._hashed:
+                self._running.update(chunk)
+                self._hashed += len(chunk)
+                if self._hashed == self._size:
+                    self._check(self._running.hexdigest())
 
     def _measure(self) -> None:
         """Learn the size from the answer to a first small range."""
         attempts = self._client.attempts(self._url)
         while self._size is None:
             try:
-                with self._ask(0, _FIRST_LOOK) as stream:
+                with self._ask(0, _FIRST_LOOK, attempts) as stream:
                     span = stream.span
                     if span is None or span.start or span.total is None:
                         raise _BadRangeError
@@ -96,17 +114,16 @@ class RemoteFile:
 
     def _ranges(self, offset: int, end: int) -> Iterator[bytes]:
         attempts = self._client.attempts(self._url)
-        bad_ranges, credited = 0, offset
+        bad_ranges = 0
         while offset < end and self._spool is None:
             try:
-                with self._ask(offset, end) as stream:
+                with self._ask(offset, end, attempts) as stream:
                     for chunk in _exactly(stream.chunks, self._granted(stream, offset, end)):
+                        attempts.received(len(chunk))
+                        self._follow(offset, chunk)
                         offset += len(chunk)
                         yield chunk
             except TransientError as error:
-                if offset - credited >= RESUME_PROGRESS:
-                    credited = offset
-                    attempts.progressed()
                 attempts.failed(error)
             except _BadRangeError:
                 bad_ranges += 1
@@ -127,12 +144,11 @@ class RemoteFile:
         return span.end - offset
 
     @contextmanager
-    def _ask(self, offset: int, end: int) -> Iterator[Stream]:
+    def _ask(self, offset: int, end: int, attempts: Attempts) -> Iterator[Stream]:
         headers = {"range": f"bytes={offset}-{end - 1}", "accept-encoding": "identity"}
-        location = self._location
-        request = Request("GET", self._url, headers, login=True).moved(location)
+        request = Request("GET", self._url, headers, login=True).moved(self._location)
         try:
-            with self._client.attempt(request) as stream:
+            with self._client.attempt(request, attempts) as stream:
                 if stream.status == 200 and self._first is None:
                     # This server ignores Range, and the whole file is already on its way.
                     self._accept_whole(stream)
@@ -186,11 +202,12 @@ class RemoteFile:
             yield chunk
         if self._size not in (None, size):
             raise self._wrong_size(head, size)
-        if self._sha256 not in (None, digest.hexdigest()):
-            raise self._change(
-                f"does not match its hash: sha256 is {digest.hexdigest()}, not {self._sha256}"
-            )
-        self.digest = digest.hexdigest()
+        self._check(digest.hexdigest())
+
+    def _check(self, digest: str) -> None:
+        if self._sha256 not in (None, digest):
+            raise self._change(f"does not match its hash: sha256 is {digest}, not {self._sha256}")
+        self.digest = digest
 
     def _compare(self, head: Head) -> None:
         if self._changed:

@@ -1,14 +1,11 @@
-"""Single exchanges over kept connections. Only this module imports httpx."""
+"""Single exchanges over kept connections, each under a deadline. Imported on first use."""
 
-import os
 import socket
-import ssl
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -17,14 +14,17 @@ from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
 from pinguard.net.pip_config import PipConfig
 from pinguard.net.reply import Stream
+from pinguard.net.request import Request
 from pinguard.net.retry import TransientError
+from pinguard.net.transports import Transports
 from pinguard.net.urls import Origin, origin_of
 
 DEFAULT_TIMEOUT = 15.0
+"""pip's. A longer one is for proxies that fetch a whole file before they answer."""
+SHORT_TIMEOUT = 10.0
+"""For all but the last attempt: asking again mends a stall sooner than waiting does."""
 LEAST_PROGRESS = 16 * 1024
-"""An answer that brings fewer bytes than this in two timeouts is a trickle, and is cut."""
-
-_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+"""A body that brings fewer bytes than this in two timeouts is a trickle, and is cut."""
 
 
 class _Line:
@@ -49,49 +49,50 @@ class _Line:
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     @contextmanager
-    def waiting(self, seconds: float) -> Iterator[None]:
+    def waiting(self, seconds: float, *, silent: bool = False) -> Iterator[None]:
         self.deadline = deadline = time.monotonic() + seconds
         try:
             yield
         except httpx.LocalProtocolError:
             raise _unsendable() from None
         except (httpx.TransportError, OSError) as error:
-            if time.monotonic() < deadline:
-                raise _translate(error, self._origin) from error
+            is_timeout = isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout)
+            if is_timeout or time.monotonic() >= deadline:
+                raise TransientError("timed out", silent=silent, slow=True) from error
+            raise _translate(error, self._origin) from error
         finally:
             self.deadline = None
         # Checked after a success too: a cut looks like the end of a body that has no length.
         if time.monotonic() >= deadline:
-            raise TransientError("timed out: the answer came too slowly")
+            raise TransientError("timed out", slow=True)
 
 
 class Wire:
     def __init__(
         self, config: PipConfig, closed: threading.Event, count: Callable[[int], None]
     ) -> None:
-        self._config = config
         self._closed = closed
         self._count = count
         self._timeout = config.number("timeout", DEFAULT_TIMEOUT) or DEFAULT_TIMEOUT
         self._lock = threading.Lock()
         self._idle: dict[tuple[Origin, bool], list[_Line]] = {}
         self._busy: set[_Line] = set()
-        self._contexts: dict[bool, ssl.SSLContext] = {}
-        self._proxies: dict[Origin, str | None] = {}
+        self._transports = Transports(config)
         threading.Thread(target=self._watch, name="pinguard-deadlines", daemon=True).start()
 
     @contextmanager
-    def exchange(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, *, verify: bool
-    ) -> Iterator[Stream]:
+    def exchange(self, request: Request, *, verify: bool, patient: bool) -> Iterator[Stream]:
         # A request that cannot be repeated must not meet a connection that went stale.
-        with self._line(origin_of(url), verify, fresh=method == "POST") as line:
-            request = self._request(method, url, headers, body, line)
-            with line.waiting(4 * self._timeout):
-                response = line.transport.handle_request(request)
+        once = request.method == "POST"
+        timeout = self._timeout if patient or once else min(self._timeout, SHORT_TIMEOUT)
+        with self._line(origin_of(request.url), verify, fresh=once) as line:
+            with line.waiting(2 * timeout, silent=True):
+                response = line.transport.handle_request(_message(request, line, timeout))
             chunks = self._paced(line, response)
             try:
-                yield Stream(url, response.status_code, dict(response.headers.items()), chunks)
+                yield Stream(
+                    request.url, response.status_code, dict(response.headers.items()), chunks
+                )
             finally:
                 chunks.close()
                 response.close()
@@ -104,23 +105,14 @@ class Wire:
                 for line in self._idle.popitem()[1]:
                     line.transport.close()
 
-    def _request(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, line: _Line
-    ) -> httpx.Request:
-        headers = {"user-agent": f"pinguard/{__version__}", "accept": "*/*", **headers}
-        extensions = {"timeout": httpx.Timeout(self._timeout).as_dict(), "trace": line.trace}
-        try:
-            return httpx.Request(method, url, headers=headers, content=body, extensions=extensions)
-        except (httpx.InvalidURL, ValueError):
-            raise _unsendable() from None
-
     def _paced(self, line: _Line, response: httpx.Response) -> Generator[bytes, None, None]:
         """The raw body. Only time spent waiting counts against it, not the reader's own."""
         chunks = response.iter_raw()
+        timeout = min(self._timeout, DEFAULT_TIMEOUT)  # A body can be resumed.
         waited, received = 0.0, 0
         while True:
             start = time.monotonic()
-            with line.waiting(2 * self._timeout - waited):
+            with line.waiting(min(timeout, 2 * timeout - waited)):
                 chunk = next(chunks, None)
             if self._closed.is_set():
                 raise UnreachableError("interrupted")
@@ -148,7 +140,7 @@ class Wire:
             if idle and not fresh:
                 line = idle.pop()
             else:
-                line = _Line(origin, self._transport(origin, verify))
+                line = _Line(origin, self._transports.new(origin, verify))
             self._busy.add(line)
         try:
             yield line
@@ -160,57 +152,20 @@ class Wire:
                 else:
                     idle.append(line)
 
-    def _transport(self, origin: Origin, verify: bool) -> httpx.HTTPTransport:
-        verify = verify and origin.scheme == "https"  # Loading the CAs is slow.
-        limits = httpx.Limits(keepalive_expiry=30)
-        if origin not in self._proxies:
-            self._proxies[origin] = _proxy_for(origin, self._config)
-        url = self._proxies[origin]
-        try:
-            secure = url is not None and url.startswith("https:")
-            context = self._context(verify=True) if secure else None
-            proxy = httpx.Proxy(url, ssl_context=context) if url else None
-            return httpx.HTTPTransport(verify=self._context(verify), proxy=proxy, limits=limits)
-        except ImportError:
-            raise PinguardError(
-                "a SOCKS proxy is set, which needs one more package", hint="pip install socksio"
-            ) from None
-        except (ValueError, httpx.InvalidURL):
-            raise PinguardError(
-                f"the proxy that is set for {origin} is not an http, https or socks5 URL",
-                hint="see HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and `pip config get global.proxy`",
-            ) from None
 
-    def _context(self, verify: bool) -> ssl.SSLContext:
-        if verify not in self._contexts:
-            self._contexts[verify] = _tls_context(self._config, verify)
-        return self._contexts[verify]
-
-
-def _proxy_for(origin: Origin, config: PipConfig) -> str | None:
-    proxy = config.text("proxy")
-    if proxy is None and not proxy_bypass(f"{origin.host}:{origin.port}"):
-        proxies = getproxies()
-        proxy = proxies.get(origin.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
-
-
-def _tls_context(config: PipConfig, verify: bool) -> ssl.SSLContext:
-    context = httpx.create_ssl_context(verify=False)
-    path = config.text("cert") or next(filter(None, map(os.environ.get, _CA_VARIABLES)), None)
+def _message(request: Request, line: _Line, timeout: float) -> httpx.Request:
+    headers = {"user-agent": f"pinguard/{__version__}", "accept": "*/*", **request.headers}
+    extensions = {"timeout": httpx.Timeout(timeout).as_dict(), "trace": line.trace}
     try:
-        if verify and path is None:
-            context = httpx.create_ssl_context(trust_env=False)
-            context.load_default_certs()  # As pip does: a company's CA is in the system's store.
-        elif verify and path and os.path.isdir(os.path.expanduser(path)):
-            context = ssl.create_default_context(capath=os.path.expanduser(path))
-        elif verify and path:
-            context = ssl.create_default_context(cafile=os.path.expanduser(path))
-        if path := config.text("client-cert"):
-            context.load_cert_chain(os.path.expanduser(path), password="")
-    except OSError as error:
-        raise PinguardError(f"cannot load the certificates in {path}: {error.strerror}") from error
-    return context
+        return httpx.Request(
+            request.method,
+            request.url,
+            headers=headers,
+            content=request.body,
+            extensions=extensions,
+        )
+    except (httpx.InvalidURL, ValueError):
+        raise _unsendable() from None
 
 
 def _translate(error: Exception, origin: Origin) -> Exception:
@@ -223,9 +178,8 @@ def _translate(error: Exception, origin: Origin) -> Exception:
     if isinstance(error, httpx.ProxyError):
         return TransientError(f"the proxy answered {text}", unsent=True, silent=True)
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-        return TransientError(f"no connection: {text}", unsent=True, silent=True)
-    if isinstance(error, httpx.TimeoutException):
-        return TransientError("timed out", silent=True)
+        slow = isinstance(error, httpx.ConnectTimeout)
+        return TransientError(f"no connection: {text}", unsent=True, silent=True, slow=slow)
     return TransientError(f"the connection broke: {text}")
 
 

@@ -16,8 +16,8 @@ from pinguard.wheels.cache import Cache
 from pinguard.wheels.once import Once
 from pinguard.wheels.ranges import LocalFile, RangeFile
 
-OPEN_AT_ONCE = 100
-"""Each open wheel may hold two temporary files, and macOS allows a process 256."""
+OPEN_AT_ONCE = 160
+"""An open wheel may hold a temporary file, and macOS allows a process 256."""
 
 _TAIL = 16 * 1024
 

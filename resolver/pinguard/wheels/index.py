@@ -71,7 +71,7 @@ class Finder:
         answers = {}
         for place in self.places(indexes):
             answer = answers[place] = self._answer((place, None if place.flat else name), recheck)
-            if indexes.first_match and not place.flat and answer.listing.has(name):
+            if place.exclusive and answer.listing.has(name):
                 break
         return answers
 

@@ -105,6 +105,7 @@ class RemotePages:
         """The page to use, and the page to store."""
         url = _page_url(place, project)
         headers = {"accept": "text/html, */*;q=0.1" if place.flat else _ACCEPT}
+        headers["cache-control"] = "max-age=0"  # As pip does: a proxy's copy may be much older.
         if old and old.validator:
             headers[_CONDITIONS[old.validator[0]]] = old.validator[1]
         reply = self._client.request("GET", url, headers=headers, login=True)

@@ -1,9 +1,10 @@
 """Read an artifact itself. A warm run never imports this."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 from packaging.utils import canonicalize_name
 
@@ -13,21 +14,25 @@ from pinguard.model.elf import Elf, Unread
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
+from pinguard.net.remote import RemoteFile
 from pinguard.net.urls import is_remote
 from pinguard.wheels.archive import Archive, BrokenMemberError, InvalidArchiveError
 from pinguard.wheels.contents import answer, read_libraries
 from pinguard.wheels.files import OPEN_AT_ONCE, Files
 from pinguard.wheels.metadata import MAX_METADATA, Declared, declared_in, read_headers
 from pinguard.wheels.once import Once
+from pinguard.wheels.ranges import RangeFile
 
 MEMBERS_AT_ONCE = 32
+
+T = TypeVar("T")
 
 
 class Reader:
     def __init__(self, client: Client, files: Files) -> None:
         self._client = client
         self._files = files
-        self._archives: Once[Artifact, Archive] = Once(keep=OPEN_AT_ONCE)
+        self._archives: Once[Artifact, tuple[RangeFile, Archive]] = Once(keep=OPEN_AT_ONCE)
         self._members = ThreadPoolExecutor(MEMBERS_AT_ONCE, "pinguard-member")
 
     def close(self) -> None:
@@ -40,18 +45,28 @@ class Reader:
                 from pinguard.wheels.sdist import read_sdist
 
                 return read_sdist(self._files.open(artifact), artifact)
-            return self._served(artifact) or self._inside(artifact)
+            return self._served(artifact) or self._read(
+                artifact, lambda archive: _declared_inside(archive, artifact)
+            )
 
     def libraries(self, artifact: Artifact) -> dict[str, Elf | Unread]:
         with _naming(artifact):
-            return read_libraries(self._archive(artifact), self._members)
+            return self._read(artifact, lambda archive: read_libraries(archive, self._members))
 
     def answer(self, artifact: Artifact, path: str, topic: Topic) -> Answer:
         with _naming(artifact):
-            return answer(self._archive(artifact), path, topic)
+            return self._read(artifact, lambda archive: answer(archive, path, topic))
 
-    def _archive(self, artifact: Artifact) -> Archive:
-        return self._archives.get(artifact, lambda: Archive(self._files.open(artifact)))
+    def _read(self, artifact: Artifact, reader: Callable[[Archive], T]) -> T:
+        def open_archive() -> tuple[RangeFile, Archive]:
+            file = self._files.open(artifact)
+            return file, Archive(file)
+
+        file, archive = self._archives.get(artifact, open_archive)
+        result = reader(archive)
+        if isinstance(file, RemoteFile):
+            file.verify(archive.ranges.read)
+        return result
 
     def _served(self, artifact: Artifact) -> Declared | None:
         """The index's copy of METADATA. On any doubt, the wheel itself is asked."""
@@ -70,17 +85,17 @@ class Reader:
         declared = declared_in(read_headers(reply.body)) if sound else None
         return declared if declared and declared.describes(artifact) else None
 
-    def _inside(self, artifact: Artifact) -> Declared:
-        archive = self._archive(artifact)
-        paths = [
-            path
-            for path in archive.names
-            if path.endswith(".dist-info/METADATA") and path.count("/") == 1
-        ]
-        own = [path for path in paths if canonicalize_name(path.partition("-")[0]) == artifact.name]
-        if not paths:
-            return Declared()
-        return declared_in(read_headers(archive.read((own or paths)[0], limit=MAX_METADATA)))
+
+def _declared_inside(archive: Archive, artifact: Artifact) -> Declared:
+    paths = [
+        path
+        for path in archive.names
+        if path.endswith(".dist-info/METADATA") and path.count("/") == 1
+    ]
+    own = [path for path in paths if canonicalize_name(path.partition("-")[0]) == artifact.name]
+    if not paths:
+        return Declared()
+    return declared_in(read_headers(archive.read((own or paths)[0], limit=MAX_METADATA)))
 
 
 @contextmanager

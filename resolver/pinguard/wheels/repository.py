@@ -3,8 +3,9 @@
 import math
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, TypeVar
 
 from packaging.utils import canonicalize_name
@@ -159,8 +160,13 @@ class Repository:
             for key in ordered
             if key not in results
         }
+        # `as_completed` would wait for ever for a future that `close` cancels.
+        finished: SimpleQueue[Future[V]] = SimpleQueue()
         try:
-            for done, future in enumerate(as_completed(futures), start=1):
+            for future in futures:
+                future.add_done_callback(finished.put)
+            for done in range(1, len(futures) + 1):
+                future = finished.get()
                 results[futures[future]] = future.result()
                 self._progress(activity, done, len(futures))
         finally:

@@ -9,6 +9,7 @@ from pinguard.model.build import Indexes
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
+from pinguard.net.pip_config import PipConfig
 from pinguard.net.urls import is_remote, local_path
 from pinguard.wheels.filenames import declared_sha256
 
@@ -21,6 +22,8 @@ class Place:
     """Without credentials, which the client keeps."""
     flat: bool = False
     """A find-links page or folder, which holds all projects together."""
+    exclusive: bool = False
+    """If it has a name, no later place is asked."""
     sha256: str | None = None
     """Declared for a find-links entry that is itself a wheel or an sdist."""
 
@@ -30,21 +33,18 @@ class Place:
 
 def places(indexes: Indexes, client: Client) -> tuple[Place, ...]:
     """In the installer's order of preference. As in pip, lists add to the configured ones."""
-    config = client.pip_config
+    # uv reads none of pip's settings: they only stand in for the index that it is not given.
+    config = PipConfig() if indexes.first_match and indexes.index_url else client.pip_config
     client.trust(indexes.trusted_hosts)
-    links = [*config.words("find-links"), *indexes.find_links]
     found = [
         Place(location(link, client), flat=True, sha256=declared_sha256(link.partition("#")[2]))
-        for link in links
+        for link in (*config.words("find-links"), *indexes.find_links)
     ]
     if not (indexes.no_index or config.flag("no-index")):
         main = indexes.index_url or config.text("index-url") or default_index()
-        configured = config.words("extra-index-url")
-        if indexes.first_match:
-            urls = [*indexes.extra_index_urls, *configured, main]
-        else:
-            urls = [main, *configured, *indexes.extra_index_urls]
-        found += [Place(_with_slash(location(url, client))) for url in urls]
+        pooled = [_index(url, client) for url in (main, *config.words("extra-index-url"))]
+        extras = [_index(url, client, indexes.first_match) for url in indexes.extra_index_urls]
+        found += [*extras, *pooled] if indexes.first_match else [*pooled, *extras]
     return tuple(dict.fromkeys(found))
 
 
@@ -67,6 +67,6 @@ def location(text: str, client: Client) -> str:
     return Path(os.path.abspath(os.path.expanduser(text))).as_uri()
 
 
-def _with_slash(url: str) -> str:
-    path, mark, query = url.partition("?")
-    return f"{path.removesuffix('/')}/{mark}{query}"
+def _index(text: str, client: Client, exclusive: bool = False) -> Place:
+    path, mark, query = location(text, client).partition("?")
+    return Place(f"{path.removesuffix('/')}/{mark}{query}", exclusive=exclusive)
