@@ -1,20 +1,13 @@
 """The libraries that Debian's packages bring, which also stand for Ubuntu's."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from pinguard.data import shipped, table
+from pinguard.data import table
 from pinguard.model.sonames import gpu_vendor
 from pinguard.model.target import Target
 from pinguard.targets.described.distros import Release, library_folder, release_of
 from pinguard.targets.described.files import add_libraries, add_unsure, family
-
-
-class _Package(NamedTuple):
-    sonames: str
-    depends: str
-    recommends: str
+from pinguard.targets.os_packages.index import closure, is_known, owner
 
 
 def add_base(target: Target, base: str) -> Target:
@@ -30,12 +23,12 @@ def brought_by(target: Target, name: str, *, recommends: bool) -> list[set[str]]
 
     The list is empty for a package that is not known.
     """
-    suites = [suite for suite in _suites(release_of(target)) if name in _index()[suite]]
+    suites = [suite for suite in _suites(release_of(target)) if is_known(suite, name)]
     if suites:
-        return [_closure(suite, name, recommends=recommends) for suite in suites]
+        return [closure(suite, name, recommends=recommends) for suite in suites]
     # Its release has no such package, so it comes from elsewhere: nothing about it is sure.
-    others = [suite for suite, packages in _index().items() if name in packages]
-    lists = [_closure(suite, name, recommends=recommends) for suite in others]
+    others = [suite for suite in table("debian-bases") if is_known(suite, name)]
+    lists = [closure(suite, name, recommends=recommends) for suite in others]
     return [*lists, set()] if lists else []
 
 
@@ -57,7 +50,7 @@ def package_with(target: Target, soname: str) -> str | None:
     """The package that has this very soname on the target's release."""
     release = release_of(target)
     suites = _suites(release)
-    owners = [_owner(_index()[suite], soname) for suite in suites]
+    owners = [owner(suite, soname) for suite in suites]
     settled = _settled(release).get(family(soname))
     if settled == soname:
         return next(filter(None, owners), None)
@@ -73,44 +66,3 @@ def _settled(release: Release) -> dict[str, str]:
     shared = table("distros")["numbers"].get(release.distro.name if release.distro else "", "")
     names = release.sonames("libraries") + release.sonames("numbers") + shared.split()
     return {family(name): name for name in names}
-
-
-def _owner(packages: Mapping[str, _Package], soname: str) -> str | None:
-    owners = (
-        name
-        for name, package in packages.items()
-        if soname in package.sonames and soname in package.sonames.split()
-    )
-    return min(owners, key=lambda name: (len(name), name), default=None)
-
-
-def _closure(suite: str, name: str, *, recommends: bool) -> set[str]:
-    packages = _index()[suite]
-
-    def needs(names: Iterable[str]) -> Iterable[str]:
-        for package in map(packages.__getitem__, names):
-            yield from package.depends.split()
-            yield from package.recommends.split() if recommends else ()
-
-    found: set[str] = set()
-    pending = {name}
-    while pending:
-        found |= pending
-        pending = set(needs(pending)) - found
-    return {soname for member in found for soname in packages[member].sonames.split()}
-
-
-@cache
-def _index() -> dict[str, dict[str, _Package]]:
-    """See `package_table` in scripts/generate-debian-tables for the format."""
-    import gzip
-
-    head, *lines = gzip.decompress(shipped("debian-packages.txt.gz")).decode().splitlines()
-    index: dict[str, dict[str, _Package]] = {suite: {} for suite in head.split()}
-    by_position = list(index.values())
-    for line in lines:
-        name, positions, *columns = line.split("\t")
-        package = _Package(*columns)
-        for position in positions:
-            by_position[int(position)][name] = package
-    return index
