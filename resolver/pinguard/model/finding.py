@@ -66,6 +66,8 @@ class Finding:
     mend: Mend = Mend.OTHER
     partner: NormalizedName | None = None
     """The fault lies in the pair: either release may be sound beside another."""
+    culprit: NormalizedName | None = None
+    """The wheel whose library has the need, if that is not the package's own."""
     source: Source | None = None
     chain: tuple[str, ...] = ()
     """From the user's requirement to the package's parent."""

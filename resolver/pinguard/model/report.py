@@ -87,6 +87,8 @@ class TargetReport:
 class Report:
     targets: tuple[TargetReport, ...]
     bytes_downloaded: int = 0
+    skipped: tuple[Finding, ...] = ()
+    """Whole builds that could not be judged, while the run went on."""
 
     @property
     def failed(self) -> bool:
@@ -95,4 +97,5 @@ class Report:
     @property
     def clean(self) -> bool:
         """Nothing fails, warns or went unchecked: what `--strict` asks."""
-        return all(t.verdict is Verdict.OK and not t.warnings for t in self.targets)
+        quiet = all(t.verdict is Verdict.OK and not t.warnings for t in self.targets)
+        return quiet and not self.skipped

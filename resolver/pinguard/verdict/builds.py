@@ -1,5 +1,6 @@
-"""Packages that compile CUDA code at install time, against a framework and the image's nvcc."""
+"""Builds that do not match: a compile against the wrong CUDA, or an image's own build replaced."""
 
+import re
 from collections.abc import Iterator
 
 from packaging.utils import NormalizedName
@@ -10,6 +11,8 @@ from pinguard.model.sonames import Toolkit, toolkit_of
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.rules import Rules
 
+# The local versions of PyTorch's own indexes; any other is an image maker's build.
+_UPSTREAM_BUILD = re.compile(r"cpu|cu[0-9]+")
 _ISOLATION = (
     "constraints do not reach pip's isolated builds: install {0} first and pass "
     "--no-build-isolation, or give the same file as --build-constraint"
@@ -21,7 +24,7 @@ def judge_build(subject: Distribution, environment: Environment, rules: Rules) -
     names = [rule.compiles_against for rule in rules.of(subject.name) if rule.compiles_against]
     if not names or subject.artifact is None or subject.artifact.is_wheel or target.rocm:
         return
-    if any(doubt.gpu_libraries for doubt in target.doubts):
+    if not target.nvcc_known or any(doubt.gpu_libraries for doubt in target.doubts):
         return  # Another toolkit may have been installed.
     if target.nvcc is None:
         yield Finding(
@@ -52,6 +55,23 @@ def judge_build(subject: Distribution, environment: Environment, rules: Rules) -
             mend=Mend.PARTNER,
             partner=framework.name,
         )
+
+
+def judge_replacements(environment: Environment) -> Iterator[Finding]:
+    for old in environment.replaced:
+        new = environment.distributions.get(old.name)
+        build = old.version.local
+        if new and old.name in environment.subjects and build and not _UPSTREAM_BUILD.match(build):
+            yield Finding(
+                Kind.BUILD_MISMATCH,
+                Verdict.WARN,
+                new.name,
+                new.version,
+                f"it replaces the image's own build, {old.name} {old.version}",
+                detail="the image's other packages were compiled against that one",
+                hint=f"loosen or drop the requirement on {old.name}, so that the image's is kept",
+                summary=f"replaces the image's own {old.name}",
+            )
 
 
 def _toolkits(distribution: Distribution) -> set[Toolkit]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from packaging.utils import NormalizedName
 
+from pinguard.model.build import Gap
 from pinguard.model.distribution import Distribution
 from pinguard.model.target import Target
 
@@ -28,6 +29,8 @@ class Environment:
     """The subjects' dependencies would be installed, but were left out and not read."""
     replaced: tuple[Distribution, ...] = ()
     """What came with the target and was then removed or upgraded."""
+    gaps: tuple[Gap, ...] = ()
+    """What else the build does, which may install further packages."""
     _reach: dict[NormalizedName, frozenset[NormalizedName]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )

@@ -99,7 +99,9 @@ def _shadowed(fault: Fault, first: Closure, second: Closure) -> Fault | None:
     if not fault.provider or not fault.culprit or fault.culprit not in second.files:
         return None
     needer, provider = first.files[fault.culprit], first.files[fault.provider]
-    if provider.route is not Route.LIBRARY_PATH or not needer.scope.runpath:
+    # An inferred search path may as well be an RPATH, which LD_LIBRARY_PATH does not beat.
+    inferred = fault.culprit.elf is not None and fault.culprit.elf.inferred
+    if provider.route is not Route.LIBRARY_PATH or not needer.scope.runpath or inferred:
         return None
     name = next((name for name, link in needer.links.items() if link is provider), "")
     fit = second.files[fault.culprit].links.get(name)

@@ -186,7 +186,14 @@ class Providers:
         gpu = gpu_vendor(name) is not None
         if doubt := self._unread_provider(name, gpu, other_major):
             return doubt
-        if self._rules.library_owner(name) and not any(d.source for d in self._target.doubts):
+        rule = self._rules.library_owner(name)
+        for gap in self._environment.gaps:
+            unseen_owner = rule and not self._installed(rule)
+            if unseen_owner or (gap.package in self.related and not (gpu and other_major)):
+                return f"{gap.reason} ({gap.source})" if gap.source else gap.reason
+        if rule and (
+            self._installed(rule) or not any(d.gpu_libraries for d in self._target.doubts)
+        ):
             return None  # An image's own folders never hold a wheel's private library.
         for each in self._target.doubts:
             if each.gpu_libraries or not gpu:

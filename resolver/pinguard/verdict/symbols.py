@@ -63,9 +63,9 @@ class SymbolCheck:
         if isinstance(offered, NewerSymbols) and not offered.since:
             return
         own = self._symbols(library, evidence)
-        for each, symbols in ((provider, offered), (library, own)):
+        for file, symbols in ((provider, offered), (library, own)):
             if isinstance(symbols, Unread):
-                yield _unread(each, symbols)
+                yield _unread(file, symbols)
                 return
         if offered is None or isinstance(offered, Unread) or not isinstance(own, Symbols):
             return
@@ -96,9 +96,9 @@ class SymbolCheck:
     ) -> Iterator[Fault]:
         linked = tuple(m.library for m in closure.objects if m.library.owner == owner)
         tables = {each: self._symbols(each, evidence) for each in (library, *linked)}
-        for each, symbols in tables.items():
+        for file, symbols in tables.items():
             if isinstance(symbols, Unread):
-                yield _unread(each, symbols)
+                yield _unread(file, symbols)
         read = [symbols for symbols in tables.values() if isinstance(symbols, Symbols)]
         if len(read) < len(tables):
             return

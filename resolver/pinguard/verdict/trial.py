@@ -7,7 +7,7 @@ from packaging.utils import NormalizedName
 
 from pinguard.model.distribution import Answer, Distribution, Topic, Want
 from pinguard.model.finding import Finding, Kind, Verdict
-from pinguard.verdict.builds import judge_build
+from pinguard.verdict.builds import judge_build, judge_replacements
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
 from pinguard.verdict.hardware import judge_hardware
@@ -29,14 +29,14 @@ class Judgement:
 
 class Trial:
     def __init__(self, environment: Environment, rules: Rules) -> None:
-        self._environment = environment
+        self.environment = environment
         self._rules = rules
         self._assessed: dict[Distribution, Assessment] = {}
         self._confirmed = -1
         self.linkage: Linkage
 
     def judge(self, answers: Mapping[Want, Answer]) -> Judgement:
-        environment = self._environment
+        environment = self.environment
         confirmed = sum(want.topic is Topic.CONFIRMED for want in answers)
         if confirmed != self._confirmed:
             self._confirmed, self._assessed = confirmed, {}
@@ -68,10 +68,11 @@ class Trial:
         return assessment
 
     def _conclude(self, subjects: Iterable[Distribution], hardware: list[Finding]) -> Judgement:
-        findings, optional = [], []
+        findings: list[Finding] = []
+        optional: list[Finding] = []
         for subject in subjects:
             if subject.unread:
-                findings += judge_build(subject, self._environment, self._rules)
+                findings += judge_build(subject, self.environment, self._rules)
                 kind, severity = Kind.NOT_CHECKED, Verdict.UNCHECKED
                 findings.append(
                     Finding(kind, severity, subject.name, subject.version, subject.unread)
@@ -82,4 +83,5 @@ class Trial:
             parts = findings_for(subject, assessment.optional, self.linkage, locate=False)
             optional += [replace(part, severity=Verdict.OK) for part in parts]
         uses = frozenset(s.name for s, a in self._assessed.items() if a.uses_image_gpu)
+        findings += judge_replacements(self.environment)
         return Judgement((*findings, *hardware), tuple(optional), uses)

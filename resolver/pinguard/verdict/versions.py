@@ -47,7 +47,7 @@ class VersionCheck:
     def asked(self, library: Library) -> dict[str, list[str]]:
         """The versions without which it does not load, for each NEEDED name."""
         if library not in self._asked:
-            self._asked[library] = asked = {}
+            asked = self._asked[library] = dict[str, list[str]]()
             for need in library.elf.version_needs if library.elf else ():
                 if not need.weak:
                     asked.setdefault(need.library, []).append(need.name)

@@ -74,7 +74,8 @@ class _Group:
             self._message(),
             file=shown.member if shown else None,
             missing=() if fault.cause in (Cause.STACK, Cause.UNREAD) else tuple(self._names),
-            partner=fault.partner or self._foreign_culprit(),
+            partner=fault.partner if fault.partner != subject.name else None,
+            culprit=self._foreign_culprit(),
             summary=f"needs {listed(self._short_names())}",
         )
         if locate and (folder := _off_path(fault, self._linkage)):

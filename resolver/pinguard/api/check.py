@@ -1,0 +1,79 @@
+"""Judge what an installer would install."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from pinguard.api.jobs import Job, plan
+from pinguard.api.options import Options
+from pinguard.api.results import target_report
+from pinguard.api.run import open_repository, require_judged, run_jobs, solver_for
+from pinguard.model.config import Config, Ignore
+from pinguard.model.errors import UnreachableError
+from pinguard.model.report import Report, TargetReport
+from pinguard.model.source import Source
+from pinguard.project.text import read_text, shown
+from pinguard.solve.constraint_file import read_pins
+from pinguard.solve.mend import Mender
+from pinguard.solve.pins import moves_between, pins_for
+from pinguard.solve.probe import Prober
+from pinguard.solve.solver import Solution, Solver
+from pinguard.wheels.repository import Repository
+
+
+def check(inputs: Sequence[str] | str = (), options: Options | None = None) -> Report:
+    """`inputs` are requirements, wheels, Dockerfiles, locks or folders. With none, see
+    `check_installed`. A failure is a finding; `PinguardError` means that it could not run.
+    """
+    options = options or Options()
+    inputs = [inputs] if isinstance(inputs, str) else inputs
+    if not (inputs or options.requirement_files or options.targets):
+        from pinguard.api.installed import check_installed
+
+        return check_installed(options)
+    with open_repository(options) as repository:
+        planned = plan(inputs, options, repository.client)
+        return run_jobs(planned, options, repository, partial(_check, planned.config, repository))
+
+
+def _check(
+    config: Config, repository: Repository, job: Job
+) -> tuple[TargetReport, frozenset[Ignore]]:
+    solver = solver_for(job, job.build.steps, config, repository)
+    solution = solver.solve()
+    require_judged(job, solution.outcome)
+    try:
+        report = _with_fix(solver, solution, job.options)
+    except UnreachableError as error:
+        # The verdict stands without the fix.
+        report = target_report(solution.outcome)
+        report = replace(report, notes=(*report.notes, f"no fix was worked out: {error.message}"))
+    return replace(report, warnings=wiring_warnings(job)), solution.outcome.ignored
+
+
+def _with_fix(solver: Solver, solution: Solution, options: Options) -> TargetReport:
+    mender = Mender(solver, solution, allow_major=options.allow_major)
+    mending = mender.mend()
+    mended = mending.solution.installation.versions
+    return replace(
+        target_report(solution.outcome, mender.hints),
+        constraints=tuple(pins_for(mending.vetoes, mended, Prober(solver, mending).versions)),
+        moves=moves_between(solution.installation.versions, mended),
+    )
+
+
+def wiring_warnings(job: Job, *, has_pins: bool | None = None) -> tuple[str, ...]:
+    """A pin that never reaches the installer protects nothing."""
+    if job.build.dockerfile is None:
+        return ()
+    path = shown(job.output)
+    if has_pins is None:
+        has_pins = job.output.is_file() and bool(read_pins(read_text(job.output), Source(path)))
+    if not has_pins:
+        return ()
+    from pinguard.project.wiring import unwired
+
+    places = dict.fromkeys(str(step.source) for step in unwired(job.build, job.output))
+    if not places:
+        return ()
+    return (f"{path} is not wired in at {', '.join(places)}; `pinguard init` does that",)

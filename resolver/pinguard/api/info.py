@@ -1,0 +1,37 @@
+"""What a target offers, and where each fact came from."""
+
+import os
+from dataclasses import replace
+
+from pinguard.api.options import Options
+from pinguard.api.settings import find_config, over
+from pinguard.api.target import find_target
+from pinguard.model.config import NamedTarget
+from pinguard.model.errors import PinguardError
+from pinguard.model.report import Report, TargetReport
+from pinguard.model.target import Target
+from pinguard.targets.hardware_facts import hardware_facts
+
+
+def info(dockerfile: str | None = None, options: Options | None = None) -> Report:
+    """Of the Dockerfile's final image, the target that `options` names, or else this system."""
+    options = options or Options()
+    if dockerfile is None and not options.targets:
+        options = over(options, NamedTarget("default"))
+        return Report((_report(find_target(options, find_config((), options))),))
+    if dockerfile is not None and not os.path.exists(dockerfile):
+        raise PinguardError(f"there is no {dockerfile}", hint="name an image with --image")
+    from pinguard.api.jobs import plan
+    from pinguard.net.client import Client
+
+    with Client(offline=options.offline) as client:
+        planned = plan([dockerfile] if dockerfile else [], options, client)
+    if not planned.jobs:
+        raise planned.skipped[0][1]
+    reports = (replace(_report(j.target), label=j.label, build=j.build) for j in planned.jobs)
+    return Report(tuple(reports), client.bytes_downloaded)
+
+
+def _report(target: Target) -> TargetReport:
+    provenance = (*target.provenance, *hardware_facts(target))
+    return TargetReport(replace(target, provenance=provenance), notes=target.notes)

@@ -1,0 +1,45 @@
+"""Check what is already installed. It needs no network, and is what the bundle runs."""
+
+from dataclasses import replace
+
+from pinguard.api.options import Options
+from pinguard.api.results import judge_for, target_report, unused_ignores
+from pinguard.api.settings import find_config, over
+from pinguard.api.target import find_target
+from pinguard.model.errors import PinguardError
+from pinguard.model.finding import Mend
+from pinguard.model.report import Report
+
+
+def check_installed(options: Options | None = None) -> Report:
+    """Judge the packages of this system's Python, or of the one under `root` or in `snapshot`."""
+    options = options or Options()
+    if options.image is not None:
+        raise PinguardError(
+            "there is nothing to check on that image",
+            hint="name a requirement or a project, or pass a `pinguard snapshot` of the image",
+        )
+    config = find_config((), options)
+    # The configuration's image and Python describe a build; this is about what is really here.
+    here = replace(config.defaults, image=None, root=None, snapshot=None, python=None, arch=None)
+    options = over(options, here)
+    target = find_target(options, config)
+    distributions = target.files.installed(target.python)
+    if not distributions:
+        python = target.python
+        raise PinguardError(
+            f"no packages are installed for {python.executable or f'Python {python.minor}'}",
+            hint="choose the interpreter with --python, or name a requirement or a project",
+        )
+    outcome = judge_for(target, options, config).judge(
+        distributions, (d.name for d in distributions)
+    )
+    stuck = {
+        failure.package: f"install another release: see `pinguard releases {failure.package}`"
+        for failure in outcome.failures
+        if failure.package and failure.mend is Mend.RELEASE
+    }
+    # An ignore may well be meant for another of the project's images.
+    installed = [i for i in config.ignores if i.package in outcome.distributions]
+    warnings = unused_ignores(replace(config, ignores=tuple(installed)), outcome.ignored)
+    return Report((replace(target_report(outcome, stuck), warnings=tuple(warnings)),))

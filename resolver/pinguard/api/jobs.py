@@ -1,0 +1,175 @@
+"""From inputs and configuration to the builds that are judged, each on its target."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pinguard.api.options import Options
+from pinguard.api.settings import chosen_targets, find_config, over
+from pinguard.api.target import find_target
+from pinguard.model.build import Build
+from pinguard.model.config import Config, NamedTarget
+from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.target import Target
+from pinguard.project.inputs import read_inputs
+from pinguard.project.text import read_text, shown
+from pinguard.solve.constraint_file import is_pinguards
+
+if TYPE_CHECKING:
+    from pinguard.net.client import Client
+
+
+@dataclass(frozen=True)
+class Job:
+    label: str | None
+    build: Build
+    target: Target
+    output: Path
+    """Its constraint file."""
+    options: Options
+    """With the configuration merged in."""
+    discovered: bool = False
+    """One of several that were found in a folder: its failure does not end the run."""
+    configured_output: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    jobs: tuple[Job, ...]
+    skipped: tuple[tuple[str, PinguardError], ...] = ()
+    """The label of each build that has no job, and why."""
+
+
+def plan(inputs: Sequence[str], options: Options, client: "Client | None" = None) -> Plan:
+    config = find_config(inputs, options)
+    whole_project = not options.requirement_files and all(map(os.path.isdir, inputs))
+    whole_project &= len(inputs) < 2 and (not inputs or _is_home(config, inputs[0]))
+    named = chosen_targets(config, options.targets) if whole_project or options.targets else []
+    jobs: list[Job] = []
+    skipped: list[tuple[str, PinguardError]] = []
+    for each in named or [config.defaults]:
+        merged = over(options, each)
+        given = list(inputs)
+        if whole_project and (each.inputs or each.requirement_files):
+            given = list(each.inputs)
+            merged = replace(merged, requirement_files=each.requirement_files)
+        elif whole_project:
+            given = given or [str(config.path.parent) if config.path else "."]
+        for result in _jobs(given, merged, config, each, client):
+            if isinstance(result, Job):
+                jobs.append(result)
+            else:
+                skipped.append(result)
+    return Plan(config, _told_apart(jobs), tuple(skipped))
+
+
+def _is_home(config: Config, folder: str) -> bool:
+    return config.path is not None and (
+        os.path.samefile(config.path.parent, folder) or os.path.samefile(".", folder)
+    )
+
+
+def _jobs(
+    inputs: Sequence[str],
+    options: Options,
+    config: Config,
+    named: NamedTarget,
+    client: "Client | None",
+) -> Iterator[Job | tuple[str, PinguardError]]:
+    builds = read_inputs(
+        inputs,
+        requirement_files=options.requirement_files,
+        constraint_files=options.constraint_files,
+        extras=options.extras,
+        groups=options.groups,
+        build_args=options.build_args,
+        stage=options.stage,
+        context=options.context,
+    )
+    folders = [Path(each) for each in inputs if os.path.isdir(each)]
+    discovered = len(builds) > 1 and bool(folders)
+    home = (
+        config.path.parent
+        if config.path
+        else folders[0]
+        if len(inputs) == len(folders) == 1
+        else Path()
+    )
+    for build in builds:
+        label = _label(build)
+        if named is not config.defaults:
+            label = f"{named.name} ({label})" if len(builds) > 1 and label else named.name
+        try:
+            _require_image(build, options)
+            target = find_target(options, config, build, client)
+        except PinguardError as error:
+            if not (discovered or (options.offline_ok and isinstance(error, UnreachableError))):
+                raise
+            yield label or "the project", error
+            continue
+        name = named.name if named is not config.defaults else _default_name(build, target, home)
+        output = named.output or _wired(build) or home / "constraints" / f"{_slug(name)}.txt"
+        yield Job(label, build, target, output, options, discovered, named.output is not None)
+
+
+def _require_image(build: Build, options: Options) -> None:
+    """A Dockerfile is never judged against this system."""
+    if build.dockerfile and not (build.image or options.image or options.root or options.snapshot):
+        gap = build.gaps[0] if build.gaps else None
+        raise PinguardError(
+            gap.reason if gap else f"{shown(build.dockerfile)} names no base image",
+            hint="name the image with --image, or give its ARG with --build-arg",
+            source=gap.source if gap else None,
+        )
+
+
+def _label(build: Build) -> str | None:
+    if build.dockerfile:
+        return shown(build.dockerfile)
+    return next((step.source.path for step in build.steps if step.source), None)
+
+
+def _default_name(build: Build, target: Target, home: Path) -> str:
+    name = target.name.partition("@")[0]
+    if os.path.exists(name):
+        name = Path(name).resolve().stem or "root"
+    name += "" if target.arch == "x86_64" else f"-{target.arch}"
+    if build.dockerfile:
+        place = os.path.relpath(build.dockerfile, home)
+        if variant := re.sub(r"(?i)dockerfile|containerfile", "", place).strip("./\\-_"):
+            return f"{variant}-{name}"
+    return name
+
+
+def _wired(build: Build) -> Path | None:
+    """A file of pinguard's that the build reads stays its file when the base image changes."""
+    if build.dockerfile is None:
+        return None
+    files = (path for step in build.steps for path in step.constraint_files)
+    ours = (p for p in files if p.suffix != ".toml" and p.is_file() and is_pinguards(read_text(p)))
+    return next(ours, None)
+
+
+def _told_apart(jobs: Sequence[Job]) -> tuple[Job, ...]:
+    """One file a target: builds that would share a default name get their label added."""
+    shared = Counter(job.output for job in jobs)
+    taken: Counter[Path] = Counter()
+    result = []
+    for job in jobs:
+        if shared[job.output] > 1 and not job.configured_output and not _wired(job.build):
+            output = job.output.with_stem(_slug(f"{job.output.stem}-{job.label or ''}"))
+            taken[output] += 1
+            if taken[output] > 1:
+                output = output.with_stem(f"{output.stem}-{taken[output]}")
+            job = replace(job, output=output)
+        result.append(job)
+    return tuple(result)
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9._]+", "-", text.lower()).strip("-.")[:150] or "target"

@@ -1,0 +1,146 @@
+"""Work out, and write, the constraints under which everything loads."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pinguard.api.check import wiring_warnings
+from pinguard.api.jobs import Job, Plan, plan
+from pinguard.api.options import Options
+from pinguard.api.results import target_report
+from pinguard.api.run import open_repository, require_judged, run_jobs, solver_for
+from pinguard.atomic import write_atomically
+from pinguard.model.build import Demand, Step
+from pinguard.model.config import Config, Ignore
+from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.finding import Finding
+from pinguard.model.report import ConstraintFile, Pin, Report, TargetReport
+from pinguard.project import wiring_uv
+from pinguard.project.requirements import read_requirements
+from pinguard.project.text import TextFile, read_file, shown, source_of
+from pinguard.solve.constraint_file import read_pins, with_pins
+from pinguard.solve.explain import UnresolvableError
+from pinguard.solve.lifting import Reviser, Revision
+from pinguard.solve.mend import Mender, Mending
+from pinguard.solve.pins import moves_between, pins_for, under
+from pinguard.solve.probe import Prober
+from pinguard.solve.solver import Solver
+from pinguard.wheels.repository import Repository
+
+
+def pin(
+    inputs: Sequence[str] | str = (),
+    options: Options | None = None,
+    *,
+    output: Path | str | None = None,
+    write: bool = True,
+) -> Report:
+    """Each target's `file` holds the old and the new text. With no input, pin this project."""
+    options = options or Options()
+    inputs = [inputs] if isinstance(inputs, str) else inputs
+    with open_repository(options) as repository:
+        planned = _with_output(plan(inputs, options, repository.client), output)
+        report = run_jobs(planned, options, repository, partial(_pin, planned.config, repository))
+    # Nothing is written until every target has its answer.
+    for target in report.targets if write else ():
+        for path, content in changed_files(target).items():
+            write_atomically(path, content)
+    return report
+
+
+def changed_files(report: TargetReport) -> dict[Path, bytes]:
+    """What `pin` writes for one target: its constraint file, and a wired pyproject.toml."""
+    files = {}
+    if report.file and report.file.changed:
+        old = _existing(report.file.path) or TextFile("")
+        files[report.file.path] = old.encode(report.file.after)
+    if project := report.build and wiring_uv.pinned_project(report.build):
+        content = wiring_uv.with_pins(project, report.constraints)
+        if content != project.read_bytes():
+            files[project] = content
+    return files
+
+
+def _with_output(planned: Plan, output: Path | str | None) -> Plan:
+    jobs = tuple(replace(job, output=Path(output or job.output)) for job in planned.jobs)
+    for path, count in Counter(job.output.resolve() for job in jobs).items():
+        if count > 1:
+            raise PinguardError(
+                f"{count} targets would share {shown(path)}, and each needs a file of its own",
+                hint="name one Dockerfile or --target, or give each target its own `output`",
+            )
+    return replace(planned, jobs=jobs)
+
+
+def _existing(path: Path) -> TextFile | None:
+    if path.is_dir():
+        raise PinguardError(f"{shown(path)} is a folder", hint="name a file with -o")
+    return read_file(path) if path.is_file() else None
+
+
+def _pin(
+    config: Config, repository: Repository, job: Job
+) -> tuple[TargetReport, frozenset[Ignore]]:
+    existing = _existing(job.output)
+    before = existing.text if existing else None
+    old = read_pins(before or "", source_of(job.output))
+    solver = solver_for(job, _unpinned(job, has_file=existing is not None), config, repository)
+    start = solver.solve()
+    require_judged(job, start.outcome)
+    mender = Mender(solver, start, allow_major=job.options.allow_major)
+    mending = mender.mend()
+    revision, avoided = _revise(solver, mending, old, job.options)
+    # What is reported is what an installer gets from the file, not what the search ended on.
+    final = solver.solve(under(revision.pins))
+    was = start.installation
+    with suppress(UnresolvableError):
+        was = solver.dry_run.install(under(old))
+    added = tuple(each for each in revision.pins if each not in old)
+    after = with_pins(before, revision.pins)
+    report = replace(
+        target_report(final.outcome, mender.hints),
+        avoided=avoided,
+        constraints=tuple(revision.pins),
+        moves=moves_between(was.versions, final.installation.versions),
+        file=ConstraintFile(job.output, before, after, added, tuple(revision.lifted)),
+        warnings=wiring_warnings(job, has_pins=bool(revision.pins)),
+    )
+    return report, start.outcome.ignored | final.outcome.ignored
+
+
+def _revise(
+    solver: Solver, mending: Mending, old: Sequence[Pin], options: Options
+) -> tuple[Revision, tuple[Finding, ...]]:
+    prober = Prober(solver, mending)
+    vetoes = [*mending.vetoes]
+    try:
+        vetoes += prober.look_back()
+    except UnreachableError:
+        if not options.offline_ok:
+            raise
+    new = pins_for(vetoes, mending.solution.installation.versions, prober.versions)
+    avoided = tuple(dict.fromkeys(veto.finding for veto in vetoes if veto.finding))
+    return Reviser(prober, mending, old).revise(new), avoided
+
+
+def _unpinned(job: Job, *, has_file: bool) -> list[Step]:
+    """The steps under the user's own lines of the constraint file, and without pinguard's."""
+    project = wiring_uv.pinned_project(job.build)
+    own = {os.path.realpath(path) for path in (job.output, project) if path}
+
+    def is_ours(demand: Demand) -> bool:
+        return demand.fallback and bool(
+            demand.source and os.path.realpath(demand.source.path) in own
+        )
+
+    in_file: tuple[Demand, ...] = ()
+    if has_file:
+        in_file = read_requirements(job.output, constraints=True, env=os.environ).step.constraints
+    return [
+        replace(step, constraints=tuple(c for c in (*step.constraints, *in_file) if not is_ours(c)))
+        for step in job.build.steps
+    ]

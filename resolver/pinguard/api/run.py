@@ -1,0 +1,88 @@
+"""What `check` and `pin` share: one repository, and one report from all of a plan's jobs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pinguard.api.jobs import Job, Plan
+from pinguard.api.options import Options
+from pinguard.api.results import judge_for, unused_ignores
+from pinguard.api.settings import with_index_options
+from pinguard.model.build import Step
+from pinguard.model.config import Config, Ignore
+from pinguard.model.errors import PinguardError
+from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.model.report import Report, TargetReport
+from pinguard.solve.outcome import Outcome
+from pinguard.solve.solver import Solver
+from pinguard.wheels.repository import Repository
+
+Work = Callable[[Job], tuple[TargetReport, frozenset[Ignore]]]
+
+
+def open_repository(options: Options) -> Repository:
+    return Repository(
+        offline=options.offline,
+        offline_ok=options.offline_ok,
+        max_age=options.max_age,
+        progress=options.progress,
+    )
+
+
+def solver_for(job: Job, steps: Sequence[Step], config: Config, repository: Repository) -> Solver:
+    return Solver(
+        repository,
+        judge_for(job.target, job.options, config, repository.answers),
+        [with_index_options(step, job.options) for step in steps],
+        job.build.gaps,
+        offline_ok=job.options.offline_ok,
+    )
+
+
+def require_judged(job: Job, outcome: Outcome) -> None:
+    """An "ok" over nothing would be a lie."""
+    read = (not outcome.distributions[package.name].unread for package in outcome.packages)
+    if any(read) or outcome.failures or job.options.offline_ok:
+        return
+    where = f" in {job.label}" if job.label else ""
+    reasons = [f"{f.package}: {f.message}" if f.version else f.message for f in outcome.findings]
+    raise PinguardError(
+        f"nothing{where} could be checked: " + ("; ".join(reasons[:3]) or "it installs no package"),
+        hint="`pinguard check` with no input judges what is really installed",
+    )
+
+
+def run_jobs(plan: Plan, options: Options, repository: Repository, work: Work) -> Report:
+    reports, skipped = [], list(plan.skipped)
+    used: set[Ignore] = set()
+    for job in plan.jobs:
+        try:
+            report, ignored = work(job)
+        except PinguardError as error:
+            if not job.discovered:
+                raise
+            skipped.append((job.label or job.target.name, error))
+        else:
+            reports.append(replace(report, label=job.label, build=job.build))
+            used |= ignored
+    if not reports and not options.offline_ok:
+        raise skipped[0][1] if skipped else PinguardError("there is nothing to check")
+    whole = not (skipped or options.targets)
+    warnings = [*repository.warnings, *(unused_ignores(plan.config, used) if whole else ())]
+    if reports:
+        last = reports[-1]
+        notes = (*last.notes, *repository.notes)
+        reports[-1] = replace(last, warnings=(*last.warnings, *warnings), notes=notes)
+    return Report(tuple(reports), repository.bytes_downloaded, tuple(map(_skipped, skipped)))
+
+
+def _skipped(entry: tuple[str, PinguardError]) -> Finding:
+    label, error = entry
+    return Finding(
+        Kind.NOT_CHECKED,
+        Verdict.UNCHECKED,
+        None,
+        None,
+        f"{label} was not checked: {error.message}",
+        hint=error.hint,
+        source=error.source,
+    )

@@ -1,0 +1,75 @@
+"""What `releases` and `inspect` share: one requirement, judged one release at a time."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.utils import NormalizedName, canonicalize_name
+
+from pinguard.api.options import Options
+from pinguard.api.results import judge_for
+from pinguard.api.settings import chosen_targets, find_config, over, with_index_options
+from pinguard.api.target import find_target
+from pinguard.model.build import Demand, Step
+from pinguard.model.config import Config
+from pinguard.model.distribution import Distribution
+from pinguard.model.errors import PinguardError
+from pinguard.model.target import Target
+from pinguard.project.requirements import parse_requirement, read_requirements
+from pinguard.solve.outcome import Judge
+from pinguard.solve.solver import Solver
+from pinguard.verdict.evidence import Evidence
+from pinguard.verdict.gpu_code import architectures
+from pinguard.wheels.repository import Repository
+
+
+@dataclass(frozen=True)
+class Single:
+    repository: Repository
+    options: Options
+    config: Config
+    target: Target
+    step: Step
+
+    @property
+    def demand(self) -> Demand:
+        return self.step.demands[0]
+
+    @property
+    def name(self) -> NormalizedName:
+        return canonicalize_name(self.demand.requirement.name)
+
+    def solver(self) -> Solver:
+        judge = judge_for(self.target, self.options, self.config, self.repository.answers)
+        return Solver(
+            self.repository, judge, [self.step], partial=self.options.no_deps, fresh=self.name
+        )
+
+
+def single(text: str, options: Options, repository: Repository) -> Single:
+    config = find_config((), options)
+    named = chosen_targets(config, options.targets)[0] if options.targets else config.defaults
+    options = over(options, named)
+    reading = parse_requirement(text)
+    if len(reading.step.demands) != 1 or reading.step.projects:
+        reason = f": {reading.gaps[0].reason}" if reading.gaps else ""
+        raise PinguardError(f"{text} does not name one package on an index, or a wheel{reason}")
+    constraints = tuple(
+        constraint
+        for path in map(Path, options.constraint_files)
+        for constraint in read_requirements(path, constraints=True, env=os.environ).step.constraints
+    )
+    step = with_index_options(replace(reading.step, constraints=constraints), options)
+    target = find_target(options, config, client=repository.client)
+    return Single(repository, options, config, target, step)
+
+
+def gpu_architectures(
+    judge: Judge, distribution: Distribution, path: str | None = None
+) -> tuple[str, ...]:
+    while True:
+        evidence = Evidence(judge.answers)
+        found = architectures(distribution, evidence, path)
+        if not evidence.wants:
+            return found
+        judge.learn(evidence.wants)

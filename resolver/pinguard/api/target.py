@@ -1,0 +1,129 @@
+"""From options and a build to the target that is meant."""
+
+from contextlib import closing, nullcontext
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from pinguard.api.options import Options
+from pinguard.model.build import Build, PythonChoice
+from pinguard.model.config import Config
+from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.target import Target
+from pinguard.targets.hardware import parse_hardware, system_hardware
+from pinguard.targets.mpi import find_mpi
+
+if TYPE_CHECKING:
+    from pinguard.net.client import Client
+
+_DOCKER_ARCH = {"x86_64": "amd64", "aarch64": "arm64"}
+
+
+def find_target(
+    options: Options, config: Config, build: Build | None = None, client: "Client | None" = None
+) -> Target:
+    build = build or Build()
+    if options.python and "/" not in options.python:
+        build = replace(build, python=replace(build.python, version=options.python))
+    options = replace(options, arch=options.arch or build.arch)
+    target = _named(options, config, build, client)
+    if target is None:
+        target = _this_system(options)
+        hardware = system_hardware(options.driver, options.gpus)
+    else:
+        hardware = parse_hardware(options.driver, options.gpus)
+    if build.dockerfile:
+        from pinguard.targets.extend import extend
+
+        target = _with_builder(extend(target, build), options, config, build, client)
+    target = replace(target, hardware=hardware)
+    return replace(target, mpi=find_mpi(target))
+
+
+def _named(
+    options: Options, config: Config, build: Build, client: "Client | None"
+) -> Target | None:
+    python = options.python or build.python.version
+    if options.root is not None:
+        from pinguard.targets.root import read_root
+
+        return read_root(options.root, python=python, arch=options.arch)
+    if options.snapshot is not None:
+        from pinguard.targets.snapshot import load_snapshot
+
+        return load_snapshot(options.snapshot, python=python, arch=options.arch)
+    if options.image is not None:
+        return _image(options.image, options, config, build.python, client)
+    if build.image is None:
+        return None
+    try:
+        return _image(build.image, options, config, build.python, client)
+    except PinguardError as error:
+        kind = UnreachableError if isinstance(error, UnreachableError) else PinguardError
+        source = error.source or build.image_source
+        raise kind(error.message, hint=error.hint, source=source) from error
+
+
+def _this_system(options: Options) -> Target:
+    from pinguard.targets.system import read_system
+
+    target = read_system(python=options.python)
+    if options.arch and options.arch not in (target.arch, _DOCKER_ARCH.get(target.arch)):
+        message = f"this system is {target.arch}, not {options.arch}"
+        raise PinguardError(message, hint="name an image of that architecture with --image")
+    return target
+
+
+def _image(
+    image: str, options: Options, config: Config, python: PythonChoice, client: "Client | None"
+) -> Target:
+    from pinguard.targets.catalogue import UnknownImageError, describe, facts_for
+
+    facts = facts_for(image, config.images)
+    if facts and facts.snapshot:
+        from pinguard.targets.snapshot import load_snapshot
+
+        wanted = options.python or python.version
+        return load_snapshot(facts.snapshot, python=wanted, arch=options.arch)
+    if options.python and "/" in options.python:
+        message = f"--python {options.python} is a path, and the files of {image} are not read"
+        raise PinguardError(message, hint="give a version, such as --python 3.12")
+    try:
+        return describe(image, arch=options.arch, python=python, facts=config.images)
+    except UnknownImageError as unknown:
+        try:
+            return _from_registry(image, options, python, client)
+        except UnknownImageError:
+            raise
+        except PinguardError as error:
+            kind = UnreachableError if isinstance(error, UnreachableError) else PinguardError
+            message = f"{unknown.message}, and its registry did not help: {error.message}"
+            raise kind(message, hint=unknown.hint) from error
+
+
+def _from_registry(
+    image: str, options: Options, python: PythonChoice, client: "Client | None"
+) -> Target:
+    from pinguard.net.client import Client
+    from pinguard.targets.catalogue import describe_config
+    from pinguard.targets.registry import read_config
+    from pinguard.wheels.cache import Cache
+
+    opened = nullcontext(client) if client else Client(offline=options.offline)
+    with opened as asking, closing(Cache()) as cache:
+        found = read_config(asking, image, options.arch, cache=cache, max_age=options.max_age)
+    return describe_config(
+        image, found.env, found.history, found.labels, arch=found.arch, python=python
+    )
+
+
+def _with_builder(
+    target: Target, options: Options, config: Config, build: Build, client: "Client | None"
+) -> Target:
+    """Source builds use the compiler of the stage in which they run."""
+    if build.builder_image is None:
+        return target
+    try:
+        nvcc = _image(build.builder_image, options, config, build.python, client).nvcc
+    except PinguardError:
+        nvcc = None
+    return replace(target, nvcc=nvcc, nvcc_known=nvcc is not None)

@@ -1,0 +1,1 @@
+"""Resolve on metadata, read the chosen wheels, judge them, veto what fails, resolve again."""

@@ -1,0 +1,121 @@
+"""The releases that could meet a requirement, in the order in which pip would try them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag
+from packaging.utils import NormalizedName, canonicalize_name
+from packaging.version import Version
+
+from pinguard.model.artifact import Artifact, Metadata
+from pinguard.model.build import Indexes, Step
+from pinguard.model.distribution import Distribution
+from pinguard.solve.markers import Markers
+from pinguard.wheels.metadata import python_specifier
+from pinguard.wheels.repository import Repository
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One release, as a file to install or as it came with the target."""
+
+    name: NormalizedName
+    version: Version
+    artifact: Artifact | None = None
+    preinstalled: Distribution | None = None
+    step: Step | None = field(default=None, compare=False, repr=False)
+
+    def metadata(self, repository: Repository) -> Metadata:
+        if self.preinstalled:
+            return self.preinstalled.metadata
+        assert self.artifact
+        return repository.metadata(self.artifact)
+
+
+class Shelf:
+    """The indexes, as one step sees them for one target."""
+
+    def __init__(
+        self, repository: Repository, step: Step, markers: Markers, ranks: Mapping[Tag, int]
+    ) -> None:
+        self.repository = repository
+        self.step = step
+        self.markers = markers
+        self._ranks = ranks
+        self._indexes: dict[NormalizedName, Indexes] = {}
+        self._hashes: dict[NormalizedName, frozenset[str]] = {}
+        for demand in (*step.constraints, *step.overrides, *step.demands):
+            if markers.applies(demand.requirement):
+                name = canonicalize_name(demand.requirement.name)
+                if demand.indexes:
+                    self._indexes[name] = demand.indexes
+                if demand.hashes:
+                    self._hashes[name] = demand.hashes
+        self._best: dict[tuple[NormalizedName, Version, bool], Artifact | None] = {}
+
+    def indexes(self, name: NormalizedName) -> Indexes:
+        return self._indexes.get(name, self.step.indexes)
+
+    def releases(self, name: NormalizedName) -> Mapping[Version, Sequence[Artifact]]:
+        return self.repository.releases(name, self.indexes(name))
+
+    def choices(self, name: NormalizedName, specifier: SpecifierSet) -> Iterator[Choice]:
+        exact = any(s.operator in ("==", "===") and "*" not in s.version for s in specifier)
+        wants_pre = self.step.pre or bool(specifier.prereleases)
+        deferred: list[Choice] = []
+        found = False
+        for version in self.releases(name):
+            if not specifier.contains(version, prereleases=True):
+                continue
+            if version.is_prerelease and not wants_pre and found:
+                continue
+            artifact = self.best_file(name, version, yanked=exact)
+            if artifact is None:
+                continue
+            choice = Choice(name, version, artifact, step=self.step)
+            early = version.is_prerelease and not wants_pre
+            if early or (self.step.prefer_binary and not artifact.is_wheel):
+                deferred.append(choice)
+            else:
+                found = True
+                yield choice
+        # PEP 440: a pre-release will do where nothing else does.
+        yield from (c for c in deferred if wants_pre or not found or not c.version.is_prerelease)
+
+    def best_file(
+        self, name: NormalizedName, version: Version, *, yanked: bool = False
+    ) -> Artifact | None:
+        key = (name, version, yanked)
+        if key not in self._best:
+            files = (f for f in self.releases(name)[version] if yanked or f.yanked is None)
+            self._best[key] = self._pick(name, files)
+        return self._best[key]
+
+    def fits(self, artifact: Artifact) -> bool:
+        return not artifact.is_wheel or not self._ranks.keys().isdisjoint(artifact.tags)
+
+    def _pick(self, name: NormalizedName, files: Iterable[Artifact]) -> Artifact | None:
+        hashes = self._hashes.get(name)
+        usable = [
+            file
+            for file in files
+            if self.fits(file)
+            and self._format_allowed(file)
+            and not (hashes and file.sha256 and file.sha256 not in hashes)
+            and self.markers.supports(python_specifier(file.requires_python))
+        ]
+        return max(usable, key=self._preference, default=None)
+
+    def _format_allowed(self, file: Artifact) -> bool:
+        step = self.step
+        against, exempt = (
+            (step.no_binary, step.only_binary)
+            if file.is_wheel
+            else (step.only_binary, step.no_binary)
+        )
+        return file.name not in against and (":all:" not in against or file.name in exempt)
+
+    def _preference(self, file: Artifact) -> tuple[object, ...]:
+        rank = min((self._ranks[tag] for tag in file.tags if tag in self._ranks), default=0)
+        return file.yanked is None, file.is_wheel, -rank, file.build

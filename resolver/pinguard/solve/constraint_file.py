@@ -1,0 +1,71 @@
+"""The text of a constraint file. Only the lines under pinguard's mark are ever touched."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from pinguard.model.errors import PinguardError
+from pinguard.model.report import Pin
+from pinguard.model.source import Source
+from pinguard.model.text import one_line
+
+FORMAT = 1
+MARK = "# pinguard:"
+HEADER = (
+    f"# Constraints kept by pinguard (format {FORMAT}). Lines without its mark stay as they are."
+)
+_FORMAT = re.compile(r"^# Constraints kept by pinguard \(format ([0-9]{1,9})\)", re.MULTILINE)
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_MAX_REASON = 300
+
+
+def is_pinguards(text: str) -> bool:
+    return bool(_FORMAT.search(text)) or any(_marked(_LINE.findall(text)))
+
+
+def read_pins(text: str, source: Source) -> list[Pin]:
+    found = _FORMAT.search(text)
+    if found and int(found[1]) > FORMAT:
+        message = f"it has format {found[1]}, and this pinguard knows format {FORMAT}"
+        raise PinguardError(message, hint="upgrade pinguard", source=source)
+    return [pin for _, pin in _marked(_LINE.findall(text))]
+
+
+def with_pins(text: str | None, pins: Sequence[Pin]) -> str:
+    lines = _LINE.findall(text or HEADER + "\n")
+    newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
+    marked = dict(_marked(lines))
+    if text and list(marked.values()) == list(pins):
+        return text
+    own = {number + offset for number in marked for offset in (0, 1)}
+    place = min(marked, default=len(lines))
+    before = "".join(lines[:place])
+    if before and not before.endswith(("\n", "\r")):
+        before += newline
+    block = "".join(f"{MARK} {_comment(pin.reason)}{newline}{pin}{newline}" for pin in pins)
+    return before + block + "".join(s for n, s in enumerate(lines) if n > place and n not in own)
+
+
+def _marked(lines: Sequence[str]) -> Iterator[tuple[int, Pin]]:
+    for number, (comment, line) in enumerate(pairwise(lines)):
+        if not comment.lstrip().startswith(MARK):
+            continue
+        try:
+            requirement = Requirement(line.strip())
+        except InvalidRequirement:
+            continue
+        # Anything that pinguard would not have written is the user's, mark or no mark.
+        operators = [specifier.operator for specifier in requirement.specifier]
+        if operators in (["!="], ["<"]) and not (requirement.marker or requirement.extras):
+            reason = comment.strip().removeprefix(MARK).strip()
+            name = canonicalize_name(requirement.name)
+            yield number, Pin(name, str(requirement.specifier), reason)
+
+
+def _comment(reason: str) -> str:
+    """pip reads the file in the locale's encoding, obeys `coding:`, and joins lines at `\\`."""
+    text = one_line(reason).encode("ascii", "backslashreplace").decode()[:_MAX_REASON]
+    return re.sub(r"coding(?=[:=])", "coding ", text).rstrip("\\ ")

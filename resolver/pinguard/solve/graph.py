@@ -1,0 +1,151 @@
+"""Who depends on whom in a set of packages, and through which line each one came."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from packaging.requirements import Requirement
+from packaging.utils import NormalizedName, canonicalize_name
+
+from pinguard.model.artifact import Metadata
+from pinguard.model.build import Demand
+from pinguard.model.target import Target
+from pinguard.solve.markers import Markers
+from pinguard.verdict.rules import Rules
+
+
+class Edge(NamedTuple):
+    name: NormalizedName
+    requirement: Requirement
+    guessed: bool = False
+
+
+def is_exact(requirement: Requirement) -> bool:
+    return bool(requirement.url) or any(
+        each.operator in ("==", "===") and not each.version.endswith("*")
+        for each in requirement.specifier
+    )
+
+
+class Dependencies:
+    """What a release requires on one target."""
+
+    def __init__(self, target: Target, rules: Rules) -> None:
+        self.markers = Markers(target)
+        self._rules = rules
+        self._toolkit = target.nvcc or target.cuda
+        self._known: dict[object, tuple[Metadata, tuple[Edge, ...]]] = {}
+
+    def of(self, metadata: Metadata, extras: Iterable[str] = ()) -> tuple[Edge, ...]:
+        # Hashing requirements is slow. The entry keeps `metadata` alive, and so its id unique.
+        key = (id(metadata), frozenset(extras))
+        if key not in self._known:
+            self._known[key] = metadata, tuple(self._edges(metadata, key[1]))
+        return self._known[key][1]
+
+    def _edges(self, metadata: Metadata, extras: frozenset[str]) -> Iterator[Edge]:
+        rules = self._rules.of(metadata.name) if metadata.guessed else ()
+        certain = {rule.compiles_against for rule in rules}
+        picks = [pick for rule in rules for pick in rule.build_picks]
+        for requirement in metadata.requires:
+            if self.markers.applies(requirement, extras):
+                name = canonicalize_name(requirement.name)
+                edge = Edge(name, requirement, metadata.guessed and name not in certain)
+                yield self._picked(edge, picks)
+
+    def _picked(self, edge: Edge, picks: Iterable[str]) -> Edge:
+        for pick in picks:
+            family = r"\d+".join(map(re.escape, pick.split("{cuda}")))
+            if self._toolkit and re.fullmatch(family, edge.name):
+                name = canonicalize_name(pick.replace("{cuda}", str(self._toolkit.major)))
+                return Edge(name, Requirement(f"{name}{edge.requirement.specifier}"))
+        return edge
+
+
+@dataclass(frozen=True)
+class Graph:
+    edges: Mapping[NormalizedName, tuple[Edge, ...]]
+    demands: Mapping[NormalizedName, Demand]
+    """The user's last word on each name."""
+    parents: Mapping[NormalizedName, NormalizedName]
+    """On a shortest way from a demand."""
+    guessed: frozenset[NormalizedName]
+    """Reached only through what an sdist's build may yet change."""
+
+    def ancestors(self, name: NormalizedName) -> list[NormalizedName]:
+        """From its parent to the package that the user asked for."""
+        found = []
+        while name in self.parents:
+            name = self.parents[name]
+            found.append(name)
+        return found
+
+    def demand_for(self, name: NormalizedName) -> Demand | None:
+        return self.demands.get([name, *self.ancestors(name)][-1])
+
+    def lockstep(self, name: NormalizedName) -> list[NormalizedName]:
+        """The packages that hold it at this release, by an unbroken chain of `==`."""
+        found = [name]
+        for child in found:
+            found += [
+                parent
+                for parent, edges in self.edges.items()
+                if parent not in found
+                and any(
+                    e.name == child and not e.guessed and is_exact(e.requirement) for e in edges
+                )
+            ]
+        return found[1:]
+
+
+def build_graph(
+    packages: Mapping[NormalizedName, Metadata], demands: Iterable[Demand], known: Dependencies
+) -> Graph:
+    named = [(canonicalize_name(demand.requirement.name), demand) for demand in demands]
+    edges = _edges(packages, named, known)
+    roots = {name: demand for name, demand in named if name in packages}
+    parents: dict[NormalizedName, NormalizedName] = {}
+    certain = _walk(roots, edges, parents, guesses=False)
+    reached = _walk(certain, edges, parents, guesses=True)
+    return Graph(edges, roots, parents, frozenset(reached) - frozenset(certain))
+
+
+def _edges(
+    packages: Mapping[NormalizedName, Metadata],
+    named: Iterable[tuple[NormalizedName, Demand]],
+    known: Dependencies,
+) -> dict[NormalizedName, tuple[Edge, ...]]:
+    extras: dict[NormalizedName, set[str]] = defaultdict(set)
+    for name, demand in named:
+        extras[name].update(map(canonicalize_name, demand.requirement.extras))
+    edges: dict[NormalizedName, tuple[Edge, ...]] = {}
+    pending = deque(packages)
+    while pending:
+        name = pending.popleft()
+        edges[name] = known.of(packages[name], extras[name])
+        for edge in edges[name]:
+            new = set(map(canonicalize_name, edge.requirement.extras)) - extras[edge.name]
+            if new and edge.name in packages:
+                extras[edge.name] |= new
+                pending.append(edge.name)
+    return edges
+
+
+def _walk(
+    start: Iterable[NormalizedName],
+    edges: Mapping[NormalizedName, tuple[Edge, ...]],
+    parents: dict[NormalizedName, NormalizedName],
+    *,
+    guesses: bool,
+) -> list[NormalizedName]:
+    order = list(start)
+    seen = set(order)
+    for name in order:
+        for edge in edges[name]:
+            if edge.name in edges and edge.name not in seen and (guesses or not edge.guessed):
+                seen.add(edge.name)
+                order.append(edge.name)
+                parents[edge.name] = name
+    return order

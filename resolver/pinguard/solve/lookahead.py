@@ -1,0 +1,52 @@
+"""Fetch pages and metadata ahead of the resolver, which asks for one thing at a time."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import NormalizedName, canonicalize_name
+
+from pinguard.model.errors import PinguardError
+from pinguard.solve.candidates import Shelf
+from pinguard.solve.graph import Dependencies
+
+_THREADS = 24
+
+
+class Lookahead:
+    """Only a guess at what will be asked: it changes no result, and its errors are dropped."""
+
+    def __init__(self, shelf: Shelf, dependencies: Dependencies) -> None:
+        self._shelf = shelf
+        self._dependencies = dependencies
+        self._pool = ThreadPoolExecutor(_THREADS, "pinguard-lookahead")
+        self._lock = threading.Lock()
+        self._limits: dict[NormalizedName, SpecifierSet] = {}
+        self._asked: set[tuple[NormalizedName, SpecifierSet, frozenset[str]]] = set()
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def expect(self, name: NormalizedName, specifier: SpecifierSet, extras: frozenset[str]) -> None:
+        with self._lock:
+            self._limits[name] = limit = self._limits.get(name, SpecifierSet()) & specifier
+            if (name, limit, extras) in self._asked:
+                return
+            self._asked.add((name, limit, extras))
+        with suppress(RuntimeError):  # Closed meanwhile.
+            self._pool.submit(self._fetch, name, specifier, extras)
+
+    def _fetch(self, name: NormalizedName, specifier: SpecifierSet, extras: frozenset[str]) -> None:
+        shelf = self._shelf
+        with suppress(PinguardError):
+            shelf.releases(name)
+            choice = next(shelf.choices(name, self._limits[name]), None)
+            choice = choice or next(shelf.choices(name, specifier), None)
+            if choice is None:
+                return
+            metadata = choice.metadata(shelf.repository)
+            for edge in () if shelf.step.no_deps else self._dependencies.of(metadata, extras):
+                if not edge.requirement.url:
+                    wanted = frozenset(map(canonicalize_name, edge.requirement.extras))
+                    self.expect(edge.name, edge.requirement.specifier, wanted)

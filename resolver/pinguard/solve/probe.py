@@ -1,0 +1,70 @@
+"""Judge releases that the installer would not pick today, but could be sent to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import NormalizedName, canonicalize_name
+from packaging.version import Version
+
+from pinguard.model.errors import LimitError
+from pinguard.model.finding import Mend
+from pinguard.solve.explain import UnresolvableError
+from pinguard.solve.graph import is_exact
+from pinguard.solve.mend import Mending
+from pinguard.solve.restrictions import Release
+from pinguard.solve.solver import Solution, Solver
+from pinguard.solve.vetoes import Veto, restrictions_for, veto_for
+
+LOOK_BACK = 5
+
+
+class Prober:
+    def __init__(self, solver: Solver, mending: Mending) -> None:
+        self._solver = solver
+        self._mending = mending
+        self._solution = mending.solution
+
+    def versions(self, name: NormalizedName, *, allowed: bool = False) -> Iterator[Version]:
+        """What the target can install, newest first; with `allowed`, only what the user allows."""
+        choice = self._solution.installation.choices.get(name)
+        shelves = self._solver.dry_run.shelves
+        shelf = next((s for s in shelves if choice and s.step is choice.step), shelves[-1])
+        specifier = SpecifierSet()
+        for demand in (*shelf.step.demands, *shelf.step.constraints) if allowed else ():
+            wanted = demand.requirement
+            if canonicalize_name(wanted.name) == name and shelf.markers.applies(wanted):
+                if wanted.url:
+                    return
+                specifier &= wanted.specifier
+        yield from (each.version for each in shelf.choices(name, specifier))
+
+    def probe(self, release: Release, *, alone: bool) -> Solution | None:
+        """The mended set, with this release in it and whatever must move along."""
+        graph = self._solution.outcome.graph
+        children = (e.name for e in graph.edges.get(release.name, ()) if is_exact(e.requirement))
+        held = {release.name, *graph.lockstep(release.name), *children}
+        only = [release.name] if alone else None
+        others = [veto for veto in self._mending.vetoes if veto.release.name not in held]
+        restrictions = restrictions_for(others, self._solution, allow_major=True)
+        exactly = {release.name: SpecifierSet(f"==={release.version}")}
+        try:
+            solution = self._solver.solve(replace(restrictions, specifiers=exactly), only=only)
+        except (UnresolvableError, LimitError):
+            return None
+        return solution if solution.installation.versions.get(release.name) else None
+
+    def look_back(self) -> Iterator[Veto]:
+        """A later conflict can send pip below the chosen release, so those must load too."""
+        choices = self._solution.installation.choices
+        for name in sorted(self._solution.outcome.uses_image_gpu):
+            chosen = choices[name]
+            if chosen.artifact is None or name in self._solution.outcome.graph.guessed:
+                continue
+            older = (v for v in self.versions(name, allowed=True) if v < chosen.version)
+            for version in islice(older, LOOK_BACK):
+                solution = self.probe(Release(name, version), alone=True)
+                for failure in solution.outcome.failures if solution else ():
+                    if solution and failure.package == name and failure.mend is Mend.RELEASE:
+                        yield veto_for(failure, solution)

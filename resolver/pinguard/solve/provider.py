@@ -1,0 +1,284 @@
+"""The resolvelib provider for one install step."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import NormalizedName, canonicalize_name
+from packaging.version import Version
+from resolvelib import AbstractProvider
+from resolvelib.structs import RequirementInformation
+
+from pinguard.model.artifact import Artifact, Metadata
+from pinguard.model.build import Demand, Gap, Installer
+from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.text import one_line
+from pinguard.solve.candidates import Choice, Shelf
+from pinguard.solve.graph import Dependencies
+from pinguard.solve.lookahead import Lookahead
+from pinguard.solve.restrictions import MAX_WALK, Release, Restrictions
+from pinguard.wheels.metadata import InvalidMetadataError
+
+_ANY = SpecifierSet()
+# No package can have these names.
+UNUSABLE = NormalizedName("<unusable>")
+_PAIR = "<pair>"
+
+
+class Key(NamedTuple):
+    name: NormalizedName
+    extras: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Need:
+    key: Key
+    specifier: SpecifierSet = _ANY
+    direct: Artifact | None = None
+    demand: Demand | None = field(default=None, compare=False)
+    reason: str = ""
+    """For `UNUSABLE`: why the release that has this need cannot be installed."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    key: Key
+    choice: Choice | None
+    """None where nothing is to be installed for it."""
+    side: SpecifierSet | None = None
+
+
+Information = RequirementInformation[Need, Candidate]
+
+
+class Provider(AbstractProvider[Need, Candidate, Key]):
+    def __init__(
+        self,
+        shelf: Shelf,
+        dependencies: Dependencies,
+        installed: Mapping[NormalizedName, Choice],
+        restrictions: Restrictions,
+        lookahead: Lookahead,
+        met: frozenset[NormalizedName],
+        *,
+        offline_ok: bool,
+    ) -> None:
+        self.shelf = shelf
+        self.gaps: dict[NormalizedName, Gap] = {}
+        self._step = step = shelf.step
+        self._dependencies = dependencies
+        self._installed = installed
+        self._restrictions = restrictions
+        self._lookahead = lookahead
+        self._met = met
+        self._offline_ok = offline_ok
+        self._order: dict[NormalizedName, int] = {}
+        self._first = {first.name for first, _ in restrictions.pairs}
+        self._demanded = {canonicalize_name(each.requirement.name) for each in step.demands}
+        self.constraints = self._by_name(step.constraints)
+        self._overridden = {canonicalize_name(each.requirement.name) for each in step.overrides}
+        self._overrides = self._by_name(step.overrides)
+
+    def _by_name(self, demands: Iterable[Demand]) -> dict[NormalizedName, list[Demand]]:
+        found = defaultdict(list)
+        for demand in demands:
+            if self.shelf.markers.applies(demand.requirement):
+                found[canonicalize_name(demand.requirement.name)].append(demand)
+        return found
+
+    def needs(self, requirement: Requirement, demand: Demand | None = None) -> Iterator[Need]:
+        name = canonicalize_name(requirement.name)
+        if name in self._met:
+            return
+        self._order.setdefault(name, len(self._order))
+        replacements = (each.requirement for each in self._overrides.get(name, ()))
+        for each in replacements if name in self._overridden else (requirement,):
+            named = (each, *(c.requirement for c in self.constraints.get(name, ())))
+            url = next((one.url for one in named if one.url), None)
+            try:
+                direct = self.shelf.repository.direct(url) if url else None
+            except InvalidMetadataError:
+                reason = f"{name} is built from {one_line(url or '')}"
+                self.gaps[name] = Gap(reason, demand.source if demand else None, name)
+                continue
+            extras = frozenset(map(canonicalize_name, requirement.extras | each.extras))
+            if direct is None and name not in self._installed:
+                self._lookahead.expect(name, each.specifier & self._limit(name), extras)
+            yield Need(Key(name), each.specifier, direct, demand)
+            if extras and not self._step.no_deps:
+                yield Need(Key(name, extras), each.specifier, direct, demand)
+
+    def _limit(self, name: NormalizedName) -> SpecifierSet:
+        limit = self._restrictions.specifiers.get(name, _ANY)
+        for constraint in self.constraints.get(name, ()):
+            limit &= constraint.requirement.specifier
+        return limit
+
+    def identify(self, requirement_or_candidate: Need | Candidate) -> Key:
+        return requirement_or_candidate.key
+
+    def narrow_requirement_selection(
+        self,
+        identifiers: Iterable[Key],
+        resolutions: Mapping[Key, Candidate],
+        candidates: Mapping[Key, Iterator[Candidate]],
+        information: Mapping[Key, Iterator[Information]],
+        backtrack_causes: Sequence[Information],
+    ) -> Iterable[Key]:
+        keys = list(identifiers)
+        causes = {cause.requirement.key for cause in backtrack_causes}
+        causes |= {cause.parent.key for cause in backtrack_causes if cause.parent}
+        return [key for key in keys if key in causes] or keys
+
+    def get_preference(
+        self,
+        identifier: Key,
+        resolutions: Mapping[Key, Candidate],
+        candidates: Mapping[Key, Iterator[Candidate]],
+        information: Mapping[Key, Iterator[Information]],
+        backtrack_causes: Sequence[Information],
+    ) -> Any:
+        needs = [each.requirement for each in information[identifier]]
+        exact = any(
+            need.direct or any(each.operator in ("==", "===") for each in need.specifier)
+            for need in needs
+        )
+        name = identifier.name
+        return not exact, name not in self._first, self._order.get(name, -1), not identifier.extras
+
+    def find_matches(
+        self,
+        identifier: Key,
+        requirements: Mapping[Key, Iterator[Need]],
+        incompatibilities: Mapping[Key, Iterator[Candidate]],
+    ) -> Callable[[], Iterator[Candidate]] | list[Candidate]:
+        name = identifier.name
+        needs = list(requirements[identifier])
+        refused = set(incompatibilities[identifier])
+        if name == UNUSABLE:
+            return []
+        if name.startswith(_PAIR):
+            sides = {Candidate(identifier, None, need.specifier) for need in needs}
+            return list(sides - refused) if len(sides) == 1 else []
+        if identifier.extras:
+            needs += requirements.get(Key(name), ())
+
+        def matches() -> Iterator[Candidate]:
+            found = (Candidate(identifier, choice) for choice in self._choices(name, needs))
+            return (candidate for candidate in found if candidate not in refused)
+
+        return matches
+
+    def _choices(self, name: NormalizedName, needs: Sequence[Need]) -> Iterator[Choice | None]:
+        specifier = self._limit(name)
+        for need in needs:
+            specifier &= need.specifier
+        try:
+            choices = self._unrestricted(name, specifier, {n.direct for n in needs if n.direct})
+            yield from self._restricted(name, choices)
+        except UnreachableError as error:
+            if not self._offline_ok:
+                raise
+            source = next((need.demand.source for need in needs if need.demand), None)
+            self.gaps[name] = Gap(f"{name} could not be looked up: {error.message}", source, name)
+            yield None
+
+    def _unrestricted(
+        self, name: NormalizedName, specifier: SpecifierSet, direct: set[Artifact]
+    ) -> Iterator[Choice]:
+        if direct:
+            file = direct.pop()
+            fits = self.shelf.fits(file) and specifier.contains(file.version, prereleases=True)
+            if fits and not direct:
+                yield Choice(name, file.version, file, step=self._step)
+            return
+        offered = self.shelf.choices(name, specifier)
+        present = self._installed.get(name)
+        if present is None or not specifier.contains(present.version, prereleases=True):
+            yield from offered
+        elif self._step.reinstall:
+            yield from chain(offered, [present])
+        else:
+            if self._upgrades(name):
+                newer = self.shelf.choices(name, specifier)
+                yield from (choice for choice in newer if choice.version > present.version)
+            yield present
+            yield from (choice for choice in offered if choice.version != present.version)
+
+    def _upgrades(self, name: NormalizedName) -> bool:
+        # pip upgrades only what is named, uv all that it resolves.
+        step = self._step
+        return step.upgrade and (name in self._demanded or step.installer is not Installer.PIP)
+
+    def _restricted(self, name: NormalizedName, choices: Iterable[Choice]) -> Iterator[Choice]:
+        restrictions = self._restrictions
+        anchor = restrictions.anchors.get(name)
+        walked = 0
+        for choice in choices:
+            if anchor and choice.version < anchor.version:
+                walked += 1
+                crossed = _major(choice.version) != _major(anchor.version)
+                if walked > MAX_WALK or (crossed and not restrictions.allow_major):
+                    return
+            if Release(name, choice.version) not in restrictions.banned:
+                yield choice
+
+    def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
+        choice = candidate.choice
+        if choice is None:
+            return candidate.side is None or candidate.side == requirement.specifier
+        if requirement.direct and requirement.direct != choice.artifact:
+            return False
+        return requirement.specifier.contains(choice.version, prereleases=True)
+
+    def get_dependencies(self, candidate: Candidate) -> Iterable[Need]:
+        choice, extras = candidate.choice, candidate.key.extras
+        if choice is None:
+            return []
+        try:
+            metadata = choice.metadata(self.shelf.repository)
+        except InvalidMetadataError as error:
+            return [Need(Key(UNUSABLE), reason=error.message)]
+        except PinguardError as error:
+            if self._offline_ok and isinstance(error, UnreachableError):
+                return []
+            raise
+        if reason := choice.artifact and self._unusable(metadata, extras):
+            return [Need(Key(UNUSABLE), reason=reason)]
+        needs = list(self._pair_sides(Release(choice.name, choice.version)))
+        if extras:
+            needs.append(Need(Key(choice.name), SpecifierSet(f"==={choice.version}")))
+        for edge in () if self._step.no_deps else self._dependencies.of(metadata, extras):
+            # A package may ask for its own extras, but not for another release of itself.
+            needs += (
+                replace(need, specifier=SpecifierSet(f"==={choice.version}"))
+                if edge.name == choice.name
+                else need
+                for need in self.needs(edge.requirement)
+                if need.key != candidate.key
+            )
+        return needs
+
+    def _unusable(self, metadata: Metadata, extras: frozenset[str]) -> str | None:
+        release = Release(metadata.name, metadata.version)
+        if not self.shelf.markers.supports(metadata.requires_python):
+            return f"{release} requires Python {metadata.requires_python}"
+        anchor = self._restrictions.anchors.get(metadata.name)
+        if anchor and (lost := (extras & anchor.extras) - metadata.extras):
+            return f"{release} has no extra {min(lost)}"
+        return None
+
+    def _pair_sides(self, release: Release) -> Iterator[Need]:
+        """A virtual package for each pair, of which the two sides need different versions."""
+        for number, pair in enumerate(self._restrictions.pairs):
+            if release in pair:
+                key = Key(NormalizedName(f"{_PAIR}{number}"))
+                yield Need(key, SpecifierSet(f"=={pair.index(release)}"))
+
+
+def _major(version: Version) -> tuple[int, int]:
+    return version.epoch, version.major

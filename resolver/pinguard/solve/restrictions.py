@@ -1,0 +1,32 @@
+"""What pinguard adds to the user's requirements while it searches."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import NormalizedName
+from packaging.version import Version
+
+from pinguard.model.artifact import Metadata
+
+MAX_WALK = 20
+
+
+class Release(NamedTuple):
+    name: NormalizedName
+    version: Version
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+
+@dataclass(frozen=True)
+class Restrictions:
+    specifiers: Mapping[NormalizedName, SpecifierSet] = field(default_factory=dict)
+    banned: frozenset[Release] = frozenset()
+    pairs: tuple[tuple[Release, Release], ...] = ()
+    """Never both. The first is decided first, so that the second gives way."""
+    anchors: Mapping[NormalizedName, Metadata] = field(default_factory=dict)
+    """The release from which a walk back started; it may not stray far from it."""
+    allow_major: bool = False

@@ -1,0 +1,66 @@
+"""One build on one target: resolve it under given restrictions, read it, and judge it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from packaging.utils import NormalizedName
+
+from pinguard.model.build import Gap, Step
+from pinguard.solve.install import DryRun, Installation
+from pinguard.solve.outcome import Judge, Outcome
+from pinguard.solve.restrictions import Restrictions
+from pinguard.wheels.repository import Repository
+
+
+@dataclass(frozen=True)
+class Solution:
+    installation: Installation
+    outcome: Outcome
+
+
+class Solver:
+    def __init__(
+        self,
+        repository: Repository,
+        judge: Judge,
+        steps: Sequence[Step],
+        gaps: tuple[Gap, ...] = (),
+        *,
+        offline_ok: bool = False,
+        partial: bool = False,
+        fresh: NormalizedName | None = None,
+    ) -> None:
+        self.judge = judge
+        self.dry_run = DryRun(
+            repository, judge.target, steps, judge.dependencies, offline_ok=offline_ok, fresh=fresh
+        )
+        self._repository = repository
+        self._gaps = gaps
+        self._partial = partial
+        self._solutions: dict[object, Solution] = {}
+
+    def solve(
+        self,
+        restrictions: Restrictions | None = None,
+        *,
+        only: Iterable[NormalizedName] | None = None,
+    ) -> Solution:
+        """With `only`, the other packages are no more than neighbours."""
+        installation = self.dry_run.install(restrictions or Restrictions())
+        subjects = installation.touched if only is None else installation.touched & set(only)
+        key = (frozenset(installation.choices.values()), subjects)
+        if key not in self._solutions:
+            self._solutions[key] = Solution(installation, self._judge(installation, subjects))
+        return self._solutions[key]
+
+    def _judge(self, installation: Installation, subjects: frozenset[NormalizedName]) -> Outcome:
+        choices = installation.choices.values()
+        read = iter(self._repository.distributions(c.artifact for c in choices if c.artifact))
+        return self.judge.judge(
+            [choice.preinstalled or next(read) for choice in choices],
+            subjects,
+            installation.demands,
+            replaced=installation.replaced,
+            gaps=self._gaps + installation.gaps,
+            partial=self._partial,
+        )
