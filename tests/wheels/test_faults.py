@@ -1,5 +1,6 @@
 """Against an index that misbehaves, a run is right or it stops with the cause."""
 
+import os
 import random
 import re
 from collections import Counter
@@ -8,14 +9,21 @@ from contextlib import contextmanager
 
 import pytest
 
+from pinguard.api.check import check
+from pinguard.api.options import Options
+from pinguard.api.pin import pin
 from pinguard.model.build import Indexes
 from pinguard.model.errors import PinguardError
+from pinguard.model.finding import Verdict
 from pinguard.wheels.metadata import InvalidMetadataError
 from pinguard.wheels.repository import Repository
 from tests.kit.faults import KINDS, Faults, hurry, storage_for
 from tests.kit.index import Index, Served
 from tests.kit.native import shared_object, wheel
 
+RUNS = int(os.environ.get("PINGUARD_FAULT_RUNS", 100))
+"""For each of the three tests."""
+IMAGE = "nvidia/cuda:12.9.0-cudnn-devel-ubuntu24.04"
 LIBRARY = "demo/libdemo.so"
 NEEDS = {"2.0": "libcudart.so.13", "1.0": "libcudart.so.12"}
 CAUSE = re.compile(
@@ -25,7 +33,8 @@ CAUSE = re.compile(
 
 
 @pytest.fixture(autouse=True)
-def _hurried(_isolated, monkeypatch):
+def _hurried(_isolated, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     hurry(monkeypatch, timeout=0.2)
     monkeypatch.setenv("PIP_RETRIES", "3")
 
@@ -74,23 +83,60 @@ def once_healed(run):
     return next(filter(None, (outcome(run) for _ in range(5))))
 
 
-def needs_read(indexes):
+def needs_read(indexes, seed):
     with Repository() as repository:
         releases = repository.releases("demo", indexes)
         found = repository.distributions(files[0] for files in releases.values())
     return {str(each.version): each.libraries[LIBRARY].needed[0] for each in found}
 
 
-def test_300_runs_on_one_cache_read_the_truth_or_stop_and_poison_nothing(tmp_path):
-    def run(seed):
-        with misbehaving(tmp_path, seed) as (index, indexes):
-            found = outcome(lambda: needs_read(indexes))
-            assert found in (None, NEEDS), seed
+def hold_to_the_truth(folder, seeds, run, truth):
+    """All runs share one cache. Each is repeated once its index is sound, to show poison."""
+
+    def one(seed):
+        with misbehaving(folder, seed) as (index, indexes):
+            found = outcome(lambda: run(indexes, seed))
+            assert found in (None, truth), seed
             faults, index.fault = index.fault, None
-            assert once_healed(lambda: needs_read(indexes)) == NEEDS, seed
+            assert once_healed(lambda: run(indexes, seed)) == truth, seed
         return faults.fired + Counter(["right" if found else "stopped"])
 
     with ThreadPoolExecutor(8) as pool:
-        total = sum(pool.map(run, range(300)), Counter())
+        total = sum(pool.map(one, seeds), Counter())
     assert set(total) == {*KINDS, "right", "stopped"}
     assert total["right"] > total["stopped"]
+
+
+def options_for(indexes):
+    return Options(
+        image=IMAGE, index_url=indexes.index_url, extra_index_urls=indexes.extra_index_urls
+    )
+
+
+def test_wheels_are_read_right_or_not_at_all(tmp_path):
+    hold_to_the_truth(tmp_path, range(RUNS), needs_read, NEEDS)
+
+
+def test_check_gives_the_right_verdict_or_none(tmp_path):
+    def verdicts(indexes, seed):
+        (target,) = check("demo", options_for(indexes)).targets
+        packages = [(str(package.version), package.verdict) for package in target.packages]
+        return packages, [str(constraint) for constraint in target.constraints]
+
+    truth = ([("2.0", Verdict.FAIL)], ["demo!=2.0"])
+    hold_to_the_truth(tmp_path, range(RUNS, 2 * RUNS), verdicts, truth)
+
+
+def test_pin_never_lifts_a_pin_that_is_still_needed(tmp_path):
+    def pinned(indexes, seed):
+        output = tmp_path / f"{seed}.txt"
+        output.write_text("# pinguard: it needs CUDA 13\ndemo!=2.0\n")
+        try:
+            (target,) = pin("demo", options_for(indexes), output=output).targets
+        finally:
+            assert [line for line in output.read_text().splitlines() if line[:1].isalpha()] == [
+                "demo!=2.0"
+            ], seed
+        return [(str(package.version), package.verdict) for package in target.packages]
+
+    hold_to_the_truth(tmp_path, range(2 * RUNS, 3 * RUNS), pinned, [("1.0", Verdict.OK)])

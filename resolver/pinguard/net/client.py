@@ -127,11 +127,12 @@ class Client:
         return Attempts(url, retries, self._closed, self._outages)
 
     @contextmanager
-    def attempt(self, request: Request, attempts: Attempts) -> Iterator[Stream]:
+    def attempt(self, request: Request, attempts: Attempts | None = None) -> Iterator[Stream]:
         """One try, through its redirects. It, and its chunks, may raise `TransientError`."""
         request = self._with_login(request)
+        patient = attempts is None or attempts.is_last
         for _ in range(MAX_REDIRECTS + 1):
-            with self._exchange(request, patient=attempts.is_last) as stream:
+            with self._exchange(request, patient=patient) as stream:
                 if stream.status in _REDIRECTS and "location" in stream.headers:
                     _short_body(stream)
                     request = self._redirected(request, stream)
