@@ -9,6 +9,7 @@ from pinguard.elf.dynamic import Dynamic, read_dynamic
 from pinguard.elf.layout import MAX_ENTRIES, InvalidElfError, read_layout
 from pinguard.elf.source import Bytes
 from pinguard.model.elf import Import, Symbols
+from pinguard.model.exports import Exports
 
 MAX_SYMBOLS = 2_000_000
 
@@ -30,27 +31,24 @@ def read_symbols(file: Bytes) -> Symbols:
 
 
 def symbols_of(dynamic: Dynamic) -> Symbols:
-    rows = list(symbol_rows(dynamic))
+    rows, numbers = symbol_rows(dynamic), version_numbers(dynamic, symbol_count(dynamic))
     # Numbers 0 and 1 mean "no version", although the file's own name is definition 1.
     needs = {n & _VERSION_NUMBER: need for n, need in dynamic.version_needs if n > 1}
     versions = {number: need.name for number, need in needs.items()}
     versions.update((n & _VERSION_NUMBER, name) for n, name in dynamic.version_defs if n > 1)
     imports: list[Import] = []
-    exports: set[str] = set()
-    for (offset, info, other, section), number in zip(
-        rows, version_numbers(dynamic, len(rows)), strict=True
-    ):
+    exports: list[str] = []
+    for (offset, info, other, section), number in zip(rows, numbers, strict=True):
         if not offset or info >> 4 == _STB_LOCAL:
             continue
         if _is_export(info, other, section):
             name, version = dynamic.string(offset), versions.get(number, "")
             dynamic.count_name(len(version))
-            exports.add(name)
-            exports.add(f"{name}@{version}")
+            exports.append(f"{name}@{version}")
         elif not section and info >> 4 != _STB_WEAK:
             name, need = dynamic.string(offset), needs.get(number)
             imports.append(Import(name, need.name, need.library) if need else Import(name))
-    return Symbols(tuple(imports), frozenset(exports))
+    return Symbols(tuple(imports), Exports.of(exports))
 
 
 def module_names(dynamic: Dynamic) -> tuple[str, ...]:

@@ -5,13 +5,13 @@ Data that was not written here raises `ValueError`.
 
 import json
 import zlib
-from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
 from pinguard.model.elf import Elf, ElfKind, Import, Symbols, Unread, VersionNeed
+from pinguard.model.exports import Exports
 
-MAX_SYMBOLS_BYTES = 768 << 20
+MAX_SYMBOLS_BYTES = 384 << 20
 
 _DEFAULTS = {field.name: field.default for field in fields(Elf)}
 _LISTS = ("needed", "rpath", "runpath", "version_defs", "modules")
@@ -36,27 +36,23 @@ def facts_from_data(data: Any) -> Elf | Unread:
 
 
 def symbols_to_bytes(symbols: Symbols, level: int = 1) -> bytes:
-    exports = sorted(symbols.exports - _plain_names(symbols.exports))
-    # No name holds a NUL, and splitting is much faster than parsing JSON.
-    text = "\0".join([json.dumps(symbols.imports, separators=(",", ":")), *exports])
-    return zlib.compress(text.encode(), level)
+    exports = symbols.exports
+    if not isinstance(exports, Exports):
+        exports = Exports.of(exports - {name.rpartition("@")[0] for name in exports})
+    imports = json.dumps(symbols.imports, separators=(",", ":"))
+    return zlib.compress(imports.encode() + exports.packed, level)
 
 
 def symbols_from_bytes(data: bytes) -> Symbols:
     try:
         inflater = zlib.decompressobj()
-        text = inflater.decompress(data, MAX_SYMBOLS_BYTES).decode()
-        if not inflater.eof:
+        text = inflater.decompress(data, MAX_SYMBOLS_BYTES)
+        if not inflater.eof or not text.endswith(b"\0"):
             raise ValueError("a symbol table is cut short, or too large")
-        imports, *exports = text.split("\0")
-        rows = json.loads(imports)
-        return Symbols(tuple(Import(*row) for row in rows), _plain_names(exports).union(exports))
+        cut = text.index(0)
+        return Symbols(tuple(Import(*row) for row in json.loads(text[:cut])), Exports(text[cut:]))
     except (zlib.error, TypeError, RecursionError) as error:
         raise ValueError(f"not a symbol table: {error}") from error
-
-
-def _plain_names(exports: Iterable[str]) -> frozenset[str]:
-    return frozenset(name.rpartition("@")[0] for name in exports if "@" in name)
 
 
 def _plain(value: object) -> object:

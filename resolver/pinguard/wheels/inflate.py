@@ -4,6 +4,7 @@ import io
 import zlib
 from bisect import bisect_right
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,9 +13,10 @@ from pinguard.wheels.ranges import Ranges
 
 WINDOW = 32 << 10
 
-_STEP = 512 << 10
+_INPUT = 32 << 10
+_STEP = 256 << 10
 _READ_AHEAD = 4 << 10
-_MAX_CHECKPOINTS = 24
+_MAX_CHECKPOINTS = 8
 _LEAST_REQUEST = 48 << 10
 _KEPT = 32 << 20
 """What is further than this from the start of a stream is only passing through."""
@@ -151,5 +153,14 @@ class Inflater:
         # Growing with the distance covered keeps the requests few when reads are small.
         length = max(int((goal - self._position) * self._ratio), done // 2, _LEAST_REQUEST)
         end = min(self._fetched + length, data.end)
-        self._run = data.ranges.next_run(self._fetched, end, keep=end - data.start <= _KEPT)
+        keep = end - data.start <= _KEPT
+        self._run = _sliced(data.ranges.next_run(self._fetched, end, keep))
         return next(self._run)
+
+
+def _sliced(chunks: Generator[bytes, None, None]) -> Generator[bytes, None, None]:
+    """zlib copies the input that a call leaves over, and each checkpoint holds on to that."""
+    with closing(chunks):
+        for chunk in chunks:
+            for start in range(0, len(chunk), _INPUT):
+                yield chunk[start : start + _INPUT]
