@@ -13,7 +13,7 @@ from pinguard.cli.console import COULD_NOT_RUN, INTERRUPTED, SUCCESS, aside, gua
 from pinguard.cli.help import HelpfulCommand
 from pinguard.model.errors import PinguardError
 
-COMMANDS = ("check", "pin", "releases", "inspect", "info", "snapshot", "bundle", "cache")
+COMMANDS = ("check", "pin", "releases", "inspect", "info", "init", "snapshot", "bundle", "cache")
 """Each is a module of this folder, with `EXAMPLES` and a function of its own name.
 
 The function returns the exit code, or None for success.
