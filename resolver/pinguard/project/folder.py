@@ -23,7 +23,8 @@ class Project:
         """`path` is one of its files on this machine, and `folder` its place for the installer."""
         self.folder = folder
         self.view = view
-        toml = path if path.suffix == ".toml" else view.file(folder, "pyproject.toml")
+        self.path = path
+        toml = self._file("pyproject.toml")
         self.root: Node = read_toml(toml) if toml else parse_toml(path, "")
         self.source = source_of(path)
         self.poetry = self.root["tool"]["poetry"]
@@ -67,6 +68,10 @@ class Project:
         found.compiles |= backend.startswith(_COMPILING_BACKENDS)
         return found
 
+    def _file(self, name: str) -> Path | None:
+        given = self.path.suffix.lower() == Path(name).suffix
+        return self.path if given else self.view.file(self.folder, name)
+
     def _computed(self, what: str) -> Gap:
         return Gap(
             f"the project's build computes its {what}", self.root["project"]["dynamic"].source
@@ -75,9 +80,9 @@ class Project:
     def _from_tools(self) -> Declared:
         """Later layers win, as setup.py does over setup.cfg."""
         layers = []
-        if cfg := self.view.file(self.folder, "setup.cfg"):
+        if cfg := self._file("setup.cfg"):
             layers.append(read_setup_cfg(cfg, self.folder, self.view))
-        if script := self.view.file(self.folder, "setup.py"):
+        if script := self._file("setup.py"):
             layers.append(read_setup_py(script))
         layers += [self._from_named_files(), poetry.declared(self.poetry)]
         found = Declared()

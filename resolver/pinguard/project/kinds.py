@@ -65,7 +65,7 @@ def is_requirements_name(path: Path) -> bool:
 def _kind_of_file(path: Path) -> Kind:
     if path.name.lower().endswith(ARCHIVES):
         return Kind.REQUIREMENT
-    if path.name in PROJECT_FILES:
+    if path.name.lower() in PROJECT_FILES:
         return Kind.PROJECT
     if path.name in LOCK_NAMES or is_pylock(path):
         return Kind.LOCK
@@ -76,7 +76,7 @@ def _kind_of_file(path: Path) -> Kind:
     text = read_text(path) if path.is_file() else ""
     if _LOCK_TABLE.search(text):
         return Kind.LOCK
-    if path.suffix == ".toml":
+    if path.suffix.lower() == ".toml":
         return Kind.PROJECT
     return Kind.DOCKERFILE if _FROM.search(text) else Kind.REQUIREMENTS
 

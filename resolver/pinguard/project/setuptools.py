@@ -39,14 +39,14 @@ def needs_in_files(names: Iterable[str], folder: str, view: View, source: Source
 
 
 def read_setup_cfg(path: Path, folder: str, view: View) -> Declared:
-    text = read_text(path)
+    rows = physical_lines(read_text(path))
     parser = configparser.RawConfigParser(strict=False)
     try:
-        parser.read_string(text, path.name)
+        parser.read_file(rows, path.name)
     except configparser.Error as error:
         problem = one_line(" ".join(str(error).split()))
         raise PinguardError(problem, source=source_of(path)) from error
-    lines = [line.strip() for line in physical_lines(text)]
+    lines = [line.strip() for line in rows]
 
     def listed(section: str, key: str) -> Needs:
         value = parser[section][key]

@@ -13,7 +13,7 @@ from pinguard.project.dockerfile.instructions import Instruction, parse_dockerfi
 from pinguard.project.text import shown
 from pinguard.project.wiring_edits import Changes, Draft
 
-FOLDER_IN_IMAGE = "/etc/pinguard"
+IN_IMAGE = "/etc/pinguard/constraints.txt"
 
 _VARIABLES = {Installer.PIP: "PIP_CONSTRAINT", Installer.UV_PIP: "UV_CONSTRAINT"}
 _DROPS_VARIABLES = re.compile(r"\bsudo\s|\bsu\s|\benv\s+-i\b|\s--isolated\b")
@@ -37,12 +37,14 @@ def wire_dockerfile(
         )
         return
     rules = Context.at(context, dockerfile)
-    if rules.ignore_file and rules.ignores(constraint_file):
+    ignored = rules.ignores(constraint_file)
+    if rules.ignore_file and ignored:
         changes.to(rules.ignore_file).append(f"!{name}\n")
     stages = _Stages(changes.to(dockerfile), name, base_env)
-    for step in steps:
-        if step.run and not stages.wire(step, step.run):
-            changes.left.append(f"{step.source}: add `-c {stages.inside}` to this command")
+    left = [step for step in steps if step.run and not stages.wire(step, step.run)]
+    if constraint_file.exists() and not ignored and not stages.draft.insertions:
+        left = list(steps)  # The lines are all there, so these commands drop the variable.
+    changes.left += [f"{step.source}: add `-c {IN_IMAGE}` to this command" for step in left]
 
 
 @dataclass
@@ -58,16 +60,16 @@ class _Stages:
         text = self.draft.file.text
         self.instructions = parse_dockerfile(text, shown(self.draft.path)).instructions
         self.rows = text.split("\n")
-        self.inside = f"{FOLDER_IN_IMAGE}/{re.sub(r'[^A-Za-z0-9._-]', '-', Path(self.name).name)}"
 
     def wire(self, step: Step, run: Run) -> bool:
         variable = _VARIABLES[step.installer]
         instruction = next(i for i in self.instructions if i.first_line <= run.line <= i.last_line)
         earlier = self._before(instruction)
-        copied = any(i.keyword == "COPY" and self.inside in i.arguments.value for i in earlier)
+        copies = [each.arguments.value for each in earlier if each.keyword == "COPY"]
+        copied = any(self.name in words and IN_IMAGE in words for words in copies)
         if not copied and not self._in_force("COPY", [*earlier, instruction]):
             plain = re.fullmatch(r"[\w./+@-]+", self.name)
-            words = f"{self.name} {self.inside}" if plain else json.dumps([self.name, self.inside])
+            words = f"{self.name} {IN_IMAGE}" if plain else json.dumps([self.name, IN_IMAGE])
             self._add("COPY", instruction, f"COPY {words}")
         command = "\n".join(self.rows[instruction.first_line - 1 : instruction.last_line])
         replaced = run.constraint_flag and step.installer is Installer.UV_PIP
@@ -76,7 +78,7 @@ class _Stages:
         if not self._in_force(variable, [*earlier, instruction]):
             taken = self.base_env is None or variable in self.base_env
             taken |= any(_sets(each, variable) for each in earlier)
-            value = f'"${{{variable}}} {self.inside}"' if taken else self.inside
+            value = f'"${{{variable}}} {IN_IMAGE}"' if taken else IN_IMAGE
             self._add(variable, instruction, f"ENV {variable}={value}")
         return True
 
@@ -96,6 +98,8 @@ class _Stages:
 
     def _in_force(self, what: str, history: list[Instruction]) -> bool:
         for each in reversed(history):
+            if _sets(each, what) and IN_IMAGE in each.arguments.value:
+                return True
             if _sets(each, what) and not re.search(rf"\$\{{?{what}", each.arguments.value):
                 return False
             if each.first_line in self.added.get(what, ()):
@@ -112,10 +116,12 @@ class _Stages:
         self.draft.insert(self._offset(row), f"{indent}{line}\n")
 
     def _add_option(self, step: Step) -> bool:
-        row = (step.source.line or 1) - 1 if step.source else 0
+        if not (step.source and step.source.line and step.source.path == shown(self.draft.path)):
+            return False  # The command stands in a script, which is also run outside the image.
+        row = step.source.line - 1
         calls = list(_INSTALL.finditer(self.rows[row]))
-        for call in calls:
-            self.draft.insert(self._offset(row) + call.end(), f" -c {self.inside}")
+        for call in calls if IN_IMAGE not in self.rows[row] else ():
+            self.draft.insert(self._offset(row) + call.end(), f" -c {IN_IMAGE}")
         return bool(calls)
 
     def _offset(self, row: int) -> int:

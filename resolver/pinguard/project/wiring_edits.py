@@ -19,6 +19,9 @@ class Edit:
     def content(self) -> bytes:
         return (self.before or TextFile("")).encode(self.after)
 
+    def is_stale(self) -> bool:
+        return (read_file(self.path) if self.path.exists() else None) != self.before
+
     def diff(self) -> list[str]:
         old, new = (
             [line.rstrip("\r\n") for line in physical_lines(text)]

@@ -1,0 +1,132 @@
+"""Set a project up: its configuration, its constraint files, and the lines that use them."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from pinguard.api.jobs import Job, Plan, plan
+from pinguard.api.options import Options
+from pinguard.atomic import write_atomically
+from pinguard.model.config import Config, NamedTarget
+from pinguard.model.errors import PinguardError
+from pinguard.project.config import CONFIG_NAME
+from pinguard.project.config_text import config_text, is_secret
+from pinguard.project.text import shown
+from pinguard.project.wiring import Wire, wire
+from pinguard.project.wiring_edits import Edit
+from pinguard.solve.constraint_file import with_pins
+from pinguard.targets.catalogue import facts_for
+
+_STORED = [each.name for each in fields(NamedTarget) if hasattr(Options(), each.name)]
+_PATHS = ("root", "snapshot", "context")
+
+
+@dataclass(frozen=True)
+class Setup:
+    edits: tuple[Edit, ...]
+    """A file comes before those that refer to it, so the build works after each one."""
+    unwired: tuple[str, ...]
+    """The install steps that no edit can reach, each with what to do about it."""
+    notes: tuple[str, ...]
+    next_command: str
+
+    def apply(self) -> None:
+        for edit in self.edits:
+            if edit.is_stale():
+                problem = f"{shown(edit.path)} has changed since it was read"
+                raise PinguardError(problem, hint="run `pinguard init` again")
+        for edit in self.edits:
+            write_atomically(edit.path, edit.content)
+
+
+def init(
+    inputs: Sequence[str] | str = (), options: Options | None = None, *, write: bool = True
+) -> Setup:
+    """With no input, set up the project in the working folder."""
+    inputs = [inputs] if isinstance(inputs, str) else list(inputs)
+    options = options or Options()
+    planned = plan(inputs, options)
+    jobs = [_within_reach(job) for job in planned.jobs]
+    if not any(step.demands for job in jobs for step in job.build.steps):
+        raise _nothing_to_wire(planned)
+    home = Path(inputs[0]) if len(inputs) == 1 and os.path.isdir(inputs[0]) else Path()
+    changes = wire([Wire(job.build, job.output, _base_env(job, planned.config)) for job in jobs])
+    outputs = dict.fromkeys(job.output for job in jobs if not os.path.exists(job.output))
+    edits = [Edit(path, None, with_pins(None, ())) for path in outputs]
+    if planned.config.path is None:
+        settings = _settings(inputs, options, jobs)
+        edits.append(Edit(home / CONFIG_NAME, None, config_text(home, settings)))
+    config = ["--config", str(options.config)] if options.config else []
+    setup = Setup(
+        (*edits, *changes.edits()),
+        tuple(dict.fromkeys(changes.left)),
+        tuple(dict.fromkeys((*changes.notes, *_notes(planned, options, home)))),
+        shlex.join(["pinguard", "pin", shown(home), *config]),
+    )
+    if write:
+        setup.apply()
+    return setup
+
+
+def _nothing_to_wire(planned: Plan) -> PinguardError:
+    if planned.skipped and not planned.jobs:
+        return planned.skipped[0][1]
+    return PinguardError(
+        "found no install step that names a package",
+        hint="name a Dockerfile, a requirements file or a pyproject.toml",
+    )
+
+
+def _within_reach(job: Job) -> Job:
+    """A new constraint file goes where its Dockerfile can COPY it."""
+    context = job.build.context
+    if context is None or job.configured_output or os.path.exists(job.output):
+        return job
+    if job.output.resolve().is_relative_to(context.resolve()):
+        return job
+    return replace(job, output=context / job.output.parent.name / job.output.name)
+
+
+def _base_env(job: Job, config: Config) -> Mapping[str, str] | None:
+    """None wherever the base may set variables of which the catalogue has not heard."""
+    image, options = job.build.image or "", job.options
+    stands_in = job.build.builder_image or options.image or options.root or options.snapshot
+    own_registry = re.match(r"[^/]*[.:][^/]*/", image)
+    return None if stands_in or own_registry or facts_for(image, config.images) else job.target.env
+
+
+def _settings(inputs: Sequence[str], options: Options, jobs: Sequence[Job]) -> NamedTarget:
+    values = {name: getattr(options, name) for name in _STORED}
+    values |= {name: Path(values[name]) for name in _PATHS if values[name]}
+    values["requirement_files"] = tuple(map(Path, options.requirement_files))
+    # A Dockerfile names its own file once it is wired, which also serves those that come later.
+    alone = len(jobs) == 1 and jobs[0].build.dockerfile is None
+    return NamedTarget(
+        "default",
+        inputs=tuple(inputs or ([] if options.requirement_files else ["."])),
+        output=jobs[0].output if alone else None,
+        **values,
+    )
+
+
+def _notes(planned: Plan, options: Options, home: Path) -> Iterator[str]:
+    for label, error in planned.skipped:
+        yield f"{label} was left alone: {error.message}"
+    for job in planned.jobs:
+        dockerfile, context = job.build.dockerfile, job.build.context
+        guessed = dockerfile and not job.options.context and not dockerfile.parent.samefile(home)
+        if dockerfile and context and guessed:
+            yield f"the build context of {shown(dockerfile)} is taken to be {shown(context)}"
+    if path := planned.config.path:
+        stored = (planned.config.defaults, *planned.config.targets)
+        for name in _STORED:
+            given = getattr(options, name)
+            if given and not any(getattr(target, name) for target in stored):
+                yield f"{shown(path)} is kept as it is, so the options given here are not stored"
+        return
+    for name, value in options.build_args.items():
+        if is_secret(name, value):
+            yield f"the build argument {name} may be a secret, and is not stored"
