@@ -382,6 +382,27 @@ def test_an_editable_install_without_its_source_is_unread(read):
     assert "editable" in distributions(read(base() | files))["p"].unread
 
 
+def test_an_editable_project_with_no_code_has_nothing_to_fail(read):
+    files = installed("p", "1", {"p.pth": "/app\n"}) | {"/app/pyproject.toml": ""}
+    files[f"{SITE}/p-1.dist-info/direct_url.json"] = '{"dir_info": {"editable": true}}'
+    found = distributions(read(base() | files))["p"]
+    assert (found.unread, found.libraries) == (None, {})
+
+
+def test_an_egg_that_setup_py_installed_is_read(read):
+    egg = f"{SITE}/p-1-py3.12-linux-x86_64.egg"
+    files = {f"{SITE}/easy-install.pth": f"./{egg.rpartition('/')[2]}\n", f"{egg}/_core.so": MODULE}
+    files[f"{egg}/EGG-INFO/PKG-INFO"] = "Name: p\nVersion: 1\n"
+    files[f"{egg}/EGG-INFO/top_level.txt"] = "_core\n"
+    found = distributions(read(base() | files))["p"]
+    assert (found.location, list(found.libraries)) == (egg, ["_core.so"])
+
+
+def test_the_remains_of_an_older_release_do_not_hide_the_installed_one(read):
+    files = installed("a", "2") | {f"{SITE}/a-1.dist-info/licenses/LICENSE": ""}
+    assert distributions(read(base() | files))["a"].version == Version("2")
+
+
 def test_the_first_on_the_import_path_hides_a_later_one(read):
     files = (
         installed("a", "2") | installed("a", "1", site="/more") | installed("b", "1", site="/more")

@@ -60,10 +60,11 @@ def read_installed(tree: Tree, sites: Sequence[str]) -> list[Installed]:
     """Of two with one name, the first on the import path hides the other."""
     found: dict[NormalizedName, Installed] = {}
     for site in sites:
-        for info in _metadata_folders(tree, site):
-            installed = _read(tree, info)
+        here = [_read(tree, info) for info in _metadata_folders(tree, site)]
+        # An upgrade in a later image layer can leave the old release's folder behind, empty.
+        for installed in sorted(here, key=lambda each: bool(each.distribution.unread)):
             found.setdefault(installed.distribution.name, installed)
-    return list(found.values())
+    return [found[name] for name in sorted(found)]
 
 
 def _metadata_folders(tree: Tree, site: str) -> Iterator[str]:
@@ -133,9 +134,9 @@ def _with_sources(tree: Tree, info: str, paths: list[str]) -> tuple[str, list[st
     site = posixpath.dirname(info)
     if not is_editable(" ".join(tree.lines(join(info, "direct_url.json")))):
         return site, paths
-    sources = source_files(tree, info, paths)
     if any(map(is_shared_object, paths)):
         return site, paths
+    sources = source_files(tree, info, paths)
     if not sources:
         return site, Unread("it is an editable install whose source folder was not found")
     native = (folder for folder, files in sources.items() if any(map(is_shared_object, files)))

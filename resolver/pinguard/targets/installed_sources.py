@@ -33,19 +33,20 @@ def package_files(tree: Tree, folder: str, packages: Iterable[str]) -> list[str]
 
 def source_files(tree: Tree, info: str, recorded: Sequence[str]) -> dict[str, list[str]]:
     """For each folder from which an editable install imports, its files there."""
-    site = posixpath.dirname(info)
+    site, stem = posixpath.split(info)
+    own_name = stem.partition("-")[0]
     declared = tree.lines(join(info, "top_level.txt"))
     packages: dict[str, list[str]] = {}
     for name in recorded:
         if name.endswith(".pth"):
             for folder in path_lines(tree, join(site, name)):
-                packages[folder] = declared or _importable(tree, folder)
+                packages[folder] = declared or [own_name, *_importable(tree, folder)]
         elif is_import_hook(name):
-            for path in _QUOTED_PATH.findall("\n".join(tree.lines(join(site, name)))):
+            paths = _QUOTED_PATH.findall("\n".join(tree.lines(join(site, name))))
+            for path in filter(lambda path: tree.resolve(path) or tree.glob(f"{path}.*"), paths):
                 folder, module = posixpath.split(path.removesuffix("/__init__.py"))
                 packages.setdefault(folder, []).append(module.partition(".")[0])
-    files = {folder: package_files(tree, folder, names) for folder, names in packages.items()}
-    return {folder: paths for folder, paths in files.items() if paths}
+    return {folder: package_files(tree, folder, names) for folder, names in packages.items()}
 
 
 def _importable(tree: Tree, folder: str) -> list[str]:

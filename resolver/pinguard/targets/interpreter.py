@@ -49,7 +49,7 @@ def is_interpreter_name(name: str) -> bool:
 
 
 def is_metadata_name(name: str) -> bool:
-    return name.endswith((".dist-info", ".egg-info", ".egg-link"))
+    return name.endswith((".dist-info", ".egg-info")) or name == "EGG-INFO"
 
 
 def path_lines(tree: Tree, pth: str) -> list[str]:

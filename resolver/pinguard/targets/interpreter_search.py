@@ -13,6 +13,7 @@ from pinguard.targets.interpreter import is_interpreter_name, read_python
 from pinguard.targets.tree import Tree, join
 
 OLDEST_PYTHON = Version("3.8")
+MAX_NAMED = 5
 
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _VERSION = re.compile(r"(?:python)?([0-9]{1,2}(?:\.[0-9]{1,3}){0,2})(t?)")
@@ -20,8 +21,12 @@ _VERSION = re.compile(r"(?:python)?([0-9]{1,2}(?:\.[0-9]{1,3}){0,2})(t?)")
 
 class Choice(NamedTuple):
     python: Python
-    origin: str
+    assumed_from: str = ""
     notes: tuple[str, ...] = ()
+
+    @property
+    def origin(self) -> str:
+        return self.python.command or self.assumed_from
 
 
 class Request(NamedTuple):
@@ -40,17 +45,13 @@ def parse_request(text: str) -> Request | None:
     return Request(Version(match[1]), bool(match[2])) if match else None
 
 
-def find_pythons(tree: Tree, env: Mapping[str, str]) -> Iterator[tuple[str, Python]]:
-    """Each environment once, with the path that starts it. What `python3` starts comes first."""
-    seen = set()
+def find_pythons(tree: Tree, env: Mapping[str, str]) -> list[Python]:
+    """Each environment once. What `python3` starts comes first."""
+    found: dict[tuple[str, ...], Python] = {}
     for path in _executables(tree, env):
-        python = read_python(tree, path, env)
-        if (
-            python
-            and (key := tuple(tree.resolve(s) or s for s in python.site_packages)) not in seen
-        ):
-            seen.add(key)
-            yield path, python
+        if python := read_python(tree, path, env):
+            found.setdefault(tuple(tree.resolve(s) or s for s in python.site_packages), python)
+    return list(found.values())
 
 
 def choose_python(
@@ -58,39 +59,37 @@ def choose_python(
 ) -> Choice:
     request = parse_request(wanted) if wanted else None
     if wanted and request is None:
-        return _supported(_at_path(tree, name, env, wanted), name)
-    found = list(find_pythons(tree, env))
-    fitting = [each for each in found if request is None or request.is_met_by(each[1])]
-    usable = [each for each in fitting if each[1].version >= OLDEST_PYTHON] or fitting
+        return _supported(Choice(_at_path(tree, name, env, wanted)), name)
+    fitting = [each for each in find_pythons(tree, env) if not request or request.is_met_by(each)]
+    usable = [each for each in fitting if each.version >= OLDEST_PYTHON] or fitting
     if not usable:
         return _supported(_described(name, request, distro), name)
-    path, python = usable[0]
-    others = ", ".join(other for other, _ in usable[1:6])
+    others = _commands(usable[1:])
     notes = (f"{name} also has {others}; choose one with --python",) if others else ()
-    return _supported(Choice(python, path, notes), name)
+    return _supported(Choice(usable[0], notes=notes), name)
 
 
-def python_at(tree: Tree, path: str, env: Mapping[str, str]) -> Choice | None:
+def python_at(tree: Tree, path: str, env: Mapping[str, str]) -> Python | None:
     """`path` is an interpreter, or the folder of its environment."""
     inside = [join(path, "bin", name) for name in ("python3", "python")]
-    for executable in inside if tree.is_folder(path) else [path]:
-        if python := read_python(tree, executable, env):
-            return Choice(python, executable)
-    return None
+    found = (read_python(tree, each, env) for each in (inside if tree.is_folder(path) else [path]))
+    return next(filter(None, found), None)
 
 
-def _at_path(tree: Tree, name: str, env: Mapping[str, str], wanted: str) -> Choice:
-    paths = [join("/", wanted.lstrip("/"))]
-    if "/" not in wanted:
-        paths = [join(folder, wanted) for folder in _search_path(tree, env)] + paths
-    for path in paths:
-        if choice := python_at(tree, path, env):
-            return choice
-    known = ", ".join(path for path, _ in find_pythons(tree, env))
+def _at_path(tree: Tree, name: str, env: Mapping[str, str], wanted: str) -> Python:
+    folders = [] if "/" in wanted else _search_path(tree, env)
+    for folder in (*folders, "/"):
+        if python := python_at(tree, join(folder, wanted.lstrip("/")), env):
+            return python
+    known = _commands(find_pythons(tree, env))
     raise PinguardError(
         f"{wanted} is not a Python in {name}",
         hint="--python takes a version such as 3.12, or a path" + (f": {known}" if known else ""),
     )
+
+
+def _commands(pythons: list[Python]) -> str:
+    return ", ".join(str(python.command) for python in pythons[:MAX_NAMED])
 
 
 def _supported(choice: Choice, name: str) -> Choice:
@@ -137,9 +136,8 @@ def _behind_pyenv(tree: Tree, folder: str, env: Mapping[str, str]) -> str:
     home = folder.removesuffix("/shims")
     if home == folder:
         return folder
-    chosen = env.get("PYENV_VERSION", "").split(":")[0] or "".join(
-        tree.lines(f"{home}/version")[:1]
-    )
+    chosen = env.get("PYENV_VERSION") or ":".join(tree.lines(f"{home}/version"))
+    chosen = chosen.partition(":")[0]
     patterns = (f"{home}/versions/{chosen}/bin", f"{home}/versions/{chosen}.*/bin")
     return next((path for pattern in patterns if chosen for path in tree.glob(pattern)), folder)
 

@@ -10,7 +10,7 @@ from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.target import Provenance, Target
 from pinguard.targets.root import read_tree
 from pinguard.targets.tree import Entry, Folder
-from pinguard.targets.tree_held import HeldFile, change_from_data, change_to_data
+from pinguard.targets.tree_held import NOT_ELF, HeldFile, change_from_data, change_to_data
 from pinguard.targets.tree_memory import Change, HardLink, MemoryTree
 
 FORMAT = 1
@@ -104,9 +104,9 @@ def compact(files: Mapping[str, Entry]) -> dict[str, Change]:
     first: dict[HeldFile, str] = {}
     changes: dict[str, Change] = {}
     for path, entry in sorted(files.items()):
-        bulky = isinstance(entry, HeldFile) and isinstance(entry.packed_symbols, bytes)
-        if bulky and isinstance(entry, HeldFile) and first.setdefault(entry, path) != path:
-            changes[path] = HardLink(first[entry])
+        bulky = entry if isinstance(entry, HeldFile) and entry.elf != NOT_ELF else None
+        if bulky and first.setdefault(bulky, path) != path:
+            changes[path] = HardLink(first[bulky])
         elif not (isinstance(entry, Folder) and path in parents):
             changes[path] = entry
     return changes

@@ -52,7 +52,8 @@ def _take(tree: Tree, bare: Snapshot, progress: Progress) -> Taken:
     facts = {"arch": platform.arch, platform.libc.family: str(platform.libc.version)}
     facts.update((k, str(v.version)) for k, v in find_toolkits(kept, platform, bare.env).items())
     pythons, packages = {}, {}
-    for path, python in find_pythons(kept, bare.env):
+    for python in find_pythons(kept, bare.env):
+        path = str(python.command)
         installed = (each.distribution for each in read_installed(kept, python.site_packages))
         pythons[path] = str(python.version)
         packages[path] = sorted(f"{each.name}=={each.version}" for each in installed)

@@ -58,7 +58,7 @@ def select_files(
     progress("Looking for libraries", 0, None)
     starts, links = _visit_everything(tree, watched)
     _visit_search_path(watched, platform, env)
-    pythons = [python for _, python in find_pythons(watched, env)]
+    pythons = find_pythons(watched, env)
     for python in dict.fromkeys([*pythons, *(read_python(watched, path, env) for path in starts)]):
         if python:
             _visit_packages(watched, python)

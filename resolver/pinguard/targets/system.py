@@ -76,10 +76,8 @@ def _choose(
     minor = f"{request.version.major}.{request.version.minor}" if request else ""
     for candidate in _candidates(env, minor):
         path = _behind_shim(tree, candidate) or candidate
-        choice = python_at(tree, path, env)
-        if choice and (
-            request.is_met_by(choice.python) if request else choice.python.minor[0] != "2"
-        ):
+        python = python_at(tree, path, env)
+        if python and (request.is_met_by(python) if request else python.version.major > 2):
             return choose_python(tree, NAME, env, path, distro)
     return choose_python(tree, NAME, env, wanted, distro)
 

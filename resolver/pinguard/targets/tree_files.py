@@ -58,15 +58,12 @@ class TreeFiles:
         if want.topic is Topic.LISTING:
             return self._paths[want.distribution.key]
         path = posixpath.join(want.distribution.location or "/", want.path)
+        if want.topic is Topic.TEXT:
+            text = self._tree.text(path)
+            return Unread("it is gone, or not in the snapshot") if text is None else text
         file = self._tree.file(path)
         if file is None:
-            return (
-                Unread(f"{want.path} is not among the files at hand")
-                if want.topic is Topic.TEXT
-                else GONE
-            )
-        if want.topic is Topic.TEXT:
-            return self._tree.text(path) or ""
+            return GONE
         if want.topic is Topic.CONFIRMED:
             return file.elf
         if want.topic is Topic.SYMBOLS:
