@@ -4,9 +4,10 @@ import os
 from dataclasses import replace
 
 from pinguard.api.options import Options
+from pinguard.api.results import judge_for, target_report
 from pinguard.api.settings import find_config, over
 from pinguard.api.target import find_target
-from pinguard.model.config import NamedTarget
+from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.target import Target
@@ -18,7 +19,8 @@ def info(dockerfile: str | None = None, options: Options | None = None) -> Repor
     options = options or Options()
     if dockerfile is None and not options.targets:
         options = over(options, NamedTarget("default"))
-        return Report((_report(find_target(options, find_config((), options))),))
+        config = find_config((), options)
+        return Report((_report(find_target(options, config), options, config),))
     if dockerfile is not None and not os.path.exists(dockerfile):
         raise PinguardError(f"there is no {dockerfile}", hint="name an image with --image")
     from pinguard.api.jobs import plan
@@ -28,10 +30,15 @@ def info(dockerfile: str | None = None, options: Options | None = None) -> Repor
         planned = plan([dockerfile] if dockerfile else [], options, client)
     if not planned.jobs:
         raise planned.skipped[0][1]
-    reports = (replace(_report(j.target), label=j.label, build=j.build) for j in planned.jobs)
+    reports = (
+        replace(_report(j.target, j.options, planned.config), label=j.label, build=j.build)
+        for j in planned.jobs
+    )
     return Report(tuple(reports), client.bytes_downloaded)
 
 
-def _report(target: Target) -> TargetReport:
+def _report(target: Target, options: Options, config: Config) -> TargetReport:
     provenance = (*target.provenance, *hardware_facts(target))
-    return TargetReport(replace(target, provenance=provenance), notes=target.notes)
+    target = replace(target, provenance=provenance)
+    # With no packages, all that can be found is a `--require` that the target does not meet.
+    return target_report(judge_for(target, replace(options, imports=()), config).judge((), ()))

@@ -28,7 +28,7 @@ def check_installed(options: Options | None = None) -> Report:
     if not distributions:
         python = target.python
         raise PinguardError(
-            f"no packages are installed for {python.executable or f'Python {python.minor}'}",
+            f"no packages are installed for {python.command or f'Python {python.minor}'}",
             hint="choose the interpreter with --python, or name a requirement or a project",
         )
     outcome = judge_for(target, options, config).judge(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from pinguard.api.options import Options
 from pinguard.api.settings import chosen_targets, find_config, over
-from pinguard.api.target import find_target
+from pinguard.api.target import find_target, platform_args
 from pinguard.model.build import Build
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError, UnreachableError
@@ -87,7 +87,7 @@ def _jobs(
         constraint_files=options.constraint_files,
         extras=options.extras,
         groups=options.groups,
-        build_args=options.build_args,
+        build_args={**platform_args(options.arch), **options.build_args},
         stage=options.stage,
         context=options.context,
     )

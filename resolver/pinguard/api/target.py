@@ -39,6 +39,14 @@ def find_target(
     return replace(target, mpi=find_mpi(target))
 
 
+def platform_args(arch: str | None) -> dict[str, str]:
+    """What BuildKit would set for `--platform`."""
+    if arch is None:
+        return {}
+    name = _DOCKER_ARCH.get(arch, arch)
+    return {"TARGETARCH": name, "TARGETPLATFORM": f"linux/{name}"}
+
+
 def _named(
     options: Options, config: Config, build: Build, client: "Client | None"
 ) -> Target | None:

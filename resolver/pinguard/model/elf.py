@@ -1,5 +1,6 @@
 """What a shared object needs and offers."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -54,7 +55,7 @@ class Symbols:
 
     imports: tuple[Import, ...]
     """Undefined and not weak."""
-    exports: frozenset[str]
+    exports: Set[str]
     """`NAME@VERSION` for each versioned symbol, `NAME@` for each one without a version, and
     also plain `NAME` for either."""
 

@@ -106,6 +106,8 @@ class Doubt:
     source: Source | None = None
     gpu_libraries: bool = False
     """It also reaches CUDA and ROCm libraries."""
+    ruled_out: frozenset[str] = frozenset()
+    """Sonames that it does not reach: they are known to be absent."""
 
 
 class Provenance(NamedTuple):

@@ -137,11 +137,25 @@ def _traced(finding: Finding, graph: Graph, environment: Environment) -> Finding
         chain=tuple(chain),
         wheel=artifact.filename if artifact else None,
     )
-    if finding.severity is Verdict.FAIL and graph.guessed & {name, finding.partner}:
-        doubt = "that it gets installed is a guess from an sdist, whose build may choose otherwise"
-        detail = "; ".join(filter(None, [finding.detail, doubt]))
-        return replace(finding, severity=Verdict.WARN, detail=detail, mend=Mend.OTHER)
-    return finding
+    return _if_certain(finding, graph, environment)
+
+
+def _if_certain(finding: Finding, graph: Graph, environment: Environment) -> Finding:
+    """A release fails only if it is known to be the one that gets installed."""
+    if finding.severity is not Verdict.FAIL:
+        return finding
+    involved = {finding.package, finding.partner, finding.culprit} - {None}
+    if gap := next((gap for gap in environment.gaps if gap.package in involved), None):
+        severity, doubt = Verdict.UNCHECKED, f"{gap.package} may be another release: {gap.reason}"
+    elif graph.guessed & involved:
+        severity, doubt = (
+            Verdict.WARN,
+            "it is a guess from an sdist, whose build may choose another",
+        )
+    else:
+        return finding
+    detail = "; ".join(filter(None, [finding.detail, doubt]))
+    return replace(finding, severity=severity, detail=detail, mend=Mend.OTHER)
 
 
 def _gap_findings(environment: Environment) -> Iterator[Finding]:

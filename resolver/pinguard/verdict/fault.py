@@ -42,3 +42,7 @@ class Fault:
     remark: str | None = None
     rests_on: tuple[Library, ...] = ()
     """The objects through which the culprit was reached, itself included."""
+
+
+def unread_fault(name: str, reason: str) -> Fault:
+    return Fault(Kind.NOT_CHECKED, Cause.UNREAD, Verdict.UNCHECKED, name, remark=reason)

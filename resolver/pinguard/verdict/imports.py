@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from pinguard.model.distribution import Distribution
+from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
 from pinguard.verdict.layout import import_path
 
@@ -29,8 +31,12 @@ def imported_by(
     evidence: Evidence,
     *,
     depth: int,
-) -> set[str]:
-    """`entries`, their parents, and what those import outside any `try`, `if` or function."""
+) -> tuple[set[str], dict[str, str]]:
+    """`entries`, their parents, and what those import outside any `try`, `if` or function.
+
+    Beside them, each file that could not be read, and why.
+    """
+    unread = {}
     reached: set[str] = set()
     level = {parent for entry in entries for parent in _with_parents(entry)}
     budget = MAX_FILES
@@ -44,8 +50,23 @@ def imported_by(
             if isinstance(text, str):
                 is_package = files[module].endswith("/__init__.py")
                 level |= _imports(text, module if is_package else module.rpartition(".")[0])
+            elif text:
+                unread[files[module]] = text.reason
         level -= reached
-    return reached | level
+    return reached | level, unread
+
+
+def unknown_imports(environment: Environment, evidence: Evidence) -> Iterator[Finding]:
+    """A mistyped `--import` must not pass for a module that loads."""
+    if not environment.imports:
+        return
+    read = (each for each in environment.distributions.values() if not each.unread)
+    listings = [listing for each in read if isinstance(listing := evidence.listing(each), tuple)]
+    for module in environment.imports:
+        starts = tuple(module.replace(".", "/") + end for end in "./")
+        if not any(import_path(path).startswith(starts) for paths in listings for path in paths):
+            message = f"no package that was read has the module {module}"
+            yield Finding(Kind.NOT_CHECKED, Verdict.UNCHECKED, None, None, message)
 
 
 @lru_cache(maxsize=2 * MAX_FILES)

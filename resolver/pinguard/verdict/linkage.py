@@ -9,7 +9,7 @@ from pinguard.model.elf import Unread
 from pinguard.model.finding import Kind, Verdict
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.fault import Cause, Fault
+from pinguard.verdict.fault import Cause, Fault, unread_fault
 from pinguard.verdict.layout import Layout, Library
 from pinguard.verdict.loader import Closure, Loader, Mapped
 from pinguard.verdict.providers import Providers, Stock
@@ -76,10 +76,7 @@ class Linkage:
     ) -> Iterator[Fault]:
         library = mapped.library
         if isinstance(library.facts, Unread):
-            reason = library.facts.reason
-            yield Fault(
-                Kind.NOT_CHECKED, Cause.UNREAD, Verdict.UNCHECKED, library.name, remark=reason
-            )
+            yield unread_fault(library.name, library.facts.reason)
         for name, link in mapped.links.items():
             if link is None and (fault := self.absence(name, subject)):
                 yield fault

@@ -14,7 +14,7 @@ from pinguard.model.finding import Kind, Verdict
 from pinguard.model.sonames import gpu_vendor, toolkit_of
 from pinguard.verdict.duties import Duty, duties_of
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.fault import Cause, Fault
+from pinguard.verdict.fault import Cause, Fault, unread_fault
 from pinguard.verdict.imports import imported_by, python_files
 from pinguard.verdict.layout import Library, import_path
 from pinguard.verdict.linkage import Linkage
@@ -155,7 +155,11 @@ class Assessor:
         }
         reached: set[str] = set()
         for start, depth in ((entries, _TOP_LEVEL_DEPTH), (named, _NAMED_IMPORT_DEPTH)):
-            reached |= imported_by(start, self._subject, files, self._evidence, depth=depth)
+            found, unread = imported_by(start, self._subject, files, self._evidence, depth=depth)
+            reached |= found
+            yield from (Blame(None, unread_fault(*each)) for each in unread.items())
+        if isinstance(listing, Unread):
+            yield Blame(None, unread_fault("its Python files", listing.reason))
         for name in sorted(troubled & reached):
             yield from self._blame(self._modules[name])
 
@@ -211,9 +215,7 @@ class Assessor:
         for file in self._linkage.layout.of(self._subject.name):
             if isinstance(file.facts, Unread):
                 unread.append((file.name, file.facts.reason))
-        for name, reason in unread:
-            fault = Fault(Kind.NOT_CHECKED, Cause.UNREAD, Verdict.UNCHECKED, name, remark=reason)
-            yield Blame(None, fault)
+        yield from (Blame(None, unread_fault(*each)) for each in unread)
 
 
 def _rank(verdict: Verdict) -> int:

@@ -8,10 +8,10 @@ from functools import cache
 from pinguard.data import table
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Import, Symbols, Unread
-from pinguard.model.finding import Kind, Verdict
+from pinguard.model.finding import Kind
 from pinguard.model.target import NewerSymbols
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.fault import Cause, Fault
+from pinguard.verdict.fault import Fault, unread_fault
 from pinguard.verdict.layout import Layout, Library
 from pinguard.verdict.loader import Closure, Loader, Mapped
 from pinguard.verdict.roles import is_vendored
@@ -145,8 +145,7 @@ def _offers(symbols: Symbols | NewerSymbols, wanted: Import) -> bool:
 
 
 def _unread(library: Library, why: Unread) -> Fault:
-    remark = f"its symbols are unknown: {why.reason}"
-    return Fault(Kind.NOT_CHECKED, Cause.UNREAD, Verdict.UNCHECKED, library.name, remark=remark)
+    return unread_fault(f"the symbols of {library.name}", why.reason)
 
 
 @cache

@@ -11,6 +11,7 @@ from pinguard.verdict.builds import judge_build, judge_replacements
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
 from pinguard.verdict.hardware import judge_hardware
+from pinguard.verdict.imports import unknown_imports
 from pinguard.verdict.linkage import Linkage
 from pinguard.verdict.package import Assessment, Assessor
 from pinguard.verdict.rules import Rules
@@ -54,10 +55,11 @@ class Trial:
             return Judgement(wants=frozenset(wants))
         essential = {subject.name: a.essential for subject, a in self._assessed.items()}
         evidence = Evidence(answers)
-        hardware = judge_hardware(environment, evidence, essential)
+        overall = judge_hardware(environment, evidence, essential)
+        overall += unknown_imports(environment, evidence)
         if evidence.wants:
             return Judgement(wants=frozenset(evidence.wants))
-        return self._conclude(subjects, hardware)
+        return self._conclude(subjects, overall)
 
     def _assess(self, subject: Distribution, evidence: Evidence) -> Assessment:
         assessment = Assessor(subject, self.linkage, evidence).assess()
@@ -67,7 +69,7 @@ class Trial:
                     evidence.confirmed(library.owner, library.member)
         return assessment
 
-    def _conclude(self, subjects: Iterable[Distribution], hardware: list[Finding]) -> Judgement:
+    def _conclude(self, subjects: Iterable[Distribution], overall: list[Finding]) -> Judgement:
         findings: list[Finding] = []
         optional: list[Finding] = []
         for subject in subjects:
@@ -84,4 +86,4 @@ class Trial:
             optional += [replace(part, severity=Verdict.OK) for part in parts]
         uses = frozenset(s.name for s, a in self._assessed.items() if a.uses_image_gpu)
         findings += judge_replacements(self.environment)
-        return Judgement((*findings, *hardware), tuple(optional), uses)
+        return Judgement((*findings, *overall), tuple(optional), uses)

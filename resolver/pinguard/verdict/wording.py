@@ -1,7 +1,7 @@
 """Faults become findings: one for each cause, however many files share it."""
 
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -56,8 +56,9 @@ class _Group:
         self._linkage = linkage
         self._target = linkage.environment.target
         self._faults = [blame.fault for blame in blames]
-        # Lead with a file that asks for it itself, and is the package's own.
-        self._first = min(blames, key=lambda blame: blame.fault.culprit is not blame.file)
+        # Lead with a file that asks for it itself, and has the least wrong: the core of the package.
+        counts = Counter(blame.file for blame in blames)
+        self._first = min(blames, key=lambda b: (b.fault.culprit is not b.file, counts[b.file]))
         self._fault = self._first.fault
         self._names = sorted({fault.name for fault in self._faults}, key=split_version)
         self._culprits = {fault.culprit for fault in self._faults if fault.culprit}
@@ -186,7 +187,7 @@ class _Group:
         )
 
     def _in_doubt(self, finding: Finding) -> Finding:
-        detail = f"not known to be there, and not known to be absent: {self._fault.remark}"
+        detail = f"it is not known whether that is there: {self._fault.remark}"
         return replace(finding, kind=Kind.NOT_CHECKED, detail=detail)
 
     def _unread(self, finding: Finding) -> Finding:
