@@ -35,7 +35,7 @@ class Buildah:
 
 
 @contextmanager
-def real_registry(folder, storage, auth=None):
+def real_registry(folder, storage, auth=None, **http):
     """Gives its `host:port`."""
     program = need_program("docker-registry")
     with socket.socket() as probe:
@@ -44,7 +44,7 @@ def real_registry(folder, storage, auth=None):
     settings = {
         "version": "0.1",
         "storage": {"filesystem": {"rootdirectory": str(storage)}},
-        "http": {"addr": f"127.0.0.1:{port}"},
+        "http": {"addr": f"127.0.0.1:{port}", **http},
         **({"auth": auth} if auth else {}),
     }
     (folder / "registry.yml").write_text(json.dumps(settings))
@@ -72,12 +72,18 @@ def password_auth(folder):
     return {"htpasswd": {"realm": "tests", "path": str(folder / "htpasswd")}}
 
 
+def self_signed(folder):
+    key, certificate = folder / "key.pem", folder / "cert.pem"
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=tests"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    run(need_program("openssl"), *request)
+    return key, certificate
+
+
 @contextmanager
 def token_auth(folder):
     """A service that signs a token for whoever gives the password."""
-    openssl, key, certificate = need_program("openssl"), folder / "key.pem", folder / "cert.pem"
-    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=tokens"]
-    run(openssl, *request, "-keyout", key, "-out", certificate)
+    key, certificate = self_signed(folder)
     chain = ["".join(certificate.read_text().splitlines()[1:-1])]
     expected = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 
@@ -90,7 +96,7 @@ def token_auth(folder):
         claims["access"] = [{"type": kind, "name": name, "actions": actions.split(",")}]
         parts = ({"typ": "JWT", "alg": "RS256", "x5c": chain}, claims)
         signed = ".".join(_encoded(json.dumps(part).encode()) for part in parts)
-        signature = run(openssl, "dgst", "-sha256", "-sign", key, input=signed.encode())
+        signature = run("openssl", "dgst", "-sha256", "-sign", key, input=signed.encode())
         return Said(body=json.dumps({"token": f"{signed}.{_encoded(signature)}"}).encode())
 
     with Server(answer) as service:

@@ -11,7 +11,14 @@ from pinguard.model.errors import PinguardError
 from pinguard.targets.root import read_root
 from pinguard.targets.snapshot import load_snapshot
 from tests.kit.native import shared_object
-from tests.kit.registry import Buildah, log_in, password_auth, real_registry, token_auth
+from tests.kit.registry import (
+    Buildah,
+    log_in,
+    password_auth,
+    real_registry,
+    self_signed,
+    token_auth,
+)
 from tests.kit.roots import LIB, base, installed, write_root
 
 pytestmark = pytest.mark.system
@@ -102,6 +109,17 @@ def test_a_guarded_registry_needs_the_right_password(tmp_path, monkeypatch, buil
 def test_what_the_registry_lacks_is_named(built, name, arch, cause):
     with pytest.raises(PinguardError, match=cause):
         snapshot(f"{built.host}/{name}", arch=arch)
+
+
+def test_a_registry_with_tls_needs_a_trusted_certificate(tmp_path, monkeypatch, built):
+    key, certificate = map(str, self_signed(tmp_path))
+    tls = {"certificate": certificate, "key": key}
+    with real_registry(tmp_path, built.folder / "blobs", tls=tls) as host:
+        with pytest.raises(PinguardError, match="not trusted"):
+            snapshot(f"{host}/team/base:1")
+        monkeypatch.setenv("PIP_CERT", certificate)
+        snapshot(f"{host}/team/base:1", tmp_path / "base.json")
+    assert_is_the_image(tmp_path / "base.json", built)
 
 
 def test_a_tag_that_is_pushed_again_has_moved(tmp_path, built):

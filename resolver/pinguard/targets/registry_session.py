@@ -72,7 +72,7 @@ class Session:
             with self._client.attempt(Request("GET", f"{base}/v2/")) as answer:
                 return answer.status != 400
         except TransientError as error:
-            return error.unsent
+            return error.unsent or str(error).startswith("HTTP")
 
     @cached_property
     def _credentials(self) -> Credentials:
@@ -93,7 +93,8 @@ class Session:
     def _token(self, challenge: Mapping[str, str]) -> str:
         realm, login = challenge.get("realm", ""), self._credentials.login
         service = origin_of(realm)
-        if login and service.scheme == "http" and self._base.startswith("https:"):
+        exposed = service.scheme == "http" and not _is_loopback(realm)
+        if login and exposed and not self._reference.plain_http:
             raise PinguardError(
                 f"{self._reference.host} wants its login sent to {service} without encryption"
             )
