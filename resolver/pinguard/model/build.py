@@ -63,6 +63,8 @@ class Gap:
     """It could have installed an ordinary library."""
     gpu_libraries: bool = False
     """It could have installed a CUDA or ROCm library."""
+    library: str | None = None
+    """The only file name that it can have added, as a link or a copy does. `*` matches any text."""
 
 
 @dataclass(frozen=True)

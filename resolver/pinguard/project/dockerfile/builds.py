@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 from pathlib import Path
 
-from pinguard.model.build import Build
+from pinguard.model.build import Build, Step
 from pinguard.model.errors import PinguardError
 from pinguard.project.dockerfile.context import Context
 from pinguard.project.dockerfile.image import SYSTEM, Image, Install
@@ -76,15 +77,24 @@ def _only_tools(installs: list[Install]) -> bool:
     return not has_gaps and all(is_one_of("python.tools", name) for name in names)
 
 
+def _without_repeats(steps: list[Step]) -> tuple[Step, ...]:
+    """A lock is often installed twice, before and after the sources are copied."""
+    return tuple(
+        step
+        for step, following in zip_longest(steps, steps[1:])
+        if not (following and following.sync and step.sync and step.demands == following.demands)
+    )
+
+
 def _build(path: Path, image: Image, environment: str, installs: list[Install]) -> Build:
-    builders = [install.image for install in installs if install.image != image.base]
+    builders = [install.image for install in installs if install.image not in ("", image.base)]
     own_gaps = (gap for install in installs for gap in install.gaps)
-    gaps = unique((*own_gaps, *image.gaps, *library_gaps(image), *start_gaps(image)))
+    gaps = unique((*image.gaps, *own_gaps, *library_gaps(image), *start_gaps(image)))
     return Build(
-        steps=tuple(install.step for install in installs if install.step),
+        steps=_without_repeats([install.step for install in installs if install.step]),
         dockerfile=path,
         context=image.tree.context.folder,
-        image=image.base,
+        image=image.base or None,
         image_source=image.source,
         builder_image=builders[-1] if builders else None,
         arch=image.arch,

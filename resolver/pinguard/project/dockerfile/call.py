@@ -63,6 +63,7 @@ class Call:
 
     @property
     def line(self) -> str:
+        """For matching, never for messages: an argument may be a password."""
         return " ".join((self.program, *(word.value for word in self.words)))
 
     def parse(self, tool: str | None = None, *, leading: bool = False) -> Arguments:
@@ -96,6 +97,7 @@ class Call:
             return self.stdin
         path = self.path(name)
         text = self.tree.read(path)
+        self.shell.effort.text(len(text or ""), self.source)
         return (self.tree.get(path) or Opaque()) if text is None else Written(text)
 
     def origin(self, name: str) -> str:

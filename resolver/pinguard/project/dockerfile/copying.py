@@ -94,6 +94,9 @@ def copy_from_image(
     image: Image, other: Image, name: str, destination: str, into: bool, source: Source
 ) -> None:
     """`other` is an earlier stage, or an image of which only the name is known."""
+    if image.base == "scratch" and absolute("/", name) == destination == "/":
+        _flatten(image, other)
+        return
     last = posixpath.basename(name.rstrip("/"))
     is_file = is_library(last) or bool(re.search(r"\.[a-z]\w*$", last[1:])) or "/bin/" in name
     is_folder = other.tree.get(absolute("/", name)) is None and not is_file
@@ -115,6 +118,12 @@ def copy_from_image(
         image.drops.append(Drop(target, gap(reason, source, system=True, gpu=gpu)))
 
 
+def _flatten(image: Image, other: Image) -> None:
+    """All of another image's files, and none of its settings."""
+    kept = {name: getattr(image, name) for name in ("variables", "env", "workdir", "user", "shell")}
+    vars(image).update(vars(other.fork()) | kept)
+
+
 def _has_gpu_libraries(image: Image) -> bool:
     names = " ".join((image.base, *(package.name for package in image.os_packages)))
     return is_about_gpus(names) or any(gap.gpu_libraries for gap in image.gaps)
@@ -132,7 +141,7 @@ def _carry(image: Image, other: Image, path: str, target: str, source: Source) -
     carried = False
     for install in other.installs:
         home = homes.get(install.environment) if not install.folder else None
-        if home is None and _lies_under(install, path):
+        if home is None and _lies_under(other, install, path):
             home = _destination(image, other, install, target)
         if home is not None:
             carried = True
@@ -160,11 +169,13 @@ def _prefix_in(path: str) -> str:
     return (packages[1] or "/") if packages else path.removesuffix("/*") or "/"
 
 
-def _lies_under(install: Install, path: str) -> bool:
+def _lies_under(image: Image, install: Install, path: str) -> bool:
     if install.folder:
         return is_within(install.folder, path) or is_within(_prefix_in(path), install.folder)
     if install.environment.startswith("/"):
         return _prefix_in(path) == install.environment
+    if _prefix_in(path) in image.environments or re.fullmatch(r"(/usr)?/lib(64)?(/\*)?", path):
+        return False
     return bool(_SYSTEM_PREFIX.fullmatch(_prefix_in(path)))
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from pinguard.model.errors import LimitError
+from pinguard.project.dockerfile.effort import MAX_VALUE_SIZE, Effort
 from pinguard.project.dockerfile.knowledge import is_one_of
 from pinguard.project.dockerfile.text import Text, is_known, known_parts, unknown
 from pinguard.project.dockerfile.words import Literal, Parameter, Part, Substitution, Word
 
-MAX_VALUE_SIZE = 1 << 18
 MAX_PATTERN_SUBJECT = 400
 ITEM_BREAK = "\x1f"
 """Stands between the items of an array and of `$@`."""
@@ -24,6 +24,7 @@ class Scope:
     """Variables, without a shell: what ARG and ENV lines see."""
 
     variables: dict[str, str]
+    effort: Effort
     inherits: bool = True
     """A base image may have set further variables."""
 
@@ -39,7 +40,7 @@ class Scope:
         for part in word:
             pieces.append(self._part(part))
             size += len(pieces[-1])
-            _check_size(size, pieces[-1])
+            self._charge(size, pieces[-1])
         joined = Text.join(pieces)
         return replace(joined, value=joined.value.replace(ITEM_BREAK, " "))
 
@@ -51,9 +52,10 @@ class Scope:
         values = ((self._part(part).value, part.quoted) for part in word)
         return "".join(glob.escape(value) if quoted else value for value, quoted in values)
 
-    def fields(self, word: Word) -> list[Text]:
-        """The arguments that one word gives."""
-        return [field for variant in _alternatives(word) for field in self._split(variant)]
+    def fields(self, *words: Word) -> list[Text]:
+        """The arguments that these words give."""
+        variants = (variant for word in words for variant in _alternatives(word))
+        return [field for variant in variants for field in self._split(variant)]
 
     def _split(self, word: Word) -> Iterator[Text]:
         current: list[Text] = []
@@ -61,7 +63,7 @@ class Scope:
         for part in word:
             text = self._part(part)
             size += len(text)
-            _check_size(size, text)
+            self._charge(size, text)
             if isinstance(part, Literal):
                 current.append(text)
                 continue
@@ -76,6 +78,12 @@ class Scope:
                     current = []
         if current:
             yield Text.join(current)
+
+    def _charge(self, size: int, latest: Text) -> None:
+        source = latest.sources[0] if latest else None
+        self.effort.text(len(latest), source)
+        if size > MAX_VALUE_SIZE:
+            raise LimitError(f"a value grows past {MAX_VALUE_SIZE:,} characters", source=source)
 
     def _part(self, part: Part) -> Text:
         if isinstance(part, Literal):
@@ -111,6 +119,7 @@ class Scope:
         operator, pattern = part.operator, self.pattern(part.argument)
         if not is_known(pattern) or len(value) > MAX_PATTERN_SUBJECT:
             return None
+        self.effort.text(len(value) ** 2 if operator[0] == "/" else len(value), part.source)
         if operator == ":":
             return _sliced(value, self.value(part.argument))
         if operator[0] in "^,":
@@ -126,12 +135,6 @@ class Scope:
             if fnmatchcase(removed, pattern):
                 return kept
         return value
-
-
-def _check_size(size: int, text: Text) -> None:
-    if size > MAX_VALUE_SIZE:
-        message = f"a value grows past {MAX_VALUE_SIZE:,} characters"
-        raise LimitError(message, source=text.source)
 
 
 def _alternatives(word: Word) -> list[Word]:

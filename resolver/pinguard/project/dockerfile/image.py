@@ -69,6 +69,8 @@ class Image:
     library_folders: list[str] = field(default_factory=list)
     drops: list[Drop] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    triggers: list[Source] = field(default_factory=list)
+    """Its ONBUILD RUN instructions."""
     starts: dict[str, Text] = field(default_factory=dict)
     """The ENTRYPOINT and the CMD that are in force."""
 

@@ -50,9 +50,17 @@ def library_gaps(image: Image) -> Iterator[Gap]:
         for folder in named
         if known_parts(folder)[0].startswith("/") and "-packages" not in folder
     ]
+    usual = known("libraries.folders")
+    own = [f for f in added if f not in usual and not is_one_of("libraries.toolkits", f)]
+    if "..." in (search_path := image.env.get("LD_LIBRARY_PATH", "")):
+        yield gap(
+            "only the build knows LD_LIBRARY_PATH",
+            None,
+            gpu=is_about_gpus(search_path),
+            system=True,
+        )
     for drop in image.drops:
-        folders = added if drop.loose else [*added, *known("libraries.folders")]
-        if found := _in_reach(image, drop, folders):
+        if found := _in_reach(image, drop, own if drop.loose else [*added, *usual]):
             yield found
     for path, content in _configuration(image):
         if content is None or not is_known(content):
@@ -68,10 +76,11 @@ def library_gaps(image: Image) -> Iterator[Gap]:
 def _in_reach(image: Image, drop: Drop, folders: list[str]) -> Gap | None:
     if image.tree.files.get(drop.path) == Removed():
         return None
-    if is_one_of("libraries.toolkits", drop.path):
+    if is_one_of("libraries.toolkits", drop.path) and not drop.loose:
         folders = [*folders, posixpath.dirname(drop.path) if is_library(drop.path) else drop.path]
     if is_library(drop.path) and posixpath.dirname(drop.path) in folders:
-        return drop.gap
+        name = posixpath.basename(drop.path)
+        return replace(drop.gap, library=name if is_known(name) else None)
     below = [folder for folder in folders if is_within(folder, drop.path)]
     if not drop.listed:
         return drop.gap if below else None

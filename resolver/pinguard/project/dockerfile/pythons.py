@@ -61,7 +61,9 @@ def environment_of(image: Image, program: str) -> str:
     for path in trail:
         if (prefix := posixpath.dirname(posixpath.dirname(path))) in image.environments:
             return prefix
-    return system_environment(image, minor_in(re.sub(r"(?<=python)3(?=\d)", "3.", trail[-1])))
+    return system_environment(
+        image, minor_in(re.sub(r"(?:(?<=python)|(?<=/cp))3(?=\d)", "3.", trail[-1]))
+    )
 
 
 def system_environment(image: Image, version: str | None) -> str:

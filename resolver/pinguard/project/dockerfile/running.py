@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 from pinguard.model.build import Gap, Run
 from pinguard.project.dockerfile.copying import context_tree
+from pinguard.project.dockerfile.effort import Effort
 from pinguard.project.dockerfile.image import Image, gap
 from pinguard.project.dockerfile.instructions import Instruction
 from pinguard.project.dockerfile.libraries import is_about_gpus
 from pinguard.project.dockerfile.pythons import which
-from pinguard.project.dockerfile.shell import Effort, Shell
+from pinguard.project.dockerfile.shell import Shell
 from pinguard.project.dockerfile.text import Text
 from pinguard.project.dockerfile.tree import File, Hosted, Written, absolute, is_within
 
@@ -60,9 +61,13 @@ def run(instruction: Instruction, image: Image, place: Run, machine: str, effort
         if script.value.startswith("#!"):
             image.tree.put(_HEREDOC_SCRIPT, Written(script))
             words = [Text.at(_HEREDOC_SCRIPT, instruction.source)]
-    if words and shell.dispatch(shell.call(words)).succeeded is False:
-        reason = "with these build arguments, this RUN stops early"
-        image.gaps.append(gap(reason, instruction.source, system=True))
+    known_gaps = len(image.gaps)
+    if (
+        words
+        and shell.dispatch(shell.call(words)).succeeded is False
+        and not image.gaps[known_gaps:]
+    ):
+        shell.stopped(instruction.source)
 
 
 def _script(instruction: Instruction) -> Text:

@@ -5,48 +5,27 @@ becomes a gap, and a variable on which the branches disagree becomes unknown.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 
 from pinguard.model.build import Run
-from pinguard.model.errors import LimitError
 from pinguard.model.source import Source
 from pinguard.project.dockerfile import syntax
 from pinguard.project.dockerfile.call import NOTHING, QUIET, UNDECIDED, Call, Result, joined
 from pinguard.project.dockerfile.commands.builtins import Leave
 from pinguard.project.dockerfile.commands.dispatch import dispatch
-from pinguard.project.dockerfile.expansion import ITEM_BREAK, MAX_VALUE_SIZE, Scope
+from pinguard.project.dockerfile.effort import MAX_VALUE_SIZE
+from pinguard.project.dockerfile.expansion import ITEM_BREAK, Scope
 from pinguard.project.dockerfile.image import Image, gap
+from pinguard.project.dockerfile.simple import redirected, run_simple
 from pinguard.project.dockerfile.text import Text, is_known, unknown
 from pinguard.project.dockerfile.tree import File, Opaque, Written, absolute, has_wildcard
-from pinguard.project.dockerfile.words import Literal, ShellSyntaxError, Substitution, Word
+from pinguard.project.dockerfile.words import ShellSyntaxError, Substitution
 
-MAX_COMMANDS = 50_000
-MAX_DEPTH = 50
-
-
-@dataclass
-class Effort:
-    """What one Dockerfile has cost so far."""
-
-    commands: int = 0
-    depth: int = 0
-
-    @contextmanager
-    def spent(self, source: Source) -> Iterator[None]:
-        self.commands += 1
-        self.depth += 1
-        if self.commands > MAX_COMMANDS:
-            raise LimitError(f"the build runs more than {MAX_COMMANDS:,} commands", source=source)
-        if self.depth > MAX_DEPTH:
-            raise LimitError(f"commands nest more than {MAX_DEPTH} deep", source=source)
-        try:
-            yield
-        finally:
-            self.depth -= 1
+MAX_ROUNDS = 50
 
 
 @dataclass(kw_only=True)
@@ -54,7 +33,6 @@ class Shell(Scope):
     image: Image
     run: Run
     machine: str
-    effort: Effort
     source: Source
     cwd: str
     exported: set[str] = field(default_factory=set)
@@ -84,7 +62,7 @@ class Shell(Scope):
         return Call(self, "", (), self.source, env, self.cwd, self.stdin).running(words)
 
     def dispatch(self, call: Call) -> Result:
-        with self.effort.spent(call.source):
+        with self.effort.command(call.source):
             return dispatch(call)
 
     def lookup(self, name: str) -> str | None:
@@ -95,6 +73,7 @@ class Shell(Scope):
             "*": " ".join(self.arguments[1:]),
             "#": str(len(self.arguments) - 1),
             "PWD": self.cwd,
+            "OSTYPE": "linux-gnu",
             "BASH_SOURCE": self.variables.get(name, self.arguments[0]),
         }
         return special[name] if name in special else super().lookup(name)
@@ -112,6 +91,7 @@ class Shell(Scope):
         return Text.at(unknown(re.sub(r"[\s\0]", "", getattr(output, "url", "..."))), self.source)
 
     def follow(self, text: Text) -> Result:
+        self.effort.text(len(text), self.source)
         try:
             return self._script(syntax.parse_script(text))
         except ShellSyntaxError as error:
@@ -119,7 +99,15 @@ class Shell(Scope):
             self.image.gaps.append(gap(reason, error.source, gpu=True))
             return Result()
         except Leave as leaving:
+            if leaving.command == "exit" and not (
+                leaving.succeeded or self.tested or self.uncertain
+            ):
+                self.stopped(leaving.source)
             return Result(leaving.succeeded)
+
+    def stopped(self, source: Source) -> None:
+        reason = "with these build arguments the build stops here, so what follows was not read"
+        self.image.gaps.append(gap(reason, source, gpu=True))
 
     @contextmanager
     def _mode(self, *, tested: bool, required: bool) -> Iterator[None]:
@@ -198,15 +186,15 @@ class Shell(Scope):
             return Result(leaving.succeeded)
 
     def node(self, node: syntax.Node) -> Result:
-        with self.effort.spent(self.source):
+        with self.effort.command(self.source):
             match node:
                 case syntax.Simple():
                     self.source = node.source
-                    return self._redirected(node.redirects, partial(self._simple, node))
+                    return redirected(self, node.redirects, partial(run_simple, self, node))
                 case syntax.Group(subshell=True):
                     return self.fork()._apart(replace(node, subshell=False))
                 case syntax.Group():
-                    return self._redirected(node.redirects, partial(self._script, node.body))
+                    return redirected(self, node.redirects, partial(self._script, node.body))
                 case syntax.If():
                     return self._if(node)
                 case syntax.Case():
@@ -264,7 +252,7 @@ class Shell(Scope):
             self.functions |= shell.functions
 
     def _for(self, node: syntax.For) -> Result:
-        items = [path for item in self._fields(node.words) for path in self._globbed(item)]
+        items = [path for item in self.fields(*node.words) for path in self._globbed(item)]
         return self._loop(node.body, [{node.name: item} for item in items])
 
     def _globbed(self, item: Text) -> list[str]:
@@ -274,17 +262,22 @@ class Shell(Scope):
 
     def _while(self, node: syntax.While) -> Result:
         first = node.condition[0][0].commands[0] if node.condition else None
-        words = self._fields(first.words) if isinstance(first, syntax.Simple) else []
+        words = self.fields(*first.words) if isinstance(first, syntax.Simple) else []
         if words and words[0].value == "read" and isinstance(self.stdin, Written):
             lines = self.stdin.text.lines()
             return self._loop(node.body, [{words[-1].value: line.value} for line in lines])
-        if self._condition(node.condition) is not node.until:
-            uncertain = self.uncertain
-            self._either([node.body, ()])
-            self.uncertain = uncertain
-        return Result()
+        return self._loop(node.body, self._rounds(node))
 
-    def _loop(self, body: syntax.Script, rounds: list[dict[str, str]]) -> Result:
+    def _rounds(self, node: syntax.While) -> Iterator[dict[str, str]]:
+        for _ in range(MAX_ROUNDS):
+            holds = self._condition(node.condition)
+            if holds is None:
+                self._either([node.body, ()])
+            if holds in (None, node.until):
+                return
+            yield {}
+
+    def _loop(self, body: syntax.Script, rounds: Iterable[dict[str, str]]) -> Result:
         results, uncertain = [], self.uncertain
         for variables in rounds:
             self.variables |= variables
@@ -298,59 +291,3 @@ class Shell(Scope):
                     break
         self.uncertain = uncertain
         return self._total(results, True)
-
-    def _redirected(
-        self, redirects: Sequence[syntax.Redirect], action: Callable[[], Result]
-    ) -> Result:
-        if not redirects:
-            return action()
-        call, before = self.call([Text()]), self.stdin
-        for redirect in redirects:
-            if redirect.operator == "<":
-                self.stdin = call.open(self.value(redirect.word))
-            elif redirect.operator.startswith("<<"):
-                self.stdin = Written(self.text(redirect.word))
-        try:
-            result = action()
-        finally:
-            self.stdin = before
-        for redirect in redirects:
-            if ">" in redirect.operator and redirect.descriptor in ("", "1"):
-                if redirect.operator != ">&":
-                    write = call.append if redirect.operator.endswith(">>") else call.write
-                    write(call.path(self.value(redirect.word)), result.output)
-                result = replace(result, output=NOTHING)
-        return result
-
-    def _fields(self, words: Sequence[Word]) -> list[Text]:
-        return [field for word in words for field in self.fields(word)]
-
-    def _simple(self, node: syntax.Simple) -> Result:
-        first = node.words[0][0] if node.words and node.words[0] else None
-        name = first.text.value if isinstance(first, Literal) else ""
-        words = self._test_words(node) if name == "[[" else self._fields(node.words)
-        lasting = not words or name in syntax.DECLARATIONS
-        assigned = {}
-        for assignment in node.assignments:
-            assigned[assignment.name] = self._assigned(assignment)
-            if lasting:
-                self.variables |= assigned
-        if name == "export":
-            self.exported.update(assigned)
-        return self.dispatch(self.call(words, assigned)) if words else QUIET
-
-    def _test_words(self, node: syntax.Simple) -> list[Text]:
-        words: list[Text] = []
-        for word in node.words:
-            is_pattern = bool(words) and words[-1].value in ("=", "==", "!=")
-            words.append(
-                Text.at(self.pattern(word), node.source) if is_pattern else self.text(word)
-            )
-        return words
-
-    def _assigned(self, assignment: syntax.Assignment) -> str:
-        old = self.variables.get(assignment.name, "") if assignment.appends else ""
-        if not assignment.array:
-            return old + self.value(assignment.words[0])
-        items = [item.value for item in self._fields(assignment.words)]
-        return ITEM_BREAK.join(filter(None, (old, *items)))

@@ -4,25 +4,26 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pinguard.model.build import Run
+from pinguard.model.build import Gap, Run
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
+from pinguard.model.text import one_line
 from pinguard.project.dockerfile import copying
 from pinguard.project.dockerfile.context import Context
+from pinguard.project.dockerfile.effort import Effort
 from pinguard.project.dockerfile.expansion import Scope
-from pinguard.project.dockerfile.image import Image, base_variables
+from pinguard.project.dockerfile.image import Image, base_variables, gap
 from pinguard.project.dockerfile.instructions import Dockerfile, Instruction
-from pinguard.project.dockerfile.knowledge import known
+from pinguard.project.dockerfile.knowledge import is_one_of, known
 from pinguard.project.dockerfile.libraries import is_usual_folder
 from pinguard.project.dockerfile.pythons import note_base_python
 from pinguard.project.dockerfile.running import mounted, run
-from pinguard.project.dockerfile.shell import Effort
 from pinguard.project.dockerfile.text import Text, shown
 from pinguard.project.dockerfile.tree import Folder, Tree, Written, absolute
 from pinguard.project.dockerfile.words import Scanner
 from pinguard.project.text import suggest
 
-MAX_STAGE_CHAIN = 100
+MAX_STAGE_CHAIN = 64
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Stages:
         elif self._stages:
             self._stages[-1].instructions.append(instruction)
         elif instruction.keyword == "ARG":
-            self._arg(instruction, Scope(self._globals, inherits=False), {})
+            self._arg(instruction, Scope(self._globals, self._effort, inherits=False), {})
         else:
             message = f"{instruction.keyword} stands before the first FROM"
             raise PinguardError(message, source=instruction.source)
@@ -98,26 +99,28 @@ class Stages:
         return self._built[index]
 
     def _base(self, start: Instruction, index: int) -> Image:
-        scope = Scope(self._globals, inherits=False)
+        scope = Scope(self._globals, self._effort, inherits=False)
         name = (self._words(start.arguments, scope) or [""])[0]
         if (parent := self._index(name, index)) is not None:
-            return self._image(parent).fork()
+            image = self._image(parent).fork()
+            image.gaps += [gap("ONBUILD is not followed", at, gpu=True) for at in image.triggers]
+            return image
         if not re.fullmatch(r"\w[\w.:/@+-]*(?<![:/@-])", name) or re.search(r"[:/][-.:/]", name):
-            raise self._no_image(start, name)
+            image = self._outside("", start.source)
+            image.gaps.append(self._no_image(start, name))
+            return image
         image = self._outside(name, start.source)
         platform = start.flag("platform") or ""
         if "BUILD" not in platform and "TARGET" not in platform:
             image.arch = _machine(self._value(Text.at(platform, start.source), scope))
         return image
 
-    def _no_image(self, start: Instruction, name: str) -> PinguardError:
+    def _no_image(self, start: Instruction, name: str) -> Gap:
         used = re.findall(r"\$\{?(\w+)", start.arguments.value)
-        empty = [variable for variable in used if not self._globals.get(variable)]
-        return PinguardError(
-            f"FROM needs a value for {', '.join(empty)}" if empty else f"{name!r} is not an image",
-            hint=" ".join(f"--build-arg {variable}=VALUE" for variable in empty) or None,
-            source=start.source,
-        )
+        options = [f"--build-arg {each}=VALUE" for each in used if not self._globals.get(each)]
+        if not options:
+            raise PinguardError(one_line(f"{name!r} is not an image"), source=start.source)
+        return gap(f"FROM names no image without {' '.join(options)}", start.source)
 
     def _outside(self, reference: str, source: Source) -> Image:
         image = Image(reference, source, Tree(self._context), variables=base_variables(reference))
@@ -135,10 +138,10 @@ class Stages:
         return [scope.value(word) for word in Scanner(text, self._escape).words()]
 
     def _apply(self, instruction: Instruction, image: Image, stage: Stage) -> None:
-        scope = Scope({"HOME": image.home} | image.variables)
+        scope = Scope({"HOME": image.home} | image.variables, self._effort)
         match instruction.keyword:
             case "ARG":
-                self._arg(instruction, Scope(image.variables), image.env)
+                self._arg(instruction, Scope(image.variables, self._effort), image.env)
             case "ENV":
                 values = self._env(instruction, scope)
                 image.env |= values
@@ -155,6 +158,8 @@ class Stages:
                 self._copy(instruction, image, scope)
             case "RUN":
                 self._run(instruction, image, stage, scope)
+            case "ONBUILD" if instruction.arguments.value[:3].upper() == "RUN":
+                image.triggers.append(instruction.source)
             case "CMD" | "ENTRYPOINT":
                 image.starts[instruction.keyword] = instruction.arguments
 
@@ -164,7 +169,8 @@ class Stages:
             if name in self._build_args:
                 default = self._build_args[name]
             elif not has_default:
-                default = self._globals.get(name) or scope.variables.get(name, "")
+                inherited = is_one_of("base.may_set", name) or name in scope.variables
+                default = self._globals.get(name) or (inherited and scope.lookup(name)) or ""
             if name not in env:
                 scope.variables[name] = default
 
@@ -186,7 +192,9 @@ class Stages:
             body = heredoc.body
             text = scope.text(Scanner(body).quoted()) if heredoc.expands else body
             image.tree.put(absolute(destination, heredoc.name * into), Written(text))
-        origin = self._value(Text.at(instruction.flag("from") or "", source), self._either(image))
+        origin = self._value(
+            Text.at(instruction.flag("from") or "", source), self._with_globals(image)
+        )
         for name in names[len(instruction.heredocs) :]:
             if origin:
                 other = self._other(origin, source)
@@ -199,8 +207,8 @@ class Stages:
                 unpacks = instruction.keyword == "ADD"
                 copying.copy_from_context(image, name, destination, into, source, unpacks=unpacks)
 
-    def _either(self, image: Image) -> Scope:
-        return Scope(self._globals | image.variables, inherits=False)
+    def _with_globals(self, image: Image) -> Scope:
+        return Scope(self._globals | image.variables, self._effort, inherits=False)
 
     def _run(self, instruction: Instruction, image: Image, stage: Stage, scope: Scope) -> None:
         mounts = []

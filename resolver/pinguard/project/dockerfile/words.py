@@ -9,7 +9,7 @@ from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
 from pinguard.project.dockerfile.text import Text
 
-MAX_NESTING = 40
+MAX_NESTING = 30
 
 _NAME = re.compile(r"[A-Za-z_]\w*|[0-9@*#?$!-]", re.ASCII)
 _BRACED = re.compile(r"(?P<prefix>[#!](?=\w))?(?P<name>\w+|[@*#?$!-])(?:\[(?P<index>[^\]]*)\])?")

@@ -4,8 +4,9 @@ import posixpath
 import re
 from dataclasses import replace
 
+from pinguard.model.source import Source
 from pinguard.project.dockerfile.call import NOTHING, QUIET, UNDECIDED, Call, Handler, Result
-from pinguard.project.dockerfile.expansion import MAX_VALUE_SIZE
+from pinguard.project.dockerfile.effort import MAX_VALUE_SIZE
 from pinguard.project.dockerfile.text import Text, is_known, unknown
 from pinguard.project.dockerfile.tree import Removed, Written
 
@@ -16,7 +17,8 @@ _CONVERSION = re.compile(r"%[-0-9.]*[a-z]")
 class Leave(Exception):
     """`exit`, `return`, `break` or `continue`."""
 
-    def __init__(self, command: str, succeeded: bool) -> None:
+    def __init__(self, command: str, succeeded: bool, source: Source) -> None:
+        self.source = source
         self.command = command
         self.succeeded = succeeded
 
@@ -47,7 +49,7 @@ def call_function(call: Call) -> Result:
 
 def _leave(call: Call) -> Result:
     status = call.words[0].value if call.words and call.name in ("exit", "return") else "0"
-    raise Leave(call.name, status == "0" or not is_known(status))
+    raise Leave(call.name, status == "0" or not is_known(status), call.source)
 
 
 def _cd(call: Call) -> Result:
@@ -88,7 +90,7 @@ def _set(call: Call) -> Result:
 
 
 def _shift(call: Call) -> Result:
-    count = 2 if call.words and call.words[0].value == "2" else 1
+    count = int(call.line[-1]) if re.fullmatch("shift [0-9]", call.line) else 1
     call.shell.arguments = call.shell.arguments[:1] + call.shell.arguments[1 + count :]
     return QUIET
 
@@ -153,6 +155,12 @@ def _path_part(call: Call) -> Result:
     return call.prints(call.tree.trail(call.path(name))[-1])
 
 
+def _identity(call: Call) -> Result:
+    if call.image.user == "root" and call.line in ("id -u", "whoami"):
+        return call.prints("0" if call.name == "id" else "root")
+    return UNDECIDED
+
+
 def _uname(call: Call) -> Result:
     flags = "".join(word.value for word in call.words)
     if call.name == "arch" or flags in ("-m", "-p", "-i", "--machine"):
@@ -169,6 +177,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("dirname", "basename", "realpath", "readlink"), _path_part),
     **dict.fromkeys(("uname", "arch"), _uname),
     **dict.fromkeys(("true", ":"), lambda call: QUIET),
+    **dict.fromkeys(("id", "whoami"), _identity),
     "false": lambda call: Result(False, NOTHING),
     "pwd": lambda call: call.prints(call.cwd),
     "command": _command,

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from dataclasses import replace
 
 from pinguard.project.dockerfile.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.project.dockerfile.commands import (
@@ -34,6 +35,10 @@ def dispatch(call: Call) -> Result:
         return builtins.call_function(call)
     if not call.program:
         return QUIET
+    if fetched := re.fullmatch("\0(\\S+://\\S+)\0", call.program):  # sh -c "$(curl ...)"
+        return scripts.run_script(replace(call, program="-", stdin=Download(fetched[1])))
+    if "/" in call.program and isinstance(call.open(call.program), Written):
+        return _program(call)
     if handler := _HANDLERS.get(_family(call)):
         return handler(call)
     if is_one_of("commands.probes", call.name):
@@ -63,9 +68,10 @@ def _program(call: Call) -> Result:
         return call.run([interpreter, Text.at(path, call.source), *call.words])
     if isinstance(file, Download) or call.name.endswith((".sh", ".run", ".bash")):
         return scripts.run_script(call.running([Text.at(path, call.source), *call.words]))
+    installs = mentions("python.installing_names", call.line)
     if not is_known(call.name):
-        call.gap(f"only the build knows the command `{call.line}`", gpu=True)
-    elif not call.words or call.words[-1].value not in ("--version", "--help", "version"):
-        gpu = is_about_gpus(call.line) and mentions("python.installing_names", call.line)
-        call.gap(f"what `{call.line}` does is not known", system=True, gpu=gpu)
+        call.gap(f"only the build knows the command {call.program}", gpu=True)
+    elif installs or not any(is_one_of("commands.harmless_words", w.value) for w in call.words):
+        gpu = installs and is_about_gpus(call.line)
+        call.gap(f"what `{call.program}` does is not known", system=True, gpu=gpu)
     return call.presumed()

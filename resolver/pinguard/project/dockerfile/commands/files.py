@@ -5,7 +5,7 @@ import re
 
 from pinguard.project.dockerfile.arguments import Arguments, parse
 from pinguard.project.dockerfile.call import NOTHING, QUIET, UNDECIDED, Call, Handler, Result
-from pinguard.project.dockerfile.knowledge import mentions
+from pinguard.project.dockerfile.knowledge import is_one_of, mentions
 from pinguard.project.dockerfile.libraries import is_library, is_usual_folder
 from pinguard.project.dockerfile.text import Text, is_known
 from pinguard.project.dockerfile.tree import (
@@ -77,7 +77,8 @@ def _copy(call: Call) -> Result:
     for name in names:
         contents = name.endswith("/.") or name == "." or (call.name == "rsync" and name[-1:] == "/")
         for path in call.paths(name):
-            whole = into and not contents and not has_wildcard(posixpath.basename(path))
+            is_one = path in call.tree.files or not has_wildcard(posixpath.basename(path))
+            whole = into and not contents and is_one
             target = absolute(destination, posixpath.basename(path)) if whole else destination
             if path == target:
                 continue
@@ -105,11 +106,11 @@ def _ln(call: Call) -> Result:
             link = destination
         elif link not in call.tree.trail(target):
             call.tree.put(link, Link(target))
-        # A name without a version is for the linker, and the driver is never looked for.
-        if (is_library(link) or has_wildcard(name)) and not mentions("libraries.driver", target):
-            if not link.endswith(".so"):
-                call.drop(link, f"{link} is linked to {target}")
-        elif not is_library(link) and not mentions("libraries.toolkits", target):
+        # The driver is never looked for, and a toolkit under a second name is the same toolkit.
+        is_folder = not is_library(link) and not has_wildcard(name)
+        if not mentions("libraries.driver", target) and not (
+            is_folder and is_one_of("libraries.toolkits", target)
+        ):
             call.drop(link, f"{link} is linked to {target}")
     return QUIET
 
@@ -205,7 +206,7 @@ def _ls(call: Call) -> Result:
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("cp", "mv", "install", "rsync"), _copy),
     **dict.fromkeys(("update-alternatives", "alternatives"), _alternatives),
-    **dict.fromkeys(("curl", "wget"), _download),
+    **dict.fromkeys(("curl", "wget", "aria2c"), _download),
     **dict.fromkeys(("rm", "unlink"), _rm),
     "find": _find,
     "git": _git,

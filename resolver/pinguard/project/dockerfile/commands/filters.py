@@ -5,12 +5,13 @@ Any other form gives unknown text, never a guess.
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from pinguard.project.dockerfile.call import NOTHING, UNDECIDED, Call, Handler, Result, joined
 from pinguard.project.dockerfile.commands.patterns import compile_posix
-from pinguard.project.dockerfile.expansion import MAX_VALUE_SIZE
+from pinguard.project.dockerfile.effort import MAX_VALUE_SIZE
 from pinguard.project.dockerfile.text import Text, is_known
-from pinguard.project.dockerfile.tree import File, Opaque, Written
+from pinguard.project.dockerfile.tree import File, Listed, Opaque, Written
 
 _Edit = Callable[[str], str | None]
 """A line's new text, or None to drop it."""
@@ -31,6 +32,9 @@ def _input(call: Call, names: Sequence[str]) -> File:
 
 def _known_input(call: Call, names: Sequence[str]) -> Text | None:
     file = _input(call, names)
+    if isinstance(file, Listed):
+        demands = (demand for reading in file.readings for demand in reading.step.demands)
+        return Text.join((Text.at(str(d.requirement), call.source) for d in demands), "\n")
     return file.text if isinstance(file, Written) and is_known(file.text.value) else None
 
 
@@ -44,6 +48,18 @@ def _edited(text: Text, edit: _Edit) -> File:
         if new:
             lines.append(line.rewritten(new))
     return Written(Text.join(lines, "\n"))
+
+
+def _like(old: File, new: File) -> File:
+    """An export that has only lost lines is still that export, with its indexes and hashes."""
+    if not isinstance(old, Listed) or not isinstance(new, Written):
+        return new
+    kept, readings = set(new.text.value.splitlines()), []
+    for reading in old.readings:
+        demands = tuple(d for d in reading.step.demands if str(d.requirement) in kept)
+        readings.append(replace(reading, step=replace(reading.step, demands=demands)))
+    lines = {str(demand.requirement) for reading in readings for demand in reading.step.demands}
+    return Listed(tuple(readings)) if kept <= lines else Opaque("an export that was edited")
 
 
 def _tee(call: Call) -> Result:
@@ -78,7 +94,8 @@ def _grep(call: Call) -> Result:
         return "\n".join(found) if arguments.has("o") else line
 
     output = _edited(text, edit)
-    return Result(output != NOTHING, NOTHING if arguments.has("q") else output)
+    shown = NOTHING if arguments.has("q") else _like(_input(call, names), output)
+    return Result(output != NOTHING, shown)
 
 
 def _sed(call: Call) -> Result:
@@ -91,20 +108,25 @@ def _sed(call: Call) -> Result:
     script = "\n".join(arguments.values("expression") or [names.pop(0) if names else ""])
     understood = not set(arguments.options) - {*"iEr", "expression", "in-place"}
 
-    def output(text: Text | None) -> File:
+    def output(names: Sequence[str]) -> File:
+        text = _known_input(call, names)
         edit = _sed_script(script, text.value, arguments.has("E", "r")) if text else None
         if text and edit and understood:
-            return _edited(text, edit)
+            return _like(_input(call, names), _edited(text, edit))
         return NOTHING if text == Text() else Opaque(f"edited by sed at {call.source}")
 
     if not in_place:
-        return Result(output=output(_known_input(call, names)))
+        return Result(output=output(names))
     for path in (path for name in names for path in call.paths(name)):
-        if isinstance(old := call.open(path), Written):
-            new = output(old.text if is_known(old.text.value) else None)
-            if not isinstance(new, Written) or new.text.value.split() != old.text.value.split():
+        if isinstance(old := call.open(path), Written | Listed):
+            new = output([path])
+            if _words(new) is None or _words(new) != _words(old):
                 call.write(path, new)
     return Result(output=NOTHING)
+
+
+def _words(file: File) -> list[str] | None:
+    return file.text.value.split() if isinstance(file, Written) else None
 
 
 def _sed_script(script: str, subject: str, extended: bool) -> _Edit | None:

@@ -71,7 +71,7 @@ def pip(call: Call, environment: str) -> Result:
     elif command in ("show", "check", "list", "freeze"):
         return UNDECIDED
     elif not is_known(command):
-        call.gap(f"only the build knows what `{call.line}` does")
+        call.gap("only the build knows what this call of pip does")
     return Result()
 
 

@@ -36,14 +36,16 @@ def _poetry(call: Call) -> Result:
         case ["config", key, value] | ["env", "use" as key, value]:
             call.tree.put(f"{_SETTINGS}/{key}", Opaque(value))
         case ["add", *_]:
-            call.gap(f"`{call.line}` is not followed")
+            call.gap("`poetry add` is not followed")
     return Result()
 
 
 def _setting(call: Call, key: str) -> str:
     stored = call.tree.files.get(f"{_SETTINGS}/{key}")
     variable = call.setting(f"POETRY_{re.sub('[.-]', '_', key).upper()}")
-    return variable or (stored.origin if isinstance(stored, Opaque) else "")
+    local = call.tree.read(absolute(projects.project_folder(call, Installer.POETRY), "poetry.toml"))
+    line = re.search(rf"(?m)^{key.split('.')[-1]}\s*=\s*(true|false)", local.value if local else "")
+    return variable or (line[1] if line else stored.origin if isinstance(stored, Opaque) else "")
 
 
 def _environment(call: Call) -> str:

@@ -58,6 +58,9 @@ def _module(call: Call, environment: str) -> Result:
         return as_pip(call, environment, "wheel", "--no-deps", "-w", folder, project)
     if call.program in ("uv", "poetry", "pipx", "pipenv", "pdm", "piptools", "mim", "conda"):
         return call.shell.dispatch(call)
+    installs = mentions("python.installing_names", call.program) or "install" in call.parse().names
+    if installs and not is_one_of("commands.harmless", call.program):
+        call.gap(f"the module {call.program} may install something", system=True)
     return call.presumed()
 
 
@@ -116,7 +119,7 @@ def _pip(call: Call) -> Result:
 def _other_installer(call: Call) -> Result:
     names = call.parse().names
     if names and is_one_of("python.installing_verbs", names[0]):
-        call.gap(f"`{call.line}` is not followed")
+        call.gap(f"`{call.name} {names[0]}` is not followed")
     return call.presumed()
 
 

@@ -19,7 +19,7 @@ from pinguard.project.dockerfile.call import STDIN, Call
 from pinguard.project.dockerfile.image import gap
 from pinguard.project.dockerfile.knowledge import known
 from pinguard.project.dockerfile.text import Text, is_known, shown, unknown
-from pinguard.project.dockerfile.tree import Download, Hosted, Listed, Written, has_wildcard
+from pinguard.project.dockerfile.tree import Download, Hosted, Listed, Written, absolute
 from pinguard.project.folder import PROJECT_FILES
 from pinguard.project.pyproject import read_pyproject
 from pinguard.project.reading import ALL, Reading, Selection, merge
@@ -184,16 +184,17 @@ class Request:
             return Reading()
         if isinstance(file, Download) and is_known(file.url):
             return self._parsed(file.url + extras, word, editable)
-        if isinstance(file, Hosted) and not has_wildcard(path):
-            if os.path.isdir(file.paths[0]) and not self._is_project(path):
-                self.call.tree.context.missed.add(path)
+        is_folder = self.call.tree.is_folder(path)
+        if self._is_project(path) if is_folder else isinstance(file, Hosted):
             return self._parsed(path + extras, word, editable)
+        if not self.call.tree.origin(path):
+            self.call.tree.context.missed.add(path)
         wheel = re.fullmatch(r"(\w+)(?:-.*|\*)\.whl", posixpath.basename(path))
         reason = f"{self.call.origin(path)} is not in the repository"
         return unread(reason, word.source, wheel[1] if wheel else "")
 
     def _is_project(self, folder: str) -> bool:
-        return any(self.call.tree.get(f"{folder}/{name}") for name in PROJECT_FILES)
+        return any(self.call.tree.exists(absolute(folder, name)) for name in PROJECT_FILES)
 
     def _parsed(self, text: str, word: Text, editable: bool) -> Reading:
         try:

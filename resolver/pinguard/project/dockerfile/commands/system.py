@@ -1,6 +1,7 @@
 """The operating system's package managers, and builds from source."""
 
 import re
+from dataclasses import replace
 
 from pinguard.model.build import OsPackage
 from pinguard.project.dockerfile.call import QUIET, UNDECIDED, Call, Handler, Result
@@ -33,15 +34,15 @@ def _manage(call: Call) -> Result:
             r"(?i)(Install-Recommends|install_weak_deps)\W+(0|false|no)",
             f"{call.line} {_apt_configuration(call)}",
         )
-        for name in names:
-            _install(call, installer, name, recommends)
+        named = [package for word in names if (package := _package(call, installer, word))]
+        _add(call, [replace(package, recommends=recommends) for package in named])
     elif verb.value in ("remove", "purge", "autoremove", "erase", "del"):
         for name in names:
             if is_known(name.value) and not call.shell.uncertain:
                 package = OsPackage(name.value, installer, name.source, removed=True)
                 call.image.os_packages.append(package)
     elif is_one_of("os.open_ended", verb.value):
-        reason = f"`{call.line}` installs packages that it does not name"
+        reason = f"`{call.name} {verb.value}` installs packages that it does not name"
         call.gap(reason, system=True, gpu=is_about_gpus(call.line))
     elif verb.value in ("list", "show", "info", "search", "policy"):
         return UNDECIDED
@@ -53,11 +54,19 @@ def _apt_configuration(call: Call) -> str:
     return " ".join((call.tree.read(path) or Text()).value for path in paths)
 
 
-def _install(call: Call, installer: str, word: Text, recommends: bool) -> None:
+def _add(call: Call, packages: list[OsPackage]) -> None:
+    if not call.shell.uncertain:
+        call.image.os_packages += packages
+    elif names := ", ".join(package.name for package in packages):
+        reason = f"installed under a condition that cannot be decided: {names}"
+        call.gap(reason, system=True, gpu=is_about_gpus(names))
+
+
+def _package(call: Call, installer: str, word: Text) -> OsPackage | None:
     call = call.running([word])
     if re.search(r"\.(deb|rpm|apk)$|^[./]|://", word.value):
         _package_file(call, word.value)
-        return
+        return None
     name = re.split(r"[=/<>~]|:(?=[a-z])", word.value)[0]
     if installer == "dnf":
         name = _RPM_VERSION.sub("", _RPM_VERSION.sub("", name))
@@ -69,11 +78,7 @@ def _install(call: Call, installer: str, word: Text, recommends: bool) -> None:
         wholly = name.startswith("\0")
         reason = f"only the build knows the OS package {name}"
         call.gap(reason, system=True, gpu=wholly or is_about_gpus(name))
-    elif call.shell.uncertain:
-        reason = f"{name} is installed under a condition that cannot be decided"
-        call.gap(reason, system=True, gpu=is_about_gpus(name))
-    elif name:
-        call.image.os_packages.append(OsPackage(name, installer, word.source, recommends))
+    return OsPackage(name, installer, word.source) if name and is_known(name) else None
 
 
 def _package_file(call: Call, name: str) -> None:
@@ -109,15 +114,15 @@ def _build(call: Call) -> Result:
     place = f"{call.cwd} {call.origin('.')}"
     if not any(re.fullmatch(r"(--|alt|.*[-_])?install([-_/].*)?", value) for value in values):
         if call.name == "make" and call.tree.host_path(call.path("Makefile")):
-            call.gap(f"`{call.line}` runs the repository's Makefile", system=True)
-        call.drop(call.cwd, f"`{call.line}` builds in {call.cwd}", loose=True)
+            call.gap(f"`{call.name}` runs the repository's Makefile", system=True)
+        call.drop(call.cwd, f"`{call.name}` builds in {call.cwd}", loose=True)
     elif found := re.search(r"(?i)python-(3\.\d+)", place):
         add_interpreter(call.image, found[1], "source", call.source)
         if "altinstall" not in values:
             make_default(call.image, found[1])
     else:
         gpu = is_about_gpus(f"{place} {call.line}")
-        call.gap(f"`{call.line}` installs what was built in {call.cwd}", system=True, gpu=gpu)
+        call.gap(f"`{call.name}` installs what was built in {call.cwd}", system=True, gpu=gpu)
     return call.presumed()
 
 

@@ -1,7 +1,9 @@
 """uv: its pip interface, its projects, and the interpreters that it fetches."""
 
+import re
 from dataclasses import replace
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Installer, PythonChoice, Step
@@ -12,6 +14,7 @@ from pinguard.project.dockerfile.commands.pip import folder_of, keep_wheels, rec
 from pinguard.project.dockerfile.commands.python import current
 from pinguard.project.dockerfile.commands.request import Request, as_gaps, locate
 from pinguard.project.dockerfile.commands.settings import uv_settings
+from pinguard.project.dockerfile.knowledge import mentions
 from pinguard.project.dockerfile.pythons import (
     add_interpreter,
     choice_of,
@@ -95,6 +98,7 @@ def _interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
     pinned = projects.nearest(call, call.cwd, ".python-version")
     text = call.tree.read(absolute(pinned, ".python-version")) if pinned else None
     wanted = arguments.last("python") or (text.value if text else "")
+    wanted = wanted or _demanded_by_project(call)
     managed = [python for python in call.image.providers.values() if python.provider == "uv"]
     version = None if "/" in wanted else minor_in(wanted)
     environment = current(call, wanted if "/" in wanted else version or "python3")
@@ -102,6 +106,32 @@ def _interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
     if version and found.version and found.provider == "image":
         return PythonChoice(version, "uv", source=call.source), environment
     return managed[-1] if managed and not wanted else found, environment
+
+
+def _demanded_by_project(call: Call) -> str:
+    """uv fetches the newest Python that `requires-python` allows, if the image has no such one."""
+    folder = projects.nearest(call, call.cwd, "pyproject.toml")
+    text = call.tree.read(absolute(folder, "pyproject.toml")) if folder else None
+    found = re.search(r"""(?m)^requires-python\s*=\s*["'](.*?)["']""", text.value if text else "")
+    try:
+        allowed = SpecifierSet(found[1] if found else "")
+    except InvalidSpecifier:
+        return ""
+    fitting = [f"3.{n}" for n in range(7, 100) if any(allowed.filter((f"3.{n}", f"3.{n}.99")))]
+    image = call.image
+    if image.base_python in fitting:
+        return ""
+    if added := [version for version in image.providers if version in fitting]:
+        return added[-1]
+    has_python = not mentions("base.without_python", image.base) or any(
+        package.name.startswith("python3") for package in image.os_packages
+    )
+    is_capped = fitting and fitting[-1] != "3.99"
+    return (
+        fitting[-1]
+        if is_capped and (len(fitting) == 1 or image.base_python or not has_python)
+        else ""
+    )
 
 
 def _venv(call: Call, arguments: Arguments) -> Result:
