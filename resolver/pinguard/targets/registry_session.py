@@ -9,8 +9,9 @@ from urllib.parse import urlencode
 
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
-from pinguard.net.client import Client, Request
+from pinguard.net.client import Client
 from pinguard.net.reply import Head, Reply
+from pinguard.net.request import Request
 from pinguard.net.retry import TransientError
 from pinguard.net.urls import origin_of
 from pinguard.targets.credentials import REFRESH_TOKEN_USER, Credentials, find_credentials
