@@ -113,6 +113,12 @@ def test_alternative_requirements_files_are_judged_apart():
     assert asked(".") == [["alpha", "beta==1"], ["alpha", "beta==2"]]
 
 
+def test_one_faulty_requirements_file_among_several_is_a_gap():
+    write({"requirements-mac.txt": "alpha beta", "requirements.txt": "alpha"})
+    assert asked(".") == [[], ["alpha"]]
+    assert str(read_inputs(["."])[0].gaps[0].source) == "requirements-mac.txt:1"
+
+
 def test_a_folder_with_nothing_at_its_top_means_the_projects_below():
     write({"api/requirements.txt": "-e ./lib", "api/lib/pyproject.toml": PROJECT})
     write({"docs/requirements.txt": "sphinx", "env/pyvenv.cfg": "", "env/requirements.txt": "x"})

@@ -142,6 +142,7 @@ def test_wheels_and_sdists_are_demands_with_a_url():
         ("--extra-index-url ${UNSET}", None),
         ("-r https://example.org/requirements.txt", None),
         ("--find-links ./not-here", None),
+        ("-e ./submodule", None),
     ],
 )
 def test_what_cannot_be_read_is_a_gap_with_its_line(line, package):
@@ -150,6 +151,11 @@ def test_what_cannot_be_read_is_a_gap_with_its_line(line, package):
     assert (gap.source, gap.package) == (Source("r.txt", 2), package)
     assert "secret" not in gap.reason
     assert texts(reading.step.demands) == ["beta"]
+
+
+def test_an_empty_marker_and_an_index_behind_a_requirement_mean_nothing_as_in_pip():
+    step = read("torch; --index-url https://example.org/simple").step
+    assert (texts(step.demands), step.indexes.index_url) == (["torch"], None)
 
 
 def test_a_source_for_another_platform_is_no_gap():
@@ -219,7 +225,6 @@ def test_inside_an_image_includes_follow_the_images_paths():
         ("./gone-1.0-py3-none-any.whl", "no file or folder", ""),
         ("https://example.org/bad.whl", "wheel filename", ""),
         ("a @ https://example.org/b-1-py3-none-any.whl", "no wheel of a", ""),
-        ("-e .", "no pyproject.toml", ""),
     ],
 )
 def test_a_bad_line_is_refused_with_its_place(line, words, hint):

@@ -134,10 +134,7 @@ class _Reader:
 
     def _folder(self, folder: Path) -> list[Build]:
         images, errors = self._images(folder)
-        unread = [
-            Build(dockerfile=path, gaps=(Gap(one_line(e.message), e.source or source_of(path)),))
-            for path, e in errors.items()
-        ]
+        unread = [Build(dockerfile=path, gaps=(_gap(e, path),)) for path, e in errors.items()]
         if any(map(_installs, images)):
             return [build for build in images if build.steps or _may_install(build)] + unread
         if errors and not images:
@@ -173,7 +170,7 @@ class _Reader:
         if project.step.demands:
             yield project
         elif files := _requirements_files(folder):
-            yield from _outermost([_requirements(file, cwd=folder) for file in files])
+            yield from _outermost([_one_of(files, file, folder) for file in files])
         elif project.gaps or project.step.projects:
             yield project
         elif depth:
@@ -197,6 +194,19 @@ def _requirements_files(folder: Path) -> list[Path]:
         if path.suffix != ".in" or path.with_suffix(".txt") not in found
     ]
     return [path for path in files if not _SIDE_LINE.search(path.stem.lower())] or files
+
+
+def _one_of(files: list[Path], path: Path, folder: Path) -> Reading:
+    try:
+        return _requirements(path, cwd=folder)
+    except PinguardError as error:
+        if len(files) == 1:
+            raise
+        return Reading(Step(source=source_of(path)), (_gap(error, path),))
+
+
+def _gap(error: PinguardError, path: Path) -> Gap:
+    return Gap(one_line(error.message), error.source or source_of(path))
 
 
 def _outermost(readings: list[Reading]) -> list[Reading]:

@@ -16,6 +16,7 @@ from pinguard.project.declared import Need, Needs, anchored
 from pinguard.project.folder import Project
 from pinguard.project.reading import ALL, USUAL, Reading, Selection, asking, choose, merge, unknown
 from pinguard.project.specs import Link, read_link
+from pinguard.project.text import shown
 from pinguard.project.view import Locate, View, folder_of, join, seen_path
 
 MAX_PROJECT_DEPTH = 50
@@ -119,11 +120,13 @@ class _Walk:
             if project.declared.compiles:
                 yield unknown(f"built from source: {link.location}", source, project.name)
             yield from self.project(project, sorted(link.extras), when)
-        elif self.view.locate or not self.view.find(link.location):
-            yield self.view.missing(link.location, source, link.name)
+        elif source:  # Often a submodule that is not checked out.
+            place = link.location if self.view.locate else shown(self.view.cwd / link.location)
+            yield unknown(f"the repository has no project at {place}", source, link.name)
+        elif self.view.find(link.location):
+            raise PinguardError(f"{link.location} has no pyproject.toml or setup.py to install")
         else:
-            problem = f"{link.location} has no pyproject.toml or setup.py to install"
-            raise PinguardError(problem, source=source)
+            yield self.view.missing(link.location, source)
 
     def project(
         self, project: Project, extras: Iterable[str], when: Condition

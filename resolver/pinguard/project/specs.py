@@ -71,7 +71,7 @@ def parse_spec(text: str, source: Source | None, *, editable: bool = False) -> R
     text = text.strip()
     named = _NAMED.fullmatch(text)
     if not (named or editable or is_url(text) or looks_like_path(text)):
-        return plain_requirement(text, source)
+        return plain_requirement(text.removesuffix(";"), source)
     location = named[2] if named else text
     # A semicolon may be part of a URL, unless a space stands beside it.
     location, *rest = re.split(r"\s;|;\s" if is_url(location) else ";", location, maxsplit=1)
