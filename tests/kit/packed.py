@@ -6,6 +6,7 @@ import struct
 import subprocess
 import tempfile
 import zipfile
+import zlib
 from functools import cache
 from pathlib import Path
 
@@ -29,6 +30,11 @@ class CountedFile:
             chunk = self.data[start : min(start + (1 << 16), end)]
             self.fetched += len(chunk)
             yield chunk
+
+
+def deflate(data, level=1, strategy=zlib.Z_DEFAULT_STRATEGY):
+    state = zlib.compressobj(level, zlib.DEFLATED, -15, 8, strategy)
+    return state.compress(data) + state.flush()
 
 
 def zipped(files, method=zipfile.ZIP_DEFLATED):

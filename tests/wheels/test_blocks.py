@@ -3,7 +3,8 @@ import zlib
 
 import pytest
 
-from pinguard.wheels.blocks import block_starts, lead_in
+from pinguard.wheels.blocks import _in_fixed_block, block_starts, entries, lead_in
+from tests.kit.packed import deflate, noise
 
 
 def is_dynamic_header(data, offset):
@@ -34,3 +35,16 @@ def test_a_stream_is_entered_at_any_bit(bit):
     shifted = (int.from_bytes(stream, "little") << bit | (1 << bit) - 1).to_bytes(30, "little")
     output = zlib.decompressobj(-15).decompress(lead_in(shifted[0], bit, 200) + shifted[1:])
     assert output == bytes([200]) * (bit % 2) + b"hello" * 10
+
+
+def test_fixed_codes_are_known_from_any_offset():
+    fixed = deflate(noise(9000), strategy=zlib.Z_FIXED)
+    assert all(_in_fixed_block(fixed[at : at + 2048], at % 8) for at in range(0, 5000, 97))
+    assert not _in_fixed_block(deflate(noise(9000))[:2048], 0)
+
+
+def test_a_stream_that_lies_in_stored_blocks_is_not_entered():
+    inner = deflate(noise(200_000))
+    assert next(entries(inner)) == (0, 0)
+    outer = deflate(inner, level=0)
+    assert {(outer[at] & 6, bit) for at, bit in entries(outer)} == {(0, 0)}

@@ -10,14 +10,9 @@ from pinguard.wheels import sparse
 from pinguard.wheels.inflate import BrokenMemberError, Compressed
 from pinguard.wheels.ranges import Ranges
 from pinguard.wheels.sparse import SparseMember
-from tests.kit.packed import CountedFile, noise
+from tests.kit.packed import CountedFile, deflate, noise
 
 STRATEGIES = [zlib.Z_DEFAULT_STRATEGY, zlib.Z_FILTERED, zlib.Z_HUFFMAN_ONLY, zlib.Z_RLE]
-
-
-def deflate(data, level=1, strategy=zlib.Z_DEFAULT_STRATEGY):
-    state = zlib.compressobj(level, zlib.DEFLATED, -15, 8, strategy)
-    return state.compress(data) + state.flush()
 
 
 def opened(stream, size):
@@ -144,3 +139,12 @@ def test_a_glimpse_with_no_way_in_gives_nothing():
     data = noise(1 << 20)
     with opened(deflate(data, strategy=zlib.Z_FIXED), len(data))[1] as member:
         assert list(member.glimpse(100_000)) == []
+
+
+@pytest.mark.parametrize("inner", [20_000, 400_000])
+def test_a_stream_that_is_stored_at_the_very_end_is_not_taken_for_the_outer_one(monkeypatch, inner):
+    monkeypatch.setattr(sparse, "FIRST_TAIL", 12 << 10)
+    state = zlib.compressobj(6, zlib.DEFLATED, -15, 3)
+    data = noise(1 << 20) + state.compress(noise(inner)) + state.flush()
+    with opened(deflate(data, level=0), len(data))[1] as member:
+        assert member.read(len(data) - 100, 100) == data[-100:]

@@ -1,9 +1,18 @@
 """Find a place at which zlib can enter a deflate stream (RFC 1951) in the middle."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from heapq import merge
+from itertools import islice
 
+from pinguard.wheels.inflate import WINDOW
+
+LONGEST_STORED_BLOCK = 0xFFFF + 5
+
+_MAX_CANDIDATES = 4_000
+_TRIAL = 2 << 10
+_STORED, _DYNAMIC = 0, 2
 _SLICE = 8 << 10
 _HEADER_BYTES = 10
 """Up to the end of the code-length code."""
@@ -22,6 +31,30 @@ def block_starts(data: bytes) -> Iterator[int]:
             yield 8 * start + bit
 
 
+def entries(data: bytes) -> Iterator[tuple[int, int]]:
+    """The byte and the bit of each block start that stands a short trial by zlib.
+
+    Huffman codes fall into step by themselves, so a false start can yield some garbage and then
+    run on truly. That happens among fixed codes, and in a stream that lies in stored blocks.
+    """
+    for start in islice(block_starts(data), _MAX_CANDIDATES):
+        at, bit = divmod(start, 8)
+        trial = data[at : at + _TRIAL]
+        if not trial or not _inflates(lead_in(trial[0], bit, 255) + trial[1:]):
+            continue
+        kind = int.from_bytes(trial[:2], "little") >> bit + 1 & 3
+        if kind == _STORED or (
+            kind == _DYNAMIC and not _in_fixed_block(trial, bit) and not _among_stored(data, at)
+        ):
+            yield at, bit
+
+
+def stored_ending(data: bytes) -> bytes:
+    """The content of the stored block with which `data` ends, if it does."""
+    blocks = _stored_blocks(data)
+    return next((data[at + 4 :] for at, length in blocks if at + 4 + length == len(data)), b"")
+
+
 def lead_in(byte: int, bit: int, literal: int) -> bytes:
     """`byte` from `bit` on, behind blocks that keep it in its place within a byte.
 
@@ -33,6 +66,31 @@ def lead_in(byte: int, bit: int, literal: int) -> bytes:
         bits += _EMPTY_FIXED_BLOCK
     value = int(bits[::-1] or "0", 2) | byte >> bit << len(bits)
     return value.to_bytes(len(bits) // 8 + 1, "little")
+
+
+def _inflates(data: bytes) -> bool:
+    state = zlib.decompressobj(-zlib.MAX_WBITS, zdict=bytes(WINDOW))
+    try:
+        state.decompress(data)
+    except zlib.error:
+        return False
+    return not state.unused_data
+
+
+def _in_fixed_block(data: bytes, bit: int) -> bool:
+    """A symbol has at most 31 bits, so in a fixed block one of these offsets starts one."""
+    number = int.from_bytes(data, "little") >> bit
+    return any(
+        _inflates((number >> shift << 3 | 0b010).to_bytes(len(data) + 1, "little")[:-6])
+        for shift in range(32)
+    )
+
+
+def _among_stored(data: bytes, at: int) -> bool:
+    """Two stored blocks in a row lie close by. One alone is too often chance."""
+    near = data[max(at - 2 * LONGEST_STORED_BLOCK, 0) : at + 2 * LONGEST_STORED_BLOCK]
+    lengths = dict(_stored_blocks(near))
+    return any(start + length + 5 in lengths for start, length in lengths.items())
 
 
 def _dynamic_headers(piece: bytes) -> Iterator[tuple[int, int]]:
@@ -83,11 +141,17 @@ def _equal(bits: list[int], value: int, everywhere: int) -> int:
 
 
 def _after_stored_blocks(piece: bytes) -> Iterator[tuple[int, int]]:
-    """LEN and its complement show a stored block. Its own bytes are left out, since a chance
-    pair would pass anything off as output."""
-    number = int.from_bytes(piece, "little")
-    differences = (number ^ number >> 16).to_bytes(len(piece), "little")
-    for match in _COMPLEMENTS.finditer(differences):
+    """A stored block's own bytes are left out, or a chance header would pass them off as output."""
+    for at, length in _stored_blocks(piece):
+        if at <= _SLICE:
+            yield 8 * at, 8 * (at + 4 + length)
+
+
+def _stored_blocks(data: bytes) -> Iterator[tuple[int, int]]:
+    """Where LEN stands before its complement and behind two zero bits of BTYPE, and its value."""
+    number = int.from_bytes(data, "little")
+    differences = (number ^ number >> 16).to_bytes(len(data), "little")
+    for match in _COMPLEMENTS.finditer(differences, 1, len(data) - 2):
         at = match.start()
-        if 0 < at <= min(_SLICE, len(piece) - 4) and piece[at - 1] < 32:  # BFINAL 0, BTYPE 0
-            yield 8 * at, 8 * (at + 4 + int.from_bytes(piece[at : at + 2], "little"))
+        if data[at - 1] < 64:
+            yield at, int.from_bytes(data[at : at + 2], "little")

@@ -4,23 +4,20 @@ The stream is inflated twice, over windows that differ in every byte. Output tha
 both times did not come from the window, and so is certain.
 """
 
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
-from pinguard.wheels.blocks import block_starts, lead_in
+from pinguard.wheels.blocks import LONGEST_STORED_BLOCK, entries, lead_in, stored_ending
 from pinguard.wheels.inflate import WINDOW, BrokenMemberError, Compressed, Inflater
 
 _GUESSES = ((bytes(WINDOW), 0xFE), (b"\xff" * WINDOW, 0xFF))
 """A window, and the literal that may follow it."""
 _SCANNED = 384 << 10
-_MAX_CANDIDATES = 4_000
-_MAX_SURVIVORS = 32
+_MAX_ENTRIES = 32
 _MAX_FALSE_STARTS = 3
 """Entries that ran for a while and then failed: the stream is damaged, or holds another."""
-_TRIAL = 256
 _GLIMPSE_STEP = 256 << 10
 _GLIMPSE_PATIENCE = 2 << 20
 
@@ -49,9 +46,11 @@ class Tail:
 def enter_tail(data: Compressed, size: int, length: int) -> Tail | None:
     """Enter the last `length` compressed bytes of a stream that inflates to `size`."""
     false_starts = 0
-    for first, second in _entries(data, data.end - length, data.end):
+    last = max(data.start, data.end - LONGEST_STORED_BLOCK)
+    ending = stored_ending(data.ranges.read(last, data.end - last))
+    for first, second in _runs(data, data.end - length, data.end):
         with closing(first):
-            if _runs_to_the_end(first, size):
+            if _runs_to_the_end(first, size, ending):
                 return Tail(size - first.reached, first.consumed / first.reached, (first, second))
         false_starts += first.consumed > 4 * WINDOW or first.reached > 32 * WINDOW
         if false_starts >= _MAX_FALSE_STARTS:
@@ -61,7 +60,7 @@ def enter_tail(data: Compressed, size: int, length: int) -> Tail | None:
 
 def glimpse(data: Compressed, offset: int) -> Generator[bytes, None, None]:
     """Consecutive output from somewhere after the compressed `offset`; none if no entry holds."""
-    for first, second in _entries(data, offset, min(offset + _SCANNED, data.end)):
+    for first, second in _runs(data, offset, min(offset + _SCANNED, data.end)):
         with closing(first), closing(second):
             try:
                 agreed = _converge(first, second)
@@ -74,12 +73,10 @@ def glimpse(data: Compressed, offset: int) -> Generator[bytes, None, None]:
             return
 
 
-def _entries(data: Compressed, start: int, fetched_to: int) -> Iterator[tuple[Inflater, Inflater]]:
+def _runs(data: Compressed, start: int, fetched_to: int) -> Iterator[tuple[Inflater, Inflater]]:
     # One request for all of it, of which only the front is scanned.
     scanned = data.ranges.read(start, fetched_to - start)[:_SCANNED]
-    candidates = (divmod(bits, 8) for bits in islice(block_starts(scanned), _MAX_CANDIDATES))
-    survivors = ((at, bit) for at, bit in candidates if _survives(scanned[at : at + _TRIAL], bit))
-    for at, bit in islice(survivors, _MAX_SURVIVORS):
+    for at, bit in islice(entries(scanned), _MAX_ENTRIES):
         rest = Compressed(data.ranges, start + at + 1, data.end)
         first, second = (
             Inflater(rest, window=window, lead_in=lead_in(scanned[at], bit, literal))
@@ -88,25 +85,15 @@ def _entries(data: Compressed, start: int, fetched_to: int) -> Iterator[tuple[In
         yield first, second
 
 
-def _survives(start: bytes, bit: int) -> bool:
-    if not start:
-        return False
-    window, literal = _GUESSES[0]
-    state = zlib.decompressobj(-zlib.MAX_WBITS, zdict=window)
+def _runs_to_the_end(run: Inflater, size: int, ending: bytes) -> bool:
+    """A stream that is stored inside the last block ends there too, but with other output."""
     try:
-        state.decompress(lead_in(start[0], bit, literal) + start[1:])
-    except zlib.error:
-        return False
-    return True
-
-
-def _runs_to_the_end(run: Inflater, size: int) -> bool:
-    try:
-        if any(run.reached > size for _ in run.chunks()):
+        if any(run.reached > size for _ in run.chunks()) or not run.ended_exactly:
             return False
     except BrokenMemberError:
         return False
-    return run.ended_exactly and run.reached > 0
+    start = run.reached - len(ending)
+    return run.reached > 0 and start >= 0 and run.read(start, len(ending)) == ending
 
 
 def _converge(first: Inflater, second: Inflater) -> int | None:
