@@ -162,6 +162,21 @@ def test_what_was_read_before_a_change_showed_is_forgotten(demo):
         assert list(read(index).libraries) == [LIBRARY]
 
 
+def test_a_change_that_no_header_shows_stops_this_run_and_the_next(demo):
+    with Index(demo(), etags=False) as index:
+        (real,) = index.files.values()
+        other = Served(real.name, real.content.replace(b"libdemo.so", b"libdemo.xx"))
+        index.fault = lambda asked, said: (
+            len(index.requests) > 2
+            and ("/files/" in asked.path and index.file_answer(asked, other))
+        )
+        for cause in ("changed while", "does not match its hash"):
+            with pytest.raises(ChangedError, match=cause):
+                read(index)
+        index.fault = None
+        assert read(index).libraries[LIBRARY].needed == ("libone.so.1",)
+
+
 def test_a_library_that_arrived_garbled_is_not_unread_for_ever(demo):
     def garble(asked, said):
         if asked.headers.get("range", "").startswith("bytes=0-"):

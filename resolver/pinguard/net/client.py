@@ -25,6 +25,7 @@ DEFAULT_RETRIES = 5
 MAX_REDIRECTS = 10
 MAX_BODY = 128 << 20
 """For an answer that is read whole. The largest index pages have some tens of megabytes."""
+CHANGED = "changed while it was being read"
 
 _REDIRECTS = {301, 302, 303, 307, 308}
 _BUSY = {408, 429, 500, 502, 503, 504, *range(520, 531)}
@@ -35,6 +36,9 @@ T = TypeVar("T")
 
 class ChangedError(PinguardError):
     """A file is not the one that was promised, or not the one that it was a moment ago."""
+
+    def __init__(self, url: str, what: str = CHANGED) -> None:
+        super().__init__(f"{one_line(url)} {what}", hint="if it was replaced, try --max-age 0")
 
 
 class Client:
@@ -241,7 +245,7 @@ class Client:
         self, request: Request, attempts: Attempts, first: Head, done: int, checksum: int
     ) -> Iterator[bytes]:
         """What follows the first `done` bytes: by range if that is safe, else by skipping."""
-        changed = ChangedError(f"{one_line(request.url)} changed while it was being read")
+        changed = ChangedError(request.url)
         if first.validator and first.length and first.headers.get("accept-ranges") == "bytes":
             headers = {**request.headers, "range": f"bytes={done}-{first.length - 1}"}
             with self.attempt(replace(request, headers=headers), attempts) as again:

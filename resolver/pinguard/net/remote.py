@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
-from pinguard.net.client import ChangedError, Client
+from pinguard.net.client import CHANGED, ChangedError, Client
 from pinguard.net.reply import Head, Stream
 from pinguard.net.request import Request
 from pinguard.net.retry import Attempts, TransientError
@@ -71,7 +71,7 @@ class RemoteFile:
         if not 0 <= offset < end:
             return
         if size <= SMALL_FILE:
-            self._download()
+            self.download()
         yield from self._ranges(offset, end)
 
     def verify(self, read: Callable[[int, int], bytes]) -> None:
@@ -110,7 +110,7 @@ class RemoteFile:
             except TransientError as error:
                 attempts.failed(error)
             except _BadRangeError:
-                self._download()
+                self.download()
 
     def _ranges(self, offset: int, end: int) -> Iterator[bytes]:
         attempts = self._client.attempts(self._url)
@@ -128,7 +128,7 @@ class RemoteFile:
             except _BadRangeError:
                 bad_ranges += 1
                 if bad_ranges > _BAD_RANGES_BORNE:
-                    self._download()
+                    self.download()
         if self._changed:
             raise self._changed
         if self._spool is not None:
@@ -162,7 +162,7 @@ class RemoteFile:
             self._location = self._url  # A signed location expires.
             raise
 
-    def _download(self) -> None:
+    def download(self) -> None:
         """Fetch the whole file, once, however many threads ask."""
         with self._lock:
             if self._spool is None and self._changed is None:
@@ -215,7 +215,7 @@ class RemoteFile:
         if self._first is None or self._first.validator is None:
             self._first = Head(head.url, head.status, head.headers)
         elif head.contradicts(self._first):
-            raise self._change("changed while it was being read")
+            raise self._change(CHANGED)
 
     def _wrong_size(self, head: Head | None, size: int | None) -> PinguardError:
         if head and head.media_type == "text/html":
@@ -223,10 +223,7 @@ class RemoteFile:
         return self._change(f"changed: {self._size:,} bytes were promised, and it has {size:,}")
 
     def _change(self, what: str) -> ChangedError:
-        self._changed = ChangedError(
-            f"{one_line(self._url)} {what}",
-            hint="if the file was replaced on the index, run again with --max-age 0",
-        )
+        self._changed = ChangedError(self._url, what)
         return self._changed
 
 

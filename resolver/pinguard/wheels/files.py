@@ -12,13 +12,14 @@ from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.remote import RemoteFile
 from pinguard.net.urls import is_remote, local_path, without_secrets
-from pinguard.wheels.cache import Cache
+from pinguard.wheels.cache import FACT, Cache
 from pinguard.wheels.once import Once
 from pinguard.wheels.ranges import LocalFile, RangeFile
 
 OPEN_AT_ONCE = 160
 """An open wheel may hold a temporary file, and macOS allows a process 256."""
 
+_SUSPECT = "suspect/"
 _TAIL = 16 * 1024
 
 
@@ -30,9 +31,12 @@ class Files:
         self._stale_ok = stale_ok
         self._remote: Once[Artifact, RemoteFile] = Once(keep=OPEN_AT_ONCE)
         self._identities: Once[Artifact, str] = Once()
+        self._distrusted: set[str] = set()
 
     def close(self) -> None:
         self._remote.clear()
+        for prefix in self._distrusted.copy():  # Another thread may have stored more meanwhile.
+            self._cache.forget(prefix)
 
     def open(self, artifact: Artifact) -> RangeFile:
         if is_remote(artifact.url):
@@ -45,13 +49,24 @@ class Files:
             return artifact.sha256
         return self._identities.get(artifact, lambda: self._identify(artifact))
 
-    def forget(self, artifact: Artifact) -> None:
+    def distrust(self, artifact: Artifact) -> None:
+        """Drop what was read from it, and let the next run believe only the verified whole."""
+        self._distrusted.add(prefix := f"{FACT}{self.identity(artifact)}/")
+        self._cache.forget(prefix)
         self._cache.forget(_identity_key(artifact))
+        if artifact.sha256:
+            self._cache.put(f"{_SUSPECT}{artifact.sha256}", b"")
+
+    def reopen(self, artifact: Artifact) -> RemoteFile:
+        """With no memory of earlier reads."""
+        file = RemoteFile(self._client, artifact.url, artifact.size, artifact.sha256)
+        if self._cache.entry(mark := f"{_SUSPECT}{artifact.sha256}"):
+            file.download()
+            self._cache.forget(mark)
+        return file
 
     def _open_remote(self, artifact: Artifact) -> RemoteFile:
-        return self._remote.get(
-            artifact, lambda: RemoteFile(self._client, artifact.url, artifact.size, artifact.sha256)
-        )
+        return self._remote.get(artifact, lambda: self.reopen(artifact))
 
     def _identify(self, artifact: Artifact) -> str:
         if not is_remote(artifact.url):

@@ -13,7 +13,7 @@ from pinguard.model.distribution import Answer, Topic
 from pinguard.model.elf import Elf, Unread
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
-from pinguard.net.client import Client
+from pinguard.net.client import ChangedError, Client
 from pinguard.net.remote import RemoteFile
 from pinguard.net.urls import is_remote
 from pinguard.wheels.archive import Archive, BrokenMemberError, InvalidArchiveError
@@ -40,7 +40,7 @@ class Reader:
         self._archives.clear()
 
     def declared(self, artifact: Artifact) -> Declared:
-        with _naming(artifact):
+        with self._reading(artifact):
             if not artifact.is_wheel:
                 from pinguard.wheels.sdist import read_sdist
 
@@ -50,11 +50,11 @@ class Reader:
             )
 
     def libraries(self, artifact: Artifact) -> dict[str, Elf | Unread]:
-        with _naming(artifact):
+        with self._reading(artifact):
             return self._read(artifact, lambda archive: read_libraries(archive, self._members))
 
     def answer(self, artifact: Artifact, path: str, topic: Topic) -> Answer:
-        with _naming(artifact):
+        with self._reading(artifact):
             return self._read(artifact, lambda archive: answer(archive, path, topic))
 
     def _read(self, artifact: Artifact, reader: Callable[[Archive], T]) -> T:
@@ -66,7 +66,28 @@ class Reader:
         result = reader(archive)
         if isinstance(file, RemoteFile):
             file.verify(archive.ranges.read)
+            # Where a server sends no validator, a member that seems broken is the only sign
+            # that the file changed.
+            is_doubtful = file.digest is None and _has_unread(result)
+            if is_doubtful and reader(Archive(self._files.reopen(artifact))) != result:
+                raise ChangedError(artifact.url)
         return result
+
+    @contextmanager
+    def _reading(self, artifact: Artifact) -> Iterator[None]:
+        name = one_line(artifact.filename)
+        try:
+            yield
+        except ChangedError:
+            self._files.distrust(artifact)
+            raise
+        except (InvalidArchiveError, BrokenMemberError) as error:
+            self._files.distrust(artifact)
+            raise type(error)(f"{name}: {error.message}", hint=error.hint) from error
+        except LimitError as error:
+            raise LimitError(f"{name}: {error.message}", hint=error.hint) from error
+        except OSError as error:
+            raise PinguardError(f"cannot read {name}: {error.strerror or error}") from error
 
     def _served(self, artifact: Artifact) -> Declared | None:
         """The index's copy of METADATA. On any doubt, the wheel itself is asked."""
@@ -98,15 +119,6 @@ def _declared_inside(archive: Archive, artifact: Artifact) -> Declared:
     return declared_in(read_headers(archive.read((own or paths)[0], limit=MAX_METADATA)))
 
 
-@contextmanager
-def _naming(artifact: Artifact) -> Iterator[None]:
-    """The readers of archives do not know which file they are given."""
-    name = one_line(artifact.filename)
-    try:
-        yield
-    except (InvalidArchiveError, BrokenMemberError, LimitError) as error:
-        if name in error.message:
-            raise
-        raise type(error)(f"{name}: {error.message}", hint=error.hint) from error
-    except OSError as error:
-        raise PinguardError(f"cannot read {name}: {error.strerror or error}") from error
+def _has_unread(result: object) -> bool:
+    facts = result.values() if isinstance(result, dict) else [result]
+    return any(isinstance(each, Unread) for each in facts)

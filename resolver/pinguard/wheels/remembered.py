@@ -17,7 +17,6 @@ from pinguard.model.codec import (
 from pinguard.model.distribution import Answer
 from pinguard.model.elf import Elf, Symbols, Unread
 from pinguard.model.gpu import GpuCode
-from pinguard.net.client import ChangedError
 from pinguard.wheels.cache import FACT, Cache
 from pinguard.wheels.files import Files
 from pinguard.wheels.metadata import Declared
@@ -41,21 +40,14 @@ class Memory:
         self._max_age = max_age
 
     def get(self, artifact: Artifact, question: str, form: Form[T], read: Callable[[], T]) -> T:
-        prefix = f"{FACT}{self._files.identity(artifact)}/"
         # Another release of pinguard may read the same bytes better.
-        key = f"{prefix}{__version__}/{artifact.filename}/{question}"
+        key = f"{FACT}{self._files.identity(artifact)}/{__version__}/{artifact.filename}/{question}"
         if entry := self._cache.entry(key):
             with suppress(ValueError, TypeError, LookupError):
                 known = form.decode(entry.value)
                 if not form.is_doubtful(known) or entry.is_fresh(self._max_age):
                     return known
-        try:
-            value = read()
-        except ChangedError:
-            # What was read before the change showed may have come from the wrong file.
-            self._cache.forget(prefix)
-            self._files.forget(artifact)
-            raise
+        value = read()
         self._cache.put(key, form.encode(value))
         return value
 

@@ -1,14 +1,11 @@
 """What an sdist says about its dependencies, without building it."""
 
-import bz2
-import gzip
 import io
-import lzma
 import re
 import tarfile
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from importlib import import_module
 from typing import IO, Any, cast
 
 from packaging.utils import canonicalize_name
@@ -17,7 +14,7 @@ from pinguard.data import tomllib
 from pinguard.model.artifact import Artifact
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
-from pinguard.wheels.archive import Archive
+from pinguard.wheels.archive import Archive, InvalidArchiveError
 from pinguard.wheels.metadata import MAX_METADATA, Declared, declared_in, read_headers
 from pinguard.wheels.ranges import RangeFile
 
@@ -30,6 +27,7 @@ READ_WHOLE = 1 << 20
 
 _FIRST_RANGE = 64 * 1024
 _LONGEST_RANGE = 16 << 20
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
 _WANTED = re.compile(
     r"(?:\./)?[^/]+/(?:(?P<top>PKG-INFO|pyproject\.toml)"
     r"|(?:[^/]+/){0,2}(?P<egg>[^/]+)\.egg-info/requires\.txt)"
@@ -46,10 +44,10 @@ def read_sdist(file: RangeFile, artifact: Artifact) -> Declared:
     else:
         try:
             found = _search_tar(_Forward(file), artifact)
-        except (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError, ValueError) as e:
-            raise PinguardError(
-                f"{one_line(artifact.filename)} is not a sound tar archive: {one_line(str(e))}"
-            ) from e
+        except (tarfile.TarError, ValueError, RecursionError) as error:
+            raise InvalidArchiveError(
+                f"it is not a sound tar file: {one_line(str(error))}"
+            ) from error
     # An sdist's own idea of its name is only settled by a build.
     return replace(_conclude(found), name=artifact.name, version=str(artifact.version))
 
@@ -64,12 +62,12 @@ def _role(path: str, artifact: Artifact) -> str | None:
 def _search_tar(source: "_Forward", artifact: Artifact) -> dict[str, bytes]:
     found: dict[str, bytes] = {}
     give_up_at = None
-    unpacked = cast(IO[bytes], _Bounded(_decompressed(source), artifact))
+    unpacked = cast(IO[bytes], _Bounded(_decompressed(source)))
     with tarfile.open(fileobj=unpacked, mode="r:") as tar:
         for count, member in enumerate(iter(tar.next, None)):
             tar.members.clear()  # type: ignore[attr-defined]
             if count > MAX_MEMBERS:
-                raise LimitError(f"{one_line(artifact.filename)} has over {MAX_MEMBERS:,} members")
+                raise LimitError(f"it has over {MAX_MEMBERS:,} members")
             role = _role(member.name, artifact)
             if role and member.isreg() and (content := tar.extractfile(member)):
                 found.setdefault(role, content.read(min(member.size, MAX_METADATA)))
@@ -178,19 +176,20 @@ class _Forward(io.RawIOBase):
 def _decompressed(source: _Forward) -> io.BufferedIOBase:
     stream = io.BufferedReader(source)
     magic = stream.peek(6)
-    if magic.startswith(b"\x1f\x8b"):
-        return gzip.GzipFile(fileobj=stream)
-    if magic.startswith(b"BZh"):
-        return bz2.BZ2File(stream)
-    return lzma.LZMAFile(stream) if magic.startswith(b"\xfd7zXZ") else stream
+    module = next((name for start, name in _COMPRESSIONS.items() if magic.startswith(start)), None)
+    try:
+        return import_module(module).open(stream) if module else stream
+    except ImportError as error:
+        raise PinguardError(
+            f"this Python was built without {module}, which an sdist needs"
+        ) from error
 
 
 class _Bounded:
     """What tarfile needs of a file. It believes any size in a header, so the limits are here."""
 
-    def __init__(self, stream: io.BufferedIOBase, artifact: Artifact) -> None:
+    def __init__(self, stream: io.BufferedIOBase) -> None:
         self._stream = stream
-        self._name = one_line(artifact.filename)
         self._position = 0
 
     def tell(self) -> int:
@@ -198,14 +197,19 @@ class _Bounded:
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= MAX_METADATA:
-            raise LimitError(f"{self._name} has a header of over {MAX_METADATA >> 20} MB")
-        data = self._stream.read(size)
+            raise LimitError(f"it has a header of over {MAX_METADATA >> 20} MB")
+        try:
+            data = self._stream.read(size)
+        except PinguardError:
+            raise
+        except Exception as error:  # Each decompressor has errors of its own.
+            raise tarfile.ReadError(str(error)) from error
         self._position += len(data)
         return data
 
     def seek(self, position: int) -> int:
         if position > MAX_UNPACKED:
-            raise LimitError(f"{self._name} unpacks to over {MAX_UNPACKED >> 30} GB")
+            raise LimitError(f"it unpacks to over {MAX_UNPACKED >> 30} GB")
         if position < self._position:
             raise tarfile.ReadError("a header points backwards")
         while self._position < position and self.read(min(position - self._position, 1 << 20)):
