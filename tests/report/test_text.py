@@ -146,7 +146,8 @@ def test_pin_says_what_was_avoided_written_lifted_and_what_moves():
         "    new                      1.0 (added)\n"
         "    old                      1.9 (removed)\n"
         "\n"
-        "1 ok, 1 not checked (built from source: transformer-engine-torch).\n"
+        "1 ok, 1 not checked (built from source: transformer-engine-torch)."
+        " Install with `-c constraints/cuda.txt`.\n"
     )
 
 

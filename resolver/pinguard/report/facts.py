@@ -1,16 +1,19 @@
 """What `info` shows: all that is known of a target, in a form fit for a bug report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from posixpath import dirname
+from textwrap import wrap
 
 from pinguard import __version__
 from pinguard.model.report import Report
-from pinguard.model.sonames import gpu_vendor
+from pinguard.model.sonames import gpu_vendor, stem
 from pinguard.model.target import Target
 from pinguard.report import text
 from pinguard.report.page import Page, Span, Style
 
 # The rest of an image's environment can hold secrets.
 _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES")
+_WIDTH = 92
 
 
 def facts(report: Report) -> Page:
@@ -19,7 +22,7 @@ def facts(report: Report) -> Page:
         target = result.target
         text.heading(page, result)
         _section(page, "Facts", target.provenance)
-        _section(page, "GPU libraries", list(gpu_libraries(target).items()) or [("none",)])
+        _section(page, "GPU libraries in the loader's cache", _by_folder(gpu_libraries(target)))
         _section(page, "Search paths", _search_paths(target))
         doubts = [(doubt.reason, str(doubt.source or "")) for doubt in target.doubts]
         _section(page, "Why other libraries may be there too", doubts)
@@ -36,6 +39,20 @@ def gpu_libraries(target: Target) -> dict[str, str]:
 
 def loader_variables(target: Target) -> dict[str, str]:
     return {name: target.env[name] for name in _LOADER_VARIABLES if name in target.env}
+
+
+def _by_folder(libraries: Mapping[str, str]) -> list[tuple[str]]:
+    numbered = {stem(name) for name in libraries if not name.endswith(".so")}
+    folders: dict[str, list[str]] = {}
+    for name, path in libraries.items():
+        # A bare name beside a numbered one is only the linker's link to it.
+        if not (name.endswith(".so") and stem(name) in numbered):
+            folders.setdefault(dirname(path), []).append(name)
+    lines = []
+    for folder, names in sorted(folders.items()):
+        rows = wrap(" ".join(names), _WIDTH, break_on_hyphens=False, break_long_words=False)
+        lines += [folder, *(f"  {row}" for row in rows)]
+    return [(line,) for line in lines or ["none"]]
 
 
 def _search_paths(target: Target) -> list[tuple[str, ...]]:

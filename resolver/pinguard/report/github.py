@@ -30,7 +30,7 @@ def _lines(report: TargetReport, written: bool, folder: str) -> Iterator[str]:
         lines += [f"- {pin}: {pin.reason}" for pin in report.file.lifted]
         source = Source(report.file.path.as_posix())
         yield _command("notice" if written else "error", "pinguard pin", lines, source, folder)
-    yield inert(f"{wording.target_name(report)}: {wording.closing(report)}")
+    yield inert(f"{wording.target_name(report)}: {wording.closing(report, written=written)}")
 
 
 def _command(

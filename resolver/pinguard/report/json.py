@@ -84,7 +84,7 @@ def _target(target: Target) -> Data:
         "musl": target.libc.version if target.libc.family == "musl" else None,
         "arch": target.arch,
         "exact": target.exact,
-        "interpreter": target.python.executable,
+        "interpreter": wording.interpreter(target),
         "driver": target.hardware.driver,
         "gpus": [gpu.architecture for gpu in target.hardware.gpus],
     }
@@ -108,7 +108,7 @@ def _facts(target: Target) -> Data:
 def _gpu(gpu: Gpu) -> Data:
     return {
         "name": gpu.name,
-        "vendor": gpu.vendor,
+        "vendor": gpu.vendor.name,
         "architecture": gpu.architecture,
         "fp8": gpu.fp8,
     }

@@ -23,7 +23,7 @@ def markdown(report: Report, *, verbose: bool = False, written: bool = True) -> 
     for target in report.targets:
         name = f"## pinguard: {code(wording.target_name(target))}"
         sections += [[name, "", prose(wording.traits(target.target))]]
-        sections += [[prose(wording.closing(target))], *problems(target)]
+        sections += [[prose(wording.closing(target, written=written))], *problems(target)]
         sections.append(section("Avoided", entries(target.avoided)))
         if target.file:
             sections.append([prose(f"{wording.file_state(target, written=written)}.")])
@@ -75,7 +75,7 @@ def pins(file: ConstraintFile) -> list[Section]:
 def moves(moved: Sequence[Move]) -> Section:
     rows = [
         f"| {cell(move.name)} | {move.before or 'not installed'} | {move.after or 'removed'} |"
-        for move in moved
+        for move in wording.changes_first(moved)
     ]
     head = ["| Package | Before | After |", "|---|---|---|"]
     return section("What moves", [*head, *rows] if rows else [])

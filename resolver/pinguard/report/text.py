@@ -31,9 +31,10 @@ def verdicts(report: Report, *, verbose: bool = False, written: bool = True) -> 
             _cause(page, Span("AVOIDED", Style.GREEN), cause, [], verbose)
         findings(page, target, verbose=verbose)
         _pins(page, target, written)
+        _warnings(page, target)
         if verbose:
             _downloaded(page, report, target)
-        page.line(wording.closing(target))
+        page.line(wording.closing(target, written=written))
     return page
 
 
@@ -54,8 +55,7 @@ def releases(report: Report, *, verbose: bool = False) -> Page:
         if verbose:
             findings(page, target, verbose=True)
             _downloaded(page, report, target)
-        else:
-            _warnings(page, target)
+        _warnings(page, target)
         total = wording.counted(len(target.packages), "release")
         page.line(f"{total}: {wording.counts(row.verdict for row in target.packages)}.")
     return page
@@ -65,8 +65,8 @@ def heading(page: Page, report: TargetReport) -> None:
     target = report.target
     page.gap()
     page.line(Span(wording.target_name(report), Style.BOLD), "  ", wording.traits(target))
-    if target.python.executable:
-        page.line(Span(f"interpreter: {target.python.executable}", Style.DIM))
+    if interpreter := wording.interpreter(target):
+        page.line(Span(f"interpreter: {interpreter}", Style.DIM))
     for note in dict.fromkeys((*target.notes, *report.notes)):
         page.line(Span(f"note: {note}", Style.DIM))
     page.gap()
@@ -82,7 +82,6 @@ def findings(page: Page, report: TargetReport, *, verbose: bool) -> None:
             said = f"optional: {wording.subject(finding)}: {wording.message(finding)}"
             page.line(Span(said, Style.DIM))
         page.gap()
-    _warnings(page, report)
 
 
 def _beyond_the_closing_line(report: TargetReport) -> list[Finding]:
@@ -156,7 +155,8 @@ def _pins(page: Page, report: TargetReport, written: bool) -> None:
     page.gap()
     if report.moves:
         page.line(Span("What moves", Style.BOLD))
-        page.table(((move.name, wording.movement(move)) for move in report.moves), indent=4)
+        moves = wording.changes_first(report.moves)
+        page.table(((move.name, wording.movement(move)) for move in moves), indent=4)
         page.gap()
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from posixpath import join, normpath
+from shlex import quote
 
 from packaging.version import Version
 
@@ -70,6 +71,13 @@ def traits(target: Target) -> str:
         ", ".join(dict.fromkeys(gpu.architecture for gpu in target.hardware.gpus)),
     ]
     return " · ".join(fact for fact in facts if fact)
+
+
+def interpreter(target: Target) -> str | None:
+    """The path that starts it. In a virtual environment, that says more than the real path."""
+    origins = (origin for fact, _, origin in target.provenance if fact == "Python")
+    starter = next((origin for origin in origins if origin.startswith("/")), None)
+    return target.python.executable and (starter or target.python.executable)
 
 
 def target_name(report: TargetReport) -> str:
@@ -143,6 +151,11 @@ def repository_path(source: Source, folder: str) -> str:
     return normpath(join(folder, redact(source.path)))
 
 
+def changes_first(moves: Iterable[Move]) -> list[Move]:
+    """Those that change their version, then those that only come or go with them."""
+    return sorted(moves, key=lambda move: not (move.before and move.after))
+
+
 def movement(move: Move) -> str:
     if move.before and move.after:
         return f"{move.before} → {move.after}"
@@ -176,9 +189,12 @@ def tally(report: TargetReport) -> str:
     return f"{text}."
 
 
-def closing(report: TargetReport) -> str:
+def closing(report: TargetReport, *, written: bool = True) -> str:
     if report.file is None and report.constraints and report.verdict is Verdict.FAIL:
         return f"{tally(report)} Run `pinguard pin` to write the fix."
+    by_hand = not (report.build and report.build.dockerfile)
+    if report.file and report.constraints and written and by_hand:
+        return f"{tally(report)} Install with `-c {quote(report.file.path.as_posix())}`."
     return tally(report)
 
 
