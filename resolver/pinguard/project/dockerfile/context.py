@@ -3,11 +3,14 @@
 import os
 import posixpath
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from pinguard.project.reading import Reading
 from pinguard.project.text import read_text
+from pinguard.project.view import Lines
 
 _Rule = tuple[tuple[str, ...], bool]
 
@@ -20,6 +23,10 @@ class Context:
     ignore_file: Path | None = None
     missed: set[str] = field(default_factory=set)
     """What the build looked for in vain, which tells a right context from a wrong one."""
+    readings: dict[Hashable, tuple[dict[str, Path | Lines | None], Reading]] = field(
+        default_factory=dict
+    )
+    """Projects that were read, each with the other files on which its reading rests."""
 
     @classmethod
     def at(cls, folder: Path, dockerfile: Path) -> "Context":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pinguard.model.errors import LimitError
 from pinguard.model.source import Source
 
-MAX_COMMANDS = 50_000
+MAX_COMMANDS = 20_000
 MAX_DEPTH = 50
 MAX_VALUE_SIZE = 1 << 19
 MAX_CHARACTERS = 1 << 24

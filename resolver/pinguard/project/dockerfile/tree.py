@@ -14,7 +14,7 @@ from pinguard.project.dockerfile.text import Text, is_known
 from pinguard.project.reading import Reading
 from pinguard.project.text import read_text, shown
 
-MAX_FILES = 5000
+MAX_FILES = 2000
 MAX_LINKS = 20
 MAX_READ_SIZE = 1 << 20
 
@@ -134,7 +134,9 @@ class Tree:
         return Hosted(tuple(hosted)) if hosted else self._folder(path)
 
     def _folder(self, path: str) -> Folder | None:
-        return Folder() if any(is_within(other, path) for other in self.files) else None
+        start = f"{path.rstrip('/')}/"
+        made = self.files.get(path) == Folder() or any(p.startswith(start) for p in self.files)
+        return Folder() if made else None
 
     def host_path(self, path: str) -> Path | None:
         file = self.get(path) if is_known(path) else None

@@ -57,7 +57,7 @@ def pip(call: Call, environment: str) -> Result:
     typed = call.parse("pip")
     command = typed.operands.pop(0).value if typed.operands else ""
     arguments = pip_settings(call, typed, environment)
-    request = Request(call, arguments, Installer.PIP, typed)
+    request = Request(call, arguments, Installer.PIP, typed, makes_wheels=command != "install")
     if arguments.has("dry-run", "help"):
         return Result()
     if command == "install":

@@ -44,15 +44,21 @@ def read_project(
     if path is None:
         call.tree.context.missed.add(project)
         return unread(f"{call.origin(project)} is not in the repository", call.source)
-    read = read_lock if seen == lock else partial(read_pyproject, installer=installer)
-    reading = read(
-        path,
-        extras=extras,
-        groups=groups,
-        selection=selection,
-        locate=partial(locate, call),
-        seen_as=seen,
-    )
+    # A lock has megabytes, and is read again only if a file that it refers to has changed.
+    key = (path, seen, tuple(extras), tuple(groups), selection)
+    found, reading = call.tree.context.readings.get(key, ({}, None))
+    if reading is None or any(locate(call, name) != file for name, file in found.items()):
+        found = {}
+        read = read_lock if seen == lock else partial(read_pyproject, installer=installer)
+        reading = read(
+            path,
+            extras=extras,
+            groups=groups,
+            selection=selection,
+            locate=lambda name: found.setdefault(name, locate(call, name)),
+            seen_as=seen,
+        )
+        call.tree.context.readings[key] = found, reading
     step = replace(reading.step, installer=installer, source=call.source, run=call.shell.run)
     return replace(reading, step=step)
 

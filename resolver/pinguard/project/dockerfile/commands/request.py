@@ -63,10 +63,16 @@ class Request:
     installer: Installer
     typed: Arguments
     """The command line alone."""
+    makes_wheels: bool = False
     prebuilt: list[Reading] = field(default_factory=list)
     """The steps that made the wheels which it installs."""
     obstacle: str | None = None
     """Why it cannot be told what its requirements lead to."""
+
+    @property
+    def _stops_at_projects(self) -> bool:
+        """A wheel still names its dependencies for whoever installs it later."""
+        return self.arguments.has("no-deps") and not self.makes_wheels
 
     def read(self) -> Reading:
         texts = self.arguments.texts
@@ -155,8 +161,7 @@ class Request:
         """`--no-index` next to a folder of prebuilt wheels means "as resolved back there"."""
         if not self.prebuilt:
             return reading
-        if not reading.step.no_deps:
-            self.prebuilt = [replace(r, step=replace(r.step, no_deps=False)) for r in self.prebuilt]
+        self.prebuilt = [_installed(each, reading.step.no_deps) for each in self.prebuilt]
         built = {
             canonicalize_name(d.requirement.name) for r in self.prebuilt for d in r.step.demands
         }
@@ -204,7 +209,7 @@ class Request:
                 editable=editable,
                 locate=lambda name: locate(self.call, name),
                 installer=self.installer,
-                no_deps=self.arguments.has("no-deps"),
+                no_deps=self._stops_at_projects,
             )
         except LimitError:
             raise
@@ -248,7 +253,7 @@ class Request:
                 locate=lambda name: locate(self.call, name),
                 seen_as=name,
                 installer=self.installer,
-                no_deps=self.arguments.has("no-deps"),
+                no_deps=self._stops_at_projects,
             )
         except PinguardError as error:
             if isinstance(content, Path) or isinstance(error, LimitError):
@@ -280,6 +285,13 @@ class Request:
         reading = self.read()
         yield from self.prebuilt
         yield as_gaps(reading, self.obstacle) if self.obstacle else reading
+
+
+def _installed(wheels: Reading, no_deps: bool) -> Reading:
+    """Dependencies come along unless both the making and the installing leave them out."""
+    no_deps &= wheels.step.no_deps
+    demands = () if no_deps and wheels.step.projects else wheels.step.demands
+    return replace(wheels, step=replace(wheels.step, no_deps=no_deps, demands=demands))
 
 
 def as_gaps(reading: Reading, why: str) -> Reading:

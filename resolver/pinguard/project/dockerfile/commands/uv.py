@@ -227,7 +227,8 @@ def _add(call: Call, arguments: Arguments) -> Result:
 def _build(call: Call, arguments: Arguments) -> Result:
     own = Arguments({"no-deps": []}, arguments.operands or [Text.at(".", call.source)])
     folder = arguments.last("output-file") or f"{own.names[0]}/dist"
-    keep_wheels(call, folder, Request(call, own, Installer.UV_PIP, own).readings())
+    request = Request(call, own, Installer.UV_PIP, own, makes_wheels=True)
+    keep_wheels(call, folder, request.readings())
     return Result()
 
 

@@ -1,0 +1,306 @@
+from datetime import datetime, timezone
+from pathlib import Path
+
+import pytest
+
+from pinguard.model.build import Installer
+from tests.kit.dockerfiles import after, asked, doubt, places
+
+ONE, TWO = "https://one.example.org/simple", "https://two.example.org/simple"
+PROJECT = {
+    "pyproject.toml": """
+        [project]
+        name = "app"
+        version = "1"
+        dependencies = ["main"]
+        optional-dependencies = { gpu = ["extra"] }
+        [dependency-groups]
+        dev = ["tester"]
+    """
+}
+LOCK = {
+    "uv.lock": """
+        version = 1
+        [[package]]
+        name = "app"
+        version = "1"
+        source = { virtual = "." }
+        dependencies = [{ name = "main" }, { name = "torch" }]
+        [[package]]
+        name = "main"
+        version = "2.0"
+        source = { registry = "https://one.example.org/simple" }
+        [[package]]
+        name = "torch"
+        version = "3.0"
+        source = { registry = "https://one.example.org/simple" }
+    """
+}
+
+
+def test_steps_come_in_order_with_their_flags():
+    first, removal, last = after(
+        "RUN pip3 --no-cache-dir install -qU --pre --timeout 60 --no-binary A_b,c a",
+        "RUN python3 -m pip uninstall -y A_b",
+        "RUN uv pip install --system --no-deps --reinstall --exclude-newer 2025-08-08 b",
+    ).steps
+    assert (first.upgrade, first.pre, first.no_binary) == (True, True, {"a-b", "c"})
+    assert [demand.requirement.name for demand in first.demands] == ["a"]
+    assert removal.removes == ("a-b",)
+    assert (last.installer, last.no_deps, last.reinstall) == (Installer.UV_PIP, True, True)
+    assert last.indexes.exclude_newer == datetime(2025, 8, 9, tzinfo=timezone.utc)
+
+
+@pytest.mark.parametrize(
+    ("lines", "index", "extra"),
+    [
+        (f"RUN pip install a -i {ONE} --extra-index {TWO}", ONE, (TWO,)),
+        (f"ENV PIP_INDEX_URL={TWO}\nRUN pip install --index-url={ONE} a", ONE, ()),
+        (
+            f"ARG PIP_EXTRA_INDEX_URL={ONE}\nRUN pip install --extra-index-url {TWO} a",
+            None,
+            (ONE, TWO),
+        ),
+        (f"RUN pip config set global.index-url {ONE}\nRUN pip install a", ONE, ()),
+        (f"RUN printf '[global]\\nindex-url = {ONE}\\n' > /etc/pip.conf; pip install a", ONE, ()),
+        (
+            f"RUN pip config set global.index-url {ONE}; pip config unset global.index-url; "
+            f"pip install a",
+            None,
+            (),
+        ),
+        (f"RUN export PIP_INDEX_URL={ONE}\nRUN pip install a", None, ()),
+        (f"RUN PIP_INDEX_URL={ONE}; pip install a", None, ()),
+        (f"ENV PIP_INDEX_URL={ONE}\nRUN uv pip install a", None, ()),
+        (f"ENV UV_INDEX=named={TWO} UV_DEFAULT_INDEX={ONE}\nRUN uv pip install a", ONE, (TWO,)),
+        ("RUN pip install a -i https://me:$(cat /run/secrets/t)@one.example.org/simple", ONE, ()),
+    ],
+)
+def test_a_step_has_the_indexes_that_its_installer_sees(lines, index, extra):
+    [step] = after(lines).steps
+    assert (step.indexes.index_url, step.indexes.extra_index_urls) == (index, extra)
+    assert step.indexes.first_match == (step.installer is Installer.UV_PIP)
+
+
+@pytest.mark.parametrize(
+    ("lines", "seen"),
+    [
+        ("ENV PIP_CONSTRAINT=/a.txt\nRUN pip install -c /b.txt x", "ab"),
+        ('ENV PIP_CONSTRAINT="$PIP_CONSTRAINT /a.txt /b.txt"\nRUN pip install x', "ab"),
+        ("RUN PIP_CONSTRAINT=a.txt pip install x", "a"),
+        ("RUN pip config set install.constraint /a.txt && pip install x", "a"),
+        ("RUN pip config set global.constraint /a.txt && PIP_CONSTRAINT=/b.txt pip install x", "b"),
+        ("ENV PIP_CONSTRAINT=/a.txt\nRUN unset PIP_CONSTRAINT; pip install x", ""),
+        ("ENV PIP_CONSTRAINT=/a.txt\nRUN pip --isolated install x", ""),
+        ("ENV PIP_CONSTRAINT=/a.txt\nRUN sudo pip install x", ""),
+        ("ENV PIP_CONSTRAINT=/a.txt\nRUN sudo -E pip install x", "a"),
+        ("ENV PIP_CONSTRAINT=/a.txt\nRUN uv pip install x", ""),
+        ("ENV UV_CONSTRAINT=/a.txt\nRUN uv pip install x", "a"),
+        ("ENV UV_CONSTRAINT=/a.txt\nRUN uv pip install -c /b.txt x", "b"),
+        ("ENV UV_CONSTRAINT=/a.txt\nRUN pip install x", ""),
+        ("RUN pip install x\nENV PIP_CONSTRAINT=/a.txt", ""),
+    ],
+)
+def test_a_step_has_the_constraints_that_its_installer_sees(lines, seen):
+    found = after("COPY ?.txt /", lines, files={"a.txt": "a<2\n", "b.txt": "b<2\n"})
+    [step] = found.steps
+    assert [demand.requirement.name for demand in step.constraints] == list(seen)
+    assert step.constraint_files == tuple(Path(f"{name}.txt") for name in seen)
+    assert found.gaps == ()
+
+
+@pytest.mark.parametrize(
+    ("line", "variable"),
+    [
+        ("ENV A=1", None),
+        ('ENV PIP_CONSTRAINT=""', ()),
+        ('ENV PIP_CONSTRAINT="${PIP_CONSTRAINT:-} /c"', ("${PIP_CONSTRAINT}", "/c")),
+    ],
+)
+def test_a_step_tells_whether_the_base_images_constraints_still_reach_it(line, variable):
+    assert after(line, "RUN pip install a").steps[0].run.constraint_variable == variable
+
+
+def test_a_constraint_file_that_is_yet_to_be_written_counts_as_wired_in():
+    [step] = after("COPY pins/gpu.txt /c.txt", "RUN pip install -c /c.txt a").steps
+    assert step.constraint_files == (Path("pins/gpu.txt"),)
+
+
+@pytest.mark.parametrize(
+    ("run", "expected"),
+    [
+        ("pip install .[gpu]", {"main", "extra"}),
+        ('pip install -e "/app[gpu]" && rm pyproject.toml', {"main", "extra"}),
+        ("pip install --group dev", {"tester"}),
+        ("uv pip install -r pyproject.toml --extra gpu", {"main", "extra"}),
+        ("uv sync", {"main", "tester"}),
+        ("cd / && uv --directory /app sync --no-dev --all-extras", {"main", "extra"}),
+        ("uv sync --only-group dev", {"tester"}),
+        ("poetry install --only main -E gpu", {"main", "extra"}),
+        ("poetry export -o r.txt && pip install -r r.txt", {"main"}),
+        ("uv export --no-dev | pip install -r /dev/stdin", {"main"}),
+        ("python3 -m build && pip install dist/*.whl", {"main"}),
+        ("uv build && cp dist/*.whl /tmp/ && pip install /tmp/app-1-py3-none-any.whl", {"main"}),
+    ],
+)
+def test_a_project_is_installed_from_its_pyproject_alone(run, expected):
+    found = after("WORKDIR /app", "COPY pyproject.toml .", f"RUN {run}", files=PROJECT)
+    assert set(asked(found)) == expected
+
+
+def test_a_lock_that_is_synced_before_and_after_the_sources_is_one_step():
+    found = after(
+        "WORKDIR /app",
+        "RUN --mount=type=bind,source=uv.lock,target=uv.lock "
+        "--mount=type=bind,source=pyproject.toml,target=pyproject.toml uv sync --no-dev --frozen",
+        "COPY . .",
+        "RUN uv sync --no-dev --frozen",
+        files=PROJECT | LOCK,
+    )
+    assert (asked(found), found.python.prefix) == (["main==2.0", "torch==3.0"], "/app/.venv")
+    assert [(step.installer, step.sync) for step in found.steps] == [(Installer.UV_SYNC, True)]
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "uv sync --no-dev --no-install-package torch",
+        "uv export --no-dev > r.txt && sed -i '/^torch==/d' r.txt && pip install -r r.txt",
+    ],
+)
+def test_a_package_can_be_left_out_of_a_lock(run):
+    found = after("COPY . /app", f"RUN cd /app && {run}", files=PROJECT | LOCK)
+    assert asked(found) == ["main==2.0"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "RUN pip install {url}",
+        "RUN wget -q {url} && pip install a-*.whl",
+        "RUN curl -fsSLO {url} && pip install ./a-1-py3-none-any.whl",
+        "RUN aria2c -x 4 {url} && pip install a-1-py3-none-any.whl",
+        "ADD {url} /tmp/\nRUN pip install /tmp/*.whl",
+    ],
+)
+def test_a_downloaded_wheel_is_its_url(lines):
+    url = "https://example.org/a-1-py3-none-any.whl"
+    [step] = after(lines.format(url=url)).steps
+    assert [demand.requirement.url for demand in step.demands] == [url]
+
+
+def test_an_empty_argument_spoils_one_requirement_only():
+    found = after("ARG V", "RUN pip install a==$V b")
+    assert (asked(found), [gap.package for gap in found.gaps]) == (["b"], ["a"])
+
+
+APT = "RUN apt-get install -y python3.11 python3-pip"
+CONDA = (
+    "RUN wget https://example.org/Miniforge3.sh -O i.sh && bash i.sh -b -p /c\n"
+    "ENV PATH=/c/bin:$PATH"
+)
+
+
+@pytest.mark.parametrize(
+    ("lines", "python"),
+    [
+        (f"{APT} && pip install a", (None, "image", None)),
+        (f"{APT} && python3.11 -m pip install a", ("3.11", "os", None)),
+        (
+            f"{APT} && ln -s python3.11 /usr/bin/python && python -m pip install a",
+            ("3.11", "os", None),
+        ),
+        (f"{APT} && ln -s python3.11 /usr/bin/python && pip install a", (None, "image", None)),
+        (
+            f"{APT} && update-alternatives --install /usr/bin/python3 python3 /usr/bin/python3.11 2"
+            " && update-alternatives --install /usr/bin/python3 python3 /usr/bin/python3.10 1"
+            " && pip install a",
+            ("3.11", "os", None),
+        ),
+        (
+            f"{APT} && curl https://example.org/get-pip.py | python3.11; pip install a",
+            ("3.11", "os", None),
+        ),
+        (
+            f"{APT} && python3.11 -m venv /v && . /v/bin/activate && pip install a",
+            ("3.11", "os", "/v"),
+        ),
+        ("RUN python3 -m venv /v && . /v/bin/activate\nRUN pip install a", (None, "image", None)),
+        (
+            "ENV PATH=/v/bin:$PATH\nRUN virtualenv /v && $(which python) -m pip install a",
+            (None, "image", "/v"),
+        ),
+        ("RUN uv venv --python 3.13 && uv pip install a", ("3.13", "uv", "/.venv")),
+        (
+            "RUN uv python install 3.13 && uv venv /v && uv pip install -p /v a",
+            ("3.13", "uv", "/v"),
+        ),
+        (
+            "RUN pyenv install 3.10.4 && pyenv global 3.10.4 && pip install a",
+            ("3.10", "source", None),
+        ),
+        (
+            "RUN cd /src/Python-3.9.2 && ./configure && make install && pip3 install a",
+            ("3.9", "source", None),
+        ),
+        (f"{CONDA}\nRUN conda install -y python=3.10 && pip install a", ("3.10", "conda", "/c")),
+        (
+            f'{CONDA}\nRUN conda create -n e python=3.9\nSHELL ["conda", "run", "-n", "e", "bash", "-c"]'
+            "\nRUN pip install a",
+            ("3.9", "conda", "/c/envs/e"),
+        ),
+        (
+            f"{CONDA}\nRUN conda create -n e python=3.9 && echo 'conda activate e' >> ~/.bashrc"
+            '\nSHELL ["bash", "--login", "-c"]\nRUN pip install a',
+            ("3.9", "conda", "/c/envs/e"),
+        ),
+    ],
+)
+def test_a_build_knows_into_which_python_it_installs(lines, python):
+    found = after(lines)
+    assert (found.python.version, found.python.provider, found.python.prefix) == python
+    assert (asked(found), found.python.isolated, found.gaps) == (["a"], bool(python[2]), ())
+
+
+def test_the_python_of_a_python_image_comes_before_the_distributions():
+    found = after(
+        f"{APT} && ln -sf python3.11 /usr/bin/python3 && pip install a", base="python:3.12"
+    )
+    assert found.python.version is None
+
+
+def test_one_interpreter_under_two_names_is_one_environment():
+    assert asked(after("RUN pip install a && python3.12 -m pip install b")) == ["a", "b"]
+
+
+def test_an_environment_with_system_site_packages_includes_them():
+    found = after(
+        "RUN pip install a; python3 -m venv --system-site-packages /v; /v/bin/pip install b"
+    )
+    assert (asked(found), found.python.isolated) == (["a", "b"], False)
+
+
+@pytest.mark.parametrize(
+    ("base", "version"), [("ubuntu:24.04", "3.11"), ("python:3.10", None), ("python:3.13", "3.11")]
+)
+def test_uv_fetches_a_python_where_the_image_has_none_that_the_project_allows(base, version):
+    files = {"pyproject.toml": '[project]\nname = "a"\nrequires-python = ">=3.10,<3.12"\n'}
+    assert (
+        after("COPY . /a", "RUN cd a && uv sync", files=files, base=base).python.version == version
+    )
+
+
+def test_a_conda_environment_file_gives_its_python_and_its_pip_lines():
+    environment = """
+        name: e
+        channels:
+          - nvidia
+        dependencies:
+          - python=3.10
+          - pip:
+            - a>=1  # why
+          - pytorch::pytorch=2.5
+    """
+    found = after("COPY e.yml /", "RUN conda env create -f e.yml", files={"e.yml": environment})
+    assert (found.python.version, places(found), doubt(found)) == ("3.10", {"a": "e.yml:7"}, "gpu")
+    assert [str(gap.source) for gap in found.gaps if gap.package == "torch"] == ["e.yml:8"]
