@@ -59,7 +59,8 @@ def test_a_file_with_an_unusual_name_is_told_by_its_content(name, content, expec
 
 
 def test_a_folder_named_like_a_package_is_the_package_unless_it_holds_a_project():
-    write({"torch/__init__.py": "", "service/requirements.txt": "alpha", "jax": "a script"})
+    write({"torch/__init__.py": "", "service/api/requirements.txt": "alpha", "jax": "a script"})
+    write({"torch/csrc/Dockerfile": DOCKERFILE})
     assert asked("torch", "jax", "ruamel.yaml", "dockerfile-parse") == [
         ["torch", "jax", "ruamel.yaml", "dockerfile-parse"]
     ]

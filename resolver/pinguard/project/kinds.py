@@ -44,12 +44,16 @@ def kind_of(text: str) -> Kind:
     path, bare = Path(text), _BARE_NAME.fullmatch(text)
     if os.path.isdir(text):
         # `torch` is the package even beside a folder of that name, unless that has a project.
-        inside = not bare or any(is_input_name(child) for child in path.glob("*"))
-        return Kind.FOLDER if inside else Kind.REQUIREMENT
+        return Kind.FOLDER if not bare or _holds_project(path) else Kind.REQUIREMENT
     if os.path.exists(text) and (not bare or path.suffix or is_input_name(path)):
         return _kind_of_file(path)
     _refuse_mistyped_path(text)
     return Kind.REQUIREMENT
+
+
+def _holds_project(folder: Path) -> bool:
+    patterns = ["*"] if os.path.exists(folder / "__init__.py") else ["*", "*/*", "*/*/*"]
+    return any(is_input_name(path) for pattern in patterns for path in folder.glob(pattern))
 
 
 def is_input_name(path: Path) -> bool:

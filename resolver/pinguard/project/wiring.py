@@ -76,6 +76,8 @@ def _obstacle(wire: Wire, step: Step, shared: bool) -> str | None:
         return f"Poetry takes no constraints: copy the pins of {file} into pyproject.toml by hand"
     if is_locked(step) and not project_of(step):
         return f"a lock is installed as it is: give `-c {file}` to the tool that writes it"
+    if shared and project_of(step):
+        return f"several targets share this uv project: copy the pins of {file} into its {KEY}"
     if shared:
         how = "pick the file with a build argument" if step.run else "pass each its file with -c"
         return f"several targets with different pins install from here: {how}"

@@ -77,7 +77,7 @@ class _Stages:
             return self._add_option(step)
         if not self._in_force(variable, [*earlier, instruction]):
             taken = self.base_env is None or variable in self.base_env
-            taken |= any(_sets(each, variable) for each in earlier)
+            taken |= run.constraint_variable is not None
             value = f'"${{{variable}}} {IN_IMAGE}"' if taken else IN_IMAGE
             self._add(variable, instruction, f"ENV {variable}={value}")
         return True
