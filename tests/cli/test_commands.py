@@ -58,6 +58,16 @@ def test_every_format_has_the_place_and_the_same_exit_code(pinguard, monkeypatch
     assert expected in output
 
 
+@pytest.mark.parametrize("form", ["text", "json", "markdown", "github", "sarif"])
+def test_a_build_that_could_not_be_judged_is_named_in_every_format(pinguard, form):
+    Path("requirements.txt").write_text("engine==1.0\n")
+    Path("Dockerfile.other").write_text(f"FROM {IMAGE}\nRUN pip install nowhere-to-be-found\n")
+    code, output, _ = pinguard(f"check . --format {form}")
+    assert code == 0
+    assert "was not checked" in output
+    assert "nowhere-to-be-found" in output
+
+
 def test_strict_fails_on_what_was_not_checked(pinguard):
     Path("requirements.txt").write_text("engine==1.0\ntool @ git+https://example.org/tool.git\n")
     assert pinguard("check .")[0] == 0

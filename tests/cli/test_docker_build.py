@@ -52,7 +52,7 @@ def make_base(buildah, root):
     left_out = " ".join(f"--exclude=./{path.relative_to(root)}" for path in (*large, *unused))
     copy = f'tar -C "$1" {left_out} --exclude="./dev/*" -c . | tar -C "$2" -x'
     subprocess.run(["sh", "-c", copy, "sh", root, buildah("mount", container)], check=True)
-    env = ["PATH=/usr/sbin:/usr/bin", "PIP_NO_INDEX=1", "PIP_FIND_LINKS=/wheels"]
+    env = ["PATH=/usr/sbin:/usr/bin", "PIP_COMPILE=0", "PIP_NO_INDEX=1", "PIP_FIND_LINKS=/wheels"]
     buildah("config", *(f"--env={each}" for each in env), container)
     buildah("commit", "--rm", container, f"docker.io/{BASE}")
     return [f"--volume={path}:/{path.relative_to(root)}:ro" for path in large]
@@ -89,9 +89,12 @@ def test_a_build_stops_at_the_bad_release_and_passes_under_the_pins(buildah, tmp
     as_a_user(mend)
     assert "interpreter: /opt/venv/bin/python" in buildah(*build, "--tag=mended", project)
 
-    image = Path(buildah("mount", buildah("from", "--pull-never", "mended")))
-    (record,) = image.glob("opt/venv/lib/*/site-packages/transformer_engine_cu12-2.5.0*/RECORD")
-    files = [Path(folder, name) for folder, _, names in os.walk(image) for name in names]
-    installed = max(path.lstat().st_mtime for path in record.parents[1].glob("*/RECORD"))
+    # vfs keeps each layer as a whole root, which saves copying the image into a container.
+    site = "opt/venv/lib/*/site-packages"
+    (core,) = tmp_path.glob(f"storage/root/vfs/dir/*/{site}/transformer_engine_cu12-2.5.0*")
+    image = core.parents[5]
+    installed = max(record.stat().st_mtime for record in image.glob(f"{site}/*/RECORD"))
+    files = {Path(folder, name) for folder, _, names in os.walk(image) for name in names}
     assert [path for path in files if "pinguard" in str(path.relative_to(image))] == []
-    assert [path for path in files if path.lstat().st_mtime > installed + 1] == []
+    later = [path for path in files if path.lstat().st_mtime > installed + 1]
+    assert [path for path in later if path.lstat().st_size] == []

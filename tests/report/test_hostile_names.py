@@ -46,7 +46,7 @@ def pinned(name):
         doubts=(Doubt(name, source),),
         env={"LD_LIBRARY_PATH": name},
     )
-    return reports.report(
+    result = reports.report(
         finding,
         target=target,
         packages=(reports.package(name, "unchecked", name, architectures=(name,)),),
@@ -58,6 +58,7 @@ def pinned(name):
         warnings=(name,),
         label=name,
     )
+    return replace(result, skipped=(finding,))
 
 
 def inspection(name):

@@ -19,7 +19,7 @@ FAILURE = 1
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
 
-_ASCII = str.maketrans({"·": "-", "→": "->", "├": "|", "└": "`", "│": "|", "─": "-", "…": "..."})
+_ASCII = str.maketrans({"·": "-", "→": "->", "├": "+", "└": "+", "│": "|", "─": "-", "…": "..."})
 
 
 def exit_code(report: Report, *, strict: bool) -> int:

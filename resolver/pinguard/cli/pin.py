@@ -65,9 +65,9 @@ def pin(
     with progress_bar() as progress:
         report = pin(inputs or (), replace(options, progress=progress), output=path, write=write)
     files = [target.file for target in report.targets if target.file]
-    if printing and len(files) > 1:
+    if printing and len(files) != 1:
         raise PinguardError(
-            f"-o - prints one file, and there are {len(files)} targets",
+            f"-o - prints one file, and {len(files)} targets were judged",
             hint="name one Dockerfile, or choose a target with --target NAME",
         )
     result = render(report, form, verbose=verbose, written=write)

@@ -22,7 +22,9 @@ Requirement = Annotated[
 ]
 Limit = Annotated[
     int | None,
-    typer.Option("--limit", metavar="N", min=1, help="Only the newest N.", show_default=False),
+    typer.Option(
+        "--limit", metavar="N", min=1, help="Only the newest N. Default: 30.", show_default=False
+    ),
 ]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from pinguard.model.finding import Verdict
+from pinguard.model.finding import Finding, Verdict
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.report import wording
@@ -13,15 +13,23 @@ _LEVELS = {Verdict.FAIL: "error", Verdict.WARN: "warning"}
 
 def annotations(report: Report, *, written: bool = True, folder: str = ".") -> str:
     """`folder` is the working folder, as seen from the root of the repository."""
-    return "".join(f"{line}\n" for each in report.targets for line in _lines(each, written, folder))
+    lines = [line for each in report.targets for line in _lines(each, written, folder)]
+    if report.skipped:
+        lines += [_annotation(finding, None, folder) for finding in report.skipped]
+        lines.append(wording.skipped_builds(report))
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _annotation(finding: Finding, report: TargetReport | None, folder: str) -> str:
+    level = _LEVELS.get(finding.severity, "notice")
+    title = f"{wording.KIND_TITLES[finding.kind]}: {wording.subject(finding)}"
+    lines = wording.explanation(finding, report)
+    return _command(level, title, lines, wording.place(finding, report), folder)
 
 
 def _lines(report: TargetReport, written: bool, folder: str) -> Iterator[str]:
     for finding in report.findings:
-        level = _LEVELS.get(finding.severity, "notice")
-        title = f"{wording.KIND_TITLES[finding.kind]}: {wording.subject(finding)}"
-        lines = wording.explanation(finding, report)
-        yield _command(level, title, lines, wording.place(finding, report), folder)
+        yield _annotation(finding, report, folder)
     for warning in report.warnings:
         yield _command("warning", "pinguard", [warning], None, folder)
     if report.file and report.file.changed:

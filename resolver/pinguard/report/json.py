@@ -1,6 +1,7 @@
 """Results for programs. Keys may be added under one schema number, but none changes meaning."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from pinguard import __version__
@@ -22,12 +23,13 @@ Data = dict[str, Any]
 
 def verdicts(report: Report, *, written: bool = True) -> str:
     """The result of `check`, `pin` or `releases`."""
-    return _document(report.bytes_downloaded, [_result(each, written) for each in report.targets])
+    targets = [_result(each, written) for each in report.targets]
+    return _document(report.bytes_downloaded, targets, report.skipped)
 
 
 def facts(report: Report) -> str:
     targets = [_result(each, written=False) | _facts(each.target) for each in report.targets]
-    return _document(report.bytes_downloaded, targets)
+    return _document(report.bytes_downloaded, targets, report.skipped)
 
 
 def tree(inspection: Inspection) -> str:
@@ -51,9 +53,9 @@ def _plain(value: Any) -> Any:
     return redact(str(value))
 
 
-def _document(bytes_downloaded: int, targets: list[Data]) -> str:
+def _document(bytes_downloaded: int, targets: list[Data], skipped: Sequence[Finding] = ()) -> str:
     head = {"schema": SCHEMA, "pinguard": __version__, "bytes_downloaded": bytes_downloaded}
-    return dumps({**head, "targets": targets})
+    return dumps({**head, "targets": targets, "skipped": [_finding(f) for f in skipped]})
 
 
 def _result(report: TargetReport, written: bool) -> Data:
@@ -62,9 +64,9 @@ def _result(report: TargetReport, written: bool) -> Data:
         "label": report.label,
         "verdict": report.verdict.value,
         "packages": [_package(package) for package in report.packages],
-        "findings": [_finding(f, wording.fixes(f, report)) for f in report.findings],
-        "optional": [_finding(f, [f.hint] if f.hint else []) for f in report.optional],
-        "avoided": [_finding(f, [f.hint] if f.hint else []) for f in report.avoided],
+        "findings": [_finding(f, report) for f in report.findings],
+        "optional": [_finding(f) for f in report.optional],
+        "avoided": [_finding(f) for f in report.avoided],
         "constraints": report.constraints,
         "moves": [{"name": m.name, "before": m.before, "after": m.after} for m in report.moves],
         "file": report.file and _file(report.file, written),
@@ -125,7 +127,7 @@ def _package(package: Package) -> Data:
     }
 
 
-def _finding(finding: Finding, fixes: list[str]) -> Data:
+def _finding(finding: Finding, report: TargetReport | None = None) -> Data:
     return {
         "kind": finding.kind.value,
         "severity": finding.severity.value,
@@ -136,8 +138,9 @@ def _finding(finding: Finding, fixes: list[str]) -> Data:
         "missing": finding.missing,
         "message": finding.message,
         "detail": finding.detail,
-        "hint": "; ".join(fixes) or None,
+        "hint": "; ".join(wording.fixes(finding, report)) or None,
         "partner": finding.partner,
+        "culprit": finding.culprit,
         "source": _source(finding.source),
         "chain": finding.chain,
     }

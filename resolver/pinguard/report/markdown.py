@@ -31,6 +31,8 @@ def markdown(report: Report, *, verbose: bool = False, written: bool = True) -> 
         if verbose:
             sections.append(section("Optional parts that cannot load", entries(target.optional)))
         sections.append(notes(target))
+    if report.skipped:
+        sections += [[f"## pinguard: {wording.skipped_builds(report)}"], entries(report.skipped)]
     return joined(sections)
 
 
@@ -49,7 +51,7 @@ def problems(report: TargetReport) -> list[Section]:
     ]
 
 
-def entries(findings: Iterable[Finding], fixed_by: TargetReport | None = None) -> list[str]:
+def entries(findings: Iterable[Finding], report: TargetReport | None = None) -> list[str]:
     lines = []
     for cause in causes(findings):
         for finding in cause.findings:
@@ -60,8 +62,7 @@ def entries(findings: Iterable[Finding], fixed_by: TargetReport | None = None) -
                 "file": finding.file and code(finding.file),
             }
             lines += [f"  - {name}: {value}" for name, value in about.items() if value]
-            if fixed_by:
-                lines += [f"  - fix: {prose(fix)}" for fix in wording.fixes(finding, fixed_by)]
+            lines += [f"  - fix: {prose(fix)}" for fix in wording.fixes(finding, report)]
     return lines
 
 
@@ -75,7 +76,7 @@ def pins(file: ConstraintFile) -> list[Section]:
 def moves(moved: Sequence[Move]) -> Section:
     rows = [
         f"| {cell(move.name)} | {move.before or 'not installed'} | {move.after or 'removed'} |"
-        for move in wording.changes_first(moved)
+        for move in sorted(moved, key=lambda move: not (move.before and move.after))
     ]
     head = ["| Package | Before | After |", "|---|---|---|"]
     return section("What moves", [*head, *rows] if rows else [])

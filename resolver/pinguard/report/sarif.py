@@ -60,11 +60,13 @@ def sarif(report: Report, *, folder: str = ".") -> str:
         for target in report.targets
         for warning in target.warnings
     ]
+    results = [_result(f, each, folder) for each in report.targets for f in each.findings]
+    results += [_result(finding, None, folder) for finding in report.skipped]
     rules = [_rule(kind) for kind in Kind]
     run = {
         "tool": {"driver": {"name": "pinguard", "version": __version__, "rules": rules}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
-        "results": [_result(f, each, folder) for each in report.targets for f in each.findings],
+        "results": results,
     }
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
@@ -79,14 +81,13 @@ def _rule(kind: Kind) -> Data:
     }
 
 
-def _result(finding: Finding, report: TargetReport, folder: str) -> Data:
+def _result(finding: Finding, report: TargetReport | None, folder: str) -> Data:
     # Code scanning drops a result without a place, so one from the command line names its wheel.
     source = wording.place(finding, report) or Source(finding.wheel or finding.package or "image")
     # Without the version and the line, an alert outlives a new release and an edit above it.
+    target = report and (report.label or report.target.name)
     what = sorted(finding.missing) or finding.message
-    identity = ascii(
-        (report.label or report.target.name, finding.package, finding.kind.value, what)
-    )
+    identity = ascii((target, finding.package, finding.kind.value, what))
     return {
         "ruleId": finding.kind.value,
         "ruleIndex": list(Kind).index(finding.kind),

@@ -1,9 +1,9 @@
 """What `check`, `pin` and `releases` show a person."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pinguard.model.finding import Finding, Kind, Verdict
-from pinguard.model.report import Report, TargetReport
+from pinguard.model.report import Move, Report, TargetReport
 from pinguard.report import wording
 from pinguard.report.causes import Cause, causes
 from pinguard.report.page import VERDICT_STYLES, Page, Span, Style
@@ -35,6 +35,7 @@ def verdicts(report: Report, *, verbose: bool = False, written: bool = True) -> 
         if verbose:
             _downloaded(page, report, target)
         page.line(wording.closing(target, written=written))
+    _skipped(page, report)
     return page
 
 
@@ -58,6 +59,7 @@ def releases(report: Report, *, verbose: bool = False) -> Page:
         _warnings(page, target)
         total = wording.counted(len(target.packages), "release")
         page.line(f"{total}: {wording.counts(row.verdict for row in target.packages)}.")
+    _skipped(page, report)
     return page
 
 
@@ -153,11 +155,40 @@ def _pins(page: Page, report: TargetReport, written: bool) -> None:
     rows += [(Span(f"- {pin}", Style.RED), f"lifted: {pin.reason}") for pin in report.file.lifted]
     page.table(rows, indent=2)
     page.gap()
-    if report.moves:
-        page.line(Span("What moves", Style.BOLD))
-        moves = wording.changes_first(report.moves)
-        page.table(((move.name, wording.movement(move)) for move in moves), indent=4)
+    _moves(page, report.moves)
+
+
+def _moves(page: Page, moves: Sequence[Move]) -> None:
+    if not moves:
+        return
+    page.line(Span("What moves", Style.BOLD))
+    page.table(
+        (
+            (move.name, f"{move.before} → {move.after}")
+            for move in moves
+            if move.before and move.after
+        ),
+        indent=4,
+    )
+    added = [f"{move.name} {move.after}" for move in moves if not move.before]
+    removed = [f"{move.name} {move.before}" for move in moves if not move.after]
+    for label, names in (("added", added), ("removed", removed)):
+        if names:
+            page.line(Span(f"{label}: {', '.join(names)}", Style.DIM), indent=4)
+    page.gap()
+
+
+def _skipped(page: Page, report: Report) -> None:
+    page.gap()
+    for finding in report.skipped:
+        label = Span(_LABELS[finding.severity], VERDICT_STYLES[finding.severity])
+        where = Span(f"   ({finding.source})" if finding.source else "", Style.DIM)
+        page.line(label, "  ", finding.message, where)
+        if finding.hint:
+            page.line(Span("fix:", Style.GREEN), " ", finding.hint, indent=INDENT)
         page.gap()
+    if report.skipped:
+        page.line(wording.skipped_builds(report))
 
 
 def _downloaded(page: Page, report: Report, target: TargetReport) -> None:

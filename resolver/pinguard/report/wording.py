@@ -8,7 +8,7 @@ from shlex import quote
 from packaging.version import Version
 
 from pinguard.model.finding import Finding, Kind, Verdict
-from pinguard.model.report import Move, TargetReport
+from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.model.target import Target
 from pinguard.model.text import redact
@@ -74,10 +74,7 @@ def traits(target: Target) -> str:
 
 
 def interpreter(target: Target) -> str | None:
-    """The path that starts it. In a virtual environment, that says more than the real path."""
-    origins = (origin for fact, _, origin in target.provenance if fact == "Python")
-    starter = next((origin for origin in origins if origin.startswith("/")), None)
-    return target.python.executable and (starter or target.python.executable)
+    return target.python.command or target.python.executable
 
 
 def target_name(report: TargetReport) -> str:
@@ -104,10 +101,10 @@ def message(finding: Finding) -> str:
     return finding.message.replace(", ".join(finding.missing), listed(finding.missing), 1)
 
 
-def fixes(finding: Finding, report: TargetReport) -> list[str]:
+def fixes(finding: Finding, report: TargetReport | None) -> list[str]:
     found = [finding.hint] if finding.hint else []
     # After `pin`, what is still found is what the constraints did not mend.
-    if report.file is None and finding.severity is Verdict.FAIL:
+    if report and report.file is None and finding.severity is Verdict.FAIL:
         found[:0] = _pins_that_mend(finding, report)
     return found
 
@@ -127,7 +124,7 @@ def _pins_that_mend(finding: Finding, report: TargetReport) -> list[str]:
     ]
 
 
-def explanation(finding: Finding, report: TargetReport) -> list[str]:
+def explanation(finding: Finding, report: TargetReport | None) -> list[str]:
     """All about one finding, for formats that show each by itself."""
     lines = [f"{subject(finding)}: {message(finding)}" if finding.package else message(finding)]
     if finding.detail:
@@ -135,12 +132,12 @@ def explanation(finding: Finding, report: TargetReport) -> list[str]:
     if finding.chain:
         lines.append(f"required by {' → '.join(finding.chain)}")
     lines += [f"fix: {fix}" for fix in fixes(finding, report)]
-    return [*lines, f"target: {target_name(report)}"]
+    return [*lines, f"target: {target_name(report)}"] if report else lines
 
 
-def place(finding: Finding, report: TargetReport) -> Source | None:
+def place(finding: Finding, report: TargetReport | None) -> Source | None:
     """The line that brought it in, else the line that chose the image."""
-    if finding.source or report.build is None:
+    if finding.source or report is None or report.build is None:
         return finding.source
     dockerfile = report.build.dockerfile
     return report.build.image_source or (Source(dockerfile.as_posix()) if dockerfile else None)
@@ -149,17 +146,6 @@ def place(finding: Finding, report: TargetReport) -> Source | None:
 def repository_path(source: Source, folder: str) -> str:
     """`folder` is the working folder, as seen from the root of the repository."""
     return normpath(join(folder, redact(source.path)))
-
-
-def changes_first(moves: Iterable[Move]) -> list[Move]:
-    """Those that change their version, then those that only come or go with them."""
-    return sorted(moves, key=lambda move: not (move.before and move.after))
-
-
-def movement(move: Move) -> str:
-    if move.before and move.after:
-        return f"{move.before} → {move.after}"
-    return f"{move.after} (added)" if move.after else f"{move.before} (removed)"
 
 
 def unread_reasons(report: TargetReport) -> dict[str, list[str]]:
@@ -196,6 +182,10 @@ def closing(report: TargetReport, *, written: bool = True) -> str:
     if report.file and report.constraints and written and by_hand:
         return f"{tally(report)} Install with `-c {quote(report.file.path.as_posix())}`."
     return tally(report)
+
+
+def skipped_builds(report: Report) -> str:
+    return f"{counted(len(report.skipped), 'build')} not checked at all."
 
 
 def file_state(report: TargetReport, *, written: bool) -> str | None:
