@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from tests.kit.world import World
+
 
 @pytest.fixture(scope="session")
 def shared_cache(tmp_path_factory):
@@ -30,3 +32,9 @@ def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("PINGUARD_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return World(tmp_path)

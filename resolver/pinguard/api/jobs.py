@@ -47,8 +47,7 @@ class Plan:
 
 def plan(inputs: Sequence[str], options: Options, client: "Client | None" = None) -> Plan:
     config = find_config(inputs, options)
-    whole_project = not options.requirement_files and all(map(os.path.isdir, inputs))
-    whole_project &= len(inputs) < 2 and (not inputs or _is_home(config, inputs[0]))
+    whole_project = not options.requirement_files and all(_is_home(config, i) for i in inputs)
     named = chosen_targets(config, options.targets) if whole_project or options.targets else []
     jobs: list[Job] = []
     skipped: list[tuple[str, PinguardError]] = []
@@ -69,9 +68,8 @@ def plan(inputs: Sequence[str], options: Options, client: "Client | None" = None
 
 
 def _is_home(config: Config, folder: str) -> bool:
-    return config.path is not None and (
-        os.path.samefile(config.path.parent, folder) or os.path.samefile(".", folder)
-    )
+    homes = (config.path.parent.resolve(), Path.cwd()) if config.path else ()
+    return os.path.isdir(folder) and Path(folder).resolve() in homes
 
 
 def _jobs(

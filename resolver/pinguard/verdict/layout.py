@@ -41,20 +41,22 @@ class Layout:
         self._named: dict[str, list[Library]] = defaultdict(list)
         for gone in environment.replaced:
             self._files.update((self._place(gone, member), None) for member in gone.libraries)
-        for distribution in environment.distributions.values():
-            for member, facts in distribution.libraries.items():
-                if isinstance(facts, Elf) and facts.inferred:
-                    better = answers.get(Want(distribution, member, Topic.CONFIRMED))
-                    facts = better if isinstance(better, (Elf, Unread)) else facts
+        confirmed: dict[Distribution, dict[str, Elf | Unread]] = defaultdict(dict)
+        for want, answer in answers.items():
+            if want.topic is Topic.CONFIRMED and isinstance(answer, (Elf, Unread)):
+                confirmed[want.distribution][want.path] = answer
+        paths: dict[NormalizedName, list[str]] = defaultdict(list)
+        for name, distribution in environment.distributions.items():
+            for member, facts in {**distribution.libraries, **confirmed[distribution]}.items():
                 path = self._place(distribution, member)
                 self._files[path] = Library(path, facts, distribution, member)
-        self._index(environment)
+                paths[name].append(path)
+        self._index(paths)
 
-    def _index(self, environment: Environment) -> None:
+    def _index(self, paths: Mapping[NormalizedName, Sequence[str]]) -> None:
         # A wheel whose file another wheel overwrote gets that other file when it is imported.
-        for name, distribution in environment.distributions.items():
-            placed = (self._files[self._place(distribution, m)] for m in distribution.libraries)
-            self._members[name] = [library for library in placed if library]
+        for name, own in paths.items():
+            self._members[name] = list(filter(None, map(self._files.get, own)))
         for library in self._files.values():
             if library and self._loadable(library):
                 soname = library.elf.soname if library.elf else None

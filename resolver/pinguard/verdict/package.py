@@ -3,7 +3,7 @@
 docs/verdicts.md gives the steps and what each catches.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -126,18 +126,18 @@ class Assessor:
             yield from self._blame(variants, duty.severity, duty.reason)
 
     def _by_share(self) -> Iterator[Blame]:
-        if not self._modules:
-            yield from self._blame(self._libraries)
-            return
-        groups = list(self._modules.values())
+        groups = list(self._modules.values()) or [[file] for file in self._libraries]
+        # With no module to go by, any one library that loads may be all that the package needs.
+        spare = int(len(groups) * (1 - BLOCKED_SHARE) + 1e-9) if self._modules else 0
         states = sorted(map(self._state, groups), key=_rank)
-        # The state that all but the best tenth of the modules are in, or in a worse one.
-        shared = states[int(len(states) * (1 - BLOCKED_SHARE) + 1e-9)]
-        if shared is Verdict.OK:
+        if not states or states[spare] is Verdict.OK:
             return
-        for group in groups:
-            if self._state(group) is shared:
-                yield from self._blame(group)
+        blamed = [[*self._blame(g)] for g in groups if self._state(g) is states[spare]]
+        # What blocks only a part, such as its GPU back end, is not why the whole cannot load.
+        counts = Counter(kind for blames in blamed for kind in {_sort(b.fault) for b in blames})
+        general = {kind for kind, count in counts.items() if count >= len(groups) - spare}
+        for blames in blamed:
+            yield from (b for b in blames if not general or _sort(b.fault) in general)
 
     def _by_imports(self) -> Iterator[Blame]:
         troubled = {name for name, g in self._modules.items() if self._state(g) is not Verdict.OK}
@@ -220,6 +220,10 @@ class Assessor:
 
 def _rank(verdict: Verdict) -> int:
     return verdict.rank
+
+
+def _sort(fault: Fault) -> tuple[Kind, bool]:
+    return fault.kind, gpu_vendor(fault.name) is not None
 
 
 def _capped(fault: Fault, at_most: Verdict) -> Fault:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from posixpath import basename
 
 from packaging.utils import NormalizedName
 
 from pinguard.model.distribution import Answer, Distribution, Topic, Want
 from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.model.sonames import is_shared_object
 from pinguard.verdict.builds import judge_build, judge_replacements
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
@@ -63,11 +65,24 @@ class Trial:
 
     def _assess(self, subject: Distribution, evidence: Evidence) -> Assessment:
         assessment = Assessor(subject, self.linkage, evidence).assess()
-        for blame in assessment.decisive:
-            for library in blame.fault.rests_on if blame.fault.severity is Verdict.FAIL else ():
-                if library.owner and library.elf and library.elf.inferred:
-                    evidence.confirmed(library.owner, library.member)
+        failing = {b.fault for b in assessment.decisive if b.fault.severity is Verdict.FAIL}
+        for library in {library for fault in failing for library in fault.rests_on}:
+            if library.owner and library.elf and library.elf.inferred:
+                evidence.confirmed(library.owner, library.member)
+        missing = {
+            b.fault.name for b in assessment.decisive if b.fault.kind is Kind.MISSING_LIBRARY
+        }
+        if odd := {basename(name) for name in missing if not is_shared_object(name)}:
+            self._find_by_name(odd, evidence)
         return assessment
+
+    def _find_by_name(self, names: set[str], evidence: Evidence) -> None:
+        """Only files that are named like libraries have been read, but NEEDED can name any."""
+        for distribution in self.environment.distributions.values():
+            listing = None if distribution.unread else evidence.listing(distribution)
+            for path in listing if isinstance(listing, tuple) else ():
+                if basename(path) in names:
+                    evidence.confirmed(distribution, path)
 
     def _conclude(self, subjects: Iterable[Distribution], overall: list[Finding]) -> Judgement:
         findings: list[Finding] = []

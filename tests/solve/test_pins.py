@@ -1,0 +1,164 @@
+"""The constraints that `pin` arrives at."""
+
+import pytest
+
+from pinguard.solve.restrictions import MAX_WALK
+from tests.kit.world import SLIM, failures, library, module, versions
+
+GOOD, BAD = "libcublas.so.12", "libcublas.so.13"
+
+
+def history(world, name, pattern, major=1):
+    """Releases 1.0, 1.1, ... of which each `x` needs the wrong CUDA."""
+    for minor, mark in enumerate(pattern):
+        world.native(name, f"{major}.{minor}", BAD if mark == "x" else GOOD)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("...", []),
+        ("..x", ["demo!=1.2"]),
+        (".xx", ["demo<1.1"]),
+        (".x.", ["demo!=1.1"]),
+        ("x.xx", ["demo!=1.0", "demo<1.2"]),
+        ("xx.....", ["demo!=1.1"]),
+    ],
+)
+def test_a_slip_is_a_hole_and_a_move_is_a_cap(world, pattern, expected):
+    history(world, "demo", pattern)
+    assert world.pins("demo") == expected
+
+
+def test_releases_that_were_not_judged_are_never_capped(world):
+    history(world, "demo", ".xx.")
+    assert world.pins("demo<1.3") == ["demo!=1.1", "demo!=1.2"]
+
+
+def test_a_hole_leaves_the_post_release_allowed(world):
+    history(world, "demo", ".x")
+    world.native("demo", "1.1.post1", GOOD)
+    report = world.pin("demo")
+    assert [str(pin) for pin in report.constraints] == ["demo!=1.1"]
+    assert versions(report) == {"demo": "1.1.post1"}
+
+
+def test_a_local_build_is_excluded_alone(world):
+    world.native("demo", "1.0+cu12", GOOD)
+    world.native("demo", "1.0+cu13", BAD)
+    world.native("demo", "1.1+cu13", BAD)
+    assert world.pins("demo") == ["demo!=1.0+cu13", "demo!=1.1+cu13"]
+
+
+def test_the_package_that_was_asked_for_moves_in_lockstep(world):
+    history(world, "core", ".x.x")
+    for minor in range(4):
+        world.add("meta", f"1.{minor}", requires=[f"core==1.{minor}"])
+    assert world.pins("meta") == ["core!=1.1", "core!=1.3", "meta!=1.1", "meta!=1.3"]
+
+
+def test_check_shows_the_fix_and_what_it_gives(world):
+    history(world, "demo", ".x")
+    report = world.check("demo")
+    assert [str(pin) for pin in report.constraints] == ["demo!=1.1"]
+    assert [(str(m.before), str(m.after)) for m in report.moves] == [("1.1", "1.0")]
+    assert not world.output.exists()
+
+
+def test_it_never_crosses_a_major_version_unasked(world):
+    history(world, "demo", ".")
+    history(world, "demo", "x", major=2)
+    report = world.pin("demo")
+    assert not report.constraints
+    assert "--allow-major" in failures(report)[0].hint
+    assert world.pins("demo", allow_major=True) == ["demo!=2.0"]
+
+
+@pytest.mark.parametrize(("bad", "expected"), [(MAX_WALK, ["demo<1.1"]), (MAX_WALK + 1, [])])
+def test_it_walks_back_at_most_twenty_releases(world, bad, expected):
+    history(world, "demo", "." + "x" * bad)
+    assert world.pins("demo") == expected
+
+
+def test_it_never_falls_back_to_a_release_without_the_extra(world):
+    world.native("demo", "1.0", GOOD)
+    world.native("demo", "1.1", BAD, extras=["gpu"])
+    assert world.pins("demo[gpu]") == []
+
+
+def test_it_never_falls_back_to_an_empty_placeholder(world):
+    world.add("demo", "0.0.0")
+    world.native("demo", "1.0", BAD)
+    assert world.pins("demo", allow_major=True) == []
+
+
+def test_a_replacement_has_been_read(world):
+    world.native("demo", "1.0", GOOD)
+    world.sdist("demo", "1.1")
+    world.native("demo", "1.2", BAD)
+    assert versions(world.pin("demo")) == {"demo": "1.0"}
+
+
+def test_a_replacement_may_not_fail_in_another_way(world):
+    world.native("demo", "1.0", GOOD)
+    world.add("demo", "1.1", {"demo/core.so": module("core", "libtorch.so")})
+    world.native("demo", "1.2", BAD)
+    report = world.pin("demo")
+    assert (versions(report), failures(report)) == ({"demo": "1.0"}, [])
+
+
+def test_a_users_own_pin_is_named_and_the_rest_is_still_mended(world):
+    history(world, "demo", ".x")
+    history(world, "other", ".x")
+    (world.folder / "requirements.txt").write_text("other\ndemo==1.1\n")
+    report = world.pin("requirements.txt")
+    assert [str(pin) for pin in report.constraints] == ["other!=1.1"]
+    assert "change demo==1.1 at requirements.txt:2" in failures(report)[0].hint
+
+
+def test_a_missing_system_library_is_pinned_only_as_a_slip_of_one_release(world):
+    world.native("demo", "1.0")
+    world.native("demo", "1.1", "libxcb.so.1")
+    assert world.pins("demo", image=SLIM) == ["demo!=1.1"]
+    world.output.unlink()
+    world.native("demo", "1.2", "libxcb.so.1")
+    report = world.pin("demo", image=SLIM)
+    assert not report.constraints
+    assert "libxcb1" in failures(report)[0].hint
+
+
+def pairs(world, frameworks, extensions):
+    """Each extension needs one symbol of the framework, which each release defines one of."""
+    for minor, symbol in enumerate(frameworks):
+        core = library("libc10.so", defines=(f"torch_{symbol}",))
+        world.add("torch", f"2.{minor}", {"torch/lib/libc10.so": core})
+    for minor, symbol in enumerate(extensions):
+        ops = module("ops", "libc10.so", uses=(f"torch_{symbol}",))
+        world.add("ext", f"1.{minor}", {"ext/ops.so": ops})
+
+
+@pytest.mark.parametrize(
+    ("frameworks", "extensions", "asked", "expected"),
+    [
+        ("ab", "ab", ["torch==2.0", "ext"], ("2.0", "1.0")),
+        ("ab", "ab", ["torch", "ext==1.0"], ("2.0", "1.0")),
+        ("ab", "baaa", ["torch", "ext"], ("2.0", "1.3")),
+        ("abbb", "ba", ["torch", "ext"], ("2.3", "1.0")),
+        ("ab", "ac", ["torch", "ext"], ("2.0", "1.0")),
+    ],
+)
+def test_a_pair_moves_the_free_side_and_by_the_least(
+    world, frameworks, extensions, asked, expected
+):
+    pairs(world, frameworks, extensions)
+    report = world.pin(*asked)
+    assert (versions(report)["torch"], versions(report)["ext"]) == expected
+    assert not failures(report)
+
+
+def test_a_pair_across_two_steps_is_mended_too(world):
+    pairs(world, "ab", "ab")
+    (world.folder / "Dockerfile").write_text(
+        f"FROM {SLIM}\nRUN pip install torch==2.0\nRUN pip install ext\n"
+    )
+    assert world.pins("Dockerfile", image=None) == ["ext!=1.1"]
