@@ -148,6 +148,14 @@ def test_only_a_minimal_image_rules_out_an_ordinary_library(name, doubted):
     assert not any(doubt.gpu_libraries for doubt in doubts)
 
 
+@pytest.mark.parametrize(
+    ("name", "ruled_out"),
+    [(DEVEL, True), ("nvidia/cuda:12.9.0-devel-ubi9", False), ("nvidia/pytorch:25.06-py3", False)],
+)
+def test_only_ubuntus_devel_is_known_to_lack_libnuma(name, ruled_out):
+    assert all("libnuma.so.1" in doubt.ruled_out for doubt in image(name).doubts) == ruled_out
+
+
 @pytest.mark.system
 @pytest.mark.parametrize(("root", "name"), [("slim", "debian:12"), ("trixie", "debian:13")])
 def test_a_described_debian_has_every_library_and_version_of_the_real_one(root, name):

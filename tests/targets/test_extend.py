@@ -27,6 +27,7 @@ NGC = "nvcr.io/nvidia/pytorch:25.06-py3"
         (SLIM, "libsndfile-dev", "libsndfile.so.1 libsndfile.so"),
         ("python:3.11-slim-trixie", "libglib2.0-0", "libgthread-2.0.so.0"),
         ("python:3.11-slim-trixie", "ffmpeg libmagic1", "libavcodec.so.61 libmagic.so.1"),
+        ("debian:13", "git openmpi-bin", "libcurl-gnutls.so.4 libopen-pal.so.80"),
         ("ubuntu:24.04", "libglib2.0-0t64 libgl1-mesa-glx", "libglib-2.0.so.0 libGL.so.1"),
         ("ubuntu:24.04", "ffmpeg openmpi-bin", "libavcodec.so.60 libmpi.so.40"),
         (JAMMY, "ffmpeg libjpeg-dev", "libavcodec.so.58 libjpeg.so.8"),
@@ -35,6 +36,8 @@ NGC = "nvcr.io/nvidia/pytorch:25.06-py3"
         (JAMMY, "cuda-libraries-12-4", "libcublas.so.12 libcufft.so.11"),
         (JAMMY, "libcublas-dev-11-8", "libcublas.so.11 libcublas.so"),
         (JAMMY, "libcudnn9-cuda-12 libcudnn8", "libcudnn_ops.so.9 libcudnn.so.8"),
+        (JAMMY, "cudnn-cuda-12", "libcudnn.so.9 libcudnn.so"),
+        (JAMMY, "pip libasound-dev libmlx5-1", "libasound.so.2 libmlx5.so.1"),
         (JAMMY, "libnccl2 libnvinfer10 cuda-cupti-12-4", "libnccl.so.2 libnvinfer.so.10"),
         (JAMMY, "git curl wget vim tmux ca-certificates tzdata locales cuda-keyring", "libz.so.1"),
     ],
@@ -58,6 +61,16 @@ def test_recommended_packages_count_unless_they_are_switched_off():
 def test_a_number_that_moves_between_releases_is_unsure_on_ubuntu_only():
     assert state(install(image(JAMMY), "libgdal-dev"), "libgdal.so.30") == "unsure"
     assert state(install(image(SLIM), "libgdal-dev"), "libgdal.so.30") == "absent"
+
+
+def test_a_package_that_only_one_suite_has_settles_no_number_on_ubuntu():
+    target = install(image("ubuntu:24.04"), "software-properties-common")
+    assert state(target, "libglib-2.0.so.0") == "there"
+    assert state(target, "libicuuc.so.74") == "unsure"
+
+
+def test_a_rocm_library_whose_number_was_not_seen_is_unsure():
+    assert state(image("rocm/dev-ubuntu-22.04:5.7.1-complete"), "librocblas.so.3") == "unsure"
 
 
 def test_debians_own_rocm_does_not_excuse_a_wheel_for_another():

@@ -36,7 +36,9 @@ def add_from_suites(target: Target, lists: Sequence[set[str]]) -> Target:
     """What all the lists have is there. The rest may be, and under any number."""
     release = release_of(target)
     sure, named = set.intersection(*lists), set.union(*lists)
-    unsure = named if release.facts.get("older") or not release.facts else named - sure
+    # Only between two suites that agree is a number known not to have been another.
+    bracketed = len(lists) == len(release.facts.get("suites", ())) and "older" not in release.facts
+    unsure = named - sure if bracketed else named
     settled = _settled(release)
     sure = {name for name in sure if family(name) not in settled}
     sure |= {settled[family(name)] for name in named if family(name) in settled}

@@ -16,7 +16,7 @@ from pinguard.targets.described.rocm import install_rocm, is_rocm_package
 
 _TOOLKIT = re.compile(r"([a-z-]+?)-(\d\d)[-.](\d{1,2})", re.ASCII)
 _CUDNN = re.compile(
-    r"(lib)?cudnn(\d{1,2})(-dev|-devel|-static|-headers|-jit)?(?:-cuda-\d\d(?:-\d{1,2})?)?",
+    r"(lib)?cudnn(\d{1,2})?(-dev|-devel|-static|-headers|-jit)?(?:-cuda-\d\d(?:-\d{1,2})?)?",
     re.ASCII,
 )
 _ROCM = re.compile(r"([a-z-]+?)(?:-dev|-devel)??(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?)?", re.ASCII)
@@ -49,7 +49,8 @@ def _from_cudnn(target: Target, name: str, origin: str) -> Target | None:
     if match is None:
         return None
     development = not match[1] or match[3] in ("-dev", "-devel", "-static")
-    return install_cudnn(target, Version(match[2]), origin, development=development)
+    major = match[2] or max(table("cuda-libraries")["cudnn"], key=int)
+    return install_cudnn(target, Version(major), origin, development=development)
 
 
 def _from_rocm(target: Target, name: str, origin: str) -> Target | None:

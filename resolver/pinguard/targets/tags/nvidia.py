@@ -28,10 +28,12 @@ def cuda_image(image: Image) -> Target:
     release, cudnn, flavour, distro = image.read(_CUDA_TAG).groups()
     cuda, facts = Version(release), table("images")["cuda"]
     target = image.system(distro)
-    if target.distro and target.distro.installer == "apt":
-        target = add_base(target, "cuda-base")
     nccl = not any(fnmatchcase(image.tag, pattern) for pattern in facts["without-nccl"])
     target = install_flavour(target, cuda, flavour or "base", TAG, nccl=nccl)
+    if target.distro and target.distro.installer == "apt":
+        lacks = frozenset(facts["devel-lacks"])
+        doubts = tuple(replace(doubt, ruled_out=lacks) for doubt in target.doubts)
+        target = replace(add_base(target, "cuda-base"), doubts=doubts)
     if cudnn is not None:
         if not cudnn and cudnn_in_tag(cuda) != "cudnn":
             numbered = image.tag.replace("cudnn", cudnn_in_tag(cuda))
