@@ -178,3 +178,11 @@ def test_a_sample_comes_from_all_over_a_deflated_section_at_a_part_of_its_cost(
     assert min(sample.counts[target] for target in ("sm_80", "sm_90")) >= 8
     assert file.taken < file.size / 2
     assert answer(Archive(file), "lib.so", Topic.GPU_CODE).counts == Counter(targets)
+
+
+def test_a_section_of_huge_units_is_sampled_from_its_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(fatbin, "SAMPLE_ABOVE", 1 << 20)
+    huge = container("sm_80", payload=random.Random(0).randbytes(8 << 20))
+    path = wheel(tmp_path, "kernels", "1", {"lib.so": library(container("sm_80") * 20 + huge)})
+    sample = answer(Archive(Counted(path.read_bytes())), "lib.so", Topic.GPU_SAMPLE)
+    assert (sample.complete, sample.counts) == (False, {"sm_80": 8})

@@ -1,6 +1,6 @@
 import pytest
 
-from pinguard.model.gpu import Hardware
+from pinguard.model.gpu import Gpu, Hardware
 from pinguard.model.mpi import Mpi
 from pinguard.model.target import Doubt
 from tests.kit.hardware import CUDA_12, ROCM, Package, framework, judge, lib, target, told
@@ -27,6 +27,7 @@ def mpich(**facts):
         ({"gpus": ["MI250X"]}, FAILS),
         ({}, UNCHECKED),
         ({"hardware": Hardware(detected=True)}, FAILS),
+        ({"hardware": Hardware(gpus=(Gpu("sm_90"), Gpu("gfx1103")), detected=True)}, []),
         ({"hardware": Hardware(detected=True, doubt="an unknown model")}, UNCHECKED),
     ],
 )

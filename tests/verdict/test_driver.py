@@ -73,8 +73,10 @@ def test_what_stands_on_the_framework_is_not_blamed_again():
 
 
 def test_two_frameworks_are_two_causes():
-    loads_late = Package("other", {"other/libplugin.so": lib()}, ("nvidia-cuda-runtime",))
-    assert told(judge([*framework(13), loads_late], old())) == [*FAILS, "fail driver-too-old other"]
+    packages = framework(13)
+    packages[0].libraries["framework/lib/libgomp.so.1"] = lib()
+    loads_late = Package("other", {"libplugin.so": lib("libgomp.so.1")}, ("nvidia-cuda-runtime",))
+    assert told(judge([*packages, loads_late], old())) == [*FAILS, "fail driver-too-old other"]
 
 
 def test_a_vendor_wheel_is_blamed_when_the_user_asked_for_it_alone():

@@ -48,7 +48,8 @@ class Host:
     @property
     def fp8(self) -> bool:
         """Every GPU of `vendor` has FP8 in hardware, and there is one."""
-        return bool(self.gpus) and all(g.fp8 for g in self.gpus if g.vendor == self.gpus[0].vendor)
+        gpus = Hardware(gpus=self.gpus, detected=True).main_gpus
+        return bool(gpus) and all(gpu.fp8 for gpu in gpus)
 
     @property
     def gpu_aware_mpi(self) -> bool:

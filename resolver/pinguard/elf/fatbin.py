@@ -23,11 +23,11 @@ _PLACES = 8
 _UNITS_A_PLACE = 4
 _MOST_A_PLACE = 12 << 20
 _SAMPLED_SHARE = 4
-"""A sample takes at most one byte in so many."""
+"""The glimpses take at most one byte in so many, and so does the walk from the start."""
 
 
 @runtime_checkable
-class Glimpses(Protocol):
+class Glimpses(Bytes, Protocol):
     """A deflated file that can be entered in the middle."""
 
     def glimpse(self, offset: int) -> Generator[bytes, None, None]:
@@ -57,10 +57,7 @@ def read_gpu_code(source: Bytes, *, complete: bool) -> GpuCode:
             external = True
         elif not complete and size > SAMPLE_ABOVE and isinstance(source, Glimpses):
             whole = False
-            stretch = size // _PLACES
-            limit = min(_MOST_A_PLACE, stretch // _SAMPLED_SHARE)
-            for place in range(_PLACES):
-                units += _sample(source, start + place * stretch, limit, _FORMATS[name])
+            units += _sample(source, start, size, _FORMATS[name])
         else:
             units += _read_all(Reader.of_range(source, start, size), _FORMATS[name])
     if len(frozenset().union(*units)) > MAX_TARGETS:
@@ -74,7 +71,21 @@ def _read_all(reader: Reader, form: _Format) -> Iterator[frozenset[Code]]:
         yield form.read_unit(reader)
 
 
-def _sample(source: Glimpses, offset: int, limit: int, form: _Format) -> list[frozenset[Code]]:
+def _sample(source: Glimpses, start: int, size: int, form: _Format) -> list[frozenset[Code]]:
+    stretch = size // _PLACES
+    limit = min(_MOST_A_PLACE, stretch // _SAMPLED_SHARE)
+    offsets = (start + place * stretch for place in range(_PLACES))
+    units = [unit for offset in offsets for unit in _glimpse(source, offset, limit, form)]
+    # Glimpses land inside huge units where those fill the section. Its start is a sure way in.
+    reader = Reader.of_range(source, start, size)
+    while (
+        len(units) < _PLACES and reader.position < size // _SAMPLED_SHARE and reader.skip_padding()
+    ):
+        units.append(form.read_unit(reader))
+    return units
+
+
+def _glimpse(source: Glimpses, offset: int, limit: int, form: _Format) -> list[frozenset[Code]]:
     """A unit starts with a magic number and its sizes must add up, so no offset is needed."""
     units: list[frozenset[Code]] = []
     # The glimpse usually ends inside a unit, which then does not count.

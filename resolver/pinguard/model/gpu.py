@@ -73,6 +73,11 @@ class Hardware:
     """Why detection may have missed a GPU."""
 
     @property
+    def main_gpus(self) -> tuple[Gpu, ...]:
+        """Of detected GPUs only the first vendor's: another's usually drives a display."""
+        return tuple(g for g in self.gpus if not self.detected or g.vendor == self.gpus[0].vendor)
+
+    @property
     def driver_cuda(self) -> Version | None:
         """The newest known toolkit that the driver runs in full."""
         return native_cuda(self.driver) if self.driver else None

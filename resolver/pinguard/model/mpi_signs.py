@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Protocol
@@ -19,7 +19,7 @@ class MpiFiles(Protocol):
 
     def elf(self, path: str) -> Elf | None: ...
 
-    def exports(self, path: str) -> frozenset[str] | None: ...
+    def exports(self, path: str) -> Set[str] | None: ...
 
     def text(self, path: str) -> str | None: ...
 
@@ -77,7 +77,7 @@ class _Signs:
         self._needs = self._elf.needed if self._elf else ()
 
     @cached_property
-    def _exports(self) -> frozenset[str] | None:
+    def _exports(self) -> Set[str] | None:
         return self._files.exports(self._path)
 
     @property

@@ -1,6 +1,6 @@
 """The MPI libraries of a target."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
 
 from pinguard.data import table
@@ -18,7 +18,7 @@ class _TargetFiles:
         library = self._files.library(path)
         return library.facts if library and isinstance(library.facts, Elf) else None
 
-    def exports(self, path: str) -> frozenset[str] | None:
+    def exports(self, path: str) -> Set[str] | None:
         symbols = self._files.symbols(path) if self.elf(path) else None
         return symbols.exports if isinstance(symbols, Symbols) else None
 

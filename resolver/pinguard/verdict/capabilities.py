@@ -21,7 +21,7 @@ def judge_capabilities(
 
 
 def _fp8(hardware: Hardware) -> Finding | None:
-    if lacking := dict.fromkeys(str(gpu) for gpu in hardware.gpus if not gpu.fp8):
+    if lacking := dict.fromkeys(str(gpu) for gpu in hardware.main_gpus if not gpu.fp8):
         facts = table("gpus")["fp8"]
         able = f"sm_{facts['nvidia-from']} or newer, or one of {', '.join(facts['amd'])}"
         message = f"there is no FP8 in hardware on {', '.join(lacking)}"
@@ -63,7 +63,7 @@ def _gpu_aware_mpi(
 def _toolkit(environment: Environment, builds: GpuBuilds) -> str | None:
     """Whose buffers are meant: the GPU's, else the framework's, else the image's."""
     target = environment.target
-    toolkits = {gpu.vendor.toolkit for gpu in target.hardware.gpus}
+    toolkits = {gpu.vendor.toolkit for gpu in target.hardware.main_gpus}
     if len(toolkits) == 1:
         return toolkits.pop()
     if framework := builds.framework():

@@ -79,7 +79,7 @@ class GpuBuilds:
 
         kept: list[GpuBuild] = []
         for build in sorted(builds, key=rank):
-            minor = any(rank(build)[:2])
+            minor = build not in frameworks
             same = [other for other in kept if other.toolkit == build.toolkit]
             if not any(minor or self._leans_on(build, other) for other in same):
                 kept.append(build)
@@ -126,7 +126,7 @@ class GpuBuilds:
             reasons[label] = f"it is a {label} build", None
         if not reasons:
             reasons = {t: (f"it brings {t} through {asked[t]}", None) for t in asked}
-        reach = self._environment.reach(name)
+        reach = self._environment.reach(name) if reasons else ()
         brought = {toolkit for other in reach for toolkit in self._carried.get(other, ())}
         oldest = {toolkit.vendor: toolkit for toolkit in sorted(reasons, reverse=True)}
         return [
@@ -156,9 +156,11 @@ class GpuBuilds:
         user, used = build.distribution, other.distribution
         if used.name in self._environment.reach(user.name):
             return True
-        links = Links(user.libraries, self._environment.target.arch)
-        outside = {name for name in links.needed - set(links.by_name) if not gpu_vendor(name)}
-        return not outside.isdisjoint(map(basename, used.libraries))
+        own, theirs = Links(user.libraries), Links(used.libraries)
+        shared = (own.needed - set(own.by_name)).intersection(theirs.by_name)
+        # A vendor's library or a bundled libgomp is there for anyone, and ties nothing together.
+        paths = (p for name in shared if not gpu_vendor(name) for p in theirs.by_name[name])
+        return any(map(theirs.uses_gpu, paths))
 
 
 def _linked_toolkits(

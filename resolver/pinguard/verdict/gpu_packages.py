@@ -46,6 +46,11 @@ class Links:
         linked = {path for name in self.needed for path in self.by_name.get(name, ())}
         return [path for path, elf in self.libraries.items() if elf.modules or path not in linked]
 
+    def uses_gpu(self, path: str) -> bool:
+        return any(
+            gpu_vendor(n) for each in self.closure(path) for n in self.libraries[each].needed
+        )
+
     def closure(self, path: str) -> list[str]:
         pending = [path] if path in self.libraries else []
         found = dict.fromkeys(pending)

@@ -8,9 +8,9 @@ from pinguard.verdict.gpu_packages import labelled_toolkit
 
 
 def judge_vendor(target: Target, builds: GpuBuilds) -> list[Finding]:
-    firm = [build for build in builds.all if build.firm]
+    foreign = [b for b in builds.all if _foreign_gpus(target, b) or _foreign_image(target, b)]
     findings = []
-    for build in builds.causes(firm):
+    for build in builds.causes(build for build in foreign if build.firm):
         if gpus := _foreign_gpus(target, build):
             findings += builds.confirm(build, _on_foreign_gpus(target, build, gpus))
         elif image := _foreign_image(target, build):

@@ -1,6 +1,6 @@
 """The MPI that the packages would use, and whether it takes GPU buffers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from posixpath import basename
 
@@ -27,7 +27,7 @@ class _WheelFiles:
             elf = self._evidence.confirmed(self._distribution, path)
         return elf if isinstance(elf, Elf) and elf.kind is ElfKind.LIBRARY else None
 
-    def exports(self, path: str) -> frozenset[str] | None:
+    def exports(self, path: str) -> Set[str] | None:
         symbols = self._evidence.symbols(self._distribution, path) if self.elf(path) else None
         return symbols.exports if isinstance(symbols, Symbols) else None
 
