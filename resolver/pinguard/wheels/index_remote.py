@@ -30,7 +30,7 @@ _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 class Answered:
     listing: Listing
     forbidden: bool = False
-    """The index answers 403 even at its root, so "unknown project" is only the likely meaning."""
+    """A 403 from an index whose root is closed too: "unknown project" is only a guess."""
     cached: bool = False
 
 
@@ -116,7 +116,7 @@ class RemotePages:
                 return self._parsed(url, project, reply)
         absent = _Stored(pack([], None))
         if project and reply.status == 403 and "www-authenticate" not in reply.headers:
-            absent = replace(absent, forbidden=self._root_is_forbidden(place))
+            absent = replace(absent, forbidden=self._root_is_closed(place))
             was_listed = old is not None and old.packed != absent.packed
             if absent.forbidden and (was_listed or self._client.logins.find(url)):
                 raise refusal(url, reply)
@@ -124,12 +124,12 @@ class RemotePages:
             raise refusal(url, reply)
         return absent, absent
 
-    def _root_is_forbidden(self, place: Place) -> bool:
+    def _root_is_closed(self, place: Place) -> bool:
         """Indexes on S3 answer 403 for a project that they lack, but mostly serve their root."""
 
         def ask() -> bool:
             with self._client.stream(place.url, login=True) as root:
-                return root.status in (401, 403)
+                return not root.ok
 
         return self._roots.get(place, ask)
 
