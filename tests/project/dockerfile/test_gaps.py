@@ -61,6 +61,8 @@ HARMLESS = [
     "RUN wget https://example.org/cuda-keyring_1.1-1_all.deb && dpkg -i cuda-keyring_1.1-1_all.deb",
     "COPY . /app\nRUN python3 /app/app/main.py && python3 -c 'import torch'",
     "COPY app /usr/local",
+    "RUN pipx install poetry==2.0 && cp /etc/hostname .",
+    "COPY app /app\nRUN python3 /app/main.py && test -f /app/made.bin && ls /app/*.bin",
     "ENV LD_LIBRARY_PATH=/usr/local/cuda/lib64\nRUN curl https://example.org/cuda-x.tgz | tar xz",
     "RUN tar xzf data.tgz -C /data && cd /data && make",
     "RUN --mount=source=pinguard.pyz,target=/pinguard.pyz python3 /pinguard.pyz check",
@@ -68,6 +70,7 @@ HARMLESS = [
 LISTED = [
     "RUN pip install git+https://example.org/a.git",
     "RUN git clone https://example.org/a && pip install ./a",
+    "RUN uv tool install a",
     "RUN pipenv install --deploy",
     'CMD ["sh", "-c", "pip install a && serve"]',
 ]

@@ -135,6 +135,10 @@ def test_a_constraint_file_that_is_yet_to_be_written_counts_as_wired_in():
         ("uv pip install -r pyproject.toml --extra gpu", {"main", "extra"}),
         ("uv sync", {"main", "tester"}),
         ("cd / && uv --directory /app sync --no-dev --all-extras", {"main", "extra"}),
+        ("uv sync --no-dev --all-extras --no-extra gpu", {"main"}),
+        ("uv sync --extra $FROM_BASE", set()),
+        ("poetry build && pip install dist/*.whl", {"main"}),
+        ("uv build && pip install --no-deps dist/*.whl", set()),
         ("uv sync --only-group dev", {"tester"}),
         ("poetry install --only main -E gpu", {"main", "extra"}),
         ("poetry export -o r.txt && pip install -r r.txt", {"main"}),
@@ -245,7 +249,8 @@ CONDA = (
         ),
         (f"{CONDA}\nRUN conda install -y python=3.10 && pip install a", ("3.10", "conda", "/c")),
         (
-            f'{CONDA}\nRUN conda create -n e python=3.9\nSHELL ["conda", "run", "-n", "e", "bash", "-c"]'
+            f"{CONDA}\nRUN conda create -n e python=3.9\n"
+            'SHELL ["conda", "run", "-n", "e", "bash", "-c"]'
             "\nRUN pip install a",
             ("3.9", "conda", "/c/envs/e"),
         ),
@@ -267,6 +272,18 @@ def test_the_python_of_a_python_image_comes_before_the_distributions():
         f"{APT} && ln -sf python3.11 /usr/bin/python3 && pip install a", base="python:3.12"
     )
     assert found.python.version is None
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "RUN conda install python=3.9",
+        "RUN conda create -n e python=3.9\nENV PATH=/home/me/miniconda/envs/e/bin:$PATH",
+    ],
+)
+def test_the_conda_of_a_base_image_can_change_the_python(lines):
+    found = after(lines, "RUN pip install a", base="example.org/with-conda")
+    assert (found.python.version, asked(found)) == ("3.9", ["a"])
 
 
 def test_one_interpreter_under_two_names_is_one_environment():

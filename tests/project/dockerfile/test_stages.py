@@ -198,6 +198,11 @@ def test_an_environment_is_judged_in_the_stage_it_is_copied_into(install, copy, 
     assert doubt(found) != "gpu"
 
 
+def test_the_context_is_also_told_by_a_file_that_is_asked_for():
+    text = "FROM x\nCOPY . /a\nRUN if [ -f /a/r.txt ]; then pip install -r /a/r.txt; fi\n"
+    assert asked(build(text, {"r.txt": "a\n"}, name="docker/Dockerfile")) == ["a"]
+
+
 def test_what_stays_behind_in_a_builder_is_not_judged():
     found = build(
         "FROM python:3.11 AS build\nRUN pip install tool && python -m venv /v && "

@@ -100,6 +100,13 @@ class Call:
         self.shell.effort.text(len(text or ""), self.source)
         return (self.tree.get(path) or Opaque()) if text is None else Written(text)
 
+    def exists(self, path: str) -> bool | None:
+        """What a build insists on may have been made by a step that was not understood."""
+        found = self.tree.exists(path)
+        if found is False:
+            self.tree.context.missed.add(path)
+        return None if found is False and self.shell.required else found
+
     def origin(self, name: str) -> str:
         """The name of a file, and where it came from if that is known."""
         path = self.paths(name)[0]

@@ -153,7 +153,7 @@ def _carry(image: Image, other: Image, path: str, target: str, source: Source) -
         image.gaps += [
             replace(unread, system_libraries=False, gpu_libraries=False)
             for unread in other.gaps
-            if unread.gpu_libraries or not unread.system_libraries
+            if (unread.gpu_libraries or not unread.system_libraries) and unread not in image.gaps
         ]
         if not carried and not homes:
             image.gaps.append(gap(f"the packages in {path} come with {other.base}", source))

@@ -21,7 +21,7 @@ _KEYWORD = re.compile(r"\s*(\S*)\s*")
 _FLAG = re.compile(r"""--([\w-]+)(?:=((?:"[^"]*"|'[^']*'|\S)*))?(?:\s+|$)""")
 _JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 _QUOTED_OR_HEREDOC = re.compile(
-    rf"""\\.|'[^']*'|{_JSON_STRING}|\$\(\([^)]*\)\)"""
+    rf"""\\.|'[^']*'|{_JSON_STRING}|\$\(\([^)]{{0,200}}\)\)"""
     r"""|(?<!<)<<(?P<dash>-?)[ \t]*(?P<quote>["'\\]?)(?P<name>[^\s<>"';&|()]+)["']?"""
 )
 

@@ -45,9 +45,16 @@ def which(image: Image, name: str, search_path: str | None, cwd: str) -> str:
     return f"/usr/bin/{name}"
 
 
+def _registered(image: Image, prefix: str) -> str:
+    """Where a base image keeps its conda is not known, so such an environment goes by its name."""
+    _, envs, name = prefix.rpartition("/envs/")
+    namesakes = (other for other in image.environments if envs and other.endswith(envs + name))
+    return prefix if prefix in image.environments else next(namesakes, prefix)
+
+
 def _is_environments_own(image: Image, path: str) -> bool:
     folder, name = posixpath.split(path)
-    environment = image.environments.get(folder.removesuffix("/bin"))
+    environment = image.environments.get(_registered(image, folder.removesuffix("/bin")))
     if not environment or not (PYTHON.fullmatch(name) or PIP.fullmatch(name)):
         return False
     return len({minor_in(name), environment.python.version} - {None}) < 2
@@ -59,7 +66,8 @@ def environment_of(image: Image, program: str) -> str:
     if trail[-1] in ("/usr/bin/pip", "/usr/bin/pip3"):
         trail += image.tree.trail("/usr/bin/python3")  # Its first line names that interpreter.
     for path in trail:
-        if (prefix := posixpath.dirname(posixpath.dirname(path))) in image.environments:
+        prefix = _registered(image, posixpath.dirname(posixpath.dirname(path)))
+        if prefix in image.environments:
             return prefix
     return system_environment(
         image, minor_in(re.sub(r"(?:(?<=python)|(?<=/cp))3(?=\d)", "3.", trail[-1]))
@@ -77,7 +85,7 @@ def choice_of(image: Image, environment: str) -> PythonChoice:
     return image.providers.get(version or "", PythonChoice(version))
 
 
-def interpreter_of(environment: str) -> str:
+def _interpreter_of(environment: str) -> str:
     if environment.startswith("/"):
         return f"{environment}/bin/python"
     return f"/usr/bin/{environment}"
@@ -88,16 +96,16 @@ def add_interpreter(image: Image, version: str, provider: str, source: Source | 
         image.providers.setdefault(version, PythonChoice(version, provider, source=source))
 
 
-def make_default(image: Image, version: str) -> None:
+def make_default(image: Image, environment: str) -> None:
     for path in _LOCAL_NAMES:
-        image.tree.put(path, Link(f"/usr/bin/python{version}"))
+        image.tree.put(path, Link(_interpreter_of(environment)))
 
 
 def note_new_pip(image: Image, environment: str) -> None:
     """Installing pip writes a `pip` command that belongs to the interpreter which ran it."""
     if environment != SYSTEM and not environment.startswith("/"):
         for path in _LOCAL_NAMES[:2]:
-            image.tree.put(path, Link(interpreter_of(environment)))
+            image.tree.put(path, Link(_interpreter_of(environment)))
 
 
 def create_environment(

@@ -9,12 +9,11 @@ from pinguard.model.build import Installer, PythonChoice
 from pinguard.project.dockerfile.arguments import Arguments, parse
 from pinguard.project.dockerfile.call import QUIET, Call, Handler, Result
 from pinguard.project.dockerfile.commands.pip import record
-from pinguard.project.dockerfile.commands.python import current
 from pinguard.project.dockerfile.commands.request import Request
 from pinguard.project.dockerfile.image import SYSTEM, gap
 from pinguard.project.dockerfile.knowledge import is_one_of, known
 from pinguard.project.dockerfile.libraries import is_about_gpus
-from pinguard.project.dockerfile.pythons import create_environment, minor_in
+from pinguard.project.dockerfile.pythons import create_environment, make_default, minor_in
 from pinguard.project.dockerfile.text import Text, is_known, unknown
 from pinguard.project.dockerfile.tree import Written
 from pinguard.project.reading import Reading
@@ -39,10 +38,8 @@ def _root(call: Call) -> str:
         for prefix, environment in call.image.environments.items()
         if environment.python.provider == "conda" and "/envs/" not in prefix
     )
-    named = (
-        call.program.partition("/bin/")[0] if "conda" in call.program.partition("/bin/")[0] else ""
-    )
-    usual = named if named.startswith("/") else _USUAL_ROOT
+    called = re.match(r"/.*conda[^/]*(?=/bin/)", call.program)
+    usual = called[0] if called else _USUAL_ROOT
     return call.setting("MAMBA_ROOT_PREFIX") or next(roots, usual)
 
 
@@ -127,8 +124,10 @@ def _with_python(call: Call, prefix: str, specs: list[Text]) -> str:
     version = next((minor_in(pin[1]) for pin in pins if pin), None)
     if not version and prefix in call.image.environments:
         return prefix
-    if not version and prefix == _root(call) and current(call) == SYSTEM:
-        return SYSTEM
+    if prefix == _root(call) and prefix not in call.image.environments:  # The base image's conda.
+        if not version:
+            return SYSTEM
+        make_default(call.image, prefix)
     python = PythonChoice(version, "conda", source=call.source)
     return create_environment(call.image, prefix, python, call.source)
 

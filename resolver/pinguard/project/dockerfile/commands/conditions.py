@@ -78,7 +78,7 @@ def _unary(call: Call, flag: str, operand: str) -> bool | None:
         # `[ $EMPTY = x ]` is a syntax error, which counts as false.
         return False if flag in ("=", "==", "!=", *_NUMERIC) else None
     path = call.paths(operand)[0]
-    exists = bool(operand) and call.tree.exists(path)
+    exists = bool(operand) and call.exists(path)
     if exists and flag == "-s":
         text = call.tree.read(path)
         return None if text is None else bool(text)

@@ -61,7 +61,7 @@ def _ends(call: Call, arguments: Arguments) -> tuple[list[str], str, bool]:
     destination = call.path(names[-1])
     into = (
         len(names) > 2
-        or names[-1].endswith("/")
+        or posixpath.basename(names[-1]) in ("", ".", "..")
         or has_wildcard(names[0])
         or call.tree.is_folder(destination)
         or is_usual_folder(destination)
@@ -200,7 +200,7 @@ def _ls(call: Call) -> Result:
     if len(names) != 1 or not has_wildcard(names[0]) or call.words[0].value.startswith("-l"):
         return UNDECIDED
     paths = call.paths(names[0])
-    return Result(call.tree.exists(paths[0]), call.prints("\n".join(paths)).output)
+    return Result(call.exists(paths[0]), call.prints("\n".join(paths)).output)
 
 
 HANDLERS: dict[str, Handler] = {

@@ -35,6 +35,8 @@ def _poetry(call: Call) -> Result:
             return projects.export(call, (reading,), arguments.last("output"))
         case ["config", key, value] | ["env", "use" as key, value]:
             call.tree.put(f"{_SETTINGS}/{key}", Opaque(value))
+        case ["build", *_]:
+            return projects.build_wheel(call, ".", arguments.last("output"))
         case ["add", *_]:
             call.gap("`poetry add` is not followed")
     return Result()

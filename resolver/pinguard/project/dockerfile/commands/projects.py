@@ -6,9 +6,13 @@ from dataclasses import replace
 from functools import partial
 
 from pinguard.model.build import Installer
+from pinguard.project.dockerfile.arguments import Arguments
 from pinguard.project.dockerfile.call import Call, Result
-from pinguard.project.dockerfile.commands.request import locate, unread
+from pinguard.project.dockerfile.commands.pip import keep_wheels
+from pinguard.project.dockerfile.commands.request import Request, locate, unread
+from pinguard.project.dockerfile.text import Text, is_known
 from pinguard.project.dockerfile.tree import Listed, absolute
+from pinguard.project.document import Node, read_toml
 from pinguard.project.locks import read_lock
 from pinguard.project.pyproject import read_pyproject
 from pinguard.project.reading import Reading, Selection
@@ -44,6 +48,8 @@ def read_project(
     if path is None:
         call.tree.context.missed.add(project)
         return unread(f"{call.origin(project)} is not in the repository", call.source)
+    if not is_known(chosen := ", ".join((*extras, *groups, *selection.packages))):
+        return unread(f"only the build knows what it takes of the project: {chosen}", call.source)
     # A lock has megabytes, and is read again only if a file that it refers to has changed.
     key = (path, seen, tuple(extras), tuple(groups), selection)
     found, reading = call.tree.context.readings.get(key, ({}, None))
@@ -61,6 +67,20 @@ def read_project(
         call.tree.context.readings[key] = found, reading
     step = replace(reading.step, installer=installer, source=call.source, run=call.shell.run)
     return replace(reading, step=step)
+
+
+def pyproject(call: Call) -> tuple[str, Node] | None:
+    """The nearest one of the repository's, and its folder in the image."""
+    folder = nearest(call, call.cwd, "pyproject.toml")
+    path = call.tree.host_path(absolute(folder, "pyproject.toml")) if folder else None
+    return (folder, read_toml(path)) if folder and path else None
+
+
+def build_wheel(call: Call, project: str, folder: str | None) -> Result:
+    own = Arguments({"no-deps": []}, [Text.at(project, call.source)])
+    request = Request(call, own, Installer.UV_PIP, own, makes_wheels=True)
+    keep_wheels(call, folder or f"{project}/dist", request.readings())
+    return Result()
 
 
 def export(call: Call, readings: tuple[Reading, ...], output: str | None) -> Result:

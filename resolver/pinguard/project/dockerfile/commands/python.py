@@ -116,6 +116,14 @@ def _pip(call: Call) -> Result:
     return pip(call, current(call, chosen or call.program))
 
 
+def install_tool(call: Call, names: list[str]) -> Result:
+    """pipx and `uv tool`, whose environments are not followed."""
+    for name in names[1:2] if names[:1] == ["install"] else ():
+        if not is_one_of("python.tools", re.split(r"[\[=<>~@]", name)[0]):
+            call.gap(f"{name} is installed as a tool, in an environment of its own")
+    return Result()
+
+
 def _other_installer(call: Call) -> Result:
     names = call.parse().names
     if names and is_one_of("python.installing_verbs", names[0]):
@@ -126,6 +134,7 @@ def _other_installer(call: Call) -> Result:
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("pipenv", "pdm", "hatch", "rye", "flit", "mim", "maturin"), _other_installer),
     "pip": _pip,
+    "pipx": lambda call: install_tool(call, call.parse().names),
     "python": python,
     "virtualenv": lambda call: _venv(call, current(call)),
 }

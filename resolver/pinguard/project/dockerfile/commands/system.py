@@ -119,7 +119,7 @@ def _build(call: Call) -> Result:
     elif found := re.search(r"(?i)python-(3\.\d+)", place):
         add_interpreter(call.image, found[1], "source", call.source)
         if "altinstall" not in values:
-            make_default(call.image, found[1])
+            make_default(call.image, f"python{found[1]}")
     else:
         gpu = is_about_gpus(f"{place} {call.line}")
         call.gap(f"`{call.name}` installs what was built in {call.cwd}", system=True, gpu=gpu)
@@ -131,7 +131,7 @@ def _pyenv(call: Call) -> Result:
     if names and (version := minor_in(names[0])):
         add_interpreter(call.image, version, "source", call.source)
         if verb in ("global", "local", "shell"):
-            make_default(call.image, version)
+            make_default(call.image, f"python{version}")
     return QUIET
 
 

@@ -1,6 +1,5 @@
 """uv: its pip interface, its projects, and the interpreters that it fetches."""
 
-import re
 from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -10,8 +9,8 @@ from pinguard.model.build import Installer, PythonChoice, Step
 from pinguard.project.dockerfile.arguments import Arguments, parse
 from pinguard.project.dockerfile.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.project.dockerfile.commands import projects
-from pinguard.project.dockerfile.commands.pip import folder_of, keep_wheels, record, uninstall
-from pinguard.project.dockerfile.commands.python import current
+from pinguard.project.dockerfile.commands.pip import folder_of, record, uninstall
+from pinguard.project.dockerfile.commands.python import current, install_tool
 from pinguard.project.dockerfile.commands.request import Request, as_gaps, locate
 from pinguard.project.dockerfile.commands.settings import uv_settings
 from pinguard.project.dockerfile.knowledge import mentions
@@ -24,7 +23,6 @@ from pinguard.project.dockerfile.pythons import (
 )
 from pinguard.project.dockerfile.text import Text, unknown
 from pinguard.project.dockerfile.tree import absolute
-from pinguard.project.document import read_toml
 from pinguard.project.reading import ALL, Reading, Selection, merge
 from pinguard.project.uv import settings
 from pinguard.project.view import View
@@ -69,12 +67,10 @@ def _pip(call: Call, command: str, arguments: Arguments, typed: Arguments) -> Re
 
 def _project_settings(call: Call) -> Reading:
     """`uv pip` too obeys the constraints and indexes under [tool.uv]."""
-    folder = projects.nearest(call, call.cwd, "pyproject.toml")
-    path = call.tree.host_path(absolute(folder, "pyproject.toml")) if folder else None
-    if not folder or not path:
+    if not (project := projects.pyproject(call)):
         return Reading()
-    view = View(lambda name: locate(call, name))
-    return Reading(settings(read_toml(path)["tool"]["uv"], folder, view))
+    folder, root = project
+    return Reading(settings(root["tool"]["uv"], folder, View(lambda name: locate(call, name))))
 
 
 def _pip_environment(call: Call, arguments: Arguments) -> str:
@@ -110,11 +106,9 @@ def _interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
 
 def _demanded_by_project(call: Call) -> str:
     """uv fetches the newest Python that `requires-python` allows, if the image has no such one."""
-    folder = projects.nearest(call, call.cwd, "pyproject.toml")
-    text = call.tree.read(absolute(folder, "pyproject.toml")) if folder else None
-    found = re.search(r"""(?m)^requires-python\s*=\s*["'](.*?)["']""", text.value if text else "")
+    project = projects.pyproject(call)
     try:
-        allowed = SpecifierSet(found[1] if found else "")
+        allowed = SpecifierSet(project[1]["project"]["requires-python"].text() if project else "")
     except InvalidSpecifier:
         return ""
     fitting = [f"3.{n}" for n in range(7, 100) if any(allowed.filter((f"3.{n}", f"3.{n}.99")))]
@@ -150,7 +144,7 @@ def _python(call: Call, arguments: Arguments) -> Result:
     elif verb == "install" and version:
         add_interpreter(call.image, version, "uv", call.source)
         if arguments.has("default"):
-            make_default(call.image, version)
+            make_default(call.image, f"python{version}")
     elif verb == "find":
         python = PythonChoice(version) if version else _interpreter(call, arguments)[0]
         return call.prints(f"/usr/bin/python{python.version or 3}")
@@ -178,6 +172,9 @@ def _read(call: Call, arguments: Arguments) -> Reading:
         packages=(ALL,) if has("all-packages") else values("package"),
     )
     extras = (ALL,) if has("all-extras") else values("extra")
+    if has("all-extras") and has("no-extra") and (project := projects.pyproject(call)):
+        offered = project[1]["project"]["optional-dependencies"].names()
+        extras = tuple(name for name in offered if name not in values("no-extra"))
     groups = (ALL,) if has("all-groups") else (*values("group"), *only)
     reading = projects.read_project(call, Installer.UV_SYNC, extras, groups, selection)
     skipped = {canonicalize_name(name) for name in values("no-install-package", "no-emit-package")}
@@ -225,11 +222,12 @@ def _add(call: Call, arguments: Arguments) -> Result:
 
 
 def _build(call: Call, arguments: Arguments) -> Result:
-    own = Arguments({"no-deps": []}, arguments.operands or [Text.at(".", call.source)])
-    folder = arguments.last("output-file") or f"{own.names[0]}/dist"
-    request = Request(call, own, Installer.UV_PIP, own, makes_wheels=True)
-    keep_wheels(call, folder, request.readings())
-    return Result()
+    project = (arguments.names or ["."])[0]
+    return projects.build_wheel(call, project, arguments.last("output-file"))
+
+
+def _tool(call: Call, arguments: Arguments) -> Result:
+    return install_tool(call, arguments.names)
 
 
 def _export(call: Call, arguments: Arguments) -> Result:
@@ -255,6 +253,7 @@ _COMMANDS = {
     "python": _python,
     "run": _run,
     "sync": _sync,
+    "tool": _tool,
     "venv": _venv,
 }
 HANDLERS: dict[str, Handler] = {"uv": _uv, "pip-compile": _compile, "pip-sync": _compile}
