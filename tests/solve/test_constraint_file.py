@@ -75,3 +75,8 @@ def test_a_reason_cannot_add_a_line_or_change_how_pip_reads(reason):
     assert (len(text.splitlines()), text.isascii(), "coding:" in text) == (3, True, False)
     assert "\\\n" not in text
     assert [str(pin) for pin in read_pins(text, Source("pins.txt"))] == ["demo!=1"]
+
+
+def test_a_marked_line_that_was_edited_by_hand_is_the_users(slipped):
+    slipped.output.write_text(text := "# pinguard: mine now\ndemo<=1.0\n")
+    assert slipped.pin("demo").file.after == text

@@ -76,4 +76,4 @@ def wiring_warnings(job: Job, *, has_pins: bool | None = None) -> tuple[str, ...
     places = dict.fromkeys(str(step.source) for step in unwired(job.build, job.output))
     if not places:
         return ()
-    return (f"{path} is not wired in at {', '.join(places)}; `pinguard init` does that",)
+    return (f"{path} is not wired in at {', '.join(places)}; see `pinguard init`",)

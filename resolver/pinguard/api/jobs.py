@@ -170,4 +170,4 @@ def _told_apart(jobs: Sequence[Job]) -> tuple[Job, ...]:
 
 
 def _slug(text: str) -> str:
-    return re.sub(r"[^a-z0-9._]+", "-", text.lower()).strip("-.")[:150] or "target"
+    return re.sub(r"[._]*[^a-z0-9._][^a-z0-9]*", "-", text.lower()).strip("-.")[:150] or "target"

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from pinguard.api.check import wiring_warnings
 from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
@@ -88,7 +90,7 @@ def _pin(
     existing = _existing(job.output)
     before = existing.text if existing else None
     old = read_pins(before or "", source_of(job.output))
-    solver = solver_for(job, _unpinned(job, has_file=existing is not None), config, repository)
+    solver = solver_for(job, _unpinned(job, old), config, repository)
     start = solver.solve()
     require_judged(job, start.outcome)
     mender = Mender(solver, start, allow_major=job.options.allow_major)
@@ -127,18 +129,19 @@ def _revise(
     return Reviser(prober, mending, old).revise(new), avoided
 
 
-def _unpinned(job: Job, *, has_file: bool) -> list[Step]:
+def _unpinned(job: Job, old: Sequence[Pin]) -> list[Step]:
     """The steps under the user's own lines of the constraint file, and without pinguard's."""
     project = wiring_uv.pinned_project(job.build)
-    own = {os.path.realpath(path) for path in (job.output, project) if path}
+    pins = {Requirement(str(each)) for each in old}
 
     def is_ours(demand: Demand) -> bool:
-        return demand.fallback and bool(
-            demand.source and os.path.realpath(demand.source.path) in own
-        )
+        place = Path(demand.source.path).resolve() if demand.fallback and demand.source else None
+        if place == job.output.resolve():
+            return demand.requirement in pins
+        return project is not None and place == project.resolve()
 
     in_file: tuple[Demand, ...] = ()
-    if has_file:
+    if job.output.is_file():
         in_file = read_requirements(job.output, constraints=True, env=os.environ).step.constraints
     return [
         replace(step, constraints=tuple(c for c in (*step.constraints, *in_file) if not is_ours(c)))

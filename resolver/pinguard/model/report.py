@@ -10,6 +10,9 @@ from pinguard.model.build import Build
 from pinguard.model.finding import Finding, Verdict
 from pinguard.model.target import Target
 
+PIN_MARK = "# pinguard:"
+"""The line under a comment that starts so is pinguard's."""
+
 
 @dataclass(frozen=True)
 class Package:

@@ -1,8 +1,9 @@
-"""Make text from wheels, indexes and users safe to show."""
+"""Text from wheels, indexes and users: its lines, and a form that is safe to show."""
 
 import re
 
 _USERINFO = re.compile(r"(?<=://)[^/\s]*@")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _QUERY = re.compile(r"(://[^\s?]*\?)[^\s#'\"]+")
 
 
@@ -19,3 +20,8 @@ def one_line(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def physical_lines(text: str) -> list[str]:
+    """With their endings. Unlike `str.splitlines`, it counts as an editor does."""
+    return _LINE.findall(text)

@@ -11,9 +11,10 @@ from packaging.utils import canonicalize_name
 
 from pinguard.model.config import Config, Ignore, ImageFacts, NamedTarget
 from pinguard.model.errors import PinguardError
+from pinguard.model.text import physical_lines
 from pinguard.project.document import Node, parse_toml
 from pinguard.project.specs import is_url, looks_like_path
-from pinguard.project.text import physical_lines, read_text, shown, source_of, suggest
+from pinguard.project.text import read_text, shown, source_of, suggest
 from pinguard.project.view import no_such_path
 
 FORMAT_VERSION = 1

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from pinguard.data import tomllib
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
-from pinguard.model.text import one_line
+from pinguard.model.text import one_line, physical_lines
 from pinguard.project.positions import Keys, Position, find_positions
-from pinguard.project.text import physical_lines, read_text, shown
+from pinguard.project.text import read_text, shown
 
 T = TypeVar("T")
 

@@ -9,11 +9,11 @@ from functools import cache
 from typing import NoReturn
 
 from pinguard.model.errors import PinguardError
+from pinguard.model.report import PIN_MARK
 from pinguard.model.source import Source
-from pinguard.model.text import one_line
-from pinguard.project.text import physical_lines, suggest
+from pinguard.model.text import one_line, physical_lines
+from pinguard.project.text import suggest
 
-PIN_MARK = "# pinguard:"
 VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")

@@ -21,7 +21,6 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 @dataclass(frozen=True)
@@ -63,11 +62,6 @@ def _not_text(path: Path) -> PinguardError:
         hint="save it as UTF-8",
         source=source_of(path),
     )
-
-
-def physical_lines(text: str) -> list[str]:
-    """With their endings. Unlike `str.splitlines`, it counts as an editor does."""
-    return _LINE.findall(text)
 
 
 def newline_of(text: str) -> str:

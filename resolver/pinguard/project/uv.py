@@ -9,8 +9,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Demand, Indexes, Step
+from pinguard.model.report import PIN_MARK
 from pinguard.project.document import Node
-from pinguard.project.requirement_lines import PIN_MARK
 from pinguard.project.specs import is_url, local_path, plain_requirement
 from pinguard.project.view import View, join
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from difflib import unified_diff
 from pathlib import Path
 
-from pinguard.project.text import TextFile, newline_of, physical_lines, read_file, shown
+from pinguard.model.text import physical_lines
+from pinguard.project.text import TextFile, newline_of, read_file, shown
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from pinguard.model.build import Build, Installer, Step
-from pinguard.model.report import Pin
+from pinguard.model.report import PIN_MARK, Pin
 from pinguard.model.text import one_line
 from pinguard.project.document import Node, parse_toml, read_toml
 from pinguard.project.folder import Project
-from pinguard.project.requirement_lines import PIN_MARK
 from pinguard.project.text import read_file
 from pinguard.project.uv import is_marked
 from pinguard.project.view import View

@@ -8,22 +8,20 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from pinguard.model.errors import PinguardError
-from pinguard.model.report import Pin
+from pinguard.model.report import PIN_MARK, Pin
 from pinguard.model.source import Source
-from pinguard.model.text import one_line
+from pinguard.model.text import one_line, physical_lines
 
 FORMAT = 1
-MARK = "# pinguard:"
 HEADER = (
     f"# Constraints kept by pinguard (format {FORMAT}). Lines without its mark stay as they are."
 )
 _FORMAT = re.compile(r"^# Constraints kept by pinguard \(format ([0-9]{1,9})\)", re.MULTILINE)
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _MAX_REASON = 300
 
 
 def is_pinguards(text: str) -> bool:
-    return bool(_FORMAT.search(text)) or any(_marked(_LINE.findall(text)))
+    return bool(_FORMAT.search(text)) or any(_marked(physical_lines(text)))
 
 
 def read_pins(text: str, source: Source) -> list[Pin]:
@@ -31,11 +29,11 @@ def read_pins(text: str, source: Source) -> list[Pin]:
     if found and int(found[1]) > FORMAT:
         message = f"it has format {found[1]}, and this pinguard knows format {FORMAT}"
         raise PinguardError(message, hint="upgrade pinguard", source=source)
-    return [pin for _, pin in _marked(_LINE.findall(text))]
+    return [pin for _, pin in _marked(physical_lines(text))]
 
 
 def with_pins(text: str | None, pins: Sequence[Pin]) -> str:
-    lines = _LINE.findall(text or HEADER + "\n")
+    lines = physical_lines(text or HEADER + "\n")
     newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
     marked = dict(_marked(lines))
     if text and list(marked.values()) == list(pins):
@@ -45,13 +43,13 @@ def with_pins(text: str | None, pins: Sequence[Pin]) -> str:
     before = "".join(lines[:place])
     if before and not before.endswith(("\n", "\r")):
         before += newline
-    block = "".join(f"{MARK} {_comment(pin.reason)}{newline}{pin}{newline}" for pin in pins)
+    block = "".join(f"{PIN_MARK} {_comment(pin.reason)}{newline}{pin}{newline}" for pin in pins)
     return before + block + "".join(s for n, s in enumerate(lines) if n > place and n not in own)
 
 
 def _marked(lines: Sequence[str]) -> Iterator[tuple[int, Pin]]:
     for number, (comment, line) in enumerate(pairwise(lines)):
-        if not comment.lstrip().startswith(MARK):
+        if not comment.lstrip().startswith(PIN_MARK):
             continue
         try:
             requirement = Requirement(line.strip())
@@ -60,7 +58,7 @@ def _marked(lines: Sequence[str]) -> Iterator[tuple[int, Pin]]:
         # Anything that pinguard would not have written is the user's, mark or no mark.
         operators = [specifier.operator for specifier in requirement.specifier]
         if operators in (["!="], ["<"]) and not (requirement.marker or requirement.extras):
-            reason = comment.strip().removeprefix(MARK).strip()
+            reason = comment.strip().removeprefix(PIN_MARK).strip()
             name = canonicalize_name(requirement.name)
             yield number, Pin(name, str(requirement.specifier), reason)
 
