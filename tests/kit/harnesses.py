@@ -223,7 +223,7 @@ torch[opt]>=2.8,!=2.9 ; python_version < "3.13" \
     --hash=sha256:00ff  # a comment
 name @ https://example.org/name-1.0-py3-none-any.whl#sha256=00
 -e git+https://example.org/a.git@main#egg=a
-./local-1.0.tar.gz
+https://example.org/other-1.0.tar.gz
 """
 
 HARNESSES = {

@@ -11,6 +11,7 @@ from itertools import islice
 
 from pinguard.wheels.blocks import LONGEST_STORED_BLOCK, entries, lead_in, stored_ending
 from pinguard.wheels.inflate import WINDOW, BrokenMemberError, Compressed, Inflater
+from pinguard.wheels.ranges import Span
 
 _GUESSES = ((bytes(WINDOW), 0xFE), (b"\xff" * WINDOW, 0xFF))
 """A window, and the literal that may follow it."""
@@ -75,7 +76,8 @@ def glimpse(data: Compressed, offset: int) -> Generator[bytes, None, None]:
 
 def _runs(data: Compressed, start: int, fetched_to: int) -> Iterator[tuple[Inflater, Inflater]]:
     # One request for all of it, of which only the front is scanned.
-    scanned = data.ranges.read(start, fetched_to - start)[:_SCANNED]
+    data.ranges.prefetch(Span(start, fetched_to))
+    scanned = data.ranges.read(start, min(fetched_to - start, _SCANNED))
     for at, bit in islice(entries(scanned), _MAX_ENTRIES):
         rest = Compressed(data.ranges, start + at + 1, data.end)
         first, second = (

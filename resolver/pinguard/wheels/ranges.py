@@ -5,6 +5,7 @@ import tempfile
 import threading
 import weakref
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple, Protocol
@@ -96,17 +97,11 @@ class Ranges:
         self.size = file.size
 
     def read(self, offset: int, length: int) -> bytes:
-        end = min(offset + length, self.size)
-        chunks = []
-        while offset < end:
-            for chunk in self.next_run(offset, end):
-                chunks.append(chunk)
-                offset += len(chunk)
-        return b"".join(chunks)
+        return b"".join(self._chunks(offset, offset + length))
 
     def prefetch(self, span: Span) -> None:
         if self._store:
-            self.read(span.start, span.end - span.start)
+            deque(self._chunks(*span), maxlen=0)
 
     def holds(self, offset: int, end: int) -> bool:
         stop, place = self._find(offset, end)
@@ -129,6 +124,13 @@ class Ranges:
             yield chunk
         if position == offset:
             raise PinguardError("a wheel became shorter while it was being read")
+
+    def _chunks(self, offset: int, end: int) -> Iterator[bytes]:
+        end = min(end, self.size)
+        while offset < end:
+            for chunk in self.next_run(offset, end):
+                offset += len(chunk)
+                yield chunk
 
     def _find(self, offset: int, end: int) -> tuple[int, int | None]:
         """Where the kept piece or the gap at `offset` ends, and the piece's place."""
