@@ -172,3 +172,10 @@ def test_nothing_is_confirmed_that_passes_or_is_known_anyway():
     assert judge(inferred, target(driver="580"), asked=asked) == []
     assert told(judge(inferred, old(), asked=asked)) == FAILS
     assert Topic.CONFIRMED not in {topic for _, topic in asked}
+
+
+def test_a_dependency_that_is_named_for_its_cuda_leaves_the_blame_where_a_pin_helps():
+    main, vendor = framework(13)
+    main.requires += ("kernels-cu13",)
+    kernels = Package("kernels-cu13", {"k.so": lib(module=True)})
+    assert told(judge([main, kernels, vendor], old())) == FAILS

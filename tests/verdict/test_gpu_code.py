@@ -190,3 +190,10 @@ def test_the_architectures_shown_are_those_that_are_served():
 
     assert shown(None) == shown(CORE) == ("sm_70", "sm_80", "sm_90")
     assert shown("framework/_C.so") == ()
+
+
+def test_a_back_end_beside_a_cpu_part_only_warns():
+    back_end = {"libgpu.so": lib(kernels=USUAL)}
+    assert told(judge([Package("chat", back_end)], on("sm_61"))) == ["fail no-gpu-code chat"]
+    both = Package("chat", {**back_end, "libcpu.so": lib()})
+    assert told(judge([both], on("sm_61"))) == ["warn no-gpu-code chat"]

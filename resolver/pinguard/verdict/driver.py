@@ -12,7 +12,6 @@ from pinguard.model.gpu import NVIDIA, native_cuda
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.gpu_builds import GpuBuild, GpuBuilds
-from pinguard.verdict.gpu_packages import toolkit_named_in
 
 _COMPAT_FOLDERS = ("/usr/local/cuda/compat", "/usr/local/cuda/compat/lib.real")
 
@@ -111,7 +110,7 @@ def _gets_cuda(build: GpuBuild, environment: Environment) -> bool:
     if build.brought or build.file is None or environment.partial:
         return True
     if image is None:
-        return toolkit_named_in(build.distribution.name) is not None
+        return build.named_for_it
     return image.major == build.toolkit.major
 
 
@@ -139,7 +138,7 @@ def _too_old(target: Target, driver: str, build: GpuBuild) -> Finding:
     from_image = not build.brought and target.cuda and target.cuda.major == toolkit.major
     if from_image:
         other, mend = "an image and a build", Mend.OTHER
-    elif toolkit_named_in(distribution.name) == toolkit:
+    elif build.named_for_it:
         other, mend = "the package of the same project", Mend.OTHER
     else:
         other, mend = "a release", Mend.RELEASE

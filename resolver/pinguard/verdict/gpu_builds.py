@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from posixpath import basename
+from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
@@ -18,6 +19,7 @@ from pinguard.verdict.gpu_packages import (
     is_vendor_library,
     is_vendor_wheel,
     labelled_toolkit,
+    toolkit_named_in,
     toolkit_of_file,
 )
 
@@ -36,6 +38,11 @@ class GpuBuild:
     """It or its dependencies bring the toolkit's libraries."""
     file: str | None = None
     """The library that links the toolkit."""
+
+    @property
+    def named_for_it(self) -> bool:
+        """As cupy-cuda13x is, so that none of its releases is for another major."""
+        return toolkit_named_in(self.distribution.name) == self.toolkit
 
 
 class GpuBuilds:
@@ -73,15 +80,18 @@ class GpuBuilds:
         builds = list(builds)
         frameworks = [b for b in builds if b.firm and not is_vendor_wheel(b.distribution.name)]
 
-        def rank(build: GpuBuild) -> tuple[bool, bool, int]:
+        def rank(build: GpuBuild) -> tuple[bool, bool, bool, int]:
             leans = sum(self._leans_on(build, other) for other in frameworks)
-            return not build.firm, is_vendor_wheel(build.distribution.name), leans
+            return not build.firm, build not in frameworks, build.named_for_it, leans
+
+        def explains(cause: GpuBuild, build: GpuBuild) -> bool:
+            came_along = build.distribution.name in self._environment.reach(cause.distribution.name)
+            follows = self._leans_on(build, cause) or (build.named_for_it and came_along)
+            return cause.toolkit == build.toolkit and (build not in frameworks or follows)
 
         kept: list[GpuBuild] = []
         for build in sorted(builds, key=rank):
-            minor = build not in frameworks
-            same = [other for other in kept if other.toolkit == build.toolkit]
-            if not any(minor or self._leans_on(build, other) for other in same):
+            if not any(explains(cause, build) for cause in kept):
                 kept.append(build)
         return kept
 
@@ -120,7 +130,7 @@ class GpuBuilds:
         purposed = label or set(name.split("-")) & set(table("gpu-builds")["purpose"]["words"])
         reasons: dict[Toolkit, tuple[str, str | None]] = {
             toolkit: (f"{basename(path)} needs {soname}", path)
-            for toolkit, (path, soname) in linked.items()
+            for toolkit, _, path, soname in linked.values()
         }
         if not reasons and label:
             reasons[label] = f"it is a {label} build", None
@@ -163,14 +173,21 @@ class GpuBuilds:
         return any(map(theirs.uses_gpu, paths))
 
 
-def _linked_toolkits(
-    links: Links, essential: frozenset[str]
-) -> tuple[dict[Toolkit, tuple[str, str]], bool]:
-    """For each toolkit a library and the soname that it needs; and whether the core needs one."""
+class _Need(NamedTuple):
+    """The greatest is for the newest toolkit, and from the library with the most GPU code."""
+
+    toolkit: Toolkit
+    gpu_bytes: int
+    path: str
+    soname: str
+
+
+def _linked_toolkits(links: Links, essential: frozenset[str]) -> tuple[dict[Toolkit, _Need], bool]:
+    """One need for each toolkit, and whether they are those of the package's core."""
     direct = {
-        path: max(found)
+        path: max(_Need(toolkit, elf.gpu_bytes or 0, path, soname) for toolkit, soname in found)
         for path, elf in links.libraries.items()
-        if (found := [(t, path, soname) for soname in elf.needed if (t := toolkit_of_file(soname))])
+        if (found := [(t, soname) for soname in elf.needed if (t := toolkit_of_file(soname))])
     }
     if not direct:
         return {}, False
@@ -179,10 +196,10 @@ def _linked_toolkits(
     roots = links.modules or own or list(links.libraries)
     for group, least in ((named, 1.0), (roots, _MOST_MODULES * len(roots))):
         needs = [[direct[p] for p in links.closure(root) if p in direct] for root in group]
-        newest = [max(found, key=lambda need: need[0]) for found in needs if found]
+        newest = [max(found) for found in needs if found]
         if newest and len(newest) >= least:
-            return {toolkit: (path, soname) for toolkit, path, soname in newest}, True
-    return {toolkit: (path, soname) for toolkit, path, soname in direct.values()}, False
+            return {need.toolkit: need for need in sorted(newest)}, True
+    return {need.toolkit: need for need in sorted(direct.values())}, False
 
 
 def _carries(distribution: Distribution) -> set[Toolkit]:

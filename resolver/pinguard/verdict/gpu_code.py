@@ -42,8 +42,10 @@ def judge_gpu_code(
     evidence: Evidence,
     distribution: Distribution,
     essential: frozenset[str],
-    gpus: Sequence[Gpu],
+    toolkit: str | None,
 ) -> list[Finding]:
+    """`toolkit` is what the package is firmly built for. Other GPUs are then `judge_vendor`'s."""
+    gpus = [g for g in environment.target.hardware.gpus if toolkit in (None, g.vendor.toolkit)]
     if not gpus or _came_along(environment, distribution):
         return []
     links = Links(distribution.libraries, environment.target.arch)
@@ -51,7 +53,9 @@ def judge_gpu_code(
     if not codes:
         return []
     loaded = {path for root in (*links.modules, *essential) for path in links.closure(root)}
-    judge = _Judge(environment, evidence, distribution, codes, optional=loaded.isdisjoint(codes))
+    by_hand = toolkit is None and loaded.isdisjoint(codes)
+    has_cpu_part = any(codes.keys().isdisjoint(links.closure(root)) for root in links.roots)
+    judge = _Judge(environment, evidence, distribution, codes, by_hand, has_cpu_part)
     findings = {gpu: judge.on(gpu) for gpu in gpus}
     faults = [finding for finding in findings.values() if finding]
     if environment.target.hardware.detected and len(faults) < len(findings):
@@ -67,8 +71,13 @@ class _Judge:
     evidence: Evidence
     distribution: Distribution
     codes: Mapping[str, GpuCode | Unread]
-    optional: bool
-    """No module loads these libraries, so they may be a back end that the package can lack."""
+    by_hand: bool
+    """No module links these libraries, so the package may know to do without them."""
+    has_cpu_part: bool
+
+    @property
+    def _severity(self) -> Verdict:
+        return Verdict.WARN if self.by_hand and self.has_cpu_part else Verdict.FAIL
 
     def has_code_of(self, gpu: Gpu) -> bool:
         return any(gpu.vendor in c.vendors for c in self.codes.values() if isinstance(c, GpuCode))
@@ -107,10 +116,10 @@ class _Judge:
         detail = f"it has {', '.join(common)}"
         if served:
             detail += f"; only {served} of its {code.total} compiled files run on that GPU"
-        severity, mend = Verdict.FAIL, Mend.OTHER
+        severity, mend = self._severity, Mend.OTHER
         if gpu.vendor not in code.vendors:
             hint = f"install a {gpu.vendor.toolkit} build of {self.distribution.name}"
-            if self.optional or self.environment.target.hardware.detected:
+            if self.by_hand or self.environment.target.hardware.detected:
                 severity = Verdict.WARN
         elif gpu.vendor == NVIDIA and all(Code(t).capability < gpu.capability for t in common):
             hint = "use a newer release, or a build for a newer CUDA: older ones will not help"
@@ -140,7 +149,7 @@ class _Judge:
         ptx = newest_ptx(self.environment.target, hopeful=True)
         return Finding(
             Kind.DRIVER_TOO_OLD,
-            Verdict.WARN if _serves(code, gpu, ptx) else Verdict.FAIL,
+            Verdict.WARN if _serves(code, gpu, ptx) else self._severity,
             self.distribution.name,
             self.distribution.version,
             f"{basename(path)} runs on {gpu} only through PTX {isa}, which needs {needed}",

@@ -20,22 +20,15 @@ def judge_hardware(
     evidence: Evidence,
     essential: Mapping[NormalizedName, frozenset[str]],
 ) -> list[Finding]:
-    target = environment.target
     builds = GpuBuilds(environment, evidence, essential)
     findings = judge_driver(environment, builds)
     # Kernels are most of a wheel, so they stay unread in a release that is out anyway.
     failed = {finding.package for finding in findings if finding.severity is Verdict.FAIL}
     toolkits = {build.distribution.name: build.toolkit.vendor for build in builds.all if build.firm}
     for name in sorted(environment.subjects - failed):
-        # `judge_vendor` speaks for another vendor's GPUs wherever the build's own is known.
-        gpus = [
-            gpu
-            for gpu in dict.fromkeys(target.hardware.gpus)
-            if toolkits.get(name) in (None, gpu.vendor.toolkit)
-        ]
         named = essential.get(name, frozenset())
         distribution = environment.distributions[name]
-        findings += judge_gpu_code(environment, evidence, distribution, named, gpus)
-    findings += judge_vendor(target, builds)
+        findings += judge_gpu_code(environment, evidence, distribution, named, toolkits.get(name))
+    findings += judge_vendor(environment.target, builds)
     findings += judge_mpi(environment, evidence, builds)
     return findings + judge_capabilities(environment, evidence, builds)
