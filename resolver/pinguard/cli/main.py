@@ -11,6 +11,7 @@ import typer
 from pinguard import __version__
 from pinguard.cli.console import COULD_NOT_RUN, INTERRUPTED, SUCCESS, aside, guarded, say
 from pinguard.cli.help import HelpfulCommand
+from pinguard.cli.tuning import tune_process
 from pinguard.model.errors import PinguardError
 
 COMMANDS = ("check", "pin", "releases", "inspect", "info", "init", "snapshot", "bundle", "cache")
@@ -23,8 +24,12 @@ _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    code = guarded(lambda: _run(list(sys.argv[1:] if arguments is None else arguments)))
-    if code == INTERRUPTED and arguments is None:
+    """With no `arguments` it is the program, and has the process to itself."""
+    if arguments is not None:
+        return guarded(lambda: _run(list(arguments)))
+    tune_process()
+    code = guarded(lambda: _run(sys.argv[1:]))
+    if code == INTERRUPTED:
         # All is cleaned up and flushed. Python would still wait for threads inside connect().
         os._exit(code)
     return code
