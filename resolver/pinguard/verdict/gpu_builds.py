@@ -130,7 +130,7 @@ class GpuBuilds:
         purposed = label or set(name.split("-")) & set(table("gpu-builds")["purpose"]["words"])
         reasons: dict[Toolkit, tuple[str, str | None]] = {
             toolkit: (f"{basename(path)} needs {soname}", path)
-            for toolkit, _, path, soname in linked.values()
+            for toolkit, _, _, path, soname in linked.values()
         }
         if not reasons and label:
             reasons[label] = f"it is a {label} build", None
@@ -174,10 +174,12 @@ class GpuBuilds:
 
 
 class _Need(NamedTuple):
-    """The greatest is for the newest toolkit, and from the library with the most GPU code."""
+    """The greatest is for the newest toolkit, and from the library that links most of it."""
 
     toolkit: Toolkit
-    gpu_bytes: int
+    breadth: int
+    plain: bool
+    """The soname shows the major, which libcufft.so.12 of CUDA 13 does not."""
     path: str
     soname: str
 
@@ -185,7 +187,7 @@ class _Need(NamedTuple):
 def _linked_toolkits(links: Links, essential: frozenset[str]) -> tuple[dict[Toolkit, _Need], bool]:
     """One need for each toolkit, and whether they are those of the package's core."""
     direct = {
-        path: max(_Need(toolkit, elf.gpu_bytes or 0, path, soname) for toolkit, soname in found)
+        path: max(_Need(t, len(found), f".so.{t.major}" in name, path, name) for t, name in found)
         for path, elf in links.libraries.items()
         if (found := [(t, soname) for soname in elf.needed if (t := toolkit_of_file(soname))])
     }

@@ -124,7 +124,7 @@ class _Judge:
         elif gpu.vendor == NVIDIA and all(Code(t).capability < gpu.capability for t in common):
             hint = "use a newer release, or a build for a newer CUDA: older ones will not help"
         else:
-            hint = f"use a release that still has {gpu.architecture}, or build it from source"
+            hint = f"use a release that has {gpu.architecture}, or build it from source"
             mend = Mend.RELEASE
         return Finding(
             Kind.NO_GPU_CODE,
