@@ -126,6 +126,26 @@ def test_a_constraint_file_that_is_yet_to_be_written_counts_as_wired_in():
     assert step.constraint_files == (Path("pins/gpu.txt"),)
 
 
+def test_a_constraint_file_that_dockerignore_hides_is_not_wired_in():
+    files = {".dockerignore": "*.txt\n", "c.txt": "a<2\n"}
+    [step] = after("COPY . /app", "RUN pip install -c /app/c.txt a", files=files).steps
+    assert (step.constraint_files, step.constraints) == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("lines", "prefix"),
+    [
+        ("ENV POETRY_VIRTUALENVS_CREATE=false", None),
+        ("RUN poetry config virtualenvs.create false", None),
+        ("COPY poetry.toml .", "/app/.venv"),
+    ],
+)
+def test_poetry_installs_where_its_settings_say(lines, prefix):
+    files = PROJECT | {"poetry.toml": "[virtualenvs]\nin-project = true\n"}
+    found = after("WORKDIR /app", "COPY pyproject.toml .", lines, "RUN poetry install", files=files)
+    assert (found.python.prefix, "main" in asked(found)) == (prefix, True)
+
+
 @pytest.mark.parametrize(
     ("run", "expected"),
     [

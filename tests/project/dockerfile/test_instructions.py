@@ -51,6 +51,7 @@ def test_the_escape_directive_changes_the_continuation():
         ("FROM x\nRUN pip install a\n  b\n", 3, "not a Dockerfile instruction"),
         ("FROM x\nRUN <<EOF\npip install a\n", 2, "never ends"),
         ("RUN true\nFROM x\n", 1, "before the first FROM"),
+        ("FROM x\rRUN pip install a\r", None, "at a CR"),
         ("# nothing\n", None, "no FROM"),
         ('FROM x\nENV A="b\n', 2, "closing"),
         ("FROM x:\n", 1, "not an image"),

@@ -141,3 +141,8 @@ def test_a_text_tool_in_an_unknown_form_gives_no_guess():
     found = after("COPY r.txt /", "RUN sed -i '1!G;h' r.txt && pip install -r r.txt")
     assert asked(found) == []
     assert "edited by sed" in found.gaps[0].reason
+
+
+def test_a_no_break_space_is_pointed_out():
+    [gap] = after("RUN pip install\N{NO-BREAK SPACE}a").gaps
+    assert ("no-break space" in gap.reason, gap.source.line) == (True, 2)

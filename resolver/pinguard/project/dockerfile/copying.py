@@ -1,14 +1,14 @@
-"""COPY and ADD: files, and the Python environments and libraries among them."""
+"""COPY and ADD: files, and the libraries that may be among them."""
 
 import posixpath
 import re
 from dataclasses import replace
 
 from pinguard.model.source import Source
-from pinguard.project.dockerfile.image import Drop, Environment, Image, Install, gap
-from pinguard.project.dockerfile.knowledge import is_one_of, mentions
+from pinguard.project.dockerfile.carrying import carry, is_system_prefix
+from pinguard.project.dockerfile.image import Drop, Image, gap
+from pinguard.project.dockerfile.knowledge import mentions
 from pinguard.project.dockerfile.libraries import is_about_gpus, is_library
-from pinguard.project.dockerfile.pythons import choice_of, minor_in, system_environment
 from pinguard.project.dockerfile.text import is_known
 from pinguard.project.dockerfile.tree import (
     Download,
@@ -25,8 +25,6 @@ from pinguard.project.dockerfile.tree import (
 )
 
 _ARCHIVE = re.compile(r"\.(tar|tgz|tbz2?|txz)(\.\w+)?$")
-_PACKAGES = re.compile(r"(.*?)/lib(?:64)?(?:/python[^/]*(?:/(?:site|dist)-packages)?)?(?:/\*)?")
-_SYSTEM_PREFIX = re.compile(r"/|/usr(/local)?|/opt(/conda|/venv)?")
 
 
 def context_tree(tree: Tree) -> Tree:
@@ -102,7 +100,7 @@ def copy_from_image(
     is_folder = other.tree.get(absolute("/", name)) is None and not is_file
     for path, target in _targets(other.tree, name, destination, into, is_folder):
         image.tree.copy(other.tree, path, target, f"copied from {other.base}")
-        carried = _carry(image, other, path, target, source)
+        carried = carry(image, other, path, target, source)
         for drop in other.drops:
             if is_within(drop.path, path):
                 image.drops.append(replace(drop, path=rebased(drop.path, path, target)))
@@ -110,7 +108,7 @@ def copy_from_image(
             continue
         if mentions("installers.without_libraries", f"{other.base} {path}"):
             continue
-        if "-packages" in path or (carried and not _SYSTEM_PREFIX.fullmatch(path)):
+        if "-packages" in path or (carried and not is_system_prefix(path)):
             continue
         whole = re.fullmatch(r"/|/usr(/local|/lib(64|/\w+-linux-gnu)?)?|/opt", path)
         gpu = is_about_gpus(f"{path} {target}") or bool(whole and _has_gpu_libraries(other))
@@ -127,60 +125,3 @@ def _flatten(image: Image, other: Image) -> None:
 def _has_gpu_libraries(image: Image) -> bool:
     names = " ".join((image.base, *(package.name for package in image.os_packages)))
     return is_about_gpus(names) or any(gap.gpu_libraries for gap in image.gaps)
-
-
-def _carry(image: Image, other: Image, path: str, target: str, source: Source) -> bool:
-    """Bring along the installs whose files lie under `path`, and say whether there were any."""
-    homes: dict[str, str] = {}
-    for prefix, environment in other.environments.items():
-        if is_within(prefix, path):
-            homes[prefix] = moved = rebased(prefix, path, target)
-            python = environment.python
-            python = replace(python, version=python.version or other.base_python, prefix=moved)
-            image.environments[moved] = Environment(python)
-    carried = False
-    for install in other.installs:
-        home = homes.get(install.environment) if not install.folder else None
-        if home is None and _lies_under(other, install, path):
-            home = _destination(image, other, install, target)
-        if home is not None:
-            carried = True
-            folder = None if _SYSTEM_PREFIX.fullmatch(_prefix_in(target)) else target
-            copied = replace(install, environment=home, folder=None if home[0] == "/" else folder)
-            if not any(_same(copied, present) for present in image.installs):
-                image.installs.append(copied)
-    if carried or homes or is_one_of("python.environment_folders", path):
-        image.gaps += [
-            replace(unread, system_libraries=False, gpu_libraries=False)
-            for unread in other.gaps
-            if (unread.gpu_libraries or not unread.system_libraries) and unread not in image.gaps
-        ]
-        if not carried and not homes:
-            image.gaps.append(gap(f"the packages in {path} come with {other.base}", source))
-    return carried or bool(homes)
-
-
-def _same(one: Install, other: Install) -> bool:
-    return (one.environment, one.step, one.gaps) == (other.environment, other.step, other.gaps)
-
-
-def _prefix_in(path: str) -> str:
-    packages = _PACKAGES.fullmatch(path)
-    return (packages[1] or "/") if packages else path.removesuffix("/*") or "/"
-
-
-def _lies_under(image: Image, install: Install, path: str) -> bool:
-    if install.folder:
-        return is_within(install.folder, path) or is_within(_prefix_in(path), install.folder)
-    if install.environment.startswith("/"):
-        return _prefix_in(path) == install.environment
-    if _prefix_in(path) in image.environments or re.fullmatch(r"(/usr)?/lib(64)?(/\*)?", path):
-        return False
-    return bool(_SYSTEM_PREFIX.fullmatch(_prefix_in(path)))
-
-
-def _destination(image: Image, other: Image, install: Install, target: str) -> str:
-    if _prefix_in(target) in image.environments:
-        return _prefix_in(target)
-    python = choice_of(other, install.environment)
-    return system_environment(image, minor_in(target) or python.version or other.base_python)

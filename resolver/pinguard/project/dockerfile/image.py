@@ -64,6 +64,8 @@ class Image:
     environments: dict[str, Environment] = field(default_factory=dict)
     providers: dict[str, PythonChoice] = field(default_factory=dict)
     """The interpreters that the build has added, by version."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """What programs remember from one call to the next, by `program.key`."""
     installs: list[Install] = field(default_factory=list)
     os_packages: list[OsPackage] = field(default_factory=list)
     library_folders: list[str] = field(default_factory=list)

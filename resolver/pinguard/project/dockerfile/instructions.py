@@ -69,6 +69,9 @@ def parse_dockerfile(content: str, path: str) -> Dockerfile:
         )
     if "\0" in content:
         raise PinguardError("this is not text", hint="save it as UTF-8", source=Source(path))
+    if "\r" in content.strip() and "\n" not in content.strip():
+        hint = "save it with LF or CRLF line endings"
+        raise PinguardError("Docker does not end a line at a CR", hint=hint, source=Source(path))
     rows = [row.rstrip("\r") for row in content.removeprefix("\ufeff").split("\n")]
     escape = _escape(rows, path)
     lines = enumerate(rows, 1)

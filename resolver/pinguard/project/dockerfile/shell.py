@@ -13,7 +13,7 @@ from functools import partial
 
 from pinguard.model.build import Run
 from pinguard.model.source import Source
-from pinguard.project.dockerfile import syntax
+from pinguard.project.dockerfile import nodes
 from pinguard.project.dockerfile.call import NOTHING, QUIET, UNDECIDED, Call, Result, joined
 from pinguard.project.dockerfile.commands.builtins import Leave
 from pinguard.project.dockerfile.commands.dispatch import dispatch
@@ -21,6 +21,7 @@ from pinguard.project.dockerfile.effort import MAX_VALUE_SIZE
 from pinguard.project.dockerfile.expansion import ITEM_BREAK, Scope
 from pinguard.project.dockerfile.image import Image, gap
 from pinguard.project.dockerfile.simple import redirected, run_simple
+from pinguard.project.dockerfile.syntax import parse_script
 from pinguard.project.dockerfile.text import Text, is_known, unknown
 from pinguard.project.dockerfile.tree import File, Opaque, Written, absolute, has_wildcard
 from pinguard.project.dockerfile.words import ShellSyntaxError, Substitution
@@ -36,7 +37,7 @@ class Shell(Scope):
     source: Source
     cwd: str
     exported: set[str] = field(default_factory=set)
-    functions: dict[str, syntax.Node] = field(default_factory=dict)
+    functions: dict[str, nodes.Node] = field(default_factory=dict)
     arguments: tuple[str, ...] = ("sh",)
     folders: tuple[str, ...] = ()
     """pushd's stack."""
@@ -93,7 +94,7 @@ class Shell(Scope):
     def follow(self, text: Text) -> Result:
         self.effort.text(len(text), self.source)
         try:
-            return self._script(syntax.parse_script(text))
+            return self._script(parse_script(text))
         except ShellSyntaxError as error:
             reason = f"shell text that cannot be read: {error.message}"
             self.image.gaps.append(gap(reason, error.source, gpu=True))
@@ -118,7 +119,7 @@ class Shell(Scope):
         finally:
             self.tested, self.required = before
 
-    def _script(self, script: syntax.Script) -> Result:
+    def _script(self, script: nodes.Script) -> Result:
         results = [QUIET]
         for chain in script:
             with self._mode(tested=False, required=chain is script[-1]):
@@ -130,7 +131,7 @@ class Shell(Scope):
         too_much = size > MAX_VALUE_SIZE
         return Result(succeeded, Opaque() if too_much else joined([r.output for r in results]))
 
-    def _chain(self, chain: syntax.Chain) -> Result:
+    def _chain(self, chain: nodes.Chain) -> Result:
         last_or = max((n for n, pipeline in enumerate(chain) if pipeline.after == "||"), default=0)
         status: bool | None = True
         results = []
@@ -161,14 +162,14 @@ class Shell(Scope):
             self._merge([self.fork(), doubted])
         return self._total(results, status)
 
-    def _maybe(self, pipeline: syntax.Pipeline, outer: "Shell") -> Result:
+    def _maybe(self, pipeline: nodes.Pipeline, outer: "Shell") -> Result:
         try:
             return self._pipeline(pipeline)
         except Leave as leaving:
             outer.uncertain |= leaving.succeeded
             return Result(pipeline.after == "||", NOTHING)
 
-    def _pipeline(self, pipeline: syntax.Pipeline) -> Result:
+    def _pipeline(self, pipeline: nodes.Pipeline) -> Result:
         if len(pipeline.commands) == 1:
             result = self.node(pipeline.commands[0])
         else:
@@ -179,45 +180,45 @@ class Shell(Scope):
             return replace(result, succeeded=not result.succeeded)
         return result
 
-    def _apart(self, node: syntax.Node) -> Result:
+    def _apart(self, node: nodes.Node) -> Result:
         try:
             return self.node(node)
         except Leave as leaving:
             return Result(leaving.succeeded)
 
-    def node(self, node: syntax.Node) -> Result:
+    def node(self, node: nodes.Node) -> Result:
         with self.effort.command(self.source):
             match node:
-                case syntax.Simple():
+                case nodes.Simple():
                     self.source = node.source
                     return redirected(self, node.redirects, partial(run_simple, self, node))
-                case syntax.Group(subshell=True):
+                case nodes.Group(subshell=True):
                     return self.fork()._apart(replace(node, subshell=False))
-                case syntax.Group():
+                case nodes.Group():
                     return redirected(self, node.redirects, partial(self._script, node.body))
-                case syntax.If():
+                case nodes.If():
                     return self._if(node)
-                case syntax.Case():
+                case nodes.Case():
                     return self._case(node)
-                case syntax.For():
+                case nodes.For():
                     return self._for(node)
-                case syntax.While():
+                case nodes.While():
                     return self._while(node)
             self.functions[node.name] = node.body
             return QUIET
 
-    def _condition(self, script: syntax.Script) -> bool | None:
+    def _condition(self, script: nodes.Script) -> bool | None:
         with self._mode(tested=True, required=False):
             return self._script(script).succeeded
 
-    def _if(self, node: syntax.If) -> Result:
+    def _if(self, node: nodes.If) -> Result:
         holds = self._condition(node.condition)
         if holds is None:
             return self._either([node.then, node.otherwise])
         return self._script(node.then if holds else node.otherwise)
 
-    def _case(self, node: syntax.Case) -> Result:
-        subject, possible = self.value(node.subject), list[syntax.Script]()
+    def _case(self, node: nodes.Case) -> Result:
+        subject, possible = self.value(node.subject), list[nodes.Script]()
         for words, body in node.arms:
             patterns = [self.pattern(word) for word in words]
             decided = is_known(subject + "".join(patterns))
@@ -227,7 +228,7 @@ class Shell(Scope):
                 possible.append(body)
         return self._either([*possible, ()])
 
-    def _either(self, branches: list[syntax.Script]) -> Result:
+    def _either(self, branches: list[nodes.Script]) -> Result:
         if len(branches) == 1:
             return self._script(branches[0])
         survivors = []
@@ -251,7 +252,7 @@ class Shell(Scope):
             self.exported |= shell.exported
             self.functions |= shell.functions
 
-    def _for(self, node: syntax.For) -> Result:
+    def _for(self, node: nodes.For) -> Result:
         items = [path for item in self.fields(*node.words) for path in self._globbed(item)]
         return self._loop(node.body, [{node.name: item} for item in items])
 
@@ -260,15 +261,15 @@ class Shell(Scope):
             return [item.value]
         return self.image.tree.glob(absolute(self.cwd, item.value)) or [item.value]
 
-    def _while(self, node: syntax.While) -> Result:
+    def _while(self, node: nodes.While) -> Result:
         first = node.condition[0][0].commands[0] if node.condition else None
-        words = self.fields(*first.words) if isinstance(first, syntax.Simple) else []
+        words = self.fields(*first.words) if isinstance(first, nodes.Simple) else []
         if words and words[0].value == "read" and isinstance(self.stdin, Written):
             lines = self.stdin.text.lines()
             return self._loop(node.body, [{words[-1].value: line.value} for line in lines])
         return self._loop(node.body, self._rounds(node))
 
-    def _rounds(self, node: syntax.While) -> Iterator[dict[str, str]]:
+    def _rounds(self, node: nodes.While) -> Iterator[dict[str, str]]:
         for _ in range(MAX_ROUNDS):
             holds = self._condition(node.condition)
             if holds is None:
@@ -277,7 +278,7 @@ class Shell(Scope):
                 return
             yield {}
 
-    def _loop(self, body: syntax.Script, rounds: Iterable[dict[str, str]]) -> Result:
+    def _loop(self, body: nodes.Script, rounds: Iterable[dict[str, str]]) -> Result:
         results, uncertain = [], self.uncertain
         for variables in rounds:
             self.variables |= variables

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from pinguard.project.dockerfile.call import NOTHING, QUIET, Result
 from pinguard.project.dockerfile.expansion import ITEM_BREAK
-from pinguard.project.dockerfile.syntax import DECLARATIONS, Assignment, Redirect, Simple
+from pinguard.project.dockerfile.nodes import Assignment, Redirect, Simple
+from pinguard.project.dockerfile.syntax import DECLARATIONS
 from pinguard.project.dockerfile.text import Text
 from pinguard.project.dockerfile.tree import Written
 from pinguard.project.dockerfile.words import Literal

@@ -142,12 +142,17 @@ class Tree:
         file = self.get(path) if is_known(path) else None
         return file.paths[0] if isinstance(file, Hosted) else None
 
-    def intended(self, path: str) -> Path | None:
+    def _intended(self, path: str) -> Path | None:
         """The repository's file that would be at `path`, were it there."""
         for above, rest in _upwards(path):
             if isinstance(file := self.files.get(above), Hosted):
                 return file.paths[0].joinpath(*rest)
         return None
+
+    def awaited(self, path: str) -> Path | None:
+        """A file that the repository lacks so far, and that would reach `path` once written."""
+        file = self._intended(path) if is_known(path) and not self.get(path) else None
+        return file if file and not (os.path.lexists(file) or self.context.ignores(file)) else None
 
     def origin(self, path: str) -> str:
         file = self.get(path)
@@ -165,7 +170,7 @@ class Tree:
         if isinstance(file, Opaque | Listed):
             return True if path in self.files else None
         if file is None:
-            copied = self.intended(path) and posixpath.dirname(path) != "/"
+            copied = self._intended(path) and posixpath.dirname(path) != "/"
             copied = copied and not self.origin(path)
             return False if copied and not re.match("/(usr|etc|opt|lib|bin)/", path) else None
         return file != Removed()

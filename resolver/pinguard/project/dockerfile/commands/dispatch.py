@@ -35,6 +35,9 @@ def dispatch(call: Call) -> Result:
         return builtins.call_function(call)
     if not call.program:
         return QUIET
+    if "\N{NO-BREAK SPACE}" in call.line and call.program not in ("echo", "printf"):
+        call.gap("a no-break space, which the shell takes for a part of a word", gpu=True)
+        return QUIET
     if fetched := re.fullmatch("\0(\\S+://\\S+)\0", call.program):  # sh -c "$(curl ...)"
         return scripts.run_script(replace(call, program="-", stdin=Download(fetched[1])))
     if "/" in call.program and isinstance(call.open(call.program), Written):

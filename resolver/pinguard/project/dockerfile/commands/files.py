@@ -118,11 +118,9 @@ def _ln(call: Call) -> Result:
 def _alternatives(call: Call) -> Result:
     match [word.value for word in call.words if word.value not in ("--quiet", "--force")]:
         case ["--install", link, name, target, priority, *_]:
-            # The highest priority wins; the chosen one's is kept beside the link.
-            best = call.tree.files.get(f"/var/lib/alternatives/{name}")
-            rank = priority.zfill(12)
-            if not isinstance(best, Opaque) or rank >= best.origin:
-                call.tree.put(f"/var/lib/alternatives/{name}", Opaque(rank))
+            rank, key = priority.zfill(12), f"alternatives.{name}"
+            if rank >= call.image.settings.get(key, ""):
+                call.image.settings[key] = rank
                 call.tree.put(f"/etc/alternatives/{name}", Link(call.path(target)))
             call.tree.put(call.path(link), Link(f"/etc/alternatives/{name}"))
         case ["--set", name, target]:

@@ -8,7 +8,8 @@ from packaging.utils import canonicalize_name
 from pinguard.model.build import Installer, Step
 from pinguard.project.dockerfile.arguments import Arguments
 from pinguard.project.dockerfile.call import UNDECIDED, Call, Result
-from pinguard.project.dockerfile.commands.request import WHEELS, Request, as_gaps, locate, unread
+from pinguard.project.dockerfile.commands.prebuilt import WHEELS
+from pinguard.project.dockerfile.commands.request import Request, as_gaps, locate, unread
 from pinguard.project.dockerfile.commands.settings import (
     GLOBAL_CONFIGURATION,
     USER_CONFIGURATION,

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import reduce
 
 from pinguard.model.build import Installer
 from pinguard.project.dockerfile.arguments import Arguments
@@ -11,11 +12,9 @@ from pinguard.project.dockerfile.commands.pip import record
 from pinguard.project.dockerfile.commands.python import current
 from pinguard.project.dockerfile.pythons import choice_of, create_environment
 from pinguard.project.dockerfile.text import unknown
-from pinguard.project.dockerfile.tree import Opaque, absolute
+from pinguard.project.dockerfile.tree import absolute
+from pinguard.project.document import Node, read_toml
 from pinguard.project.reading import ALL, Reading, Selection
-
-_SETTINGS = "/root/.config/pypoetry"
-"""Each setting is kept as a file of its own there, so that later stages inherit it."""
 
 
 def _poetry(call: Call) -> Result:
@@ -34,7 +33,7 @@ def _poetry(call: Call) -> Result:
             reading = _read(call, arguments, default_groups=False)
             return projects.export(call, (reading,), arguments.last("output"))
         case ["config", key, value] | ["env", "use" as key, value]:
-            call.tree.put(f"{_SETTINGS}/{key}", Opaque(value))
+            call.image.settings[f"poetry.{key}"] = value
         case ["build", *_]:
             return projects.build_wheel(call, ".", arguments.last("output"))
         case ["add", *_]:
@@ -43,11 +42,14 @@ def _poetry(call: Call) -> Result:
 
 
 def _setting(call: Call, key: str) -> str:
-    stored = call.tree.files.get(f"{_SETTINGS}/{key}")
-    variable = call.setting(f"POETRY_{re.sub('[.-]', '_', key).upper()}")
-    local = call.tree.read(absolute(projects.project_folder(call, Installer.POETRY), "poetry.toml"))
-    line = re.search(rf"(?m)^{key.split('.')[-1]}\s*=\s*(true|false)", local.value if local else "")
-    return variable or (line[1] if line else stored.origin if isinstance(stored, Opaque) else "")
+    if variable := call.setting(f"POETRY_{re.sub('[.-]', '_', key).upper()}"):
+        return variable
+    folder = projects.project_folder(call, Installer.POETRY)
+    if path := call.tree.host_path(absolute(folder, "poetry.toml")):
+        node = reduce(Node.__getitem__, key.split("."), read_toml(path))
+        if node:
+            return str(node.value)
+    return call.image.settings.get(f"poetry.{key}", "")
 
 
 def _environment(call: Call) -> str:

@@ -4,9 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -16,8 +14,13 @@ from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
 from pinguard.project.dockerfile.arguments import Arguments
 from pinguard.project.dockerfile.call import STDIN, Call
+from pinguard.project.dockerfile.commands.indexes import (
+    index_obstacle,
+    read_indexes,
+    without_unknown_login,
+)
+from pinguard.project.dockerfile.commands.prebuilt import Prebuilt
 from pinguard.project.dockerfile.image import gap
-from pinguard.project.dockerfile.knowledge import known
 from pinguard.project.dockerfile.text import Text, is_known, shown, unknown
 from pinguard.project.dockerfile.tree import Download, Hosted, Listed, Written, absolute
 from pinguard.project.folder import PROJECT_FILES
@@ -27,10 +30,6 @@ from pinguard.project.requirements import parse_requirement, read_requirements
 from pinguard.project.specs import is_url, local_path, looks_like_path
 from pinguard.project.view import Lines
 
-WHEELS = "*.whl"
-"""The one name under which a folder holds all the wheels that the build has made in it."""
-
-_UNKNOWN_LOGIN = re.compile(r"(?<=://)[^/]*\0[^/]*@")
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*(?=\s*(?:[\[<>=!~@;]|$))")
 
 
@@ -64,8 +63,7 @@ class Request:
     typed: Arguments
     """The command line alone."""
     makes_wheels: bool = False
-    prebuilt: list[Reading] = field(default_factory=list)
-    """The steps that made the wheels which it installs."""
+    prebuilt: Prebuilt = field(default_factory=Prebuilt)
     obstacle: str | None = None
     """Why it cannot be told what its requirements lead to."""
 
@@ -74,7 +72,7 @@ class Request:
         """A wheel still names its dependencies for whoever installs it later."""
         return self.arguments.has("no-deps") and not self.makes_wheels
 
-    def read(self) -> Reading:
+    def _read(self) -> Reading:
         texts = self.arguments.texts
         parts = [Reading(self._step()), *map(self._find_links, texts("find-links"))]
         parts += [self._requirement(word, editable=False) for word in self.arguments.operands]
@@ -85,13 +83,13 @@ class Request:
         for word in texts("override"):
             limits = self._file(word, constraints=True)
             parts.append(Reading(Step(overrides=limits.step.constraints), limits.gaps))
-        return self._beside_prebuilt(merge(*parts))
+        return merge(*parts)
 
     def _step(self) -> Step:
         has, values = self.arguments.has, self.arguments.values
         return Step(
             installer=self.installer,
-            indexes=self.indexes(),
+            indexes=read_indexes(self.arguments, self.installer),
             source=self.call.source,
             no_deps=has("no-deps"),
             pre=has("pre") or self.arguments.last("prerelease") == "allow",
@@ -114,66 +112,20 @@ class Request:
             constraint_flag=self.typed.has("constraint"),
         )
 
-    def indexes(self) -> Indexes:
-        arguments = self.arguments
-        main = [self._url(url) for url in arguments.values("index-url")[-1:]]
-        extra = [self._url(url) for url in arguments.values("index", "extra-index-url")]
-        if backend := arguments.last("torch-backend"):
-            if backend == "auto":
-                self.obstacle = "--torch-backend=auto depends on the machine that builds"
-            extra.insert(0, self._url(known("uv.torch_index").format(backend)))
-        strategy = arguments.last("index-strategy") or "first-index"
-        return Indexes(
-            index_url=main[0] if main else None,
-            extra_index_urls=tuple(dict.fromkeys(extra)),
-            no_index=arguments.has("no-index"),
-            trusted_hosts=tuple(filter(is_known, arguments.values("trusted-host"))),
-            first_match=self.installer is not Installer.PIP and strategy == "first-index",
-            exclude_newer=_moment(arguments.last("exclude-newer", "uploaded-prior-to")),
-        )
-
-    def _url(self, url: str) -> str:
-        url = re.sub(r"^[\w-]+=", "", _UNKNOWN_LOGIN.sub("", url))
-        if not is_known(url) or not re.match("(?i)https?://", url):
-            self.obstacle = f"only the build can reach its index, {url}"
-        return url
-
     def _find_links(self, word: Text) -> Reading:
         place = local_path(word.value)
         if is_url(place):
-            return Reading(Step(indexes=Indexes(find_links=(self._url(place),))))
+            return Reading(Step(indexes=Indexes(find_links=(without_unknown_login(place),))))
         path = self.call.path(place)
-        built = self._built_in(path)
+        built = self.prebuilt.take(self.call.tree, path)
         if hosted := self.call.tree.host_path(path):
             return Reading(Step(indexes=Indexes(find_links=(os.path.abspath(hosted),))))
         if not built:
             self.obstacle = f"its wheels may come from {place}, which is not in the repository"
         return Reading()
 
-    def _built_in(self, folder: str) -> bool:
-        """Whether an earlier step left wheels there. If so, it counts as a part of this one."""
-        file = self.call.tree.get(f"{folder.rstrip('/')}/{WHEELS}")
-        if isinstance(file, Listed):
-            self.prebuilt += [reading for reading in file.readings if reading not in self.prebuilt]
-        return isinstance(file, Listed)
-
-    def _beside_prebuilt(self, reading: Reading) -> Reading:
-        """`--no-index` next to a folder of prebuilt wheels means "as resolved back there"."""
-        if not self.prebuilt:
-            return reading
-        self.prebuilt = [_installed(each, reading.step.no_deps) for each in self.prebuilt]
-        built = {
-            canonicalize_name(d.requirement.name) for r in self.prebuilt for d in r.step.demands
-        }
-        built.update(name for each in self.prebuilt for name in each.step.projects)
-        offline = reading.step.indexes.no_index
-        rest = (
-            d for d in reading.step.demands if canonicalize_name(d.requirement.name) not in built
-        )
-        return replace(reading, step=replace(reading.step, demands=() if offline else tuple(rest)))
-
     def _requirement(self, word: Text, *, editable: bool) -> Reading:
-        text = _UNKNOWN_LOGIN.sub("", word.value).strip()
+        text = without_unknown_login(word.value).strip()
         place, extras = re.findall(r"(?s)^(.*?)(\[[^\]/]*\])?$", text)[0]
         if not is_known(text):
             return unread(f"only the build knows the requirement {text}", word.source, text)
@@ -185,7 +137,7 @@ class Request:
     def _local(self, path: str, extras: str, word: Text, editable: bool) -> Reading:
         file = self.call.tree.get(path)
         is_wheel = path.endswith((".whl", "*")) and not isinstance(file, Hosted | Download)
-        if is_wheel and self._built_in(posixpath.dirname(path)):
+        if is_wheel and self.prebuilt.take(self.call.tree, posixpath.dirname(path)):
             return Reading()
         if isinstance(file, Download) and is_known(file.url):
             return self._parsed(file.url + extras, word, editable)
@@ -221,9 +173,8 @@ class Request:
         if word.value in (unknown("PIP_CONSTRAINT"), unknown("UV_CONSTRAINT")):
             return Reading()
         reading = self._file(word, constraints=True)
-        path = self.call.path(word.value)
-        if not self.call.tree.get(path) and (intended := self.call.tree.intended(path)):
-            return merge(reading, Reading(Step(constraint_files=(intended,))))
+        if awaited := self.call.tree.awaited(self.call.path(word.value)):
+            return merge(reading, Reading(Step(constraint_files=(awaited,))))
         return reading
 
     def _file(self, word: Text, *, constraints: bool) -> Reading:
@@ -282,16 +233,11 @@ class Request:
 
     def readings(self) -> Iterator[Reading]:
         """What it comes to, in order, with gaps in place of demands that cannot be followed."""
-        reading = self.read()
-        yield from self.prebuilt
-        yield as_gaps(reading, self.obstacle) if self.obstacle else reading
-
-
-def _installed(wheels: Reading, no_deps: bool) -> Reading:
-    """Dependencies come along unless both the making and the installing leave them out."""
-    no_deps &= wheels.step.no_deps
-    demands = () if no_deps and wheels.step.projects else wheels.step.demands
-    return replace(wheels, step=replace(wheels.step, no_deps=no_deps, demands=demands))
+        reading = self._read()
+        yield from self.prebuilt.steps(reading.step)
+        reading = replace(reading, step=self.prebuilt.remainder(reading.step))
+        obstacle = self.obstacle or index_obstacle(self.arguments)
+        yield as_gaps(reading, obstacle) if obstacle else reading
 
 
 def as_gaps(reading: Reading, why: str) -> Reading:
@@ -305,12 +251,3 @@ def as_gaps(reading: Reading, why: str) -> Reading:
 def _names(values: tuple[str, ...]) -> frozenset[str]:
     names = re.findall(r"[^,\s]+", ",".join(filter(is_known, values)))
     return frozenset(canonicalize_name(name) for name in names if name != ":none:")
-
-
-def _moment(text: str | None) -> datetime | None:
-    with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat((text or "").replace("Z", "+00:00"))
-        # A bare date includes that day.
-        moment += timedelta(days=len(text or "") == len("2025-01-31"))
-        return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
-    return None

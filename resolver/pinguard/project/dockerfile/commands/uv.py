@@ -1,25 +1,20 @@
-"""uv: its pip interface, its projects, and the interpreters that it fetches."""
+"""uv: its pip interface and its projects. pip-tools works the same way."""
 
 from dataclasses import replace
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from pinguard.model.build import Installer, PythonChoice, Step
+from pinguard.model.build import Installer, Step
 from pinguard.project.dockerfile.arguments import Arguments, parse
-from pinguard.project.dockerfile.call import QUIET, UNDECIDED, Call, Handler, Result
-from pinguard.project.dockerfile.commands import projects
+from pinguard.project.dockerfile.call import UNDECIDED, Call, Handler, Result
+from pinguard.project.dockerfile.commands import projects, uv_pythons
+from pinguard.project.dockerfile.commands.indexes import index_obstacle, read_indexes
 from pinguard.project.dockerfile.commands.pip import folder_of, record, uninstall
 from pinguard.project.dockerfile.commands.python import current, install_tool
 from pinguard.project.dockerfile.commands.request import Request, as_gaps, locate
 from pinguard.project.dockerfile.commands.settings import uv_settings
-from pinguard.project.dockerfile.knowledge import mentions
 from pinguard.project.dockerfile.pythons import (
-    add_interpreter,
-    choice_of,
     create_environment,
-    make_default,
-    minor_in,
 )
 from pinguard.project.dockerfile.text import Text, unknown
 from pinguard.project.dockerfile.tree import absolute
@@ -89,68 +84,6 @@ def _pip_environment(call: Call, arguments: Arguments) -> str:
     return current(call, chosen or "python3")
 
 
-def _interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
-    """The one that uv would pick, and the environment that belongs to it."""
-    pinned = projects.nearest(call, call.cwd, ".python-version")
-    text = call.tree.read(absolute(pinned, ".python-version")) if pinned else None
-    wanted = arguments.last("python") or (text.value if text else "")
-    wanted = wanted or _demanded_by_project(call)
-    managed = [python for python in call.image.providers.values() if python.provider == "uv"]
-    version = None if "/" in wanted else minor_in(wanted)
-    environment = current(call, wanted if "/" in wanted else version or "python3")
-    found = choice_of(call.image, environment)
-    if version and found.version and found.provider == "image":
-        return PythonChoice(version, "uv", source=call.source), environment
-    return managed[-1] if managed and not wanted else found, environment
-
-
-def _demanded_by_project(call: Call) -> str:
-    """uv fetches the newest Python that `requires-python` allows, if the image has no such one."""
-    project = projects.pyproject(call)
-    try:
-        allowed = SpecifierSet(project[1]["project"]["requires-python"].text() if project else "")
-    except InvalidSpecifier:
-        return ""
-    fitting = [f"3.{n}" for n in range(7, 100) if any(allowed.filter((f"3.{n}", f"3.{n}.99")))]
-    image = call.image
-    if image.base_python in fitting:
-        return ""
-    if added := [version for version in image.providers if version in fitting]:
-        return added[-1]
-    has_python = not mentions("base.without_python", image.base) or any(
-        package.name.startswith("python3") for package in image.os_packages
-    )
-    is_capped = fitting and fitting[-1] != "3.99"
-    return (
-        fitting[-1]
-        if is_capped and (len(fitting) == 1 or image.base_python or not has_python)
-        else ""
-    )
-
-
-def _venv(call: Call, arguments: Arguments) -> Result:
-    name = (arguments.names or [call.setting("UV_PROJECT_ENVIRONMENT") or ".venv"])[0]
-    python, environment = _interpreter(call, arguments)
-    sees = environment if arguments.has("system-site-packages") else None
-    create_environment(call.image, call.path(name), python, call.source, sees)
-    return QUIET
-
-
-def _python(call: Call, arguments: Arguments) -> Result:
-    verb, *names = arguments.names or [""]
-    version = minor_in(names[0] if names else arguments.last("python") or "")
-    if verb == "pin" and version:
-        call.write(call.path(".python-version"), call.prints(version).output)
-    elif verb == "install" and version:
-        add_interpreter(call.image, version, "uv", call.source)
-        if arguments.has("default"):
-            make_default(call.image, f"python{version}")
-    elif verb == "find":
-        python = PythonChoice(version) if version else _interpreter(call, arguments)[0]
-        return call.prints(f"/usr/bin/python{python.version or 3}")
-    return QUIET
-
-
 def _project_environment(call: Call, arguments: Arguments) -> str:
     name = call.setting("VIRTUAL_ENV") if arguments.has("active") else None
     name = name or call.setting("UV_PROJECT_ENVIRONMENT") or ".venv"
@@ -159,7 +92,9 @@ def _project_environment(call: Call, arguments: Arguments) -> str:
         return current(call)
     if prefix in call.image.environments:
         return prefix
-    return create_environment(call.image, prefix, _interpreter(call, arguments)[0], call.source)
+    return create_environment(
+        call.image, prefix, uv_pythons.interpreter(call, arguments)[0], call.source
+    )
 
 
 def _read(call: Call, arguments: Arguments) -> Reading:
@@ -182,9 +117,9 @@ def _read(call: Call, arguments: Arguments) -> Reading:
     reading = replace(reading, step=replace(reading.step, demands=tuple(kept)))
     if any(demand.locked for demand in reading.step.demands):
         return reading
-    request = Request(call, arguments, Installer.UV_SYNC, arguments)
-    reading = merge(reading, Reading(Step(indexes=request.indexes())))
-    return as_gaps(reading, request.obstacle) if request.obstacle else reading
+    reading = merge(reading, Reading(Step(indexes=read_indexes(arguments, Installer.UV_SYNC))))
+    obstacle = index_obstacle(arguments)
+    return as_gaps(reading, obstacle) if obstacle else reading
 
 
 def _sync(call: Call, arguments: Arguments) -> Result:
@@ -250,10 +185,10 @@ _COMMANDS = {
     "add": _add,
     "build": _build,
     "export": _export,
-    "python": _python,
+    "python": uv_pythons.python,
     "run": _run,
     "sync": _sync,
     "tool": _tool,
-    "venv": _venv,
+    "venv": uv_pythons.venv,
 }
 HANDLERS: dict[str, Handler] = {"uv": _uv, "pip-compile": _compile, "pip-sync": _compile}
