@@ -23,9 +23,9 @@ def test_folded_lines_other_encodings_and_the_description_do_no_harm():
         "",
         "Requires-Dist: in-the-description",
     )
-    assert found.requires == (Requirement("a>=1; extra == 'big-one'"),)
+    assert (found.requirements([]), found.requirements(["big-one"])) == ([], [Requirement("a>=1")])
     assert (found.extras, str(found.requires_python)) == ({"big-one"}, ">=3.9")
-    assert (found.version, found.repaired) == (Version("1.0+cpu"), False)
+    assert found.version == Version("1.0+cpu")
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_a_legacy_requirement_is_mended_or_its_release_is_skipped(legacy, meant)
             metadata(f"Requires-Dist: {legacy}")
     else:
         found = metadata(f"Requires-Dist: {legacy}")
-        assert (found.requires, found.repaired) == ((Requirement(meant),), True)
+        assert found.requires == (Requirement(meant),)
 
 
 def test_an_invalid_requires_python_is_ignored_as_pip_ignores_it():

@@ -1,13 +1,22 @@
 """A file that an index offers, and the metadata inside it."""
 
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
-from packaging.utils import BuildTag, NormalizedName
+from packaging.utils import BuildTag, NormalizedName, canonicalize_name
 from packaging.version import Version
+
+_NAME = r"[A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+)*"
+_BOUND = r"(?:[<>]=?|[=!]=) ?[0-9]{1,9}(?:\.[0-9]{1,9})*"
+_PLAIN_EXTRA = re.compile(
+    rf"(?P<wanted>{_NAME}(?:\[{_NAME}\])? ?(?:{_BOUND}(?:, ?{_BOUND})*)?) ?; "
+    rf"extra == (?P<quote>['\"])(?P<extra>{_NAME})(?P=quote)"
+)
 
 
 @dataclass(frozen=True)
@@ -45,5 +54,22 @@ class Metadata:
     requires_python: SpecifierSet | None = None
     guessed: bool = False
     """From an sdist that does not promise that its build keeps these dependencies."""
-    repaired: bool = False
-    """A requirement was not valid. uv mends it likewise; pip, since 24.1, skips the release."""
+    optional: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
+    """Plain requirements of one extra, as text: most lines are such, and few are ever needed."""
+
+    def requirements(self, extras: Iterable[str]) -> list[Requirement]:
+        """Those whose markers may hold under these extras."""
+        texts = (text for extra in sorted(extras) for text in self.optional.get(extra, ()))
+        return [*self.requires, *map(Requirement, texts)]
+
+
+def set_extras_aside(lines: Iterable[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """The `Requires-Dist` lines that must be parsed now, and `Metadata.optional`."""
+    now: list[str] = []
+    later: dict[str, list[str]] = {}
+    for line in lines:
+        if plain := _PLAIN_EXTRA.fullmatch(line):
+            later.setdefault(canonicalize_name(plain["extra"]), []).append(plain["wanted"])
+        else:
+            now.append(line)
+    return now, later

@@ -65,6 +65,10 @@ class Client:
         if self._wire is not None:
             self._wire.close()
 
+    @property
+    def has_asked(self) -> bool:
+        return self._wire is not None
+
     @cached_property
     def pip_config(self) -> PipConfig:
         return read_pip_config()

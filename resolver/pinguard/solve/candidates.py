@@ -11,6 +11,7 @@ from packaging.version import Version
 from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.build import Indexes, Step
 from pinguard.model.distribution import Distribution
+from pinguard.solve.graph import is_exact
 from pinguard.solve.markers import Markers
 from pinguard.wheels.metadata import python_specifier
 from pinguard.wheels.repository import Repository
@@ -61,7 +62,7 @@ class Shelf:
         return self.repository.releases(name, self.indexes(name))
 
     def choices(self, name: NormalizedName, specifier: SpecifierSet) -> Iterator[Choice]:
-        exact = any(s.operator in ("==", "===") and "*" not in s.version for s in specifier)
+        exact = is_exact(specifier)
         wants_pre = self.step.pre or bool(specifier.prereleases)
         deferred: list[Choice] = []
         found = False

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.model.artifact import Metadata
@@ -22,11 +23,12 @@ class Edge(NamedTuple):
     guessed: bool = False
 
 
-def is_exact(requirement: Requirement) -> bool:
-    return bool(requirement.url) or any(
-        each.operator in ("==", "===") and not each.version.endswith("*")
-        for each in requirement.specifier
-    )
+def is_exact(specifier: SpecifierSet) -> bool:
+    return any(each.operator in ("==", "===") and "*" not in each.version for each in specifier)
+
+
+def is_fixed(requirement: Requirement) -> bool:
+    return bool(requirement.url) or is_exact(requirement.specifier)
 
 
 class Dependencies:
@@ -49,7 +51,7 @@ class Dependencies:
         rules = self._rules.of(metadata.name) if metadata.guessed else ()
         certain = {rule.compiles_against for rule in rules}
         picks = [pick for rule in rules for pick in rule.build_picks]
-        for requirement in metadata.requires:
+        for requirement in metadata.requirements(extras):
             if self.markers.applies(requirement, extras):
                 name = canonicalize_name(requirement.name)
                 edge = Edge(name, requirement, metadata.guessed and name not in certain)
@@ -94,7 +96,7 @@ class Graph:
                 for parent, edges in self.edges.items()
                 if parent not in found
                 and any(
-                    e.name == child and not e.guessed and is_exact(e.requirement) for e in edges
+                    e.name == child and not e.guessed and is_fixed(e.requirement) for e in edges
                 )
             ]
         return found[1:]

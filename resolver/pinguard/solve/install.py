@@ -16,8 +16,9 @@ from pinguard.solve.candidates import Choice, Shelf
 from pinguard.solve.explain import explain
 from pinguard.solve.graph import Dependencies
 from pinguard.solve.lookahead import Lookahead
-from pinguard.solve.provider import Provider
+from pinguard.solve.provider import Candidate, Key, Need, Provider
 from pinguard.solve.restrictions import Restrictions
+from pinguard.solve.straight import first_choices
 from pinguard.solve.tags import tag_ranks
 from pinguard.wheels.repository import Repository
 
@@ -109,16 +110,19 @@ class DryRun:
                 offline_ok=self._offline_ok,
             )
             needs = [need for each in demands for need in provider.needs(each.requirement, each)]
-            rounds = MAX_BACKTRACKING_ROUNDS + len(needs)
-            try:
-                result = Resolver(provider, BaseReporter()).resolve(needs, max_rounds=rounds)
-            except ResolutionImpossible as error:
-                raise explain(list(error.causes), provider, self._target) from None
-            except ResolutionTooDeep:
-                raise LimitError(
-                    f"no solution was found in {rounds} rounds of the resolver",
-                    hint="give lower bounds to the requirements that have none",
-                    source=shelf.step.source,
-                ) from None
-        chosen = {key.name: c.choice for key, c in result.mapping.items() if c.choice}
+            found = first_choices(needs, provider) or self._search(needs, provider)
+        chosen = {key.name: each.choice for key, each in found.items() if each.choice}
         return chosen, {name: gap for name, gap in provider.gaps.items() if name not in chosen}
+
+    def _search(self, needs: Sequence[Need], provider: Provider) -> Mapping[Key, Candidate]:
+        rounds = MAX_BACKTRACKING_ROUNDS + len(needs)
+        try:
+            return Resolver(provider, BaseReporter()).resolve(needs, max_rounds=rounds).mapping
+        except ResolutionImpossible as error:
+            raise explain(list(error.causes), provider, self._target) from None
+        except ResolutionTooDeep:
+            raise LimitError(
+                f"no solution was found in {rounds} rounds of the resolver",
+                hint="give lower bounds to the requirements that have none",
+                source=provider.shelf.step.source,
+            ) from None

@@ -12,6 +12,7 @@ from pinguard.solve.candidates import Shelf
 from pinguard.solve.graph import Dependencies
 
 _THREADS = 24
+_Expected = tuple[NormalizedName, SpecifierSet, frozenset[str]]
 
 
 class Lookahead:
@@ -23,7 +24,8 @@ class Lookahead:
         self._pool = ThreadPoolExecutor(_THREADS, "pinguard-lookahead")
         self._lock = threading.Lock()
         self._limits: dict[NormalizedName, SpecifierSet] = {}
-        self._asked: set[tuple[NormalizedName, SpecifierSet, frozenset[str]]] = set()
+        self._asked: set[_Expected] = set()
+        self._waiting: list[_Expected] = []
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -34,8 +36,18 @@ class Lookahead:
             if (name, limit, extras) in self._asked:
                 return
             self._asked.add((name, limit, extras))
+            self._waiting.append((name, specifier, extras))
+        self.start()
+
+    def start(self) -> None:
+        """Threads only slow down a run that the cache answers, so they wait for a download."""
+        if not (self._waiting and self._shelf.repository.client.has_asked):
+            return
+        with self._lock:
+            waiting, self._waiting = self._waiting, []
         with suppress(RuntimeError):  # Closed meanwhile.
-            self._pool.submit(self._fetch, name, specifier, extras)
+            for each in waiting:
+                self._pool.submit(self._fetch, *each)
 
     def _fetch(self, name: NormalizedName, specifier: SpecifierSet, extras: frozenset[str]) -> None:
         shelf = self._shelf

@@ -7,10 +7,11 @@ from itertools import zip_longest
 from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.model.build import Demand
+from pinguard.model.distribution import Distribution
 from pinguard.model.errors import LimitError
 from pinguard.model.finding import Finding, Kind, Mend
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.graph import is_exact
+from pinguard.solve.graph import is_fixed
 from pinguard.solve.restrictions import MAX_WALK
 from pinguard.solve.solver import Solution, Solver
 from pinguard.solve.vetoes import Veto, restrictions_for, veto_for, veto_of
@@ -112,9 +113,7 @@ class Mender:
                 yield veto_of(
                     solution, name, "has no wheel for this target, so it cannot be checked"
                 )
-            elif (old.libraries or old.metadata.requires) and not (
-                new.libraries or new.metadata.requires or new.unread
-            ):
+            elif _is_empty(new) and not _is_empty(old):
                 yield veto_of(solution, name, "is an empty placeholder")
 
     def _is_free(self, name: NormalizedName, solution: Solution) -> bool:
@@ -129,7 +128,7 @@ class Mender:
             wanted = demand.requirement
             if (
                 canonicalize_name(wanted.name) in held
-                and is_exact(wanted)
+                and is_fixed(wanted)
                 and markers.applies(wanted)
             ):
                 return demand
@@ -172,6 +171,13 @@ def _is_among(failure: Finding, earlier: Sequence[Finding]) -> bool:
         (failure.package, failure.kind, failure.mend) == (each.package, each.kind, each.mend)
         and (failure.mend is not Mend.SYSTEM or set(failure.missing) <= set(each.missing))
         for each in earlier
+    )
+
+
+def _is_empty(distribution: Distribution) -> bool:
+    metadata = distribution.metadata
+    return not (
+        distribution.libraries or distribution.unread or metadata.requires or metadata.optional
     )
 
 

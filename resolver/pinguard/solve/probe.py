@@ -11,7 +11,7 @@ from packaging.version import Version
 from pinguard.model.errors import LimitError
 from pinguard.model.finding import Mend
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.graph import is_exact
+from pinguard.solve.graph import is_fixed
 from pinguard.solve.mend import Mending
 from pinguard.solve.restrictions import Release
 from pinguard.solve.solver import Solution, Solver
@@ -43,7 +43,7 @@ class Prober:
     def probe(self, release: Release, *, alone: bool) -> Solution | None:
         """The mended set, with this release in it and whatever must move along."""
         graph = self._solution.outcome.graph
-        children = (e.name for e in graph.edges.get(release.name, ()) if is_exact(e.requirement))
+        children = (e.name for e in graph.edges.get(release.name, ()) if is_fixed(e.requirement))
         held = {release.name, *graph.lockstep(release.name), *children}
         only = [release.name] if alone else None
         others = [veto for veto in self._mending.vetoes if veto.release.name not in held]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,10 +16,10 @@ from resolvelib.structs import RequirementInformation
 
 from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.build import Demand, Gap, Installer
-from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.errors import UnreachableError
 from pinguard.model.text import one_line
 from pinguard.solve.candidates import Choice, Shelf
-from pinguard.solve.graph import Dependencies
+from pinguard.solve.graph import Dependencies, is_exact
 from pinguard.solve.lookahead import Lookahead
 from pinguard.solve.restrictions import MAX_WALK, Release, Restrictions
 from pinguard.wheels.metadata import InvalidMetadataError
@@ -42,6 +43,12 @@ class Need:
     demand: Demand | None = field(default=None, compare=False)
     reason: str = ""
     """For `UNUSABLE`: why the release that has this need cannot be installed."""
+    met_by: list["Candidate | None"] = field(default_factory=lambda: [None], compare=False)
+    """The last candidate that met it. resolvelib asks about every need in every round."""
+
+    @cached_property
+    def is_exact(self) -> bool:
+        return bool(self.direct) or is_exact(self.specifier)
 
 
 @dataclass(frozen=True)
@@ -142,11 +149,7 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
         information: Mapping[Key, Iterator[Information]],
         backtrack_causes: Sequence[Information],
     ) -> Any:
-        needs = [each.requirement for each in information[identifier]]
-        exact = any(
-            need.direct or any(each.operator in ("==", "===") for each in need.specifier)
-            for need in needs
-        )
+        exact = any(each.requirement.is_exact for each in information[identifier])
         name = identifier.name
         return not exact, name not in self._first, self._order.get(name, -1), not identifier.extras
 
@@ -155,23 +158,20 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
         identifier: Key,
         requirements: Mapping[Key, Iterator[Need]],
         incompatibilities: Mapping[Key, Iterator[Candidate]],
-    ) -> Callable[[], Iterator[Candidate]] | list[Candidate]:
-        name = identifier.name
+    ) -> Callable[[], Iterator[Candidate]]:
         needs = list(requirements[identifier])
-        refused = set(incompatibilities[identifier])
-        if name == UNUSABLE:
-            return []
-        if name.startswith(_PAIR):
-            sides = {Candidate(identifier, None, need.specifier) for need in needs}
-            return list(sides - refused) if len(sides) == 1 else []
         if identifier.extras:
-            needs += requirements.get(Key(name), ())
+            needs += requirements.get(Key(identifier.name), ())
+        refused = set(incompatibilities[identifier])
+        return lambda: (c for c in self.candidates(identifier, needs) if c not in refused)
 
-        def matches() -> Iterator[Candidate]:
-            found = (Candidate(identifier, choice) for choice in self._choices(name, needs))
-            return (candidate for candidate in found if candidate not in refused)
-
-        return matches
+    def candidates(self, key: Key, needs: Sequence[Need]) -> Iterator[Candidate]:
+        self._lookahead.start()
+        if key.name.startswith(_PAIR):
+            sides = {Candidate(key, None, need.specifier) for need in needs}
+            yield from sides if len(sides) == 1 else ()
+        elif key.name != UNUSABLE:
+            yield from (Candidate(key, choice) for choice in self._choices(key.name, needs))
 
     def _choices(self, name: NormalizedName, needs: Sequence[Need]) -> Iterator[Choice | None]:
         specifier = self._limit(name)
@@ -228,25 +228,23 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
                 yield choice
 
     def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
-        choice = candidate.choice
-        if choice is None:
-            return candidate.side is None or candidate.side == requirement.specifier
-        if requirement.direct and requirement.direct != choice.artifact:
-            return False
-        return requirement.specifier.contains(choice.version, prereleases=True)
+        if requirement.met_by[0] is not candidate and _meets(candidate, requirement):
+            requirement.met_by[0] = candidate
+        return requirement.met_by[0] is candidate
 
     def get_dependencies(self, candidate: Candidate) -> Iterable[Need]:
         choice, extras = candidate.choice, candidate.key.extras
         if choice is None:
             return []
+        self._lookahead.start()
         try:
             metadata = choice.metadata(self.shelf.repository)
         except InvalidMetadataError as error:
             return [Need(Key(UNUSABLE), reason=error.message)]
-        except PinguardError as error:
-            if self._offline_ok and isinstance(error, UnreachableError):
-                return []
-            raise
+        except UnreachableError:
+            if not self._offline_ok:
+                raise
+            return []
         if reason := choice.artifact and self._unusable(metadata, extras):
             return [Need(Key(UNUSABLE), reason=reason)]
         needs = list(self._pair_sides(Release(choice.name, choice.version)))
@@ -278,6 +276,15 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
             if release in pair:
                 key = Key(NormalizedName(f"{_PAIR}{number}"))
                 yield Need(key, SpecifierSet(f"=={pair.index(release)}"))
+
+
+def _meets(candidate: Candidate, need: Need) -> bool:
+    choice = candidate.choice
+    if choice is None:
+        return candidate.side is None or candidate.side == need.specifier
+    if need.direct and need.direct != choice.artifact:
+        return False
+    return need.specifier.contains(choice.version, prereleases=True)
 
 
 def _major(version: Version) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from pinguard.model.artifact import Metadata
+from pinguard.model.artifact import Metadata, set_extras_aside
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Elf, Unread
 from pinguard.model.errors import PinguardError
@@ -148,7 +148,9 @@ def _with_sources(tree: Tree, info: str, paths: list[str]) -> tuple[str, list[st
 def _metadata(tree: Tree, info: str, text: str) -> Metadata:
     fields = header_fields(text)
     name, _, rest = posixpath.basename(info).rpartition(".")[0].partition("-")
-    requires = fields.get("requires-dist") or _egg_requirements(tree, info)
+    requires, optional = set_extras_aside(
+        fields.get("requires-dist") or _egg_requirements(tree, info)
+    )
     python = None
     with suppress(InvalidSpecifier, KeyError):
         python = SpecifierSet(fields["requires-python"][0])
@@ -158,6 +160,7 @@ def _metadata(tree: Tree, info: str, text: str) -> Metadata:
         requires=tuple(_requirements(requires)),
         extras=frozenset(map(canonicalize_name, fields.get("provides-extra", ()))),
         requires_python=python,
+        optional=optional,
     )
 
 

@@ -116,7 +116,7 @@ class Providers:
         copies = [c for c in self._layout.in_wheels(name) if not is_stand_in(c.path)]
         if not copies:
             return None
-        anywhere = gpu_vendor(name) and any(rule.finds_wheels for rule in self._searches)
+        anywhere = any(rule.finds_wheels for rule in self._searches)
         related = self.related
         if needer and needer.owner:
             related |= self._environment.reach(needer.owner.name)

@@ -65,8 +65,9 @@ class Trial:
 
     def _assess(self, subject: Distribution, evidence: Evidence) -> Assessment:
         assessment = Assessor(subject, self.linkage, evidence).assess()
-        failing = {b.fault for b in assessment.decisive if b.fault.severity is Verdict.FAIL}
-        for library in {library for fault in failing for library in fault.rests_on}:
+        # An inference may pass a library, but nothing is said against one on its strength.
+        faults = {b.fault for b in assessment.decisive if b.fault.kind is not Kind.NOT_CHECKED}
+        for library in {library for fault in faults for library in fault.rests_on}:
             if library.owner and library.elf and library.elf.inferred:
                 evidence.confirmed(library.owner, library.member)
         missing = {

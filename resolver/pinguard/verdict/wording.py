@@ -56,7 +56,7 @@ class _Group:
         self._linkage = linkage
         self._target = linkage.environment.target
         self._faults = [blame.fault for blame in blames]
-        # Lead with a file that asks for it itself, and has the least wrong: the core of the package.
+        # Lead with a file that asks for it itself, and has the least wrong with it.
         counts = Counter(blame.file for blame in blames)
         self._first = min(blames, key=lambda b: (b.fault.culprit is not b.file, counts[b.file]))
         self._fault = self._first.fault

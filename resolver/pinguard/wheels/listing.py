@@ -18,6 +18,9 @@ from pinguard.net.urls import is_remote
 from pinguard.wheels.filenames import release_of, tags_of
 
 _SHA256 = re.compile(r"[0-9a-fA-F]{64}")
+_ELSEWHERE = re.compile(
+    r"-(?![^-]*(?:\bany\b|linux[0-9_]*_(?:x86_64|aarch64)))[^-]*\.whl$", re.IGNORECASE
+)
 _FRACTION = re.compile(r"\.[0-9]+")
 
 
@@ -53,9 +56,12 @@ def pack(links: Iterable[Link], project: NormalizedName | None) -> bytes:
     for name, versions in grouped.items():
         rows = contents[name] = {}
         for version in sorted(versions, reverse=True):
-            earliest = _earliest([link.uploaded or "" for link in versions[version]])
+            # Most files are for other systems. One of them shows that the release exists.
+            files = versions[version]
+            files = [link for link in files if not _ELSEWHERE.search(link.filename)] or files[:1]
+            earliest = _earliest([link.uploaded or "" for link in files])
             start = len(body)
-            body += _compact(versions[version])
+            body += _compact(files)
             rows[canonicalize_version(version)] = _Row(str(version), earliest, start, len(body))
     return _compact(contents) + b"\n" + body
 
@@ -87,9 +93,10 @@ class Listing:
         row = _Row(*found)
         version = Version(row.version)
         for link in map(Link._make, json.loads(self._slice(row))):
-            if before is None or _is_old_enough(_timestamp(link.uploaded), before):
-                url = link.url if is_remote(link.url) else urljoin(self._base, link.url)
-                yield artifact_of(name, version, link, url)
+            url = link.url if is_remote(link.url) else urljoin(self._base, link.url)
+            artifact = artifact_of(name, version, link, url)
+            if _is_old_enough(artifact.uploaded and artifact.uploaded.timestamp(), before):
+                yield artifact
 
     def _slice(self, row: _Row) -> bytes:
         return self._packed[self._body + row.start : self._body + row.end]

@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from pinguard.model.artifact import Artifact, Metadata
+from pinguard.model.artifact import Artifact, Metadata, set_extras_aside
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
 from pinguard.net.urls import is_remote
@@ -91,7 +91,7 @@ def interpret(declared: Declared, artifact: Artifact) -> Metadata:
     if not declared.describes(artifact):
         inside = one_line(f"{declared.name} {declared.version}")
         raise InvalidMetadataError(f"{where} holds the metadata of {inside}")
-    texts = [text for text in declared.requires if text and text != "UNKNOWN"]
+    texts, optional = set_extras_aside(t for t in declared.requires if t and t != "UNKNOWN")
     return Metadata(
         name=artifact.name,
         version=artifact.version,
@@ -99,7 +99,7 @@ def interpret(declared: Declared, artifact: Artifact) -> Metadata:
         extras=frozenset(canonicalize_name(extra) for extra in declared.extras if extra),
         requires_python=python_specifier(declared.requires_python),
         guessed=declared.guessed,
-        repaired=not all(map(_requirement, texts)),
+        optional=optional,
     )
 
 
