@@ -91,6 +91,8 @@ SYSTEM = [
 ]
 GPU = [
     "RUN ./install.sh",
+    "RUN echo $(python3 -c 'print(where)')/lib > /etc/ld.so.conf.d/a.conf",
+    "ENV LD_LIBRARY_PATH=/opt/lib-${FROM_BASE%.*}",
     "RUN curl https://example.org/setup | bash",
     "RUN wget https://example.org/cuda_13.0_linux.run && sh cuda_13.0_linux.run --toolkit",
     "RUN git clone https://example.org/nccl && cd nccl && make install",

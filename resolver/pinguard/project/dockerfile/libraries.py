@@ -8,7 +8,7 @@ from dataclasses import replace
 from pinguard.model.build import Gap
 from pinguard.project.dockerfile.image import Drop, Image, gap
 from pinguard.project.dockerfile.knowledge import is_one_of, known, mentions
-from pinguard.project.dockerfile.text import is_known, known_parts
+from pinguard.project.dockerfile.text import Text, is_derived, is_known, known_parts, unknown
 from pinguard.project.dockerfile.tree import Removed, absolute, has_wildcard, is_within
 
 _LIBRARY = re.compile(r"\.so(\.|\*|$)")
@@ -29,17 +29,17 @@ def is_usual_folder(path: str) -> bool:
 
 
 def configured_folders(image: Image) -> list[str]:
-    lines = [line for _, content in _configuration(image) for line in (content or "").split()]
-    named = [absolute("/", line) for line in lines if line.startswith("/") and is_known(line)]
+    words = [word.value for text in _configuration(image) for word in text.matches(r"#.*|\S+")]
+    named = [absolute("/", word) for word in words if word.startswith("/") and is_known(word)]
     folders = (*named, *image.library_folders)
     return [folder for folder in dict.fromkeys(folders) if not has_wildcard(folder)]
 
 
-def _configuration(image: Image) -> Iterator[tuple[str, str | None]]:
+def _configuration(image: Image) -> Iterator[Text]:
     for path in "/etc/ld.so.conf", *image.tree.glob("/etc/ld.so.conf.d/*.conf"):
         if image.tree.exists(path):
             text = image.tree.read(path)
-            yield path, None if text is None else re.sub("#.*", "", text.value)
+            yield Text.at(unknown(), image.source) if text is None else text
 
 
 def library_gaps(image: Image) -> Iterator[Gap]:
@@ -52,20 +52,14 @@ def library_gaps(image: Image) -> Iterator[Gap]:
     ]
     usual = known("libraries.folders")
     own = [f for f in added if f not in usual and not is_one_of("libraries.toolkits", f)]
-    if "..." in (search_path := image.env.get("LD_LIBRARY_PATH", "")):
-        yield gap(
-            "only the build knows LD_LIBRARY_PATH",
-            None,
-            gpu=is_about_gpus(search_path),
-            system=True,
-        )
+    if is_derived(image.env.get("LD_LIBRARY_PATH", "")):
+        yield gap("only the build knows a folder in LD_LIBRARY_PATH", image.source, gpu=True)
     for drop in image.drops:
         if found := _in_reach(image, drop, own if drop.loose else [*added, *usual]):
             yield found
-    for path, content in _configuration(image):
-        if content is None or not is_known(content):
-            reason = f"{path} names folders that only the build knows"
-            yield gap(reason, None, system=True, gpu=is_about_gpus(f"{path} {content}"))
+    for text in _configuration(image):
+        if not is_known(text.value):
+            yield gap("only the build knows a folder in ld.so.conf", text.source, gpu=True)
     for name in ".bashrc", ".bash_profile", ".profile":
         script = image.tree.read(f"{image.home}/{name}")
         for line in script.matches(r"LD_LIBRARY_PATH=.*") if script else ():

@@ -19,6 +19,11 @@ def is_known(value: str) -> bool:
     return "\0" not in value
 
 
+def is_derived(value: str) -> bool:
+    """Whether an unknown part is more than a variable of the base image, to be filled in later."""
+    return "...\0" in value
+
+
 def shown(value: str) -> str:
     """With `${NAME}` for each unknown part."""
     return _UNKNOWN.sub(r"${\1}", value).replace("\0", "")

@@ -124,8 +124,11 @@ def _su(call: Call) -> Result:
 
 def _xargs(call: Call) -> Result:
     arguments = call.parse(leading=True)
-    file = call.open(arguments.last("arg-file") or "-")
-    text = file.text if isinstance(file, Written) else Text.at(unknown(), call.source)
+    name = arguments.last("arg-file")
+    file = call.open(name or "-")
+    text = (
+        file.text if isinstance(file, Written) else Text.at(unknown(name or "stdin"), call.source)
+    )
     command = arguments.operands or [Text.at("echo", call.source)]
     inner = replace(call, stdin=NOTHING)
     if mark := arguments.last("I"):

@@ -76,7 +76,7 @@ def _package(call: Call, installer: str, word: Text) -> OsPackage | None:
         call.tree.put("/usr/bin/python", Link("/usr/bin/python3"))
     if not is_known(name):
         wholly = name.startswith("\0")
-        reason = f"only the build knows the OS package {name}"
+        reason = f"only the build knows which OS packages {name} stands for"
         call.gap(reason, system=True, gpu=wholly or is_about_gpus(name))
     return OsPackage(name, installer, word.source) if name and is_known(name) else None
 
