@@ -82,6 +82,8 @@ class Run:
     value. None where the Dockerfile leaves the variable alone."""
     constraint_flag: bool = False
     """The command has a `-c`, which makes uv ignore its variable."""
+    variables: frozenset[str] = frozenset()
+    """The names of the variables that are switched on for the command, as by `NAME=1`."""
 
 
 @dataclass(frozen=True)

@@ -213,6 +213,11 @@ def test_a_downloaded_wheel_is_its_url(lines):
     assert [demand.requirement.url for demand in step.demands] == [url]
 
 
+def test_a_step_knows_which_variables_are_switched_on_for_it():
+    [step] = after("ENV A=1 B=0", "RUN C=TRUE pip install a").steps
+    assert step.run.variables == {"A", "C"}
+
+
 def test_an_empty_argument_spoils_one_requirement_only():
     found = after("ARG V", "RUN pip install a==$V b")
     assert (asked(found), [gap.package for gap in found.gaps]) == (["b"], ["a"])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from pinguard.model.build import Run
 from pinguard.model.source import Source
 from pinguard.project.dockerfile.arguments import Arguments, parse
 from pinguard.project.dockerfile.image import Drop, Image, gap
@@ -141,8 +142,10 @@ class Call:
         """A build stops where a command fails, unless the script is asking whether it does."""
         return UNDECIDED if self.shell.tested else Result()
 
-    def switch(self, variable: str) -> bool:
-        return self.env.get(variable, "").lower() in ("1", "true", "yes", "on")
+    @property
+    def place(self) -> Run:
+        switches = (name for name, value in self.env.items() if is_true(value))
+        return replace(self.shell.run, variables=frozenset(switches))
 
     def setting(self, variable: str) -> str | None:
         value = self.env.get(variable)
@@ -150,6 +153,10 @@ class Call:
 
 
 Handler = Callable[[Call], Result]
+
+
+def is_true(value: str) -> bool:
+    return value.lower() in ("1", "true", "yes", "on", "y", "t")
 
 
 def joined(files: Sequence[File]) -> File:

@@ -97,7 +97,7 @@ def uninstall(call: Call, arguments: Arguments, environment: str, installer: Ins
             listed = read_requirements(content, env={}, locate=lambda _: None, seen_as=name)
             names += [demand.requirement.name for demand in listed.step.demands]
     removes = tuple(canonicalize_name(name.partition("=")[0]) for name in names)
-    step = Step(removes=removes, installer=installer, source=call.source, run=call.shell.run)
+    step = Step(removes=removes, installer=installer, source=call.source, run=call.place)
     record(call, environment, [merge(Reading(step), *parts)])
 
 

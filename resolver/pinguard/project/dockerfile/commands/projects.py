@@ -65,7 +65,7 @@ def read_project(
             seen_as=seen,
         )
         call.tree.context.readings[key] = found, reading
-    step = replace(reading.step, installer=installer, source=call.source, run=call.shell.run)
+    step = replace(reading.step, installer=installer, source=call.source, run=call.place)
     return replace(reading, step=step)
 
 

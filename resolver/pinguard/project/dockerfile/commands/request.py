@@ -107,7 +107,7 @@ class Request:
         name = "PIP_CONSTRAINT" if self.installer is Installer.PIP else "UV_CONSTRAINT"
         value = "" if self.arguments.has("isolated") else self.call.env.get(name)
         return replace(
-            self.call.shell.run,
+            self.call.place,
             constraint_variable=None if value is None else tuple(shown(value).split()),
             constraint_flag=self.typed.has("constraint"),
         )

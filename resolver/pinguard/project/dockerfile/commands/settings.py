@@ -4,14 +4,12 @@ import configparser
 from contextlib import suppress
 
 from pinguard.project.dockerfile.arguments import Arguments, grammar
-from pinguard.project.dockerfile.call import Call
+from pinguard.project.dockerfile.call import Call, is_true
 from pinguard.project.dockerfile.knowledge import known
 from pinguard.project.dockerfile.text import Text
 
 USER_CONFIGURATION = "~/.config/pip/pip.conf"
 GLOBAL_CONFIGURATION = "/etc/pip.conf"
-
-_TRUE = ("1", "true", "yes", "on", "y", "t")
 
 
 def pip_settings(call: Call, arguments: Arguments, environment: str) -> Arguments:
@@ -48,7 +46,7 @@ def _options(call: Call, tool: str, settings: dict[str, str]) -> dict[str, list[
         elif name:
             # pip stores this one the other way round, so it is "false" that turns isolation off.
             inverted = tool == "pip" and name == "no-build-isolation"
-            options |= {name: []} if (value.lower() in _TRUE) != inverted else {}
+            options |= {name: []} if is_true(value) != inverted else {}
     return options
 
 
