@@ -139,6 +139,35 @@ def test_a_replaced_file_without_a_hash_is_read_again(demo, etags):
         assert read(index, max_age=0).libraries[LIBRARY].needed == ("libtwo.so.1",)
 
 
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_file_without_a_hash_is_not_downloaded_again_while_its_etag_holds(demo, ranges):
+    with Index(demo(), html=True, hashes=False, ranges=ranges) as index:
+        read(index)
+        with Repository(max_age=0) as repository:
+            (found,) = repository.distributions([only(repository, index)])
+            assert (repository.bytes_downloaded, list(found.libraries)) == (0, [LIBRARY])
+
+
+def test_a_plain_file_server_vouches_for_a_wheel_by_its_date(demo):
+    dates = {"Date": "Fri, 08 Aug 2025 12:00:00 GMT"}
+
+    def dated(_, said):
+        return Said(said.status, said.body, {**said.headers, **dates})
+
+    def needs_and_cost():
+        with Repository(max_age=0) as repository:
+            (found,) = repository.distributions([only(repository, index)])
+            return found.libraries[LIBRARY].needed, repository.bytes_downloaded > 400_000
+
+    with Index(demo(), hashes=False, ranges=False, etags=False, fault=dated) as index:
+        dates["Last-Modified"] = "Thu, 07 Aug 2025 12:00:00 GMT"
+        assert needs_and_cost() == (("libone.so.1",), True)
+        assert needs_and_cost() == (("libone.so.1",), False)
+        index.add(demo("libtwo.so.1"))
+        dates["Last-Modified"] = "Wed, 06 Aug 2025 12:00:00 GMT"
+        assert needs_and_cost() == (("libtwo.so.1",), True)
+
+
 def test_a_rebuilt_local_wheel_is_read_again_even_with_its_old_mtime(demo):
     for needs in ("libone.so.1", "libtwo.so.1"):
         path = demo(needs)

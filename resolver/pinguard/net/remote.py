@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
@@ -27,6 +27,23 @@ _BAD_RANGES_BORNE = 2
 
 class _BadRangeError(Exception):
     """The server answered, but not with the bytes that were asked for."""
+
+
+class Stamp(NamedTuple):
+    """What a server said of a file, by which it can vouch for it later."""
+
+    header: str
+    value: str
+    size: int
+
+    def still_holds(self, client: Client, url: str) -> bool:
+        """Reads no body. If-Modified-Since is of no use: it passes a file with an older date."""
+        condition = {"if-none-match": self.value} if self.header == "etag" else {}
+        with client.stream(url, headers=condition, login=True) as head:
+            if head.status == 304:
+                return bool(condition)
+            same = head.validator == (self.header, self.value) and head.length == self.size
+            return head.status == 200 and same
 
 
 class RemoteFile:
@@ -60,6 +77,16 @@ class RemoteFile:
     @property
     def validator(self) -> tuple[str, str] | None:
         return self._first.validator if self._first else None
+
+    @property
+    def stamp(self) -> Stamp | None:
+        """None where only its bytes can show that it is still the same."""
+        validator = self._first and self._first.strong_validator
+        if not (validator and validator[1].isascii()):
+            return None
+        # A date says less than a tag, so it stands in only for a long download.
+        is_costly = self._spool is not None and self.size > SMALL_FILE
+        return Stamp(*validator, self.size) if validator[0] == "etag" or is_costly else None
 
     def read(self, offset: int, length: int) -> bytes:
         return b"".join(self.stream(offset, length))

@@ -75,6 +75,15 @@ class Head:
         name = next((name for name in ("etag", "last-modified") if name in self.headers), None)
         return (name, self.headers[name].removeprefix("W/")) if name else None
 
+    @property
+    def strong_validator(self) -> tuple[str, str] | None:
+        """One that no other content can have had (RFC 9110, 8.8.1 and 8.8.2.2)."""
+        if "etag" in self.headers:
+            return None if self.headers["etag"].startswith("W/") else self.validator
+        # A file that is served in the second of its last change may change again within it.
+        settled = self.headers.get("date") not in (None, self.headers.get("last-modified"))
+        return self.validator if settled else None
+
     def contradicts(self, other: "Head") -> bool:
         mine, theirs = self.validator, other.validator
         return bool(mine and theirs and mine[0] == theirs[0] and mine != theirs)

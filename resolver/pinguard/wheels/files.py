@@ -1,6 +1,7 @@
 """Open an artifact wherever it lies, and name its content for the cache."""
 
 import hashlib
+import json
 import os
 import secrets
 import stat
@@ -10,7 +11,7 @@ from pinguard.model.artifact import Artifact
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
-from pinguard.net.remote import RemoteFile
+from pinguard.net.remote import RemoteFile, Stamp
 from pinguard.net.urls import is_remote, local_path, without_secrets
 from pinguard.wheels.cache import FACT, Cache
 from pinguard.wheels.once import Once
@@ -73,23 +74,25 @@ class Files:
             return _local_identity(local_path(artifact.url))
         key = _identity_key(artifact)
         entry = self._cache.entry(key)
-        known, url = entry.value.decode().split() if entry else (None, None)
+        known, url, stamp = json.loads(entry.value) if entry else (None, None, None)
         same_url = url == _digest(artifact.url)
-        if entry and known and same_url and entry.is_fresh(self._max_age):
-            return known
+        if entry and same_url and entry.is_fresh(self._max_age):
+            return str(known)
         try:
-            identity = _remote_identity(self._open_remote(artifact), artifact)
+            if not (same_url and stamp and Stamp(*stamp).still_holds(self._client, artifact.url)):
+                file = self._open_remote(artifact)
+                known, stamp = _remote_identity(file, artifact), file.stamp
         except UnreachableError:
             # A link on a cached page has lost its query, which may have been a signature.
             if known and self._stale_ok and (same_url or "?" not in artifact.url):
-                return known
+                return str(known)
             raise
-        self._cache.put(key, f"{identity} {_digest(artifact.url)}".encode())
-        return identity
+        self._cache.put(key, json.dumps([known, _digest(artifact.url), stamp]).encode())
+        return str(known)
 
 
 def _identity_key(artifact: Artifact) -> str:
-    return f"identity/{_digest(without_secrets(artifact.url), artifact.size, artifact.uploaded)}"
+    return f"content/{_digest(without_secrets(artifact.url), artifact.size, artifact.uploaded)}"
 
 
 def _remote_identity(file: RemoteFile, artifact: Artifact) -> str:
@@ -98,9 +101,8 @@ def _remote_identity(file: RemoteFile, artifact: Artifact) -> str:
     if file.digest:
         return file.digest
     if file.validator is None:
-        return secrets.token_hex(
-            32
-        )  # Nothing would show a change, so the facts last as a page does.
+        # Nothing would show a change, so the facts last as a page does.
+        return secrets.token_hex(32)
     return _digest(without_secrets(artifact.url), file.size, file.validator, tail)
 
 
