@@ -318,3 +318,11 @@ def test_pips_extra_index_does_not_shadow_the_index_of_a_uv_step(demo, monkeypat
         monkeypatch.setenv("PIP_EXTRA_INDEX_URL", extra.url)
         assert list(releases(Indexes(first_match=True))) == ["3.0", "2.0"]
         assert list(releases(Indexes(main.url, first_match=True))) == ["3.0"]
+
+
+def test_an_unreachable_extra_index_ends_the_run_and_says_why_pip_would_not(demo):
+    with Index(demo("1.0")) as index, Index(fault=lambda *_: Said(503)) as down:
+        with Repository() as repository, pytest.raises(UnreachableError) as caught:
+            repository.releases("demo", Indexes(index.url, (down.url,)))
+        assert down.url in caught.value.message
+        assert "unlike pip" in caught.value.hint

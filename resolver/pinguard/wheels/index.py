@@ -6,7 +6,7 @@ from datetime import timezone
 from packaging.utils import NormalizedName
 
 from pinguard.model.build import Indexes
-from pinguard.model.errors import PinguardError
+from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.net.client import Client
 from pinguard.net.remote import LOGIN_HINT
 from pinguard.net.urls import is_remote
@@ -18,6 +18,12 @@ from pinguard.wheels.once import Once
 from pinguard.wheels.settings import Place, places
 
 _Key = tuple[Place, NormalizedName | None]
+
+_UNREACHABLE = "check the URL, the network and any proxy; --offline-ok goes on with what is cached"
+_ONE_UNREACHABLE = (
+    "any index may hold the release that gets installed, so pinguard, unlike pip, skips none:"
+    " mend or remove this one, or go on with what is cached with --offline-ok"
+)
 
 
 class Finder:
@@ -69,8 +75,15 @@ class Finder:
         self, name: NormalizedName, indexes: Indexes, *, recheck: bool
     ) -> dict[Place, Answered]:
         answers = {}
-        for place in self.places(indexes):
-            answer = answers[place] = self._answer((place, None if place.flat else name), recheck)
+        places = self.places(indexes)
+        for place in places:
+            try:
+                answer = self._answer((place, None if place.flat else name), recheck)
+            except UnreachableError as error:
+                alone = sum(is_remote(each.url) for each in places) == 1
+                hint = error.hint or (_UNREACHABLE if alone else _ONE_UNREACHABLE)
+                raise UnreachableError(error.message, hint=hint) from error
+            answers[place] = answer
             if place.exclusive and answer.listing.has(name):
                 break
         return answers
