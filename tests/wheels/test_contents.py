@@ -87,6 +87,17 @@ def test_the_search_path_that_patchelf_overwrote_does_not_stop_an_inference(tmp_
     assert sparsely(path.read_bytes())[2] == replace(wholly(path.read_bytes()), inferred=True)
 
 
+@pytest.mark.system
+def test_the_names_that_a_repair_replaced_are_not_inferred_as_needs(tmp_path):
+    path = tmp_path / "lib.so"
+    path.write_bytes(library(after=DEEP))
+    renaming = ["--replace-needed", "libb.so.2", "libb-0123abcd.so.2.0.1"]
+    subprocess.run([need_program("patchelf"), *renaming, path], check=True)
+    facts = sparsely(path.read_bytes())[2]
+    assert sorted(facts.needed) == ["liba.so.1", "libb-0123abcd.so.2.0.1"]
+    assert facts.inferred
+
+
 def section_field(data, kind, offset, value):
     table, count = struct.unpack_from("<Q12xH", data, 0x28)
     headers = range(table, table + 64 * count, 64)

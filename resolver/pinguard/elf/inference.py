@@ -6,7 +6,7 @@ beside the names of symbols and versions is what the dynamic segment names.
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from pinguard.elf.dynamic import Dynamic
@@ -26,6 +26,7 @@ _TAGS = {
     "SHT_GNU_verdef": "DT_VERDEF",
 }
 _LIBRARY = re.compile(r"[^/:]+\.so(\.[\w.-]+)?")
+_HASHED = re.compile(r"(.+)-[0-9a-f]{8}(\.so(?:\..+)?)")
 _FOLDER = re.compile(r"(/|\$\{?ORIGIN).*|")
 
 
@@ -76,6 +77,8 @@ def infer_dynamic(tables: Dynamic, filename: str) -> Dynamic | None:
         return None
     # RUNPATH promises less than RPATH, which the libraries that it loads inherit.
     entries = [("DT_RUNPATH", at) for at in paths]
+    for stale in _names_before_repair(libraries):
+        del libraries[stale]
     if soname := _own_name(tables, libraries, filename):
         entries.append(("DT_SONAME", libraries.pop(soname)))
     if not all(need.library in libraries for _, need in tables.version_needs):
@@ -112,6 +115,13 @@ def _spare_strings(tables: Dynamic) -> dict[str, int] | None:
 
 def _is_search_path(text: str) -> bool:
     return ".so" not in posixpath.basename(text) and all(map(_FOLDER.fullmatch, text.split(":")))
+
+
+def _names_before_repair(libraries: Collection[str]) -> list[str]:
+    """auditwheel gives a vendored library a hashed name, and the old one stays in the table."""
+    matches = filter(None, map(_HASHED.fullmatch, libraries))
+    originals = [f"{match[1]}{match[2]}." for match in matches]
+    return [name for name in libraries if any(each.startswith(f"{name}.") for each in originals)]
 
 
 def _own_name(tables: Dynamic, libraries: dict[str, int], filename: str) -> str | None:
