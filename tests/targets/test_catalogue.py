@@ -266,7 +266,7 @@ def test_a_registry_or_digest_does_not_hide_a_known_image(name, mirrored):
     ("name", "cause"),
     [
         ("nvidia/cuda:12.9-devel-ubuntu24.04", "such as 12.9.1-cudnn-devel-ubuntu24.04"),
-        ("nvidia/cuda", "'latest' does not read as a tag"),
+        ("nvidia/cuda", "the tag latest floats"),
         ("nvidia/cuda:12.9.0-cudnn-base-ubuntu24.04", "does not read as a tag"),
         ("nvidia/cuda:11.8.0-cudnn-devel-ubuntu22.04", "as in 11.8.0-cudnn8-devel-ubuntu22.04"),
         ("nvidia/cuda:14.0.0-devel-ubuntu24.04", "CUDA 11, 12, 13, not of 14.0.0"),
@@ -274,7 +274,9 @@ def test_a_registry_or_digest_does_not_hide_a_known_image(name, mirrored):
         ("nvida/cuda:12.9.0-devel-ubuntu24.04", "did you mean nvidia/cuda?"),
         ("nvcr.io/nvidia/pytorch:29.01-py3", "not 29.01"),
         ("rocm/dev-ubuntu-24.04:9.0", "ROCm 5, 6, 7, 10, not of 9.0"),
-        ("pytorch/pytorch:latest", "does not read as a tag"),
+        ("pytorch/pytorch:latest", "floats, and names no release as pytorch/pytorch:2"),
+        ("debian:sid", "the tag sid floats"),
+        ("nvidia/cuda:12.9-devel-ubuntu24.04", "does not read as a tag"),
         ("python:3.12-slim-bokworm", "bokworm is no distribution"),
         ("python:3.12-noble", "built on Debian and Alpine"),
         ("python:2.7", "does not read as a tag"),
@@ -424,3 +426,8 @@ def test_facts_that_cannot_be_used_are_refused_at_their_line(stated, cause):
     assert not isinstance(caught.value, UnknownImageError)
     assert str(caught.value).startswith("pinguard.toml:4: ")
     assert cause in caught.value.message
+
+
+def test_the_first_tags_of_cuda_11_have_no_patch_number():
+    target = image("nvidia/cuda:11.1-cudnn8-runtime-ubuntu20.04")
+    assert [state(target, f"libcublas.so.{major}") for major in (11, 12)] == ["there", "absent"]

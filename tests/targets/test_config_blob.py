@@ -12,10 +12,17 @@ BASE = {"CUDA_VERSION": "12.4.1", "NV_CUDA_CUDART_VERSION": "12.4.127-1"}
 RUNTIME = {**BASE, "NV_CUDA_LIB_VERSION": "12.4.1-1"}
 
 
-def blob(env=(), history=(), labels=()):
-    return describe_config(
-        "example.org/base:1", dict(env), history, dict(labels), arch=None, python=PythonChoice()
-    )
+def blob(env=(), history=(), labels=(), name="example.org/base:1"):
+    return describe_config(name, dict(env), history, dict(labels), arch=None, python=PythonChoice())
+
+
+@pytest.mark.parametrize(
+    ("tag", "floats"),
+    [("", True), (":latest", True), (":1", False), (f"@sha256:{'a' * 64}", False)],
+)
+def test_a_floating_tag_is_said_to_float(tag, floats):
+    notes = blob(RUNTIME, UBUNTU, name=f"example.org/base{tag}").notes
+    assert any("floats" in note for note in notes) is floats
 
 
 def test_env_and_history_give_cuda_cudnn_and_the_distribution():

@@ -71,6 +71,9 @@ def describe_config(
         target = read_config_blob(name, env, history, labels, _architecture(arch))
     except UncoveredError as error:
         raise UnknownImageError(name, str(error)) from None
+    reference = parse_reference(name)
+    if reference.tag in table("images")["floating"] and not reference.digest:
+        target = add_note(target, "the tag floats, and is read as its registry has it today")
     return choose_python(target, python)
 
 
@@ -114,7 +117,14 @@ def _from_name(name: str, arch: str) -> Target:
     if reference.digest and ":" not in name.partition("@")[0].rpartition("/")[2]:
         raise UncoveredError("a digest alone does not say which release it is")
     image = Image(name, repository, reference.tag, reference.digest, arch, entry)
-    target = _GRAMMARS[entry["grammar"]](image)
+    try:
+        target = _GRAMMARS[entry["grammar"]](image)
+    except UncoveredError:
+        if reference.tag not in facts["floating"]:
+            raise
+        fixed = f"{repository.removeprefix('library/')}:{entry['example']}"
+        cause = f"the tag {reference.tag} floats, and names no release as {fixed} does"
+        raise UncoveredError(cause) from None
     if "/".join([reference.host, *parts[:-2]]) in (*facts["hubs"], *facts["registries"]):
         return target
     return add_note(target, f"it is taken to be a mirror of {repository}")

@@ -17,7 +17,8 @@ from pinguard.targets.described.torch import preinstall_torch
 from pinguard.targets.os_packages.debian import add_base
 from pinguard.targets.tags.grammar import TAG, Image
 
-_CUDA_TAG = r"(\d+\.\d+\.\d+)-(?:(?:cudnn(\d*)-)?(runtime|devel)|base)-([a-z]+[\d.]+)"
+# The first releases of 11.0 and 11.1 were tagged without their patch number.
+_CUDA_TAG = r"(\d+\.\d+\.\d+|11\.[01])-(?:(?:cudnn(\d*)-)?(runtime|devel)|base)-([a-z]+[\d.]+)"
 _NGC_TAG = (
     r"(\d\d\.\d\d)-(?:(?P<variant>[a-z0-9-]+-)?py3(?:-min|-sdk)?"
     r"|cuda(?P<cuda>\d+\.\d+)-(?:inference-)?(?P<flavour>runtime|devel)-(?P<os>ubuntu[\d.]+))"
