@@ -42,6 +42,19 @@ def test_check_fails_at_the_line_and_gives_the_fix(pinguard):
     assert output.endswith("Run `pinguard pin` to write the fix.\n")
 
 
+def test_check_does_not_ask_again_for_pins_that_are_written_but_not_wired_in(pinguard):
+    pinguard("pin .")
+    code, output, _ = pinguard("check .")
+    assert code == 1
+    assert output.endswith("The pins do not reach the installer: run `pinguard init`.\n")
+
+
+def test_pin_does_not_call_a_pin_needless_beside_a_failure(pinguard):
+    code, output, _ = pinguard(f"pin engine==1.1 --image {IMAGE}")
+    assert code == 1
+    assert "(no pin helps)" in output
+
+
 @pytest.mark.parametrize(
     ("form", "expected"),
     [

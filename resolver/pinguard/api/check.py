@@ -48,7 +48,8 @@ def _check(
         # The verdict stands without the fix.
         report = target_report(solution.outcome)
         report = replace(report, notes=(*report.notes, f"no fix was worked out: {error.message}"))
-    return replace(report, warnings=wiring_warnings(job)), solution.outcome.ignored
+    warnings = wiring_warnings(job)
+    return replace(report, warnings=warnings, unwired=bool(warnings)), solution.outcome.ignored
 
 
 def _with_fix(solver: Solver, solution: Solution, options: Options) -> TargetReport:

@@ -76,6 +76,8 @@ class TargetReport:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     """About the run, not about a package: an unused ignore, a pin file that is not wired in."""
+    unwired: bool = False
+    """For `check`: its constraint file holds pins that an install step does not see."""
     label: str | None = None
     """Its name in the configuration, or its Dockerfile."""
     build: Build | None = None

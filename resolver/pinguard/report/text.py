@@ -146,7 +146,9 @@ def _pins(page: Page, report: TargetReport, written: bool) -> None:
     if report.file is None:
         return
     state = wording.file_state(report, written=written)
-    page.line(Span(f"{state}{'' if report.constraints else ' (no pin is needed)'}", Style.BOLD))
+    if not report.constraints:
+        state = f"{state} (no pin {'helps' if report.verdict is Verdict.FAIL else 'is needed'})"
+    page.line(Span(str(state), Style.BOLD))
     added = {str(pin) for pin in report.file.added}
     rows = [
         (Span(f"+ {pin}", Style.GREEN) if str(pin) in added else f"  {pin}", pin.reason)

@@ -166,17 +166,22 @@ def counts(verdicts: Iterable[Verdict]) -> str:
 
 def tally(report: TargetReport) -> str:
     """`40 ok, 1 failed, 1 not checked (built from source: transformer-engine-torch).`"""
-    text = counts(package.verdict for package in report.packages) or "No packages"
+    names = {package.name for package in report.packages}
+    others = [finding for finding in report.findings if finding.package not in names]
+    # A package that could not be looked up has no release, and so no row.
+    unresolved = {finding.package: finding.severity for finding in others if finding.package}
+    text = counts([*(p.verdict for p in report.packages), *unresolved.values()]) or "No packages"
     if reasons := unread_reasons(report):
         text += f" ({'; '.join(f'{why}: {listed(names)}' for why, names in reasons.items())})"
-    names = {package.name for package in report.packages}
-    if others := counts(f.severity for f in report.findings if f.package not in names):
-        text += f"; of the image and its build, {others}"
+    if rest := counts(finding.severity for finding in others if finding.package is None):
+        text += f"; of the image and its build, {rest}"
     return f"{text}."
 
 
 def closing(report: TargetReport, *, written: bool = True) -> str:
     if report.file is None and report.constraints and report.verdict is Verdict.FAIL:
+        if report.unwired:
+            return f"{tally(report)} The pins do not reach the installer: run `pinguard init`."
         return f"{tally(report)} Run `pinguard pin` to write the fix."
     by_hand = not (report.build and report.build.dockerfile)
     if report.file and report.constraints and written and by_hand:
