@@ -102,3 +102,12 @@ def test_what_blocks_only_the_gpu_part_is_not_blamed_for_the_whole(world):
     world.add("demo", files={**modules(0, 3), "demo/gpu.so": gpu})
     report = world.check("demo", image="nvidia/cuda:12.9.0-runtime-ubuntu24.04")
     assert [finding.missing for finding in report.findings] == [(ABSENT,)]
+
+
+def test_a_store_of_libraries_matters_only_through_what_links_against_it(world):
+    world.add("store", files={"store-1.0.data/data/lib/libs.so.1": library("libs.so.1", ABSENT)})
+    world.native("idle", "1.0", requires=["store"])
+    world.native("user", "1.0", "libs.so.1", requires=["store"])
+    assert not world.check("idle", image=SLIM).findings
+    assert verdicts(world.check("user", image=SLIM))["user"] == "fail"
+    assert verdicts(world.check("store", image=SLIM))["store"] == "fail"

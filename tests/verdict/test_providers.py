@@ -3,6 +3,7 @@
 import pytest
 
 from tests.kit.world import (
+    CUDA_12,
     CUDA_12_BASE,
     CUDA_13,
     SLIM,
@@ -139,3 +140,13 @@ def test_a_needed_file_is_read_whatever_its_name(world, name):
     world.add("demo", files=files)
     (finding,) = world.check("demo", image=SLIM).findings
     assert finding.missing == ("libabsent.so.1",)
+
+
+def test_a_link_in_a_dockerfile_casts_doubt_only_on_its_own_name(world):
+    world.native("demo", "1.0", "libcublas.so.13")
+    for name, expected in (("libnccl.so", "fail"), ("libcublas.so.13", "unchecked")):
+        link = f"ln -s /opt/x.so /usr/lib/x86_64-linux-gnu/{name}"
+        (world.folder / "Dockerfile").write_text(
+            f"FROM {CUDA_12}\nRUN {link}\nRUN pip install demo\n"
+        )
+        assert verdicts(world.check("Dockerfile", image=None))["demo"] == expected

@@ -99,3 +99,10 @@ def test_a_newer_copy_that_a_dependency_preloads_beats_the_images(world):
 )
 def test_symbols_are_shown_by_their_qualified_name(symbol, shown):
     assert demangle(symbol) == shown
+
+
+def test_builds_for_several_releases_of_a_framework_need_only_one_that_fits(world):
+    world.add("torch", files={"torch/lib/libc10.so": library("libc10.so", defines=("torch_v2",))})
+    builds = {f"demo/lib{n}.so": library(None, "libc10.so", uses=(f"torch_v{n}",)) for n in (1, 2)}
+    world.add("demo", files=builds)
+    assert not world.check("demo", "torch").findings

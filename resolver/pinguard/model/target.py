@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import NamedTuple, Protocol
 
 from packaging.version import Version
@@ -10,6 +11,7 @@ from pinguard.model.distribution import Answer, Distribution, Want
 from pinguard.model.elf import Elf, Symbols, Unread
 from pinguard.model.gpu import Hardware
 from pinguard.model.mpi import Mpi
+from pinguard.model.sonames import gpu_vendor
 from pinguard.model.source import Source
 
 
@@ -108,6 +110,13 @@ class Doubt:
     """It also reaches CUDA and ROCm libraries."""
     ruled_out: frozenset[str] = frozenset()
     """Sonames that it does not reach: they are known to be absent."""
+    only: str | None = None
+    """The one file name that it reaches, if it is a link or a copy. `*` matches any text."""
+
+    def reaches(self, soname: str) -> bool:
+        if self.only is not None:
+            return fnmatchcase(soname, self.only)
+        return (self.gpu_libraries or not gpu_vendor(soname)) and soname not in self.ruled_out
 
 
 class Provenance(NamedTuple):

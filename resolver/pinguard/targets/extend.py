@@ -24,7 +24,9 @@ def extend(target: Target, build: Build) -> Target:
         target = replace(target, default_folders=(*added, *target.default_folders))
     for gap in build.gaps:
         if gap.system_libraries or gap.gpu_libraries:
-            target = add_doubt(target, Doubt(gap.reason, gap.source, gap.gpu_libraries))
+            target = add_doubt(
+                target, Doubt(gap.reason, gap.source, gap.gpu_libraries, only=gap.library)
+            )
     return target
 
 

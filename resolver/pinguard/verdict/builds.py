@@ -21,10 +21,14 @@ _ISOLATION = (
 
 def judge_build(subject: Distribution, environment: Environment, rules: Rules) -> Iterator[Finding]:
     target = environment.target
-    names = [rule.compiles_against for rule in rules.of(subject.name) if rule.compiles_against]
+    names = [
+        rule.compiles_against
+        for rule in rules.of(subject.name)
+        if rule.compiles_against and environment.switches.isdisjoint(rule.unless_variables)
+    ]
     if not names or subject.artifact is None or subject.artifact.is_wheel or target.rocm:
         return
-    if not target.nvcc_known or any(doubt.gpu_libraries for doubt in target.doubts):
+    if not target.nvcc_known or any(d.gpu_libraries and not d.only for d in target.doubts):
         return  # Another toolkit may have been installed.
     if target.nvcc is None:
         yield Finding(

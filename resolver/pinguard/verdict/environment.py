@@ -31,6 +31,8 @@ class Environment:
     """What came with the target and was then removed or upgraded."""
     gaps: tuple[Gap, ...] = ()
     """What else the build does, which may install further packages."""
+    switches: frozenset[str] = frozenset()
+    """The variables that are switched on for an install step."""
     _reach: dict[NormalizedName, frozenset[NormalizedName]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )

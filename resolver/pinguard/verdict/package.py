@@ -3,6 +3,7 @@
 docs/verdicts.md gives the steps and what each catches.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -132,12 +133,23 @@ class Assessor:
         states = sorted(map(self._state, groups), key=_rank)
         if not states or states[spare] is Verdict.OK:
             return
+        if not self._modules and self._is_only_a_store():
+            return
         blamed = [[*self._blame(g)] for g in groups if self._state(g) is states[spare]]
         # What blocks only a part, such as its GPU back end, is not why the whole cannot load.
         counts = Counter(kind for blames in blamed for kind in {_sort(b.fault) for b in blames})
         general = {kind for kind, count in counts.items() if count >= len(groups) - spare}
         for blames in blamed:
             yield from (b for b in blames if not general or _sort(b.fault) in general)
+
+    def _is_only_a_store(self) -> bool:
+        """A dependency with no Python, whose libraries matter only to what links against them."""
+        needed = any(self._subject.name in each for each in self._environment.dependencies.values())
+        site = self._subject.location or self._environment.target.python.site_packages[0]
+        if not needed or any(file.path.startswith(f"{site}/") for file in self._libraries):
+            return False
+        listing = self._evidence.listing(self._subject)
+        return isinstance(listing, tuple) and not python_files(listing)
 
     def _by_imports(self) -> Iterator[Blame]:
         troubled = {name for name, g in self._modules.items() if self._state(g) is not Verdict.OK}
@@ -165,8 +177,11 @@ class Assessor:
 
     def _by_symbols(self) -> Iterator[Blame]:
         """A missing symbol means a build for something else, however few files show it."""
-        groups = [*self._modules.values(), *([file] for file in self._libraries)]
-        for variants in groups:
+        # Libraries that differ only by a number are builds for several releases of a framework.
+        numbered = defaultdict(list)
+        for file in self._libraries:
+            numbered[re.sub("[0-9]+", "", file.member)].append(file)
+        for variants in (*self._modules.values(), *numbered.values()):
             if self._state(variants) is Verdict.OK:
                 continue
             for file in variants:

@@ -196,7 +196,7 @@ class Providers:
         ):
             return None  # An image's own folders never hold a wheel's private library.
         for each in self._target.doubts:
-            if (each.gpu_libraries or not gpu) and name not in each.ruled_out:
+            if each.reaches(name):
                 return f"{each.reason} ({each.source})" if each.source else each.reason
         return None
 

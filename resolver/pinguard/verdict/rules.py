@@ -40,6 +40,7 @@ class Rule:
     owns_libraries: tuple[str, ...] = ()
     brings_gpu_libraries: bool = False
     compiles_against: str = ""
+    unless_variables: tuple[str, ...] = ()
     build_picks: tuple[str, ...] = ()
 
 
