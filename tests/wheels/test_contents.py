@@ -196,3 +196,21 @@ def test_a_library_without_gpu_code_is_not_streamed_to_learn_that(topic):
     file, archive, _ = sparsely(library())
     assert not answer(archive, PATH, topic).architectures
     assert file.fetched < 500_000
+
+
+@pytest.mark.parametrize(
+    ("content", "is_unread"),
+    [
+        (b"", True),
+        (b"\x7fELG" + bytes(5000), True),
+        (b"version https://git-lfs.example.org/spec/v1\noid sha256:00\n", True),
+        (b"libreal.so.1", False),
+        (b"INPUT(-lreal)", False),
+        (b"\xcf\xfa\xed\xfe" + bytes(5000), False),
+    ],
+)
+def test_a_library_that_is_not_elf_is_unread_unless_it_is_plainly_something_else(
+    content, is_unread
+):
+    libraries = read(CountedFile(zipped({"pkg/core.so": content})))[1]
+    assert isinstance(libraries["pkg/core.so"], Unread) is is_unread

@@ -1,6 +1,7 @@
 """The facts about the files in a wheel. A broken file is `Unread`; a failed fetch is an error."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import suppress
@@ -15,7 +16,7 @@ from pinguard.elf.sections import section_headers
 from pinguard.elf.source import Bytes
 from pinguard.elf.symbols import read_symbols, symbols_of
 from pinguard.model.distribution import Answer, Topic
-from pinguard.model.elf import Elf, Symbols, Unread
+from pinguard.model.elf import Elf, ElfKind, Symbols, Unread
 from pinguard.model.errors import LimitError
 from pinguard.model.sonames import is_shared_object
 from pinguard.wheels.archive import Archive
@@ -29,6 +30,15 @@ _WORTH_FETCHING = 1 << 20
 """Compressed bytes. A dynamic segment that lies deeper is inferred."""
 _GAP = 32 << 10
 _LONGEST_REQUEST = 1 << 20
+_HEAD = 1024
+_HARMLESS = re.compile(
+    rb"""\x7fELF                                                    # GPU code or debug data
+    | [\xce\xcf]\xfa\xed\xfe | \xca\xfe\xba\xbe | MZ | !<arch> | \0asm  # for another loader
+    | [^\0]*(\.so|INPUT|GROUP|GNU\ ld)                             # a linker script or a link
+    """,
+    re.VERBOSE,
+)
+"""How a file starts that has a library's name, and is rightly none."""
 
 T = TypeVar("T")
 
@@ -109,7 +119,10 @@ def _facts(file: Bytes, path: str) -> Elf:
 
 
 def _confirmed(file: Bytes) -> Elf:
-    return read_elf(file, cheaply=_cheaply(file))
+    facts = read_elf(file, cheaply=_cheaply(file))
+    if facts.kind is ElfKind.OTHER and not _HARMLESS.match(file.read(0, _HEAD)):
+        raise InvalidElfError("it is not an ELF file" if file.size else "it is empty")
+    return facts
 
 
 def _cheaply(file: Bytes) -> Bytes:
