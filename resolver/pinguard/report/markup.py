@@ -8,7 +8,10 @@ import re
 
 from pinguard.report.page import inert
 
-_TOKEN = re.compile(r"(?<!\S)`(?P<quoted>[^`]+)`(?P<stop>[.,:;]?)(?!\S)|\S+")
+_COMMAND = r"(?:apt-get install|dnf install|apk add)(?: [\w+-]+(?:\.[\w+-]+)*)+"
+_TOKEN = re.compile(
+    rf"(?<!\S)(?:`(?P<quoted>[^`]+)`|(?P<command>{_COMMAND}))(?P<stop>[.,:;]?)(?!\S)|\S+"
+)
 # An underscore between two letters or digits is no emphasis.
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9]+(?:[-'_][A-Za-z0-9]+|\.(?:post|dev)?[0-9]+)*|[→·]")
 _OPENERS = "("
@@ -32,8 +35,8 @@ def cell(text: str) -> str:
 
 
 def _word(token: re.Match[str]) -> str:
-    if token["quoted"]:
-        return code(token["quoted"]) + token["stop"]
+    if whole := token["quoted"] or token["command"]:
+        return code(whole) + token["stop"]
     word = token[0]
     start = len(word) - len(word.lstrip(_OPENERS))
     core = word[start:].rstrip(_CLOSERS)

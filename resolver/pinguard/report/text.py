@@ -97,6 +97,7 @@ def _beyond_the_closing_line(report: TargetReport) -> list[Finding]:
         or finding.package not in named
         or finding.hint
         or finding.file
+        or finding.detail
     ]
 
 

@@ -115,4 +115,7 @@ class Finder:
                 hint=f"check the name; if the index is private, {LOGIN_HINT}",
             )
         if searched and self._missing.issuperset(searched):
-            raise PinguardError(f"{name} was not found: {searched[0]} does not exist")
+            raise PinguardError(
+                f"{name} was not found: {searched[0]} does not exist",
+                hint="check the path; an address must start with https:// or http://",
+            )
