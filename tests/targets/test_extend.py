@@ -214,3 +214,22 @@ def test_packages_lie_over_an_exact_target_and_leave_what_was_read():
     assert isinstance(find(target, "libexpat.so.1").facts, Elf)
     assert target.files.symbols(find(target, "libexpat.so.1").path).exports
     assert target.files.installed(target.python) == list(real.files.installed(real.python))
+
+
+@pytest.mark.parametrize(
+    ("package", "soname"),
+    [
+        ("git", "libnsl.so.1"),
+        ("libncurses5", "libncurses.so.5"),
+        ("libffi7", "libffi.so.7"),
+    ],
+)
+def test_an_older_number_stays_beside_the_one_that_ubuntu_usually_has(package, soname):
+    assert state(install(image("ubuntu:22.04"), package), soname) == "there"
+
+
+def test_python_is_no_longer_assumed_once_the_build_installs_it():
+    assert "assumed" in install(image(JAMMY), "git").notes[0]
+    target = install(image(JAMMY), "python3-pip")
+    assert target.notes == ()
+    assert ("Python", "3.10", "Dockerfile:3") in target.provenance

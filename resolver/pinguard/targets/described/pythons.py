@@ -68,6 +68,16 @@ def enter_environment(target: Target, prefix: str, *, isolated: bool) -> Target:
     return replace(target, python=replace(python, prefix=prefix, site_packages=folders))
 
 
+def confirm_python(target: Target, origin: str) -> Target:
+    """The distribution's python3, if it was only assumed, is now known to be installed."""
+    version = target.python.version
+    note = _assumption(target, version, "image")
+    if note not in target.notes:
+        return target
+    notes = tuple(each for each in target.notes if each != note)
+    return record(replace(target, notes=notes), "Python", version, origin)
+
+
 def distribution_python(target: Target) -> Version:
     return Version((release_of(target).facts or unknown_release().facts)["python"])
 

@@ -1,6 +1,6 @@
 """The libraries that Debian's packages bring, which also stand for Ubuntu's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pinguard.data import table
 from pinguard.model.sonames import gpu_vendor
@@ -32,7 +32,7 @@ def brought_by(target: Target, name: str, *, recommends: bool) -> list[set[str]]
     return [*lists, set()] if lists else []
 
 
-def add_from_suites(target: Target, lists: Sequence[set[str]]) -> Target:
+def add_from_suites(target: Target, lists: Sequence[set[str]], package: str = "") -> Target:
     """What all the lists have is there. The rest may be, and under any number."""
     release = release_of(target)
     sure, named = set.intersection(*lists), set.union(*lists)
@@ -40,8 +40,9 @@ def add_from_suites(target: Target, lists: Sequence[set[str]]) -> Target:
     bracketed = len(lists) == len(release.facts.get("suites", ())) and "older" not in release.facts
     unsure = named - sure if bracketed else named
     settled = _settled(release)
-    sure = {name for name in sure if family(name) not in settled}
-    sure |= {settled[family(name)] for name in named if family(name) in settled}
+    beside = {name for name in named if _keeps_its_number(name, settled, package)}
+    sure = {name for name in sure if family(name) not in settled} | beside
+    sure |= {settled[family(name)] for name in named - beside if family(name) in settled}
     # Debian's own copies of GPU libraries must not excuse a wheel for another toolkit.
     unsure = {name for name in unsure if family(name) not in settled and not gpu_vendor(name)}
     target = add_libraries(target, library_folder(target), sure)
@@ -57,6 +58,13 @@ def package_with(target: Target, soname: str) -> str | None:
     if settled == soname:
         return next(filter(None, owners), None)
     return owners[0] if all(owners) and settled is None else None
+
+
+def _keeps_its_number(soname: str, settled: Mapping[str, str], package: str) -> bool:
+    """It was asked for by name, or Debian has it beside the usual number, as with libtinfo5."""
+    usual = settled.get(family(soname), soname)
+    owners = ((owner(suite, soname), owner(suite, usual)) for suite in table("debian-bases"))
+    return usual != soname and any(own and (own == package or other) for own, other in owners)
 
 
 def _suites(release: Release) -> Sequence[str]:

@@ -33,6 +33,7 @@ def closure(suite: str, name: str, *, recommends: bool) -> set[str]:
     return sonames
 
 
+@cache
 def owner(suite: str, soname: str) -> str | None:
     digits, lines = _digest()
     rows = (_Row(*line.split("\t")) for line in lines if soname in line)

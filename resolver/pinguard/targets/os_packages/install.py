@@ -10,13 +10,14 @@ from pinguard.model.build import OsPackage
 from pinguard.model.target import Doubt, Target
 from pinguard.targets.described.distros import library_folder, release_of
 from pinguard.targets.described.files import add_aside, add_libraries, put_libraries, unsettle
-from pinguard.targets.described.pythons import distribution_python
+from pinguard.targets.described.pythons import confirm_python, distribution_python
 from pinguard.targets.described.remarks import add_doubt, record
 from pinguard.targets.described.system import compiler_runtime, glibc_parts
 from pinguard.targets.os_packages import debian
 from pinguard.targets.os_packages.vendors import install_vendor_package
 
 _PYTHON = re.compile(r"(lib)?python(3(?:\.\d+)?)(?:t64)?(?:-([a-z0-9]+))?", re.ASCII)
+_DISTRIBUTION_PYTHON = re.compile(r"python3(-.+)?|python-is-python3")
 _COMPILER = re.compile(r"(?:gcc|g\+\+|gfortran|libstdc\+\+|libgcc)-(\d{1,2})(?:-dev)?", re.ASCII)
 
 
@@ -69,6 +70,8 @@ def _with_apt(target: Target, package: OsPackage) -> Target | None:
     names = table("os-packages")["apt"].get(package.name)
     if names is None and (match := _PYTHON.fullmatch(package.name)):
         target, names = _with_python(target, match)
+    if _DISTRIBUTION_PYTHON.fullmatch(package.name):
+        target = confirm_python(target, str(package.source or "as asked"))
     target = _with_upgrades(target, package.name)
     if names is None and _COMPILER.fullmatch(package.name):
         known = debian.brought_by(target, package.name, recommends=False)
@@ -77,7 +80,7 @@ def _with_apt(target: Target, package: OsPackage) -> Target | None:
         lists = debian.brought_by(target, name, recommends=package.recommends)
         if not lists:
             return None
-        target = debian.add_from_suites(target, lists)
+        target = debian.add_from_suites(target, lists, name)
     return target
 
 
