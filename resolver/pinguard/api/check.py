@@ -9,14 +9,13 @@ from pinguard.api.options import Options
 from pinguard.api.results import target_report
 from pinguard.api.run import open_repository, require_judged, run_jobs, solver_for
 from pinguard.model.config import Config, Ignore
-from pinguard.model.errors import UnreachableError
+from pinguard.model.errors import PinguardError
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.project.text import read_text, shown
 from pinguard.solve.constraint_file import read_pins
 from pinguard.solve.mend import Mender
-from pinguard.solve.pins import moves_between, pins_for
-from pinguard.solve.probe import Prober
+from pinguard.solve.pins import moves_between
 from pinguard.solve.solver import Solution, Solver
 from pinguard.wheels.repository import Repository
 
@@ -44,7 +43,7 @@ def _check(
     require_judged(job, solution.outcome)
     try:
         report = _with_fix(solver, solution, job.options)
-    except UnreachableError as error:
+    except PinguardError as error:
         # The verdict stands without the fix.
         report = target_report(solution.outcome)
         report = replace(report, notes=(*report.notes, f"no fix was worked out: {error.message}"))
@@ -58,7 +57,7 @@ def _with_fix(solver: Solver, solution: Solution, options: Options) -> TargetRep
     mended = mending.solution.installation.versions
     return replace(
         target_report(solution.outcome, mender.hints),
-        constraints=tuple(pins_for(mending.vetoes, mended, Prober(solver, mending).versions)),
+        constraints=mending.pins,
         moves=moves_between(solution.installation.versions, mended),
     )
 

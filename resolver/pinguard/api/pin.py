@@ -18,19 +18,15 @@ from pinguard.api.run import open_repository, require_judged, run_jobs, solver_f
 from pinguard.atomic import write_atomically
 from pinguard.model.build import Demand, Step
 from pinguard.model.config import Config, Ignore
-from pinguard.model.errors import PinguardError, UnreachableError
-from pinguard.model.finding import Finding
+from pinguard.model.errors import PinguardError
 from pinguard.model.report import ConstraintFile, Pin, Report, TargetReport
 from pinguard.project import wiring_uv
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import TextFile, read_file, shown, source_of
 from pinguard.solve.constraint_file import read_pins, with_pins
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.lifting import Reviser, Revision
-from pinguard.solve.mend import Mender, Mending
-from pinguard.solve.pins import moves_between, pins_for, under
-from pinguard.solve.probe import Prober
-from pinguard.solve.solver import Solver
+from pinguard.solve.pinning import repin
+from pinguard.solve.pins import moves_between, under
 from pinguard.wheels.repository import Repository
 
 
@@ -93,40 +89,22 @@ def _pin(
     solver = solver_for(job, _unpinned(job, old), config, repository)
     start = solver.solve()
     require_judged(job, start.outcome)
-    mender = Mender(solver, start, allow_major=job.options.allow_major)
-    mending = mender.mend()
-    revision, avoided = _revise(solver, mending, old, job.options)
-    # What is reported is what an installer gets from the file, not what the search ended on.
-    final = solver.solve(under(revision.pins))
+    pinning = repin(solver, start, old, allow_major=job.options.allow_major)
+    final = pinning.solution
     was = start.installation
     with suppress(UnresolvableError):
         was = solver.dry_run.install(under(old))
-    added = tuple(each for each in revision.pins if each not in old)
-    after = with_pins(before, revision.pins)
+    added = tuple(each for each in pinning.pins if each not in old)
+    after = with_pins(before, pinning.pins)
     report = replace(
-        target_report(final.outcome, mender.hints),
-        avoided=avoided,
-        constraints=tuple(revision.pins),
+        target_report(final.outcome, pinning.hints),
+        avoided=pinning.avoided,
+        constraints=pinning.pins,
         moves=moves_between(was.versions, final.installation.versions),
-        file=ConstraintFile(job.output, before, after, added, tuple(revision.lifted)),
-        warnings=wiring_warnings(job, has_pins=bool(revision.pins)),
+        file=ConstraintFile(job.output, before, after, added, pinning.lifted),
+        warnings=wiring_warnings(job, has_pins=bool(pinning.pins)),
     )
     return report, start.outcome.ignored | final.outcome.ignored
-
-
-def _revise(
-    solver: Solver, mending: Mending, old: Sequence[Pin], options: Options
-) -> tuple[Revision, tuple[Finding, ...]]:
-    prober = Prober(solver, mending)
-    vetoes = [*mending.vetoes]
-    try:
-        vetoes += prober.look_back()
-    except UnreachableError:
-        if not options.offline_ok:
-            raise
-    new = pins_for(vetoes, mending.solution.installation.versions, prober.versions)
-    avoided = tuple(dict.fromkeys(veto.finding for veto in vetoes if veto.finding))
-    return Reviser(prober, mending, old).revise(new), avoided
 
 
 def _unpinned(job: Job, old: Sequence[Pin]) -> list[Step]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from pinguard.api.image_constraints import with_image_constraints
 from pinguard.api.jobs import Job, Plan
 from pinguard.api.options import Options
 from pinguard.api.results import judge_for, unused_ignores
@@ -29,10 +30,11 @@ def open_repository(options: Options) -> Repository:
 
 
 def solver_for(job: Job, steps: Sequence[Step], config: Config, repository: Repository) -> Solver:
+    build = with_image_constraints(replace(job.build, steps=tuple(steps)), job.target)
     return Solver(
         repository,
         judge_for(job.target, job.options, config, repository.answers),
-        [with_index_options(step, job.options) for step in steps],
+        [with_index_options(step, job.options) for step in build.steps],
         job.build.gaps,
         offline_ok=job.options.offline_ok,
     )

@@ -1,6 +1,6 @@
 """The releases that could meet a requirement, in the order in which pip would try them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from packaging.specifiers import SpecifierSet
@@ -9,7 +9,7 @@ from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 from pinguard.model.artifact import Artifact, Metadata
-from pinguard.model.build import Indexes, Step
+from pinguard.model.build import Demand, Indexes, Step
 from pinguard.model.distribution import Distribution
 from pinguard.solve.graph import is_exact
 from pinguard.solve.markers import Markers
@@ -54,6 +54,14 @@ class Shelf:
                 if demand.hashes:
                     self._hashes[name] = demand.hashes
         self._best: dict[tuple[NormalizedName, Version, bool], Artifact | None] = {}
+
+    def applying(self, demands: Iterable[Demand], names: Container[NormalizedName]) -> list[Demand]:
+        return [
+            demand
+            for demand in demands
+            if canonicalize_name(demand.requirement.name) in names
+            and self.markers.applies(demand.requirement)
+        ]
 
     def indexes(self, name: NormalizedName) -> Indexes:
         return self._indexes.get(name, self.step.indexes)

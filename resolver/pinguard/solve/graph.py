@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
@@ -70,7 +71,9 @@ class Dependencies:
 class Graph:
     edges: Mapping[NormalizedName, tuple[Edge, ...]]
     demands: Mapping[NormalizedName, Demand]
-    """The user's last word on each name."""
+    """The user's firmest word on each name, and of those the last."""
+    extras: Mapping[NormalizedName, set[str]]
+    """Those that are asked of each package, by the user or by another package."""
     parents: Mapping[NormalizedName, NormalizedName]
     """On a shortest way from a demand."""
     guessed: frozenset[NormalizedName]
@@ -89,36 +92,62 @@ class Graph:
 
     def lockstep(self, name: NormalizedName) -> list[NormalizedName]:
         """The packages that hold it at this release, by an unbroken chain of `==`."""
-        found = [name]
+        return self._above([name], lambda edge: not edge.guessed and is_fixed(edge.requirement))
+
+    def dependents(self, names: Iterable[NormalizedName]) -> list[NormalizedName]:
+        return self._above(list(names), lambda _: True)
+
+    def _above(
+        self, names: list[NormalizedName], counts: Callable[[Edge], bool]
+    ) -> list[NormalizedName]:
+        found, seen = [*names], set(names)
         for child in found:
-            found += [
-                parent
-                for parent, edges in self.edges.items()
-                if parent not in found
-                and any(
-                    e.name == child and not e.guessed and is_fixed(e.requirement) for e in edges
-                )
-            ]
-        return found[1:]
+            for parent, edge in self._incoming.get(child, ()):
+                if parent not in seen and counts(edge):
+                    seen.add(parent)
+                    found.append(parent)
+        return found[len(names) :]
+
+    @cached_property
+    def _incoming(self) -> Mapping[NormalizedName, list[tuple[NormalizedName, Edge]]]:
+        incoming = defaultdict(list)
+        for parent, edges in self.edges.items():
+            for edge in edges:
+                incoming[edge.name].append((parent, edge))
+        return incoming
 
 
 def build_graph(
     packages: Mapping[NormalizedName, Metadata], demands: Iterable[Demand], known: Dependencies
 ) -> Graph:
+    def stands(name: NormalizedName, wanted: Requirement) -> bool:
+        """False where a later step has replaced the release that it brought."""
+        return wanted.specifier.contains(packages[name].version, prereleases=True)
+
+    def weight(name: NormalizedName, demand: Demand) -> tuple[bool, bool]:
+        return stands(name, demand.requirement), is_fixed(demand.requirement)
+
     named = [(canonicalize_name(demand.requirement.name), demand) for demand in demands]
-    edges = _edges(packages, named, known)
-    roots = {name: demand for name, demand in named if name in packages}
+    edges, extras = _edges(packages, named, known)
+    roots: dict[NormalizedName, Demand] = {}
+    for name, demand in named:
+        if name in packages and weight(name, demand) >= weight(name, roots.get(name, demand)):
+            roots[name] = demand
     parents: dict[NormalizedName, NormalizedName] = {}
-    certain = _walk(roots, edges, parents, guesses=False)
-    reached = _walk(certain, edges, parents, guesses=True)
-    return Graph(edges, roots, parents, frozenset(reached) - frozenset(certain))
+    current = [name for name, demand in roots.items() if stands(name, demand.requirement)]
+    current = _walk(
+        current, edges, parents, lambda e: not e.guessed and stands(e.name, e.requirement)
+    )
+    certain = _walk([*current, *roots], edges, parents, lambda edge: not edge.guessed)
+    reached = _walk(certain, edges, parents, lambda _: True)
+    return Graph(edges, roots, extras, parents, frozenset(reached) - frozenset(certain))
 
 
 def _edges(
     packages: Mapping[NormalizedName, Metadata],
     named: Iterable[tuple[NormalizedName, Demand]],
     known: Dependencies,
-) -> dict[NormalizedName, tuple[Edge, ...]]:
+) -> tuple[dict[NormalizedName, tuple[Edge, ...]], dict[NormalizedName, set[str]]]:
     extras: dict[NormalizedName, set[str]] = defaultdict(set)
     for name, demand in named:
         extras[name].update(map(canonicalize_name, demand.requirement.extras))
@@ -132,21 +161,20 @@ def _edges(
             if new and edge.name in packages:
                 extras[edge.name] |= new
                 pending.append(edge.name)
-    return edges
+    return edges, extras
 
 
 def _walk(
     start: Iterable[NormalizedName],
     edges: Mapping[NormalizedName, tuple[Edge, ...]],
     parents: dict[NormalizedName, NormalizedName],
-    *,
-    guesses: bool,
+    follows: Callable[[Edge], bool],
 ) -> list[NormalizedName]:
-    order = list(start)
+    order = list(dict.fromkeys(start))
     seen = set(order)
     for name in order:
         for edge in edges[name]:
-            if edge.name in edges and edge.name not in seen and (guesses or not edge.guessed):
+            if edge.name in edges and edge.name not in seen and follows(edge):
                 seen.add(edge.name)
                 order.append(edge.name)
                 parents[edge.name] = name

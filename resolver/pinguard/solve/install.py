@@ -1,23 +1,25 @@
 """What a build's steps leave installed, worked out without installing anything."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 
-from packaging.utils import NormalizedName, canonicalize_name
+from packaging.specifiers import SpecifierSet
+from packaging.utils import NormalizedName
 from packaging.version import Version
 from resolvelib import BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
 
 from pinguard.model.build import Demand, Gap, Step
 from pinguard.model.distribution import Distribution
-from pinguard.model.errors import LimitError
+from pinguard.model.errors import LimitError, UnreachableError
 from pinguard.model.target import Target
 from pinguard.solve.candidates import Choice, Shelf
 from pinguard.solve.explain import explain
 from pinguard.solve.graph import Dependencies
 from pinguard.solve.lookahead import Lookahead
 from pinguard.solve.provider import Candidate, Key, Need, Provider
-from pinguard.solve.restrictions import Restrictions
+from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.solve.straight import first_choices
 from pinguard.solve.tags import tag_ranks
 from pinguard.wheels.repository import Repository
@@ -31,11 +33,15 @@ class Installation:
     """Everything that is there in the end, in the order of installation."""
     touched: frozenset[NormalizedName]
     """What the steps installed, or found already there."""
+    history: frozenset[Release]
+    """Every release that a step settled on, also those that a later one replaced."""
     demands: tuple[Demand, ...]
+    constraints: tuple[Demand, ...]
+    """The user's constraints and overrides that bear on a package."""
     replaced: tuple[Distribution, ...]
     gaps: tuple[Gap, ...]
 
-    @property
+    @cached_property
     def versions(self) -> dict[NormalizedName, Version]:
         return {name: self.choices[name].version for name in sorted(self.touched)}
 
@@ -53,7 +59,6 @@ class DryRun:
     ) -> None:
         """`fresh` is taken from the index even if the target has it."""
         self._fresh = fresh
-        self.repository = repository
         self._target = target
         self._dependencies = dependencies
         self._offline_ok = offline_ok
@@ -64,37 +69,54 @@ class DryRun:
     def install(self, restrictions: Restrictions) -> Installation:
         present = {n: Choice(n, d.version, None, d) for n, d in self._preinstalled.items()}
         present = {name: choice for name, choice in present.items() if name != self._fresh}
-        touched: set[NormalizedName] = set()
+        history: set[Release] = set()
         demands: list[Demand] = []
+        constraints: list[Demand] = []
         gaps: dict[NormalizedName, Gap] = {}
         projects: frozenset[NormalizedName] = frozenset()
         for shelf in self.shelves:
             step = shelf.step
             projects = projects.difference(step.removes).union(step.projects)
             present = {name: c for name, c in present.items() if name not in step.removes}
-            asked = [each for each in step.demands if shelf.markers.applies(each.requirement)]
-            chosen, skipped = self._resolve(shelf, asked, present, restrictions, projects)
-            stays = (
-                () if step.sync else [n for n in present if n not in chosen and n not in skipped]
-            )
-            present = {**{name: present[name] for name in stays}, **chosen}
-            touched |= chosen.keys()
-            demands += (d for d in asked if canonicalize_name(d.requirement.name) in chosen)
+            chosen, skipped = self._resolve(shelf, present, restrictions, projects)
+            stays = {n: c for n, c in present.items() if n not in chosen and n not in skipped}
+            present = chosen if step.sync else {**stays, **chosen}
+            history.update(Release(name, choice.version) for name, choice in chosen.items())
+            demands += shelf.applying(step.demands, chosen)
+            constraints += shelf.applying((*step.constraints, *step.overrides), chosen)
             gaps.update(skipped)
         kept = {choice.preinstalled for choice in present.values()}
-        replaced = tuple(each for each in self._preinstalled.values() if each not in kept)
         return Installation(
-            present,
-            frozenset(touched & present.keys()),
-            tuple(demands),
-            replaced,
-            (*gaps.values(),),
+            choices=present,
+            touched=frozenset(release.name for release in history if release.name in present),
+            history=frozenset(history),
+            demands=tuple(demands),
+            constraints=tuple(constraints),
+            replaced=tuple(each for each in self._preinstalled.values() if each not in kept),
+            gaps=tuple(gaps.values()),
         )
+
+    def offered(
+        self, name: NormalizedName, installation: Installation, *, allowed: bool = False
+    ) -> Iterator[Version]:
+        """What the target can install, newest first; with `allowed`, only what the user allows."""
+        choice = installation.choices.get(name)
+        shelf = next((s for s in self.shelves if choice and s.step is choice.step), None)
+        shelf = shelf or next(s for s in reversed(self.shelves) if s.step.demands)
+        own = shelf.applying((*shelf.step.demands, *shelf.step.constraints), [name])
+        own = own if allowed else []
+        if any(demand.requirement.url for demand in own):
+            return
+        specifier = SpecifierSet(",".join(str(demand.requirement.specifier) for demand in own))
+        try:
+            yield from (each.version for each in shelf.choices(name, specifier))
+        except UnreachableError:
+            if not self._offline_ok:
+                raise
 
     def _resolve(
         self,
         shelf: Shelf,
-        demands: Sequence[Demand],
         present: Mapping[NormalizedName, Choice],
         restrictions: Restrictions,
         met: frozenset[NormalizedName],
@@ -109,20 +131,21 @@ class DryRun:
                 met,
                 offline_ok=self._offline_ok,
             )
-            needs = [need for each in demands for need in provider.needs(each.requirement, each)]
-            found = first_choices(needs, provider) or self._search(needs, provider)
+            needs = provider.roots()
+            found = first_choices(needs, provider) or search(needs, provider, self._target)
         chosen = {key.name: each.choice for key, each in found.items() if each.choice}
         return chosen, {name: gap for name, gap in provider.gaps.items() if name not in chosen}
 
-    def _search(self, needs: Sequence[Need], provider: Provider) -> Mapping[Key, Candidate]:
-        rounds = MAX_BACKTRACKING_ROUNDS + len(needs)
-        try:
-            return Resolver(provider, BaseReporter()).resolve(needs, max_rounds=rounds).mapping
-        except ResolutionImpossible as error:
-            raise explain(list(error.causes), provider, self._target) from None
-        except ResolutionTooDeep:
-            raise LimitError(
-                f"no solution was found in {rounds} rounds of the resolver",
-                hint="give lower bounds to the requirements that have none",
-                source=provider.shelf.step.source,
-            ) from None
+
+def search(needs: Sequence[Need], provider: Provider, target: Target) -> Mapping[Key, Candidate]:
+    rounds = MAX_BACKTRACKING_ROUNDS + len(needs)
+    try:
+        return Resolver(provider, BaseReporter()).resolve(needs, max_rounds=rounds).mapping
+    except ResolutionImpossible as error:
+        raise explain(list(error.causes), provider, target) from None
+    except ResolutionTooDeep:
+        raise LimitError(
+            f"no solution was found in {rounds} rounds of the resolver",
+            hint="give lower bounds to the requirements that have none",
+            source=provider.shelf.step.source,
+        ) from None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -41,7 +40,7 @@ class Markers:
             if (text, extra) not in self._known:
                 try:
                     holds = marker.evaluate({**self._values, "extra": extra})
-                except (UndefinedComparison, UndefinedEnvironmentName):
+                except (ValueError, KeyError):  # A comparison or a name that has no meaning.
                     holds = False
                 self._known[text, extra] = holds
             if self._known[text, extra]:

@@ -1,7 +1,7 @@
 """From vetoes to the lines of a constraint file: holes, and caps."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 
 from packaging.specifiers import SpecifierSet
@@ -9,25 +9,36 @@ from packaging.utils import NormalizedName
 from packaging.version import Version
 
 from pinguard.model.report import Move, Pin
+from pinguard.solve.install import DryRun, Installation
 from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.solve.vetoes import Veto
 
 Versions = Mapping[NormalizedName, Version]
 
 
-def pins_for(
-    vetoes: Iterable[Veto], chosen: Versions, offered: Callable[[NormalizedName], Iterable[Version]]
-) -> list[Pin]:
+def pins_for(vetoes: Iterable[Veto], installation: Installation, dry_run: DryRun) -> list[Pin]:
+    chosen = installation.versions
     excluded: dict[NormalizedName, dict[Version, str]] = defaultdict(dict)
+    failing = set()
     for veto in vetoes:
         for release, reason in _exclusions(veto, chosen):
             excluded[release.name].setdefault(release.version, reason)
-    pins = (
+            if veto.finding:
+                failing.add(release)
+    pins = []
+    for name, reasons in excluded.items():
+        pins += [Pin(name, f"!={version}", reason) for version, reason in reasons.items()]
+        newest = takewhile(reasons.__contains__, dry_run.offered(name, installation))
+        # Two or more failing releases with none newer that passes are a move, not a slip.
+        run = [version for version in newest if Release(name, version) in failing]
+        # `<` takes no local part, and naming a pre-release in it would let all pre-releases in.
+        if len(run) > 1 and not run[-1].is_prerelease:
+            pins.append(Pin(name, f"<{run[-1].public}", f"from {run[-1]} on: {reasons[run[-1]]}"))
+    return tidy(
         pin
-        for name, reasons in excluded.items()
-        for pin in _lines(name, reasons, offered(name), chosen.get(name))
+        for pin in pins
+        if pin.name not in chosen or not excludes(pin, Release(pin.name, chosen[pin.name]))
     )
-    return sorted(pins, key=pin_order)
 
 
 def _exclusions(veto: Veto, chosen: Versions) -> Iterator[tuple[Release, str]]:
@@ -42,31 +53,34 @@ def _exclusions(veto: Veto, chosen: Versions) -> Iterator[tuple[Release, str]]:
             yield side, veto.reason
 
 
-def _lines(
-    name: NormalizedName,
-    reasons: Mapping[Version, str],
-    offered: Iterable[Version],
-    chosen: Version | None,
-) -> Iterator[Pin]:
-    def spares_chosen(specifier: str) -> bool:
-        return chosen is None or SpecifierSet(specifier).contains(chosen, prereleases=True)
-
-    # Two or more failing releases with none newer that passes are a move, not a slip.
-    run = list(takewhile(reasons.__contains__, offered))
-    # `<` takes no local part, and naming a pre-release in it would let all pre-releases in.
-    cap = f"<{run[-1].public}" if len(run) > 1 and not run[-1].is_prerelease else None
-    if cap and spares_chosen(cap):
-        yield Pin(name, cap, f"from {run[-1]} on: {reasons[run[-1]]}")
-    else:
-        run = []
-    for version, reason in reasons.items():
-        if (not run or version < run[-1]) and spares_chosen(f"!={version}"):
-            yield Pin(name, f"!={version}", reason)
+def excludes(pin: Pin, release: Release) -> bool:
+    specifier = SpecifierSet(pin.specifier)
+    return pin.name == release.name and not specifier.contains(release.version, prereleases=True)
 
 
-def pin_order(pin: Pin) -> tuple[str, list[tuple[Version, str]]]:
-    parts = ((Version(s.version.rstrip(".*")), s.operator) for s in SpecifierSet(pin.specifier))
-    return pin.name, sorted(parts)
+def is_cap(pin: Pin) -> bool:
+    return pin.specifier.startswith("<")
+
+
+def covers(pin: Pin, other: Pin) -> bool:
+    """It excludes all that the other does."""
+    if pin.name != other.name or not is_cap(pin):
+        return str(pin) == str(other)
+    return _version(pin) <= _version(other)
+
+
+def tidy(pins: Iterable[Pin], old: Iterable[Pin] = ()) -> list[Pin]:
+    """Sorted, with none that another covers. An old line keeps its reason, and so its bytes."""
+    kept = {str(pin): pin for pin in old}
+    result: list[Pin] = []
+    for pin in sorted(pins, key=lambda pin: (pin.name, _version(pin), not is_cap(pin))):
+        if not (result and covers(result[-1], pin)):
+            result.append(kept.get(str(pin), pin))
+    return result
+
+
+def _version(pin: Pin) -> Version:
+    return Version(pin.specifier.lstrip("!=<").removesuffix(".*"))
 
 
 def under(pins: Iterable[Pin]) -> Restrictions:

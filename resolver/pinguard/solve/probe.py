@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import NormalizedName, canonicalize_name
+from packaging.utils import NormalizedName
 from packaging.version import Version
 
 from pinguard.model.errors import LimitError
@@ -27,18 +27,7 @@ class Prober:
         self._solution = mending.solution
 
     def versions(self, name: NormalizedName, *, allowed: bool = False) -> Iterator[Version]:
-        """What the target can install, newest first; with `allowed`, only what the user allows."""
-        choice = self._solution.installation.choices.get(name)
-        shelves = self._solver.dry_run.shelves
-        shelf = next((s for s in shelves if choice and s.step is choice.step), shelves[-1])
-        specifier = SpecifierSet()
-        for demand in (*shelf.step.demands, *shelf.step.constraints) if allowed else ():
-            wanted = demand.requirement
-            if canonicalize_name(wanted.name) == name and shelf.markers.applies(wanted):
-                if wanted.url:
-                    return
-                specifier &= wanted.specifier
-        yield from (each.version for each in shelf.choices(name, specifier))
+        return self._solver.dry_run.offered(name, self._solution.installation, allowed=allowed)
 
     def probe(self, release: Release, *, alone: bool) -> Solution | None:
         """The mended set, with this release in it and whatever must move along."""
@@ -53,14 +42,14 @@ class Prober:
             solution = self._solver.solve(replace(restrictions, specifiers=exactly), only=only)
         except (UnresolvableError, LimitError):
             return None
-        return solution if solution.installation.versions.get(release.name) else None
+        return solution if release.name in solution.installation.touched else None
 
     def look_back(self) -> Iterator[Veto]:
         """A later conflict can send pip below the chosen release, so those must load too."""
-        choices = self._solution.installation.choices
-        for name in sorted(self._solution.outcome.uses_image_gpu):
+        choices, outcome = self._solution.installation.choices, self._solution.outcome
+        for name in sorted(outcome.uses_image_gpu - outcome.graph.guessed):
             chosen = choices[name]
-            if chosen.artifact is None or name in self._solution.outcome.graph.guessed:
+            if chosen.artifact is None:
                 continue
             older = (v for v in self.versions(name, allowed=True) if v < chosen.version)
             for version in islice(older, LOOK_BACK):

@@ -10,18 +10,17 @@ from typing import Any, NamedTuple
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
-from packaging.version import Version
 from resolvelib import AbstractProvider
 from resolvelib.structs import RequirementInformation
 
-from pinguard.model.artifact import Artifact, Metadata
+from pinguard.model.artifact import Artifact
 from pinguard.model.build import Demand, Gap, Installer
 from pinguard.model.errors import UnreachableError
 from pinguard.model.text import one_line
 from pinguard.solve.candidates import Choice, Shelf
 from pinguard.solve.graph import Dependencies, is_exact
 from pinguard.solve.lookahead import Lookahead
-from pinguard.solve.restrictions import MAX_WALK, Release, Restrictions
+from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.wheels.metadata import InvalidMetadataError
 
 _ANY = SpecifierSet()
@@ -97,7 +96,11 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
                 found[canonicalize_name(demand.requirement.name)].append(demand)
         return found
 
-    def needs(self, requirement: Requirement, demand: Demand | None = None) -> Iterator[Need]:
+    def roots(self) -> list[Need]:
+        asked = (d for d in self._step.demands if self.shelf.markers.applies(d.requirement))
+        return [need for demand in asked for need in self._needs(demand.requirement, demand)]
+
+    def _needs(self, requirement: Requirement, demand: Demand | None = None) -> Iterator[Need]:
         name = canonicalize_name(requirement.name)
         if name in self._met:
             return
@@ -216,14 +219,11 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
 
     def _restricted(self, name: NormalizedName, choices: Iterable[Choice]) -> Iterator[Choice]:
         restrictions = self._restrictions
-        anchor = restrictions.anchors.get(name)
         walked = 0
         for choice in choices:
-            if anchor and choice.version < anchor.version:
-                walked += 1
-                crossed = _major(choice.version) != _major(anchor.version)
-                if walked > MAX_WALK or (crossed and not restrictions.allow_major):
-                    return
+            walked += choice.version < restrictions.anchors.get(name, choice.version)
+            if restrictions.is_too_far(name, choice.version, walked):
+                return
             if Release(name, choice.version) not in restrictions.banned:
                 yield choice
 
@@ -245,9 +245,11 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
             if not self._offline_ok:
                 raise
             return []
-        if reason := choice.artifact and self._unusable(metadata, extras):
+        release = Release(choice.name, choice.version)
+        if choice.artifact and not self.shelf.markers.supports(metadata.requires_python):
+            reason = f"{release} requires Python {metadata.requires_python}"
             return [Need(Key(UNUSABLE), reason=reason)]
-        needs = list(self._pair_sides(Release(choice.name, choice.version)))
+        needs = list(self._pair_sides(release))
         if extras:
             needs.append(Need(Key(choice.name), SpecifierSet(f"==={choice.version}")))
         for edge in () if self._step.no_deps else self._dependencies.of(metadata, extras):
@@ -256,19 +258,10 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
                 replace(need, specifier=SpecifierSet(f"==={choice.version}"))
                 if edge.name == choice.name
                 else need
-                for need in self.needs(edge.requirement)
+                for need in self._needs(edge.requirement)
                 if need.key != candidate.key
             )
         return needs
-
-    def _unusable(self, metadata: Metadata, extras: frozenset[str]) -> str | None:
-        release = Release(metadata.name, metadata.version)
-        if not self.shelf.markers.supports(metadata.requires_python):
-            return f"{release} requires Python {metadata.requires_python}"
-        anchor = self._restrictions.anchors.get(metadata.name)
-        if anchor and (lost := (extras & anchor.extras) - metadata.extras):
-            return f"{release} has no extra {min(lost)}"
-        return None
 
     def _pair_sides(self, release: Release) -> Iterator[Need]:
         """A virtual package for each pair, of which the two sides need different versions."""
@@ -285,7 +278,3 @@ def _meets(candidate: Candidate, need: Need) -> bool:
     if need.direct and need.direct != choice.artifact:
         return False
     return need.specifier.contains(choice.version, prereleases=True)
-
-
-def _major(version: Version) -> tuple[int, int]:
-    return version.epoch, version.major

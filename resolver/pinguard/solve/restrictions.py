@@ -8,8 +8,6 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName
 from packaging.version import Version
 
-from pinguard.model.artifact import Metadata
-
 MAX_WALK = 20
 
 
@@ -27,6 +25,12 @@ class Restrictions:
     banned: frozenset[Release] = frozenset()
     pairs: tuple[tuple[Release, Release], ...] = ()
     """Never both. The first is decided first, so that the second gives way."""
-    anchors: Mapping[NormalizedName, Metadata] = field(default_factory=dict)
+    anchors: Mapping[NormalizedName, Version] = field(default_factory=dict)
     """The release from which a walk back started; it may not stray far from it."""
     allow_major: bool = False
+
+    def is_too_far(self, name: NormalizedName, version: Version, walked: int) -> bool:
+        """`walked` counts the releases from below the anchor down to this one."""
+        anchor = self.anchors.get(name, version)
+        crossed = (version.epoch, version.major) < (anchor.epoch, anchor.major)
+        return walked > MAX_WALK or (crossed and not self.allow_major)

@@ -9,13 +9,20 @@ from pinguard.model.build import Gap, Step
 from pinguard.solve.install import DryRun, Installation
 from pinguard.solve.outcome import Judge, Outcome
 from pinguard.solve.restrictions import Restrictions
-from pinguard.wheels.repository import Repository
+from pinguard.wheels.repository import BUILT_FROM_SOURCE, Repository
 
 
 @dataclass(frozen=True)
 class Solution:
     installation: Installation
     outcome: Outcome
+
+    @property
+    def out_of_reach(self) -> set[object]:
+        """What could not be looked up or fetched, so that what it needs is unknown."""
+        files = (d for d in self.outcome.distributions.values() if d.artifact)
+        unread = (each.artifact for each in files if each.unread not in (None, BUILT_FROM_SOURCE))
+        return {*unread, *(gap.package for gap in self.installation.gaps)}
 
 
 class Solver:
@@ -37,7 +44,7 @@ class Solver:
         self._repository = repository
         self._gaps = gaps
         self._partial = partial
-        self._solutions: dict[object, Solution] = {}
+        self._outcomes: dict[object, Outcome] = {}
 
     def solve(
         self,
@@ -48,10 +55,10 @@ class Solver:
         """With `only`, the other packages are no more than neighbours."""
         installation = self.dry_run.install(restrictions or Restrictions())
         subjects = installation.touched if only is None else installation.touched & set(only)
-        key = (frozenset(installation.choices.values()), subjects)
-        if key not in self._solutions:
-            self._solutions[key] = Solution(installation, self._judge(installation, subjects))
-        return self._solutions[key]
+        key = (frozenset(installation.choices.values()), subjects, installation.gaps)
+        if key not in self._outcomes:
+            self._outcomes[key] = self._judge(installation, subjects)
+        return Solution(installation, self._outcomes[key])
 
     def _judge(self, installation: Installation, subjects: frozenset[NormalizedName]) -> Outcome:
         choices = installation.choices.values()

@@ -31,8 +31,11 @@ def veto_of(
     solution: Solution, name: NormalizedName, reason: str, finding: Finding | None = None
 ) -> Veto:
     graph = solution.outcome.graph
-    holders = (release_of(solution, each) for each in graph.lockstep(name) if each in graph.demands)
-    return Veto(release_of(solution, name), reason, finding, lockstep=tuple(holders))
+    release = release_of(solution, name)
+    # A parent's `==` may well allow another local build of the same release.
+    parents = () if release.version.local else graph.lockstep(name)
+    holders = (release_of(solution, each) for each in parents if each in graph.demands)
+    return Veto(release, reason, finding, lockstep=tuple(holders))
 
 
 def veto_for(finding: Finding, solution: Solution, *, move_partner: bool = False) -> Veto:
@@ -55,15 +58,18 @@ def veto_for(finding: Finding, solution: Solution, *, move_partner: bool = False
 
 
 def restrictions_for(vetoes: Iterable[Veto], start: Solution, *, allow_major: bool) -> Restrictions:
-    """No vetoed release or pair; and neither those nor the user's own stray far from `start`."""
-    banned, pairs = set(), []
-    anchored = set(start.outcome.graph.demands)
+    """No vetoed release or pair; and nothing that is moved by choice strays far from `start`."""
+    banned, pairs, moved = set(), [], set()
     for veto in vetoes:
-        anchored.add(veto.release.name)
+        moved.add(veto.release.name)
         if veto.beside and veto.negotiable:
             pairs.append((veto.beside, veto.release))
-            anchored.add(veto.beside.name)
+            moved.add(veto.beside.name)
         else:
             banned.add(veto.release)
-    anchors = {n: d.metadata for n, d in start.outcome.distributions.items() if n in anchored}
+    graph, versions = start.outcome.graph, start.installation.versions
+    parents = {name for name in graph.dependents(moved) if not graph.lockstep(name)}
+    anchors = {
+        name: versions[name] for name in versions.keys() & {*graph.demands, *moved, *parents}
+    }
     return Restrictions({}, frozenset(banned), tuple(pairs), anchors, allow_major)
