@@ -14,7 +14,18 @@ from pinguard.cli.help import HelpfulCommand
 from pinguard.cli.tuning import tune_process
 from pinguard.model.errors import PinguardError
 
-COMMANDS = ("check", "pin", "releases", "inspect", "info", "init", "snapshot", "bundle", "cache")
+COMMANDS = (
+    "check",
+    "pin",
+    "releases",
+    "inspect",
+    "info",
+    "init",
+    "pr",
+    "snapshot",
+    "bundle",
+    "cache",
+)
 """Each is a module of this folder, with `EXAMPLES` and a function of its own name.
 
 The function returns the exit code, or None for success.

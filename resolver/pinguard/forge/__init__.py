@@ -1,0 +1,1 @@
+"""Git, and the pull requests of GitHub, GitLab and Gitea."""
