@@ -1,0 +1,66 @@
+name: pinguard
+description: Find the wheels that will not load on your image, and open pull requests that skip them
+inputs:
+  command:
+    description: "`check` annotates what will not load; `pr` keeps the pull requests current"
+    default: check
+  arguments:
+    description: The inputs and options. Quotes work as in a shell, and nothing is expanded
+    default: "."
+  working-directory:
+    description: Where the command runs
+    default: "."
+  python-version:
+    description: The Python on which pinguard runs. It matters only when pip-compile refreshes a file
+    default: "3.12"
+  token:
+    description: For `pr`. It needs to write contents and pull requests
+    default: ${{ github.token }}
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: ${{ inputs.python-version }}
+        update-environment: false
+    - name: Install pinguard
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/pinguard"
+        "$RUNNER_TEMP/pinguard/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+    - id: cache
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ runner.temp }}/pinguard-cache
+        # An entry cannot be replaced, so each run saves a new one and starts from the latest.
+        key: pinguard-${{ github.run_id }}-${{ github.run_attempt }}-${{ github.job }}
+        restore-keys: pinguard-
+    - name: Run pinguard
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PINGUARD_COMMAND: ${{ inputs.command }}
+        PINGUARD_ARGUMENTS: ${{ inputs.arguments }}
+        GITHUB_TOKEN: ${{ inputs.command == 'pr' && inputs.token || '' }}
+        PINGUARD_CACHE_DIR: ${{ runner.temp }}/pinguard-cache
+      run: |
+        "$RUNNER_TEMP/pinguard/bin/python" -I - <<'END'
+        import os, shlex, sys
+        from pinguard.cli.main import main
+
+        commands = {"check": ["check", "--format", "github"], "pr": ["pr"]}
+        try:
+            words = commands[os.environ["PINGUARD_COMMAND"]]
+            words += shlex.split(os.environ["PINGUARD_ARGUMENTS"])
+        except (KeyError, ValueError):
+            sys.exit("error: `command` is check or pr, and each quote in `arguments` is closed")
+        sys.exit(main(words))
+        END
+    - if: ${{ !cancelled() && steps.cache.outcome == 'success' }}
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/pinguard-cache
+        key: ${{ steps.cache.outputs.cache-primary-key }}
