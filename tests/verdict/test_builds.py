@@ -1,6 +1,6 @@
 """Packages that compile at install time."""
 
-from tests.kit.world import SLIM, failures, library, versions
+from tests.kit.world import SLIM, failures, library, module, versions
 
 
 def torch(world, version, cuda):
@@ -56,3 +56,12 @@ def test_replacing_an_images_own_build_is_a_finding(world):
     assert versions(world.check("demo", image=image))["torch"].startswith("2.7.0a0")
     kinds = [finding.kind for finding in world.check("torch==2.1", image=image).findings]
     assert "build-mismatch" in kinds
+
+
+def test_a_wheel_whose_libraries_are_all_for_another_machine_is_not_ok(world):
+    files = {"demo/core.so": module("core")}
+    world.add("demo", files=files, tag="py3-none-manylinux_2_17_aarch64")
+    (finding,) = world.check("demo", arch="aarch64").findings
+    assert (finding.kind, finding.severity) == ("build-mismatch", "warn")
+    world.add("pure", files={"pure/helper.so": library("helper.so")}, tag="py3-none-any")
+    assert not world.check("pure", arch="aarch64").findings

@@ -85,6 +85,7 @@ def test_with_no_module_it_fails_when_every_library_of_its_own_is_blocked(world)
 def test_gpu_back_ends_that_are_all_for_another_cuda_get_a_warning(world):
     image = "nvidia/cuda:12.9.0-runtime-ubuntu24.04"
     files = {**modules(1, 0), "demo/libcu11.so": library("libcu11.so", "libcudart.so.11.0")}
+    files["demo/libhip.so"] = library("libhip.so", "libamdhip64.so.6")
     assert verdict(world, files, image=image) == "warn"
     assert verdict(world, files, image=SLIM) == "ok"
     files["demo/libcu12.so"] = library("libcu12.so", "libcudart.so.12")

@@ -61,7 +61,11 @@ def test_an_unrelated_wheel_is_otherwise_a_matter_of_import_order(world):
 def test_wheels_of_one_project_provide_for_each_other(world):
     world.add("demo-libs", files={"libs/libengine.so.3": library("libengine.so.3")})
     world.native("demo-bindings", "1.0", "libengine.so.3")
-    assert not world.check("demo-bindings", "demo-libs", image=SLIM).findings
+    world.add("demo", requires=["demo-bindings", "demo-libs"])
+    assert not world.check("demo", image=SLIM).findings
+    assert (
+        verdicts(world.check("demo-bindings", "demo-libs", image=SLIM))["demo-bindings"] == "warn"
+    )
 
 
 def test_the_driver_is_injected_at_run_time(world):

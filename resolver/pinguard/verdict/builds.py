@@ -1,4 +1,4 @@
-"""Builds that do not match: a compile against the wrong CUDA, or an image's own build replaced."""
+"""Builds that do not match: for another CUDA, for another platform, or not the image's own."""
 
 import re
 from collections.abc import Iterator
@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from packaging.utils import NormalizedName
 
 from pinguard.model.distribution import Distribution
+from pinguard.model.elf import ElfKind
 from pinguard.model.finding import Finding, Kind, Mend, Verdict
 from pinguard.model.sonames import Toolkit, toolkit_of
 from pinguard.verdict.environment import Environment
+from pinguard.verdict.layout import Layout
+from pinguard.verdict.roles import Role, role_of
 from pinguard.verdict.rules import Rules
 
 # The local versions of PyTorch's own indexes; any other is an image maker's build.
@@ -58,6 +61,27 @@ def judge_build(subject: Distribution, environment: Environment, rules: Rules) -
             summary=f"is for {max(toolkits)}, and {subject.name} compiles with nvcc {nvcc}",
             mend=Mend.PARTNER,
             partner=framework.name,
+        )
+
+
+def judge_platform(subject: Distribution, layout: Layout) -> Iterator[Finding]:
+    """Files for another machine or Python are skipped, but a wheel needs some that are not."""
+    target = layout.target
+    files = [f for f in layout.of(subject.name) if f.elf and f.elf.kind is ElfKind.LIBRARY]
+    if not files or any(role_of(file, target) is not Role.SKIPPED for file in files):
+        return
+    foreign = [file for file in files if file.elf and file.elf.machine != target.arch]
+    # A wheel for any platform may carry helpers for just a few.
+    tags = subject.artifact.tags if subject.artifact else ()
+    if any(tag.platform != "any" for tag in tags) or any(f.elf and f.elf.modules for f in foreign):
+        wanted = target.arch if foreign == files else f"Python {target.python.minor} here"
+        yield Finding(
+            Kind.BUILD_MISMATCH,
+            Verdict.WARN,
+            subject.name,
+            subject.version,
+            f"none of its libraries is for {wanted}, whatever its tag says",
+            file=files[0].member,
         )
 
 

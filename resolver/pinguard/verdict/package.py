@@ -192,11 +192,13 @@ class Assessor:
 
     def _by_toolkit(self) -> Iterator[Blame]:
         """Every GPU back end is for a toolkit that the target has at another major."""
+        target = self._environment.target
+        present = {"CUDA": target.cuda, "ROCm": target.rocm}
         blames = []
         for file in self._files:
             faults = {f.name: f for f in self._faults[file] if f.cause is Cause.OTHER_MAJOR}
             for name in file.elf.needed if file.elf else ():
-                if toolkit_of(name) is None:
+                if not (toolkit := toolkit_of(name)) or not present[toolkit.vendor]:
                     continue
                 if name not in faults:
                     return

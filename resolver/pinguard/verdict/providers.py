@@ -98,11 +98,16 @@ class Providers:
 
     @cached_property
     def related(self) -> frozenset[NormalizedName]:
-        reach = self._environment.reach
+        name, reach = self._subject.name, self._environment.reach
         # One project often comes as several wheels, which a shared parent imports in order.
-        family = self._subject.name.partition("-")[0]
-        kin = {n for n in self._environment.distributions if n.partition("-")[0] == family}
-        return reach(self._subject.name).union(kin, *map(reach, self.linked))
+        kin = {
+            part
+            for parent, parts in self._environment.dependencies.items()
+            if name in parts and name.startswith(f"{parent}-")
+            for part in parts
+            if part.startswith(f"{parent}-")
+        }
+        return reach(name).union(kin, *map(reach, self.linked))
 
     @cached_property
     def _searches(self) -> list[Rule]:
@@ -174,6 +179,7 @@ class Providers:
 
     def _other_toolkit(self, name: str) -> bool:
         toolkit = toolkit_of(name)
+        # ROCm's own number is not that of its sonames.
         has = self._target.cuda if toolkit and toolkit.vendor == "CUDA" else None
         return bool(toolkit and has and has.major != toolkit.major)
 

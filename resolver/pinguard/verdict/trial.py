@@ -9,7 +9,7 @@ from packaging.utils import NormalizedName
 from pinguard.model.distribution import Answer, Distribution, Topic, Want
 from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.sonames import is_shared_object
-from pinguard.verdict.builds import judge_build, judge_replacements
+from pinguard.verdict.builds import judge_build, judge_platform, judge_replacements
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
 from pinguard.verdict.hardware import judge_hardware
@@ -97,6 +97,7 @@ class Trial:
                 )
                 continue
             assessment = self._assessed[subject]
+            findings += judge_platform(subject, self.linkage.layout)
             findings += findings_for(subject, assessment.decisive, self.linkage, locate=True)
             parts = findings_for(subject, assessment.optional, self.linkage, locate=False)
             optional += [replace(part, severity=Verdict.OK) for part in parts]
