@@ -17,6 +17,10 @@ def test_an_older_toolkit_lacks_what_a_later_minor_added():
     assert "cudaMalloc" not in symbols("12.0.0", "libcudart.so.12").since
 
 
+def test_a_symbol_that_only_gained_a_version_is_not_new():
+    assert "cufftCreate" not in symbols("12.1.1", "libcufft.so.11").since
+
+
 def test_nvjitlink_has_the_entry_points_of_its_own_minor_and_those_before():
     since = symbols("12.4.0", "libnvJitLink.so.12").since
     assert "__nvJitLinkCreate_12_4" not in since
