@@ -1,16 +1,19 @@
-"""The loader model and the real glibc loader, on seeded random graphs of libraries."""
+"""The loader model and the real loaders, on seeded random graphs of libraries."""
 
 import random
 import subprocess
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import pytest
+from packaging.version import Version
 
+from pinguard.model.target import Libc
 from pinguard.solve.outcome import Judge
 from pinguard.targets.system import read_system
 from pinguard.verdict.rules import load_rules
+from tests.kit.needs import need_program
 
 BATCHES, GRAPHS = 4, 150
 FOLDERS = ("a", "b", "c", "d")
@@ -54,12 +57,12 @@ def soname(number):
 class Toolchain:
     """gcc compiles each piece once, and its linker joins them: a graph takes milliseconds."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, compiler):
         self.folder = folder
         self.piece = cache(self._piece)
         self.stub = cache(self._stub)
         (folder / "open.c").write_text(OPENER)
-        self.run("gcc", "-o", "open", "open.c", "-ldl")
+        self.run(compiler, "-o", "open", "open.c", "-ldl")
 
     def run(self, *command):
         subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
@@ -151,25 +154,40 @@ def register(file, root):
     (info / "RECORD").write_text(f"{file.member},,\n")
 
 
+def compare(toolchain, system, seed, change=lambda file: file):
+    """What the real loader said, once pinguard has agreed with it."""
+    root = toolchain.folder / str(seed)
+    files, env = random_graph(random.Random(seed), root)
+    for file in map(change, files):
+        toolchain.link(file, root / file.member)
+        register(file, root)
+    command = [toolchain.folder / "open", root / files[0].member]
+    real = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+
+    target = replace(system, env=env, python=replace(system.python, site_packages=(str(root),)))
+    outcome = Judge(target, load_rules()).judge(target.files.installed(target.python), ["entry"])
+
+    said = [finding.message for finding in outcome.findings]
+    assert bool(said) == bool(real.returncode), (seed, real.stdout, said)
+    causes = ("No such file", "version `", "undefined symbol")
+    return next((cause for cause in causes if cause in real.stdout), "loads")
+
+
 @pytest.mark.parametrize("batch", range(BATCHES))
-def test_pinguard_and_dlopen_agree_on_every_graph(batch, tmp_path):
-    toolchain, rules, system = Toolchain(tmp_path), load_rules(), read_system(python=None)
-    seen = Counter()
-    for seed in range(batch * GRAPHS, (batch + 1) * GRAPHS):
-        root = tmp_path / str(seed)
-        files, env = random_graph(random.Random(seed), root)
-        for file in files:
-            toolchain.link(file, root / file.member)
-            register(file, root)
-        command = [tmp_path / "open", root / files[0].member]
-        real = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
-
-        target = replace(system, env=env, python=replace(system.python, site_packages=(str(root),)))
-        outcome = Judge(target, rules).judge(target.files.installed(target.python), ["entry"])
-
-        said = [finding.message for finding in outcome.findings]
-        assert bool(said) == bool(real.returncode), (seed, real.stdout, said)
-        causes = ("cannot open", "version `", "undefined symbol")
-        seen[next((cause for cause in causes if cause in real.stdout), "loads")] += 1
+def test_pinguard_and_glibc_agree_on_every_graph(batch, tmp_path):
+    toolchain, system = Toolchain(tmp_path, "gcc"), read_system(python=None)
+    seeds = range(batch * GRAPHS, (batch + 1) * GRAPHS)
+    seen = Counter(compare(toolchain, system, seed) for seed in seeds)
     assert len(seen) == 4
     assert min(seen.values()) >= 3
+
+
+@pytest.mark.system
+def test_pinguard_and_musl_agree_on_every_graph(tmp_path):
+    toolchain, system = Toolchain(tmp_path, need_program("musl-gcc")), read_system(python=None)
+    python = replace(system.python, executable=None)
+    system = replace(system, libc=Libc("musl", Version("1.2")), python=python, ld_cache={})
+    # musl has no symbol versions, and so no symbol has an owner.
+    plain = partial(replace, uses=())
+    seen = Counter(compare(toolchain, system, seed, plain) for seed in range(GRAPHS))
+    assert min(seen["loads"], seen["No such file"]) >= 10
