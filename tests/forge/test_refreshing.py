@@ -59,7 +59,7 @@ def test_without_the_option_the_body_names_a_command_that_works(clone, github, g
     clone.pr(given, *(["--image", "nvidia/cuda:12.9.0-devel-ubuntu24.04"] if given != "." else []))
     [pull] = github.pulls
     assert "requirements.txt" not in github.git("diff", "--name-only", "main", pull["head"])
-    command = pull["body"].partition("Before merging, run `")[2].partition("`")[0]
+    command = pull["body"].partition("so run `")[2].partition("`")[0]
     clone.set(UV_FIND_LINKS=str(clone.wheels))
     subprocess.run(command, shell=True, check=True, capture_output=True)
     assert requirements(Path("requirements.txt").read_text()) == ["engine==1.0", "other==1.0"]
@@ -71,6 +71,7 @@ def test_a_lock_that_was_left_behind_its_pins_is_still_refreshed(clone, github):
     clone.git("pull", "origin", BRANCH)
     clone.git("push", "origin", "main")
     github.pulls[0]["state"] = "merged"
+    assert "requirements.txt is not refreshed" in clone.pr(code=1)
     assert "opened" in clone.pr("--refresh-locks")
     assert github.git("diff", "--name-only", "main", BRANCH) == "requirements.txt"
 

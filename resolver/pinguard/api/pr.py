@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pinguard.api.jobs import Plan, plan
 from pinguard.api.options import Options
-from pinguard.api.pin import _pin, _with_output
+from pinguard.api.pin import pin_plan
 from pinguard.api.pr_branches import branches
 from pinguard.api.pr_changes import Proposer, Subject
 from pinguard.api.pr_locks import loosen
 from pinguard.api.pr_snapshots import Refresher, snapshot_of
-from pinguard.api.run import open_repository, run_jobs
+from pinguard.api.run import open_repository
 from pinguard.forge import tokens
 from pinguard.forge.git import Checkout
-from pinguard.forge.proposal import Change, Proposal
+from pinguard.forge.proposal import Proposal
 from pinguard.forge.publisher import Action, Publisher, Result
 from pinguard.forge.scratch import Scratch
 from pinguard.forge.site import Destination, find_site
@@ -40,7 +39,7 @@ class Choices:
 @dataclass(frozen=True)
 class Outcome:
     report: TargetReport
-    change: Change | None
+    proposal: Proposal
     result: Result
 
 
@@ -71,7 +70,7 @@ def pr(
                 publisher.require_as_on_base({path for each in proposals for path in each.inputs})
                 publish = publisher.publish
             for target, proposal in zip(report.targets, proposals, strict=True):
-                outcomes.append(Outcome(target, proposal.change, publish(proposal)))
+                outcomes.append(Outcome(target, proposal, publish(proposal)))
                 announce(outcomes[-1])
     return report, outcomes
 
@@ -90,8 +89,7 @@ def _proposals(
         planned = replace(planned, jobs=tuple(jobs))
         subjects = list(_subjects(planned, options, choices, checkout, repository.client))
         planned = replace(planned, jobs=tuple(subject.job for subject in subjects))
-        work = partial(_pin, planned.config, repository)
-        report = run_jobs(_with_output(planned, None), options, repository, work)
+        report = pin_plan(planned, options, repository)
     arguments = inputs if choices.arguments is None else choices.arguments
     proposer = Proposer(checkout, planned.config, arguments, choices.refresh_locks)
     by_file = {subject.job.output: subject for subject in subjects}

@@ -45,30 +45,32 @@ class Proposer:
     refresh_locks: bool
 
     def propose(self, subject: Subject, report: TargetReport) -> Proposal:
+        change, by_hand = self._change(subject, report)
         doubted = _doubted(report)
         return Proposal(
             subject.branch,
-            self._change(subject, report),
+            change,
             inputs=frozenset(filter(None, map(self.checkout.place, self._inputs(subject)))),
             cleared=frozenset(package.name for package in report.packages) - doubted,
             doubted=doubted,
             complete=not any(f.severity in _DOUBTS and not f.version for f in report.findings),
+            by_hand=tuple(by_hand),
         )
 
-    def _change(self, subject: Subject, report: TargetReport) -> Change | None:
+    def _change(self, subject: Subject, report: TargetReport) -> tuple[Change | None, list[str]]:
         stale = [lock for lock in subject.locks if lock.moves(report)]
         # Pins that were merged without their lock move nothing until that is refreshed.
         behind = dict.fromkeys(move for lock in stale for move in lock.moves(report))
         report = replace(report, moves=report.moves or tuple(behind))
         if not report.moves:
-            return None
+            return None, []
         files = changed_files(report)
         self._require_inside(files)
         compiler = Compiler(self.checkout, subject.job.options, report, self.refresh_locks)
         locks, notes = compiler.refresh(stale, files)
         files |= locks
         if not files:
-            return None
+            return None, notes
         if subject.snapshot and (moved := subject.moved):
             files[subject.snapshot] = moved.content
             notes.append(
@@ -79,7 +81,7 @@ class Proposer:
             self.checkout.place(path) or "": Edit(path.read_bytes() if path.exists() else None, new)
             for path, new in files.items()
         }
-        return self._described(subject, report, edits, notes)
+        return self._described(subject, report, edits, notes), []
 
     def _described(
         self, subject: Subject, report: TargetReport, edits: Mapping[str, Edit], notes: list[str]

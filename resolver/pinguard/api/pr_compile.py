@@ -53,7 +53,7 @@ class Compiler:
             compiled, root = lock.compiled, self.checkout.root
             name = self.checkout.place(compiled.path)
             if obstacle := _obstacle(compiled) if self.allowed else "--refresh-locks was not given":
-                advice = f"Before merging, run `{self._by_hand(lock)}`"
+                advice = f"It holds a release that the pins bar, so run `{self._by_hand(lock)}`"
                 notes.append(f"{name} is not refreshed, as {obstacle}. {advice}")
                 continue
             with _copy(self.checkout, {**files, **refreshed}) as copy:

@@ -118,7 +118,7 @@ def pr(
         show(text.verdicts(Report(failing), verbose=False, written=False))
     for finding in report.skipped:
         show(_warning(finding.message))
-    held = any(outcome.result.action is Action.HELD for outcome in outcomes)
+    held = any(each.result.action is Action.HELD or each.proposal.by_hand for each in outcomes)
     return FAILURE if held else exit_code(report, strict=False)
 
 
@@ -138,8 +138,9 @@ def _arguments(inputs: Sequence[str], options: Options, output: str | None) -> I
 
 
 def _page(outcome: "Outcome", *, dry_run: bool) -> Page:
-    page, result, change = Page(), outcome.result, outcome.change
+    page, result, change = Page(), outcome.result, outcome.proposal.change
     sentence = _SENTENCES[result.action.value].format(url=result.url, branch=result.branch)
+    sentence = "; ".join(outcome.proposal.by_hand) or sentence
     page.line(f"{outcome.report.label or outcome.report.target.name}: {sentence}")
     if change and dry_run:
         page.gap()

@@ -57,10 +57,12 @@ class Proposal:
     """Packages that fail, or could not be checked."""
     complete: bool
     """A package that is in neither set is known not to be installed."""
+    by_hand: tuple[str, ...] = ()
+    """What is still needed where there is nothing to commit."""
 
     def settles(self, mark: Mark) -> bool:
         """There is evidence on everything that the marked pull request was about."""
-        return all(
+        return not self.by_hand and all(
             name not in self.doubted and (self.complete or name in self.cleared)
             for name in mark.packages
         )
