@@ -88,8 +88,10 @@ def test_an_extension_is_moved_to_the_torch_that_the_user_pinned(tmp_path):
 
 
 def test_a_source_build_gets_a_torch_that_fits_the_toolkit_and_the_driver(tmp_path):
-    hardware = {"driver": "570.133.20", "gpus": ["H100"], "exclude_newer": "2026-12-24"}
-    report = pin("transformer-engine[pytorch]", tmp_path / "pins.txt", **hardware)
+    # Dated just after the first CUDA 13 torch: each later one is another set of wheels to read.
+    options = {"driver": "570.133.20", "exclude_newer": "2026-04-15"}
+    report = pin("transformer-engine[pytorch]", tmp_path / "pins.txt", **options)
+    assert {finding.kind for finding in report.avoided} & {"driver-too-old", "build-mismatch"}
     assert not failures(report)
     assert {"nvidia-cublas-cu12", "transformer-engine-cu12"} <= versions(report).keys()
 

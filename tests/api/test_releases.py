@@ -1,5 +1,8 @@
+import pytest
+
 import pinguard
-from tests.kit.world import library, module
+from tests.kit.index import Index
+from tests.kit.world import CUDA_12, library, module
 
 
 def rows(world, requirement, **options):
@@ -31,3 +34,27 @@ def test_inspect_shows_where_each_need_is_found(world):
     assert (own.where, driver.where) == ("demo/libx.so.1", "the driver")
     assert own.links[0].where == "not found; the image has libcublas.so.12"
     assert inspection.package.verdict == "fail"
+
+
+def test_a_yanked_or_unresolvable_release_has_its_row(world):
+    with Index(world.native("demo", "1.0"), world.add("demo", "1.2", requires=["nosuch"])) as index:
+        index.add(world.native("demo", "1.1", "libcublas.so.13"), yanked="")
+        options = pinguard.Options(image=CUDA_12, index_url=index.url)
+        found = pinguard.releases("demo", options).targets[0].packages
+    assert [row.verdict.value for row in found] == ["unchecked", "fail", "ok"]
+    assert ("nosuch" in found[0].reason, "yanked" in found[1].reason) == (True, True)
+
+
+@pytest.mark.parametrize("command", [pinguard.releases, pinguard.inspect])
+def test_a_requirement_for_another_platform_is_an_error(world, command):
+    world.add("demo")
+    with pytest.raises(pinguard.PinguardError, match="does not apply"):
+        command("demo; sys_platform == 'win32'", world.options())
+
+
+def test_inspect_reads_a_wheel_for_another_python_whose_dependencies_are_missing(world):
+    files = {"demo/core.cpython-39-x86_64-linux-gnu.so": module("core", "libcublas.so.13")}
+    path = world.add("demo", files=files, requires=["nosuch"], tag="cp39-cp39-linux_x86_64")
+    inspection = pinguard.inspect(str(path), world.options())
+    assert (inspection.libraries[0].role, inspection.package.verdict) == ("module", "fail")
+    assert "the wheel is for Python 3.9" in inspection.target.notes[-1]

@@ -1,6 +1,12 @@
 """A pin is lifted on evidence, and only then."""
 
-from tests.kit.world import CUDA_13, versions
+from dataclasses import replace
+
+import pytest
+
+import pinguard
+from tests.kit.index import Index
+from tests.kit.world import CUDA_12, CUDA_13, failures, versions
 
 GOOD, BAD = "libcublas.so.12", "libcublas.so.13"
 
@@ -64,3 +70,54 @@ def test_a_release_that_is_unchecked_keeps_its_pin(world):
     world.native("demo", "1.1", "libxcb.so.1")
     assert world.pins("demo", image="python:3.12-slim-bookworm") == ["demo!=1.1"]
     assert world.pins("demo") == ["demo!=1.1"]
+
+
+def test_a_pin_gives_way_to_the_users_own_and_the_line_is_named(world):
+    pinned(world, "1.1")
+    report = world.pin("demo==1.1")
+    assert (report.constraints, len(report.file.lifted)) == ((), 1)
+    assert "change demo==1.1" in failures(report)[0].hint
+
+
+def test_a_cap_is_not_traded_for_holes_when_a_release_drops_out_of_sight(world):
+    pinned(world, "1.1", "1.2", "1.3")
+    assert not world.pin("demo<1.3").file.changed
+    for path in world.wheels.glob("demo-1.[23]-*"):
+        path.unlink()
+    assert not world.pin("demo").file.changed
+
+
+def test_a_package_is_not_gone_while_a_script_may_install_it(world):
+    pinned(world, "1.1")
+    world.add("other")
+    steps = "RUN pip install other\nRUN sh /elsewhere/install.sh\n"
+    (world.folder / "Dockerfile").write_text(f"FROM {CUDA_12}\n{steps}")
+    assert world.pins("Dockerfile") == ["demo!=1.1"]
+
+
+def test_a_failure_that_became_a_guess_keeps_its_pin(world):
+    pinned(world, "1.1")
+    world.sdist("glue", "1.0", "demo", dynamic=True)
+    assert world.pins("glue") == ["demo!=1.1"]
+
+
+def test_a_kept_pin_does_not_leave_the_installer_on_a_bad_release(world):
+    world.native("demo", "1.0")
+    world.native("demo", "1.1", BAD)
+    world.sdist("demo", "1.2")
+    world.add("other")
+    world.output.write_text("# pinguard: from before\ndemo!=1.2\n")
+    assert world.pins("demo", "other") == ["demo!=1.1", "demo!=1.2"]
+    assert not world.pin("demo", "other").file.changed
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_with_no_network_every_pin_stays(world, warm):
+    pinned(world, "1.1", "1.2")
+    with Index(*world.wheels.iterdir()) as index:
+        options = pinguard.Options(image=CUDA_12, index_url=index.url)
+        if warm:
+            pinguard.check("demo==1.0", options)
+        options = replace(options, image=CUDA_13, offline=True, offline_ok=True)
+        report = pinguard.pin("demo", options, output=world.output)
+    assert (report.failed, report.targets[0].file.changed) == (False, False)

@@ -1,9 +1,14 @@
 """The constraints that `pin` arrives at."""
 
+import json
+import subprocess
+import sys
+
 import pytest
 
 from pinguard.solve.restrictions import MAX_WALK
-from tests.kit.world import SLIM, failures, library, module, versions
+from tests.kit import roots
+from tests.kit.world import CUDA_12, SLIM, failures, library, module, versions
 
 GOOD, BAD = "libcublas.so.12", "libcublas.so.13"
 
@@ -162,3 +167,113 @@ def test_a_pair_across_two_steps_is_mended_too(world):
         f"FROM {SLIM}\nRUN pip install torch==2.0\nRUN pip install ext\n"
     )
     assert world.pins("Dockerfile", image=None) == ["ext!=1.1"]
+
+
+def pip_installs(world, *asked):
+    command = [sys.executable, "-m", "pip", "install", "--dry-run", "--quiet", "--report=-"]
+    command += ["--ignore-installed", "--no-index", "-f", world.wheels, "-c", world.output]
+    done = subprocess.run([*command, *asked], capture_output=True, check=True)
+    found = (each["metadata"] for each in json.loads(done.stdout)["install"])
+    return {each["name"]: each["version"] for each in found}
+
+
+def test_a_release_without_the_extra_is_kept_from_pip_too(world):
+    world.native("demo", "1.0", GOOD, extras=["gpu"])
+    world.native("demo", "1.1", GOOD)
+    world.native("demo", "1.2", BAD, extras=["gpu"])
+    assert world.pins("demo[gpu]") == ["demo!=1.1", "demo!=1.2"]
+    assert pip_installs(world, "demo[gpu]") == {"demo": "1.0"}
+
+
+def test_a_bad_pre_release_that_the_pins_would_let_in_is_excluded_too(world):
+    history(world, "core", ".x")
+    world.native("core", "1.2rc1", BAD)
+    world.add("app", "1.0", requires=["core"])
+    world.add("app", "1.1", requires=["core>=1.1"])
+    assert versions(world.pin("app")) == pip_installs(world, "app") == {"app": "1.0", "core": "1.0"}
+
+
+def test_the_pins_do_not_send_the_installer_across_a_major_version(world):
+    history(world, "core", ".")
+    history(world, "core", "x", major=2)
+    world.add("app", "1.0", {"app.py": ""})
+    world.add("app", "1.1", requires=["core"])
+    assert world.pins("app") == []
+
+
+@pytest.mark.parametrize(("older", "files"), [("1.0", {"mid.py": ""}), ("2.0", {})])
+def test_a_parent_is_not_sent_to_another_major_or_a_placeholder(world, older, files):
+    history(world, "core", "x")
+    world.add("mid", older, files)
+    world.add("mid", "2.1", requires=["core"])
+    world.add("app", requires=["mid"])
+    assert world.pins("app") == []
+
+
+def test_a_release_in_pure_python_is_no_placeholder(world):
+    world.add("demo", "1.0", {"demo.py": ""})
+    world.native("demo", "1.1", BAD)
+    assert world.pins("demo") == ["demo!=1.1"]
+
+
+def test_an_exact_pin_leaves_the_choice_of_a_local_build(world):
+    world.native("demo", "1.0+cu12", GOOD)
+    world.native("demo", "1.0+cu13", BAD)
+    assert world.pins("demo==1.0") == ["demo!=1.0+cu13"]
+    assert pip_installs(world, "demo==1.0") == {"demo": "1.0+cu12"}
+
+
+def test_an_epoch_and_a_dev_release_are_pinned_like_any_other(world):
+    for version, needs in (("1!1.0", GOOD), ("1!1.1.dev1", BAD), ("1!1.1", BAD), ("9.0", GOOD)):
+        world.native("demo", version, needs)
+    assert world.pins("demo", pre=True) == ["demo!=1!1.1.dev1", "demo!=1!1.1"]
+
+
+def test_a_release_that_an_earlier_step_insists_on_is_not_pinned_away(world):
+    history(world, "demo", "x.")
+    history(world, "other", "x.")
+    steps = "RUN pip install demo==1.0 other\nRUN pip install -U demo\n"
+    (world.folder / "Dockerfile").write_text(f"FROM {CUDA_12}\n{steps}")
+    assert world.pins("Dockerfile", image=None) == ["other!=1.0"]
+
+
+def test_the_hint_names_the_line_that_holds_it_in_any_step(world):
+    history(world, "demo", ".x")
+    steps = "RUN pip install demo\nRUN pip install demo==1.1\n"
+    (world.folder / "Dockerfile").write_text(f"FROM {CUDA_12}\n{steps}")
+    assert "change demo==1.1 at Dockerfile:3" in world.check("Dockerfile").findings[0].hint
+
+
+def test_another_major_is_suggested_only_if_there_is_one(world):
+    history(world, "demo", "x")
+    assert "--allow-major" not in world.check("demo").findings[0].hint
+
+
+@pytest.mark.parametrize(("version", "expected"), [("1.1", ["demo!=1.1"]), ("1.1+vendor", [])])
+def test_a_broken_stock_release_in_the_image_is_replaced(world, version, expected):
+    world.native("demo", "1.0")
+    broken = roots.installed("demo", version, {"demo/core.so": module("core", "libz.so.2")})
+    zlib = {f"{roots.LIB}/libz.so.1": library("libz.so.1")}
+    root = roots.write_root(world.folder / "root", roots.base() | broken | zlib)
+    assert world.pins("demo", root=root) == expected
+
+
+def test_a_wired_uv_project_is_pinned_in_spite_of_its_lock(world):
+    history(world, "demo", ".x")
+    project = world.folder / "pyproject.toml"
+    project.write_text(
+        '[project]\nname = "app"\nversion = "1"\ndependencies = ["demo"]\n[tool.uv]\n'
+        'no-index = true\nfind-links = ["wheels"]\npackage = false\n'
+    )
+    lock = [sys.executable, "-m", "uv", "lock", "--offline", "--no-cache", "-p", sys.executable]
+    subprocess.run(lock, check=True, capture_output=True)
+    python = "{}.{}".format(*sys.version_info)
+    assert "lock another release" in failures(world.pin("uv.lock", python=python))[0].hint
+
+    notice = "constraint-dependencies = [\n    # `pinguard pin` keeps its pins in this list.\n]\n"
+    project.write_text(project.read_text() + notice)
+    assert "run `uv lock`" in world.pin("uv.lock", python=python).warnings[0]
+    subprocess.run(lock, check=True, capture_output=True)
+    report = world.pin("uv.lock", python=python)
+    assert (versions(report), report.file.changed, report.warnings) == ({"demo": "1.0"}, False, ())
+    assert not world.check("uv.lock", python=python).findings

@@ -4,8 +4,11 @@ import pytest
 
 import pinguard
 from pinguard import PinguardError
+from pinguard.api.snapshot import snapshot
+from tests.kit import roots
+from tests.kit.images import Image
 from tests.kit.index import Index
-from tests.kit.world import CUDA_12, SLIM, verdicts, versions
+from tests.kit.world import CUDA_12, SLIM, failures, verdicts, versions
 
 
 def test_markers_tags_and_requires_python_are_the_targets(world):
@@ -104,3 +107,90 @@ def test_an_ignore_is_narrow_and_is_reported_once_it_matches_nothing(world):
     assert ([f.missing for f in report.findings], report.warnings) == ([("libcudart.so.13",)], ())
     (world.folder / "pinguard.toml").write_text(ignore.format("libz*"))
     assert "matches no finding" in world.check("demo").warnings[0]
+
+
+def dockerfile(world, *lines, image=CUDA_12):
+    (world.folder / "Dockerfile").write_text("\n".join([f"FROM {image}", *lines]) + "\n")
+    return "Dockerfile"
+
+
+@pytest.mark.parametrize("first", ["core==1.0", "old"])
+def test_a_finding_names_the_line_that_brought_this_release(world, first):
+    world.native("core", "1.0")
+    world.native("core", "1.1", "libcublas.so.13")
+    world.add("old", requires=["core<1.1"])
+    world.add("new", requires=["core>=1.1"])
+    file = dockerfile(world, f"RUN pip install {first}", "RUN pip install new")
+    (finding,) = world.check(file).findings
+    assert (finding.source.line, finding.chain) == (3, ("new",))
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [("pip install demo", "1.0"), ("uv pip install demo", "1.1")],
+)
+def test_only_pip_minds_an_upper_bound_on_python(world, command, expected):
+    world.add("demo", "1.0")
+    world.add("demo", "1.1", headers=["Requires-Python: >=3.8,<3.11"])
+    world.add("demo", "1.2", headers=["Requires-Python: ==3.13.*"])
+    assert versions(world.check(dockerfile(world, f"RUN {command}"))) == {"demo": expected}
+    assert versions(world.check("demo==1.1", no_deps=True)) == {"demo": "1.1"}
+
+
+def test_odd_requirements_are_read_as_pip_reads_them(world):
+    for name in ("exact", "spelled", "never"):
+        world.add(name, "1.0")
+    world.add("exact", "1.1")
+    requires = [
+        "exact===1.0",
+        "Demo",
+        "spelled; 'Fast_GPU' == extra",
+        "never; platform_version ~= 'x' or extra == 'other'",
+    ]
+    world.add("demo", requires=requires, extras=["fast-gpu"])
+    assert versions(world.check("demo[fast.gpu]")) == dict.fromkeys(
+        ["demo", "exact", "spelled"], "1.0"
+    )
+
+
+def test_a_guessed_dependency_that_is_not_for_this_target_is_only_not_checked(world):
+    world.add("core")
+    world.add("windows", tag="py3-none-win_amd64")
+    world.sdist("glue", "1.0", "core", "windows", dynamic=True)
+    report = world.check("glue")
+    assert verdicts(report) == {"core": "ok", "glue": "unchecked"}
+    assert "windows" in [finding.package for finding in report.findings]
+
+
+def test_a_variable_can_switch_a_compile_off(world):
+    world.add("other")
+    world.sdist("flash-attn", "2.0")
+    for prefix, fails in (("", True), ("FLASH_ATTENTION_SKIP_CUDA_BUILD=TRUE ", False)):
+        file = dockerfile(world, f"RUN {prefix}pip install other flash-attn", image=SLIM)
+        assert bool(failures(world.check(file, image=None))) == fails
+
+
+def test_an_image_that_is_named_stands_in_for_an_unset_from(world):
+    world.add("demo")
+    (world.folder / "Dockerfile").write_text("ARG BASE\nFROM $BASE\nRUN pip install demo\n")
+    assert not world.check("Dockerfile").findings
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (["RUN pip install demo"], "1.0"),
+        (['ENV PIP_CONSTRAINT="${PIP_CONSTRAINT}"', "RUN pip install demo"], "1.0"),
+        (["RUN PIP_CONSTRAINT= pip install demo"], "2.0"),
+        (["RUN uv pip install demo"], "2.0"),
+        (["RUN sed -i /demo/d /etc/pip/constraint.txt", "RUN pip install demo"], "2.0"),
+    ],
+)
+def test_pip_obeys_the_images_own_constraints(world, lines, expected):
+    for version in ("1.0", "2.0"):
+        world.add("demo", version)
+    files = roots.base() | {"/etc/pip/constraint.txt": "demo==1.0\nx @ file:///opt/x\n"}
+    image = Image(files, env=["PIP_CONSTRAINT=/etc/pip/constraint.txt"])
+    snapshot(image.save(world.folder / "image.tar"), "base.json")
+    report = world.check(dockerfile(world, *lines), snapshot="base.json")
+    assert versions(report) == {"demo": expected}

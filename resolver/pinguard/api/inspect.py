@@ -1,12 +1,19 @@
 """What the libraries of one wheel need and offer."""
 
+import re
+from contextlib import suppress
 from dataclasses import replace
+
+from packaging.version import Version
 
 from pinguard.api.options import Options
 from pinguard.api.run import open_repository
-from pinguard.api.single import gpu_architectures, single
-from pinguard.model.errors import PinguardError
+from pinguard.api.single import Single, gpu_architectures, single
+from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.inspection import Inspection
+from pinguard.solve.explain import UnresolvableError
+from pinguard.solve.outcome import Outcome
+from pinguard.solve.solver import Solver
 from pinguard.verdict.tree import library_trees
 
 
@@ -14,14 +21,14 @@ def inspect(what: str, options: Options | None = None) -> Inspection:
     """`what` is a wheel's path or URL, or a requirement."""
     options = options or Options()
     with open_repository(options) as repository:
-        wanted = single(what, options, repository)
-        solver = wanted.solver()
-        outcome = solver.solve(only=[wanted.name]).outcome
+        wanted = _retargeted(single(what, options, repository))
+        solver, outcome = _judged(wanted)
         if not outcome.packages:
-            raise PinguardError(f"{what} names no wheel for this target")
+            raise PinguardError(outcome.findings[0].message)
         distribution, package = outcome.distributions[wanted.name], outcome.packages[0]
         if distribution.unread:
-            raise PinguardError(f"{package.name} {package.version} has no wheel for this target")
+            message = f"{package.name} {package.version} has no wheel to read"
+            raise PinguardError(f"{message}: {distribution.unread}")
         libraries = library_trees(distribution, outcome.trial.linkage)
         is_local = distribution.artifact and distribution.artifact.url.startswith("file:")
         if wanted.target.hardware.gpus or is_local:
@@ -32,3 +39,24 @@ def inspect(what: str, options: Options | None = None) -> Inspection:
                 for each in libraries
             ]
         return Inspection(wanted.target, package, tuple(libraries), repository.bytes_downloaded)
+
+
+def _judged(wanted: Single) -> tuple[Solver, Outcome]:
+    """A wheel's own libraries can be shown even where its dependencies cannot be had."""
+    with suppress(UnresolvableError, UnreachableError):
+        solver = wanted.solver()
+        return solver, solver.solve(only=[wanted.name]).outcome
+    solver = wanted.solver(no_deps=True)
+    return solver, solver.solve().outcome
+
+
+def _retargeted(wanted: Single) -> Single:
+    """A wheel that is named by file is judged for its own Python, unless the user chose one."""
+    url, target = wanted.demand.requirement.url, wanted.target
+    abis = {tag.abi for tag in wanted.repository.direct(url).tags} if url else ()
+    minors = {f"3.{found[1]}" for abi in abis if (found := re.fullmatch(r"cp3([0-9]+)m?", abi))}
+    if wanted.options.python or not minors or target.python.minor in minors:
+        return wanted
+    python = replace(target.python, version=max(map(Version, minors)))
+    note = f"the wheel is for Python {python.minor}, and the target has {target.python.minor}"
+    return replace(wanted, target=replace(target, python=python, notes=(*target.notes, note)))

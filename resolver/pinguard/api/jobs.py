@@ -91,19 +91,14 @@ def _jobs(
     )
     folders = [Path(each) for each in inputs if os.path.isdir(each)]
     discovered = len(builds) > 1 and bool(folders)
-    home = (
-        config.path.parent
-        if config.path
-        else folders[0]
-        if len(inputs) == len(folders) == 1
-        else Path()
-    )
+    home = folders[0] if len(inputs) == len(folders) == 1 else Path()
+    home = config.path.parent if config.path else home
     for build in builds:
         label = _label(build)
         if named is not config.defaults:
             label = f"{named.name} ({label})" if len(builds) > 1 and label else named.name
         try:
-            _require_image(build, options)
+            build = _with_image(build, options)
             target = find_target(options, config, build, client)
         except PinguardError as error:
             if not (discovered or (options.offline_ok and isinstance(error, UnreachableError))):
@@ -115,15 +110,19 @@ def _jobs(
         yield Job(label, build, target, output, options, discovered, named.output is not None)
 
 
-def _require_image(build: Build, options: Options) -> None:
+def _with_image(build: Build, options: Options) -> Build:
     """A Dockerfile is never judged against this system."""
-    if build.dockerfile and not (build.image or options.image or options.root or options.snapshot):
-        gap = build.gaps[0] if build.gaps else None
-        raise PinguardError(
-            gap.reason if gap else f"{shown(build.dockerfile)} names no base image",
-            hint="name the image with --image, or give its ARG with --build-arg",
-            source=gap.source if gap else None,
-        )
+    if build.image or build.dockerfile is None:
+        return build
+    if options.image or options.root or options.snapshot:
+        gaps = (gap for gap in build.gaps if not gap.reason.startswith("FROM names no image"))
+        return replace(build, gaps=tuple(gaps))
+    gap = build.gaps[0] if build.gaps else None
+    raise PinguardError(
+        gap.reason if gap else f"{shown(build.dockerfile)} names no base image",
+        hint="name the image with --image, or give its ARG with --build-arg",
+        source=gap.source if gap else None,
+    )
 
 
 def _label(build: Build) -> str | None:

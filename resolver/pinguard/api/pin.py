@@ -15,6 +15,7 @@ from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
 from pinguard.api.run import open_repository, require_judged, run_jobs, solver_for
+from pinguard.api.unlocking import stale_locks, unlocked
 from pinguard.atomic import write_atomically
 from pinguard.model.build import Demand, Step
 from pinguard.model.config import Config, Ignore
@@ -41,13 +42,20 @@ def pin(
     options = options or Options()
     inputs = [inputs] if isinstance(inputs, str) else inputs
     with open_repository(options) as repository:
-        planned = _with_output(plan(inputs, options, repository.client), output)
-        report = run_jobs(planned, options, repository, partial(_pin, planned.config, repository))
+        report = pin_plan(plan(inputs, options, repository.client), options, repository, output)
     # Nothing is written until every target has its answer.
     for target in report.targets if write else ():
         for path, content in changed_files(target).items():
             write_atomically(path, content)
     return report
+
+
+def pin_plan(
+    planned: Plan, options: Options, repository: Repository, output: Path | str | None = None
+) -> Report:
+    """It writes nothing."""
+    work = partial(_pin, planned.config, repository)
+    return run_jobs(_with_output(planned, output), options, repository, work)
 
 
 def changed_files(report: TargetReport) -> dict[Path, bytes]:
@@ -102,7 +110,10 @@ def _pin(
         constraints=pinning.pins,
         moves=moves_between(was.versions, final.installation.versions),
         file=ConstraintFile(job.output, before, after, added, pinning.lifted),
-        warnings=wiring_warnings(job, has_pins=bool(pinning.pins)),
+        warnings=(
+            *wiring_warnings(job, has_pins=bool(pinning.pins)),
+            *stale_locks(job.build, pinning.pins),
+        ),
     )
     return report, start.outcome.ignored | final.outcome.ignored
 
@@ -123,5 +134,5 @@ def _unpinned(job: Job, old: Sequence[Pin]) -> list[Step]:
         in_file = read_requirements(job.output, constraints=True, env=os.environ).step.constraints
     return [
         replace(step, constraints=tuple(c for c in (*step.constraints, *in_file) if not is_ours(c)))
-        for step in job.build.steps
+        for step in (unlocked(step, project) for step in job.build.steps)
     ]

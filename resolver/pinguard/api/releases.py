@@ -11,7 +11,7 @@ from pinguard.api.options import Options
 from pinguard.api.results import target_report
 from pinguard.api.run import open_repository
 from pinguard.api.single import Single, gpu_architectures, single
-from pinguard.model.errors import LimitError, PinguardError
+from pinguard.model.errors import LimitError
 from pinguard.model.finding import Finding, Verdict
 from pinguard.model.report import Package, Report, TargetReport
 from pinguard.solve.explain import UnresolvableError
@@ -58,7 +58,6 @@ def _versions(wanted: Single) -> list[Version]:
     shelf = dry_run.shelves[0]
     if next(shelf.choices(wanted.name, requirement.specifier), None) is None:
         dry_run.install(Restrictions())  # It raises with the reason.
-        raise PinguardError(f"{requirement} does not apply to this target")
     pre = True if wanted.options.pre else None
     return list(requirement.specifier.filter(shelf.releases(wanted.name), prereleases=pre))
 

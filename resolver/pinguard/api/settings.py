@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timezone
 from pathlib import Path
 
 from pinguard.api.options import Options
-from pinguard.model.build import Indexes, Step
+from pinguard.model.build import Demand, Indexes, Step
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError
 from pinguard.project.config import load_config
@@ -71,14 +71,17 @@ def with_index_options(step: Step, options: Options) -> Step:
             exclude_newer=min(dates, default=None),
         )
 
-    demands = tuple(
-        replace(each, indexes=merged(each.indexes, each.locked)) if each.indexes else each
-        for each in step.demands
-    )
+    def placed(demands: tuple[Demand, ...]) -> tuple[Demand, ...]:
+        return tuple(
+            replace(each, indexes=merged(each.indexes, each.locked)) if each.indexes else each
+            for each in demands
+        )
+
     return replace(
         step,
-        demands=demands,
-        indexes=merged(step.indexes, any(each.locked for each in demands)),
+        demands=placed(step.demands),
+        constraints=placed(step.constraints),
+        indexes=merged(step.indexes, any(each.locked for each in step.demands)),
         no_deps=step.no_deps or options.no_deps,
         pre=step.pre or options.pre,
     )

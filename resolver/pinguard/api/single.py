@@ -16,6 +16,7 @@ from pinguard.model.distribution import Distribution
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Target
 from pinguard.project.requirements import parse_requirement, read_requirements
+from pinguard.solve.markers import Markers
 from pinguard.solve.outcome import Judge
 from pinguard.solve.solver import Solver
 from pinguard.verdict.evidence import Evidence
@@ -39,10 +40,15 @@ class Single:
     def name(self) -> NormalizedName:
         return canonicalize_name(self.demand.requirement.name)
 
-    def solver(self) -> Solver:
+    def solver(self, *, no_deps: bool = False) -> Solver:
         judge = judge_for(self.target, self.options, self.config, self.repository.answers)
         return Solver(
-            self.repository, judge, [self.step], partial=self.options.no_deps, fresh=self.name
+            self.repository,
+            judge,
+            [replace(self.step, no_deps=no_deps or self.step.no_deps)],
+            offline_ok=self.options.offline_ok,
+            partial=no_deps or self.step.no_deps,
+            fresh=self.name,
         )
 
 
@@ -60,7 +66,10 @@ def single(text: str, options: Options, repository: Repository) -> Single:
         for constraint in read_requirements(path, constraints=True, env=os.environ).step.constraints
     )
     step = with_index_options(replace(reading.step, constraints=constraints), options)
+    wanted = step.demands[0].requirement
     target = find_target(options, config, client=repository.client)
+    if not Markers(target).applies(wanted):
+        raise PinguardError(f"{text} does not apply to this target")
     return Single(repository, options, config, target, step)
 
 

@@ -9,9 +9,9 @@ from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 from pinguard.model.artifact import Artifact, Metadata
-from pinguard.model.build import Demand, Indexes, Step
+from pinguard.model.build import Demand, Indexes, Installer, Step
 from pinguard.model.distribution import Distribution
-from pinguard.solve.graph import is_exact
+from pinguard.solve.graph import is_exact, is_fixed
 from pinguard.solve.markers import Markers
 from pinguard.wheels.metadata import python_specifier
 from pinguard.wheels.repository import Repository
@@ -53,6 +53,7 @@ class Shelf:
                     self._indexes[name] = demand.indexes
                 if demand.hashes:
                     self._hashes[name] = demand.hashes
+        self._is_given = step.no_deps and all(is_fixed(d.requirement) for d in step.demands)
         self._best: dict[tuple[NormalizedName, Version, bool], Artifact | None] = {}
 
     def applying(self, demands: Iterable[Demand], names: Container[NormalizedName]) -> list[Demand]:
@@ -104,6 +105,11 @@ class Shelf:
     def fits(self, artifact: Artifact) -> bool:
         return not artifact.is_wheel or not self._ranks.keys().isdisjoint(artifact.tags)
 
+    def supports(self, requires_python: SpecifierSet | None) -> bool:
+        # uv ignores upper bounds; and what is installed with no resolving is taken as given.
+        caps = self.step.installer not in (Installer.UV_PIP, Installer.UV_SYNC)
+        return self.markers.supports(requires_python, caps=caps and not self._is_given)
+
     def _pick(self, name: NormalizedName, files: Iterable[Artifact]) -> Artifact | None:
         hashes = self._hashes.get(name)
         usable = [
@@ -112,7 +118,7 @@ class Shelf:
             if self.fits(file)
             and self._format_allowed(file)
             and not (hashes and file.sha256 and file.sha256 not in hashes)
-            and self.markers.supports(python_specifier(file.requires_python))
+            and self.supports(python_specifier(file.requires_python))
         ]
         return max(usable, key=self._preference, default=None)
 

@@ -16,14 +16,14 @@ def is_free(name: NormalizedName, failure: Finding, solution: Solution) -> bool:
     return bool(leeway) and _is_replaceable(name, failure, solution)
 
 
-def why_stuck(failure: Finding, solution: Solution, *, allow_major: bool) -> str | None:
+def why_stuck(failure: Finding, solution: Solution, *, other_majors: bool) -> str | None:
     sides = [failure.partner]
     if failure.mend is not Mend.PARTNER:
         sides.insert(0, failure.package)
     holds = {n: _hold(n, solution) for n in sides if n and _is_replaceable(n, failure, solution)}
     hints = [_change(hold) for hold in holds.values() if hold]
     if free := " or ".join(name for name, hold in holds.items() if not hold):
-        reach = "" if allow_major else " of this major version (see --allow-major)"
+        reach = " of this major version (see --allow-major)" if other_majors else ""
         hints.insert(0, f"no allowed release of {free} passes among the last {MAX_WALK}{reach}")
     return "; or ".join(dict.fromkeys(hints)) or None
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import Specifier, SpecifierSet
 from packaging.version import Version
 
 from pinguard.model.target import Target
@@ -47,5 +47,13 @@ class Markers:
                 return True
         return False
 
-    def supports(self, requires_python: SpecifierSet | None) -> bool:
-        return requires_python is None or requires_python.contains(self.python, prereleases=True)
+    def supports(self, requires_python: SpecifierSet | None, *, caps: bool) -> bool:
+        """Without `caps`, only a Python that is too old is refused."""
+        return all(
+            bound.contains(self.python, prereleases=True) or not (caps or self._is_below(bound))
+            for bound in requires_python or ()
+        )
+
+    def _is_below(self, bound: Specifier) -> bool:
+        is_floor = bound.operator in (">", ">=", "==", "~=")
+        return is_floor and self.python <= Version(bound.version.removesuffix(".*"))

@@ -13,7 +13,7 @@ from pinguard.solve.explain import UnresolvableError
 from pinguard.solve.holds import is_free, why_stuck
 from pinguard.solve.pins import pins_for, under
 from pinguard.solve.replacements import Replacements
-from pinguard.solve.restrictions import MAX_WALK, Restrictions
+from pinguard.solve.restrictions import MAX_WALK, Restrictions, major
 from pinguard.solve.solver import Solution, Solver
 from pinguard.solve.vetoes import Veto, restrictions_for, veto_for
 
@@ -58,9 +58,18 @@ class Mender:
             if mended := self._race(state, failures):
                 state = mended
             else:
-                hint = why_stuck(failures[0], state.solution, allow_major=self._allow_major)
-                self._stuck[_case(failures[0])] = hint
+                self._stuck[_case(failures[0])] = self._hint(failures[0], state.solution)
         return state
+
+    def _hint(self, failure: Finding, solution: Solution) -> str | None:
+        installation = solution.installation
+        barred = not self._allow_major and any(
+            major(version) < major(chosen)
+            for name, chosen in installation.versions.items()
+            if name in (failure.package, failure.partner) and is_free(name, failure, solution)
+            for version in self._solver.dry_run.offered(name, installation)
+        )
+        return why_stuck(failure, solution, other_majors=barred)
 
     def _next_failures(self, solution: Solution) -> list[Finding]:
         open_cases = [
@@ -100,6 +109,8 @@ class Mender:
             except (UnresolvableError, LimitError, _DeadEndError):
                 return
             yield None if new else mending
+            # No pin has kept the installer from this pair, so one side has to go altogether.
+            new = [replace(each, beside=None) if each in vetoes else each for each in new]
 
     def _round(
         self, vetoes: Sequence[Veto], tolerated: Sequence[Finding], move_partner: bool

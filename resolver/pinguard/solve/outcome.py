@@ -69,23 +69,27 @@ class Judge:
         replaced: tuple[Distribution, ...] = (),
         gaps: tuple[Gap, ...] = (),
         partial: bool = False,
+        switches: frozenset[str] = frozenset(),
+        gpu_code: bool = True,
     ) -> Outcome:
         by_name = {each.name: each for each in distributions}
         graph = build_graph({n: d.metadata for n, d in by_name.items()}, demands, self.dependencies)
         edges = {name: frozenset(e.name for e in found) for name, found in graph.edges.items()}
         # With nothing asked for, what no other package needs must have been.
         requested = graph.demands.keys() or by_name.keys() - frozenset().union(*edges.values())
+        hardware = self.target.hardware if gpu_code else replace(self.target.hardware, gpus=())
         environment = Environment(
-            self.target,
+            replace(self.target, hardware=hardware),
             by_name,
             edges,
-            frozenset(subjects),
-            frozenset(requested),
-            self._imports,
-            self._required,
-            partial,
-            replaced,
-            gaps,
+            subjects=frozenset(subjects),
+            requested=frozenset(requested),
+            imports=self._imports,
+            required=self._required,
+            partial=partial,
+            replaced=replaced,
+            gaps=gaps,
+            switches=switches,
         )
         trial = Trial(environment, self._rules)
         while (judgement := trial.judge(dict(self.answers))).wants:

@@ -30,7 +30,10 @@ class Prober:
         return self._solver.dry_run.offered(name, self._solution.installation, allowed=allowed)
 
     def probe(self, release: Release, *, alone: bool) -> Solution | None:
-        """The mended set, with this release in it and whatever must move along."""
+        """The mended set, with this release in it and whatever must move along.
+
+        `alone` judges only its own libraries, without the GPU code that is most of a wheel.
+        """
         graph = self._solution.outcome.graph
         children = (e.name for e in graph.edges.get(release.name, ()) if is_fixed(e.requirement))
         held = {release.name, *graph.lockstep(release.name), *children}
@@ -38,8 +41,9 @@ class Prober:
         others = [veto for veto in self._mending.vetoes if veto.release.name not in held]
         restrictions = restrictions_for(others, self._solution, allow_major=True)
         exactly = {release.name: SpecifierSet(f"==={release.version}")}
+        restrictions = replace(restrictions, specifiers=exactly)
         try:
-            solution = self._solver.solve(replace(restrictions, specifiers=exactly), only=only)
+            solution = self._solver.solve(restrictions, only=only, gpu_code=not alone)
         except (UnresolvableError, LimitError):
             return None
         return solution if release.name in solution.installation.touched else None

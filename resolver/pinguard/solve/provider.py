@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -18,7 +19,7 @@ from pinguard.model.build import Demand, Gap, Installer
 from pinguard.model.errors import UnreachableError
 from pinguard.model.text import one_line
 from pinguard.solve.candidates import Choice, Shelf
-from pinguard.solve.graph import Dependencies, is_exact
+from pinguard.solve.graph import Dependencies, Edge, is_exact
 from pinguard.solve.lookahead import Lookahead
 from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.wheels.metadata import InvalidMetadataError
@@ -246,13 +247,17 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
                 raise
             return []
         release = Release(choice.name, choice.version)
-        if choice.artifact and not self.shelf.markers.supports(metadata.requires_python):
+        if choice.artifact and not self.shelf.supports(metadata.requires_python):
             reason = f"{release} requires Python {metadata.requires_python}"
             return [Need(Key(UNUSABLE), reason=reason)]
         needs = list(self._pair_sides(release))
         if extras:
             needs.append(Need(Key(choice.name), SpecifierSet(f"==={choice.version}")))
         for edge in () if self._step.no_deps else self._dependencies.of(metadata, extras):
+            if edge.guessed and self._is_unobtainable(edge):
+                reason = f"{release} lists {edge.name}, which has no file for this target"
+                self.gaps[edge.name] = Gap(reason, self._step.source, edge.name)
+                continue
             # A package may ask for its own extras, but not for another release of itself.
             needs += (
                 replace(need, specifier=SpecifierSet(f"==={choice.version}"))
@@ -262,6 +267,14 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
                 if need.key != candidate.key
             )
         return needs
+
+    def _is_unobtainable(self, edge: Edge) -> bool:
+        """An sdist's PKG-INFO may list what only the machine that packed it needed."""
+        if edge.requirement.url or edge.name in self._installed or edge.name in self._met:
+            return False
+        with suppress(UnreachableError):  # It comes up again when the need is resolved.
+            return next(self.shelf.choices(edge.name, _ANY), None) is None
+        return False
 
     def _pair_sides(self, release: Release) -> Iterator[Need]:
         """A virtual package for each pair, of which the two sides need different versions."""

@@ -19,6 +19,10 @@ class Release(NamedTuple):
         return f"{self.name} {self.version}"
 
 
+def major(version: Version) -> tuple[int, int]:
+    return version.epoch, version.major
+
+
 @dataclass(frozen=True)
 class Restrictions:
     specifiers: Mapping[NormalizedName, SpecifierSet] = field(default_factory=dict)
@@ -31,6 +35,5 @@ class Restrictions:
 
     def is_too_far(self, name: NormalizedName, version: Version, walked: int) -> bool:
         """`walked` counts the releases from below the anchor down to this one."""
-        anchor = self.anchors.get(name, version)
-        crossed = (version.epoch, version.major) < (anchor.epoch, anchor.major)
+        crossed = major(version) < major(self.anchors.get(name, version))
         return walked > MAX_WALK or (crossed and not self.allow_major)

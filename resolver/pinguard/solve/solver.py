@@ -44,6 +44,7 @@ class Solver:
         self._repository = repository
         self._gaps = gaps
         self._partial = partial
+        self._switches = frozenset(name for s in steps if s.run for name in s.run.variables)
         self._outcomes: dict[object, Outcome] = {}
 
     def solve(
@@ -51,16 +52,19 @@ class Solver:
         restrictions: Restrictions | None = None,
         *,
         only: Iterable[NormalizedName] | None = None,
+        gpu_code: bool = True,
     ) -> Solution:
         """With `only`, the other packages are no more than neighbours."""
         installation = self.dry_run.install(restrictions or Restrictions())
         subjects = installation.touched if only is None else installation.touched & set(only)
-        key = (frozenset(installation.choices.values()), subjects, installation.gaps)
+        key = (frozenset(installation.choices.values()), subjects, installation.gaps, gpu_code)
         if key not in self._outcomes:
-            self._outcomes[key] = self._judge(installation, subjects)
+            self._outcomes[key] = self._judge(installation, subjects, gpu_code)
         return Solution(installation, self._outcomes[key])
 
-    def _judge(self, installation: Installation, subjects: frozenset[NormalizedName]) -> Outcome:
+    def _judge(
+        self, installation: Installation, subjects: frozenset[NormalizedName], gpu_code: bool
+    ) -> Outcome:
         choices = installation.choices.values()
         read = iter(self._repository.distributions(c.artifact for c in choices if c.artifact))
         return self.judge.judge(
@@ -70,4 +74,6 @@ class Solver:
             replaced=installation.replaced,
             gaps=self._gaps + installation.gaps,
             partial=self._partial,
+            switches=self._switches,
+            gpu_code=gpu_code,
         )

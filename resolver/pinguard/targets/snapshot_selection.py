@@ -58,6 +58,8 @@ def select_files(
     progress("Looking for libraries", 0, None)
     starts, links = _visit_everything(tree, watched)
     _visit_search_path(watched, platform, env)
+    for path in env.get("PIP_CONSTRAINT", "").split():
+        watched.text(path)
     pythons = find_pythons(watched, env)
     for python in dict.fromkeys([*pythons, *(read_python(watched, path, env) for path in starts)]):
         if python:

@@ -1,0 +1,74 @@
+"""A uv project that has asked for pins gets them, although its lock holds the bad release.
+
+`uv lock` then moves what the pins bar and keeps the rest, so each locked version is a ceiling.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from pinguard.model.build import Build, Demand, Installer, Step
+from pinguard.model.report import Pin
+from pinguard.project.inputs import is_locked
+from pinguard.project.pyproject import read_pyproject
+from pinguard.project.reading import ALL
+from pinguard.project.wiring_uv import project_of
+from pinguard.solve.graph import is_exact
+from pinguard.solve.pins import excludes
+from pinguard.solve.restrictions import Release
+
+
+def unlocked(step: Step, project: Path | None) -> Step:
+    if project is None or not is_locked(step) or project_of(step) != project:
+        return step
+    declared = read_pyproject(project, extras=[ALL], groups=[ALL], installer=Installer.UV_SYNC).step
+    # The lock knows which extras and groups the step installs, and from which index.
+    locked = list(filter(None, map(_release, step.demands)))
+    asked = tuple(
+        replace(demand, indexes=None)
+        for demand in declared.demands
+        if demand.requirement.url or any(_meets(each, demand.requirement) for each in locked)
+    )
+    if not asked:
+        return step
+    ceilings = tuple(map(_ceiling, step.demands))
+    return replace(
+        step,
+        demands=asked,
+        constraints=(*step.constraints, *declared.constraints, *ceilings),
+        overrides=declared.overrides,
+        projects=(*step.projects, *declared.projects),
+        no_deps=False,
+    )
+
+
+def stale_locks(build: Build, pins: Sequence[Pin]) -> Iterator[str]:
+    for demand in (d for step in build.steps if project_of(step) for d in step.demands):
+        release = _release(demand)
+        if release and any(excludes(pin, release) for pin in pins):
+            yield f"{demand.source} still holds {release}; run `uv lock`"
+
+
+def _release(demand: Demand) -> Release | None:
+    wanted = demand.requirement
+    if not (demand.locked and is_exact(wanted.specifier)):
+        return None
+    return Release(canonicalize_name(wanted.name), Version(next(iter(wanted.specifier)).version))
+
+
+def _meets(release: Release, wanted: Requirement) -> bool:
+    same = release.name == canonicalize_name(wanted.name)
+    return same and wanted.specifier.contains(release.version, prereleases=True)
+
+
+def _ceiling(demand: Demand) -> Demand:
+    release = _release(demand)
+    if release is None:
+        return demand
+    ceiling = Requirement(f"{release.name}<={release.version.public}")
+    ceiling.marker = demand.requirement.marker
+    return Demand(ceiling, demand.source, indexes=demand.indexes)
