@@ -76,6 +76,7 @@ def test_with_no_network_a_hook_passes_and_says_what_it_could_not_check(
     hook, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(engine_project(tmp_path))
+    monkeypatch.setenv("PIP_RETRIES", "0")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         code = run_hook(hook, "--index-url", f"http://127.0.0.1:{deaf.getsockname()[1]}/simple")

@@ -142,7 +142,7 @@ def test_the_hash_is_checked_when_ranges_add_up_to_the_whole(client, index, offs
         file = RemoteFile(client, index.file_url("blob"), len(CONTENT), sha256)
         for offset in offsets:
             file.read(offset, 200_000)
-            file.verify(lambda start, length: CONTENT[start : start + length])
+        file.verify(lambda start, length: CONTENT[start : start + length])
         return file.digest
 
     assert read_all(SHA256) == SHA256

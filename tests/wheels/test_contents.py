@@ -65,6 +65,14 @@ def test_a_dynamic_segment_far_from_both_ends_is_inferred_and_can_be_confirmed()
     assert answer(archive, PATH, Topic.CONFIRMED) == wholly(data)
 
 
+def test_sections_are_not_streamed_to_where_the_dynamic_segment_is_nearer(monkeypatch):
+    monkeypatch.setattr("pinguard.wheels.sparse.LONGEST_TAIL", 0)
+    data = library(before=2 << 20, after=2 * DEEP)
+    file, _, facts = sparsely(data)
+    assert facts.needed == wholly(data).needed
+    assert file.fetched < file.size / 2
+
+
 def test_an_inferred_search_path_is_never_taken_to_be_inherited():
     facts = sparsely(library(after=DEEP, runpath=None, rpath="$ORIGIN"))[2]
     assert (facts.inferred, facts.rpath, facts.runpath) == (True, (), ("$ORIGIN",))
@@ -206,6 +214,7 @@ def test_a_library_without_gpu_code_is_not_streamed_to_learn_that(topic):
         (b"version https://git-lfs.example.org/spec/v1\noid sha256:00\n", True),
         (b"libreal.so.1", False),
         (b"INPUT(-lreal)", False),
+        (b"\x01\xf7" + bytes(5000), False),
         (b"\xcf\xfa\xed\xfe" + bytes(5000), False),
     ],
 )

@@ -21,6 +21,7 @@ from tests.kit.faults import LOGIN_PAGE, hurry
 from tests.kit.index import Index, Served
 from tests.kit.loopback import Said
 from tests.kit.native import shared_object, wheel
+from tests.kit.packed import big_library
 
 LIBRARY = "demo/libdemo.so"
 WARM = """
@@ -166,6 +167,18 @@ def test_a_plain_file_server_vouches_for_a_wheel_by_its_date(demo):
         index.add(demo("libtwo.so.1"))
         dates["Last-Modified"] = "Wed, 06 Aug 2025 12:00:00 GMT"
         assert needs_and_cost() == (("libtwo.so.1",), True)
+
+
+def test_a_library_that_only_passed_through_is_not_fetched_again_for_the_hash(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("pinguard.wheels.inflate._KEPT", 0)
+    monkeypatch.setattr("pinguard.wheels.sparse.LONGEST_TAIL", 0)
+    path = wheel(tmp_path, "demo", "1.0", {LIBRARY: big_library(before=3 << 20)})
+    with Index(path) as index, Repository() as repository:
+        (found,) = repository.distributions([only(repository, index)])
+        assert not isinstance(found.libraries[LIBRARY], Unread)
+        assert index.bytes_sent < 1.3 * path.stat().st_size
 
 
 def test_a_rebuilt_local_wheel_is_read_again_even_with_its_old_mtime(demo):

@@ -84,7 +84,8 @@ def test_bytes_that_come_from_the_unknown_window_are_not_believed():
     data = b"".join(noise(5000, seed) + echo for seed in range(600))
     with opened(deflate(data, 6), len(data))[1] as member:
         assert member.read_within(len(data) - len(echo), len(echo), 300_000) is None
-        assert member.guessed().read(len(data) - len(echo), len(echo)) != echo
+        guess = member.no_dearer_than(len(data), guess=True)
+        assert guess.read(len(data) - len(echo), len(echo)) not in (echo, b"")
         assert member.read(len(data) - len(echo), len(echo)) == echo
 
 

@@ -62,7 +62,7 @@ class RemoteFile:
         self._lock = threading.RLock()
         self._changed: ChangedError | None = None
         self._running = hashlib.sha256()
-        self._hashed = self._delivered = 0
+        self._hashed = 0
         self.digest: str | None = None
         """Its sha256, once all of it has been read."""
 
@@ -102,8 +102,8 @@ class RemoteFile:
         yield from self._ranges(offset, end)
 
     def verify(self, read: Callable[[int, int], bytes]) -> None:
-        """If ranges in any order have covered the file, check its hash from the caller's copy."""
-        if self._sha256 and self.digest is None and self._delivered >= self.size:
+        """Check its hash from the caller's whole copy, whose ranges came in any order."""
+        if self._sha256 and self.digest is None:
             digest = hashlib.sha256()
             for offset in range(0, self.size, SMALL_FILE):
                 digest.update(read(offset, SMALL_FILE))
@@ -112,7 +112,6 @@ class RemoteFile:
     def _follow(self, offset: int, chunk: bytes) -> None:
         """Hash the ranges for as long as they come in order."""
         with self._lock:
-            self._delivered += len(chunk)
             if offset == self._hashed:
                 self._running.update(chunk)
                 self._hashed += len(chunk)

@@ -1,5 +1,6 @@
 """The facts about the files in a wheel. A broken file is `Unread`; a failed fetch is an error."""
 
+import math
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -33,7 +34,8 @@ _LONGEST_REQUEST = 1 << 20
 _HEAD = 1024
 _HARMLESS = re.compile(
     rb"""\x7fELF                                                    # GPU code or debug data
-    | [\xce\xcf]\xfa\xed\xfe | \xca\xfe\xba\xbe | MZ | !<arch> | \0asm  # for another loader
+    | [\xce\xcf]\xfa\xed\xfe | \xca\xfe\xba\xbe | MZ | \x01[\xdf\xf7]  # macOS, Windows, AIX
+    | !<arch> | <bigaf> | \0asm                                 # archives, WebAssembly
     | [^\0]*(\.so|INPUT|GROUP|GNU\ ld)                             # a linker script or a link
     """,
     re.VERBOSE,
@@ -107,7 +109,7 @@ def _ends_agree(file: SparseMember) -> bool:
     # patchelf pads what it writes with one byte.
     if layout is None or file.size - layout.extent in (0, 1):
         return True
-    return any(sections_agree(layout, sections) for sections in _sections(layout, file))
+    return any(sections_agree(layout, each) for each in _sections(layout, file, math.inf))
 
 
 def _facts(file: Bytes, path: str) -> Elf:
@@ -146,7 +148,7 @@ def _tables_without_dynamic(file: Bytes) -> Dynamic | None:
     span = dynamic_span(layout)
     if span is None or file.read_within(*span, _WORTH_FETCHING) is not None:
         return None
-    for sections in _sections(layout, file):
+    for sections in _sections(layout, file, span[0]):
         if file.read_within(*span, 0) is not None:
             break  # The way to the sections led over it.
         with suppress(InvalidElfError):
@@ -155,7 +157,7 @@ def _tables_without_dynamic(file: Bytes) -> Dynamic | None:
     return None
 
 
-def _sections(layout: Layout, file: SparseMember) -> Iterator[list[Any]]:
-    """A cheap guess first, then the certain ones."""
-    yield section_headers(replace(layout, file=file.guessed()))
-    yield section_headers(layout)
+def _sections(layout: Layout, file: SparseMember, worth: float) -> Iterator[list[Any]]:
+    """A cheap guess first, then the certain ones. They are worth a stream to the offset `worth`."""
+    for guess in (True, False):
+        yield section_headers(replace(layout, file=file.no_dearer_than(worth, guess=guess)))

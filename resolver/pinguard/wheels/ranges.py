@@ -107,6 +107,11 @@ class Ranges:
         stop, place = self._find(offset, end)
         return place is not None and stop == end
 
+    @property
+    def is_whole(self) -> bool:
+        with self._lock:
+            return sum(stop - start for start, stop, _ in self._kept) == self.size
+
     def next_run(self, offset: int, end: int, keep: bool = True) -> Generator[bytes, None, None]:
         """At least one byte from `offset` on, out of one kept piece or one request."""
         end, place = self._find(offset, end)

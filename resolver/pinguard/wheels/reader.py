@@ -65,7 +65,8 @@ class Reader:
         file, archive = self._archives.get(artifact, open_archive)
         result = reader(archive)
         if isinstance(file, RemoteFile):
-            file.verify(archive.ranges.read)
+            if archive.ranges.is_whole:
+                file.verify(archive.ranges.read)
             # Where a server sends no validator, a member that seems broken is the only sign
             # that the file changed.
             is_doubtful = file.digest is None and _has_unread(result)

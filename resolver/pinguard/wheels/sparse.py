@@ -68,12 +68,13 @@ class SparseMember:
         """A view that gives nothing where a read would take further fetching."""
         return _View(self, FIRST_TAIL, guess=False)
 
-    def guessed(self) -> Bytes:
-        """A view in which uncertain bytes are zero, for a reader that checks what it gets.
+    def no_dearer_than(self, offset: float, *, guess: bool) -> Bytes:
+        """A view that gives nothing where a read would cost more than streaming to `offset`.
 
-        Runs of zeros are copied from one another, so a tail's may come from before any entry.
+        In a `guess` uncertain bytes are zero, for a reader that checks what it gets. Runs of zeros
+        are copied from one another, so a tail's may come from before any entry.
         """
-        return _View(self, math.inf, guess=True)
+        return _View(self, offset * self._ratio, guess)
 
     def glimpse(self, offset: int) -> Generator[bytes, None, None]:
         """Consecutive bytes that start somewhere near `offset`; none if there is no way in."""
