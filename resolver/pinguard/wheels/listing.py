@@ -95,7 +95,7 @@ class Listing:
         for link in map(Link._make, json.loads(self._slice(row))):
             url = link.url if is_remote(link.url) else urljoin(self._base, link.url)
             artifact = artifact_of(name, version, link, url)
-            if _is_old_enough(artifact.uploaded and artifact.uploaded.timestamp(), before):
+            if _is_old_enough(artifact.uploaded.timestamp() if artifact.uploaded else None, before):
                 yield artifact
 
     def _slice(self, row: _Row) -> bytes:
