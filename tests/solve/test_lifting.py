@@ -121,3 +121,10 @@ def test_with_no_network_every_pin_stays(world, warm):
         options = replace(options, image=CUDA_13, offline=True, offline_ok=True)
         report = pinguard.pin("demo", options, output=world.output)
     assert (report.failed, report.targets[0].file.changed) == (False, False)
+
+
+def test_a_pin_stays_when_the_last_good_release_is_withdrawn(world):
+    pinned(world, "1.1")
+    next(world.wheels.glob("demo-1.0-*")).unlink()
+    report = world.pin("demo")
+    assert (report.file.changed, len(failures(report))) == (False, 1)

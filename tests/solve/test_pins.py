@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import pinguard
 from pinguard.solve.restrictions import MAX_WALK
 from tests.kit import roots
 from tests.kit.world import CUDA_12, SLIM, failures, library, module, versions
@@ -277,3 +278,19 @@ def test_a_wired_uv_project_is_pinned_in_spite_of_its_lock(world):
     report = world.pin("uv.lock", python=python)
     assert (versions(report), report.file.changed, report.warnings) == ({"demo": "1.0"}, False, ())
     assert not world.check("uv.lock", python=python).findings
+
+
+def test_a_replacement_that_cannot_be_read_is_named_and_not_taken(world):
+    world.add("demo", "1.0", {"demo/core.so": module("core", GOOD)[:200]})
+    world.native("demo", "1.1", BAD)
+    report = world.pin("demo")
+    assert not report.constraints
+    assert "demo 1.0, which has a library that cannot be read" in failures(report)[0].hint
+
+
+def test_a_damaged_old_wheel_stops_neither_pin_nor_releases(world):
+    history(world, "demo", ".x")
+    (world.wheels / "demo-0.9-py3-none-any.whl").write_bytes(b"junk" * 50)
+    assert world.pins("demo") == ["demo!=1.1"]
+    rows = pinguard.releases("demo", world.options()).targets[0].packages
+    assert [row.verdict.value for row in rows] == ["fail", "ok", "unchecked"]

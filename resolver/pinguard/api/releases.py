@@ -16,6 +16,7 @@ from pinguard.model.finding import Finding, Verdict
 from pinguard.model.report import Package, Report, TargetReport
 from pinguard.solve.explain import UnresolvableError
 from pinguard.solve.restrictions import Restrictions
+from pinguard.wheels.zip_directory import InvalidArchiveError
 
 DEFAULT_LIMIT = 30
 _AT_ONCE = 6
@@ -66,7 +67,7 @@ def _row(wanted: Single, version: Version) -> tuple[Package, tuple[Finding, ...]
     name, solver = wanted.name, wanted.solver()
     try:
         outcome = solver.solve(Restrictions({name: SpecifierSet(f"==={version}")})).outcome
-    except (UnresolvableError, LimitError) as error:
+    except (UnresolvableError, LimitError, InvalidArchiveError) as error:
         shelf = solver.dry_run.shelves[0]
         installable = wanted.demand.requirement.url or shelf.best_file(name, version, yanked=True)
         why = error.message if installable else "has no file for this target"

@@ -31,7 +31,7 @@ def unlocked(step: Step, project: Path | None) -> Step:
     asked = tuple(
         replace(demand, indexes=None)
         for demand in declared.demands
-        if demand.requirement.url or any(_meets(each, demand.requirement) for each in locked)
+        if demand.requirement.url or any(each.meets(demand.requirement) for each in locked)
     )
     if not asked:
         return step
@@ -58,11 +58,6 @@ def _release(demand: Demand) -> Release | None:
     if not (demand.locked and is_exact(wanted.specifier)):
         return None
     return Release(canonicalize_name(wanted.name), Version(next(iter(wanted.specifier)).version))
-
-
-def _meets(release: Release, wanted: Requirement) -> bool:
-    same = release.name == canonicalize_name(wanted.name)
-    return same and wanted.specifier.contains(release.version, prereleases=True)
 
 
 def _ceiling(demand: Demand) -> Demand:

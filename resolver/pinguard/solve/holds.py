@@ -1,11 +1,11 @@
 """What keeps a failing release in place, and which line the user would have to change."""
 
-from packaging.utils import NormalizedName, canonicalize_name
+from packaging.utils import NormalizedName
 
 from pinguard.model.build import Demand
 from pinguard.model.finding import Finding, Mend
 from pinguard.solve.graph import is_fixed
-from pinguard.solve.restrictions import MAX_WALK
+from pinguard.solve.restrictions import MAX_WALK, Release
 from pinguard.solve.solver import Solution
 
 
@@ -14,6 +14,13 @@ def is_free(name: NormalizedName, failure: Finding, solution: Solution) -> bool:
     # `==2.8.0` leaves the choice between +cu126 and +cu130.
     leeway = hold is None or (solution.installation.choices[name].version.local and not hold.locked)
     return bool(leeway) and _is_replaceable(name, failure, solution)
+
+
+def is_insisted_on(release: Release, solution: Solution) -> bool:
+    """By an `==`, URL or lock of the user's, in any step."""
+    if solution.installation.versions.get(release.name) == release.version:
+        return _hold(release.name, solution) is not None
+    return any(_fixes(line, release) for line in _lines(solution))
 
 
 def why_stuck(failure: Finding, solution: Solution, *, other_majors: bool) -> str | None:
@@ -38,16 +45,17 @@ def _is_replaceable(name: NormalizedName, failure: Finding, solution: Solution) 
 
 def _hold(name: NormalizedName, solution: Solution) -> Demand | None:
     """The user's `==`, URL or lock that fixes this release."""
-    installation = solution.installation
-    held = {name, *solution.outcome.graph.lockstep(name)}
-    for demand in (*reversed(installation.demands), *installation.constraints):
-        wanted = demand.requirement
-        fixed = canonicalize_name(wanted.name)
-        if fixed in held and is_fixed(wanted):
-            version = installation.choices[fixed].version
-            if wanted.specifier.contains(version, prereleases=True):
-                return demand
-    return None
+    choices = solution.installation.choices
+    held = [Release(n, choices[n].version) for n in (name, *solution.outcome.graph.lockstep(name))]
+    return next((line for line in _lines(solution) if any(_fixes(line, r) for r in held)), None)
+
+
+def _lines(solution: Solution) -> list[Demand]:
+    return [*reversed(solution.installation.demands), *solution.installation.constraints]
+
+
+def _fixes(demand: Demand, release: Release) -> bool:
+    return is_fixed(demand.requirement) and release.meets(demand.requirement)
 
 
 def _change(demand: Demand) -> str:

@@ -29,7 +29,7 @@ class Mending:
 
 
 class _DeadEndError(Exception):
-    pass
+    """Its text, if it has one, is for the user."""
 
 
 class Mender:
@@ -42,6 +42,7 @@ class Mender:
         self._allow_major = allow_major
         self._given = given
         self._stuck: dict[tuple[NormalizedName, bool], str | None] = {}
+        self._obstacles: dict[tuple[NormalizedName, bool], str] = {}
 
     @property
     def hints(self) -> Mapping[NormalizedName, str]:
@@ -69,7 +70,9 @@ class Mender:
             if name in (failure.package, failure.partner) and is_free(name, failure, solution)
             for version in self._solver.dry_run.offered(name, installation)
         )
-        return why_stuck(failure, solution, other_majors=barred)
+        return self._obstacles.get(_case(failure)) or why_stuck(
+            failure, solution, other_majors=barred
+        )
 
     def _next_failures(self, solution: Solution) -> list[Finding]:
         open_cases = [
@@ -106,7 +109,10 @@ class Mender:
             vetoes += new
             try:
                 mending, new = self._round(vetoes, tolerated, move_partner)
-            except (UnresolvableError, LimitError, _DeadEndError):
+            except (UnresolvableError, LimitError):
+                return
+            except _DeadEndError as end:
+                self._obstacles[_case(failures[0])] = str(end)
                 return
             yield None if new else mending
             # No pin has kept the installer from this pair, so one side has to go altogether.
@@ -137,8 +143,9 @@ class Mender:
     ) -> list[Veto]:
         blocking = [f for f in solution.outcome.failures if not _is_among(f, tolerated)]
         replacements = Replacements(self._solver, self._start, solution, limits)
-        if any(failure.package is None for failure in blocking) or replacements.are_beyond_trust():
-            raise _DeadEndError
+        obstacle = replacements.obstacle()
+        if obstacle or any(failure.package is None for failure in blocking):
+            raise _DeadEndError(obstacle or "")
         vetoes = [veto_for(each, solution, move_partner=move_partner) for each in blocking]
         return [*vetoes, *replacements.vetoes()]
 

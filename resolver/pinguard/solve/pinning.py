@@ -1,6 +1,7 @@
 """From the pins that a file has to those that it should have."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from packaging.utils import NormalizedName
@@ -8,6 +9,7 @@ from packaging.utils import NormalizedName
 from pinguard.model.finding import Finding
 from pinguard.model.report import Pin
 from pinguard.solve.explain import UnresolvableError
+from pinguard.solve.holds import is_insisted_on
 from pinguard.solve.lifting import Reviser
 from pinguard.solve.mend import Mender
 from pinguard.solve.pins import excludes, pins_for, tidy, under
@@ -20,7 +22,7 @@ class Pinning:
     pins: tuple[Pin, ...]
     lifted: tuple[Pin, ...]
     solution: Solution
-    """What an installer gets under `pins`."""
+    """What an installer gets under `pins`; or, if they leave it nothing, the set that fails."""
     avoided: tuple[Finding, ...]
     hints: Mapping[NormalizedName, str]
 
@@ -32,9 +34,9 @@ def repin(solver: Solver, start: Solution, old: Sequence[Pin], *, allow_major: b
     below = list(prober.look_back())
     new = [*mending.pins, *pins_for(below, mending.solution.installation, solver.dry_run)]
     revision = Reviser(prober, mending.solution, old).revise(new)
-    pins, solution = _installable(solver, revision.pins, mending.solution)
+    pins, solution = _installable(solver, revision.pins, old, mending.solution)
     fought = [
-        replace(pin, reason=f"the requirements leave no other release of {pin.name}")
+        replace(pin, reason="the requirements insist on a release that it bars")
         for pin in revision.pins
         if pin not in pins and pin in old
     ]
@@ -55,11 +57,21 @@ def repin(solver: Solver, start: Solution, old: Sequence[Pin], *, allow_major: b
     )
 
 
-def _installable(solver: Solver, pins: list[Pin], known: Solution) -> tuple[list[Pin], Solution]:
-    """A pin must not fight the user: if they leave nothing, those against `known` give way."""
+def _installable(
+    solver: Solver, pins: list[Pin], old: Sequence[Pin], mended: Solution
+) -> tuple[list[Pin], Solution]:
+    """Where the pins leave nothing to install, a new one gives way; an old one only to the user."""
+    with suppress(UnresolvableError):
+        return pins, solver.solve(under(pins))
+
+    def gives_way(pin: Pin) -> bool:
+        barred = (release for release in mended.installation.history if excludes(pin, release))
+        return any(pin not in old or is_insisted_on(release, mended) for release in barred)
+
+    pins = [pin for pin in pins if not gives_way(pin)]
     try:
         return pins, solver.solve(under(pins))
     except UnresolvableError:
-        needed = known.installation.history
-        pins = [pin for pin in pins if not any(excludes(pin, release) for release in needed)]
-        return pins, solver.solve(under(pins))
+        if not mended.outcome.failures:
+            raise
+        return pins, mended

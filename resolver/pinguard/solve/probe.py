@@ -16,6 +16,7 @@ from pinguard.solve.mend import Mending
 from pinguard.solve.restrictions import Release
 from pinguard.solve.solver import Solution, Solver
 from pinguard.solve.vetoes import Veto, restrictions_for, veto_for
+from pinguard.wheels.zip_directory import InvalidArchiveError
 
 LOOK_BACK = 5
 
@@ -44,7 +45,7 @@ class Prober:
         restrictions = replace(restrictions, specifiers=exactly)
         try:
             solution = self._solver.solve(restrictions, only=only, gpu_code=not alone)
-        except (UnresolvableError, LimitError):
+        except (UnresolvableError, LimitError, InvalidArchiveError):
             return None
         return solution if release.name in solution.installation.touched else None
 

@@ -9,7 +9,7 @@ from pinguard.model.distribution import Distribution, Topic, Want
 from pinguard.model.finding import Kind
 from pinguard.solve.restrictions import Restrictions
 from pinguard.solve.solver import Solution, Solver
-from pinguard.solve.vetoes import Veto, veto_of
+from pinguard.solve.vetoes import Veto, release_of, veto_of
 
 
 class Replacements:
@@ -25,14 +25,17 @@ class Replacements:
             name for name, old in sorted(limits.anchors.items()) if after.get(name, old) != old
         ]
 
-    def are_beyond_trust(self) -> bool:
-        """No further veto can make up for what was not read, or for a move that is too far."""
-        start, solution = self._start, self._solution
-        return (
-            not solution.out_of_reach <= start.out_of_reach
-            or any(self._has_unread_library(name) for name in self._names)
-            or any(self._strays(name) for name in self._names)
-        )
+    def obstacle(self) -> str | None:
+        """What no further veto can make up for."""
+        if not self._solution.out_of_reach <= self._start.out_of_reach:
+            return "the releases that might replace it could not be fetched"
+        for name in self._names:
+            release = release_of(self._solution, name)
+            if self._has_unread_library(name):
+                return f"a pin would give {release}, which has a library that cannot be read"
+            if self._strays(name):
+                return f"a pin would give {release}, which is too far back (see --allow-major)"
+        return None
 
     def vetoes(self) -> Iterator[Veto]:
         """Against those that pass only because there is less in them to judge."""

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import NormalizedName
+from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 MAX_WALK = 20
@@ -17,6 +18,10 @@ class Release(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
+
+    def meets(self, wanted: Requirement) -> bool:
+        same = self.name == canonicalize_name(wanted.name)
+        return same and wanted.specifier.contains(self.version, prereleases=True)
 
 
 def major(version: Version) -> tuple[int, int]:
