@@ -179,6 +179,7 @@ def test_a_library_that_only_passed_through_is_not_fetched_again_for_the_hash(
         (found,) = repository.distributions([only(repository, index)])
         assert not isinstance(found.libraries[LIBRARY], Unread)
         assert index.bytes_sent < 1.3 * path.stat().st_size
+        assert len(index.requests) < 12
 
 
 def test_a_rebuilt_local_wheel_is_read_again_even_with_its_old_mtime(demo):
