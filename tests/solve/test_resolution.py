@@ -194,3 +194,14 @@ def test_pip_obeys_the_images_own_constraints(world, lines, expected):
     snapshot(image.save(world.folder / "image.tar"), "base.json")
     report = world.check(dockerfile(world, *lines), snapshot="base.json")
     assert versions(report) == {"demo": expected}
+
+
+@pytest.mark.parametrize(
+    ("installer", "expected"),
+    [("pip", {"base": "1.0", "ext": "2.0"}), ("uv pip", {"base": "2.0", "ext": "1.0"})],
+)
+def test_in_a_conflict_pip_revises_the_earlier_choice_and_uv_the_later(world, installer, expected):
+    for version, requires in (("1.0", []), ("2.0", ["base<2"])):
+        world.add("base", version)
+        world.add("ext", version, requires=requires)
+    assert versions(world.check(dockerfile(world, f"RUN {installer} install base ext"))) == expected

@@ -43,6 +43,7 @@ class Shelf:
         self.repository = repository
         self.step = step
         self.markers = markers
+        self.is_uv = step.installer in (Installer.UV_PIP, Installer.UV_SYNC)
         self._ranks = ranks
         self._indexes: dict[NormalizedName, Indexes] = {}
         self._hashes: dict[NormalizedName, frozenset[str]] = {}
@@ -107,8 +108,7 @@ class Shelf:
 
     def supports(self, requires_python: SpecifierSet | None) -> bool:
         # uv ignores upper bounds; and what is installed with no resolving is taken as given.
-        caps = self.step.installer not in (Installer.UV_PIP, Installer.UV_SYNC)
-        return self.markers.supports(requires_python, caps=caps and not self._is_given)
+        return self.markers.supports(requires_python, caps=not (self.is_uv or self._is_given))
 
     def _pick(self, name: NormalizedName, files: Iterable[Artifact]) -> Artifact | None:
         hashes = self._hashes.get(name)
