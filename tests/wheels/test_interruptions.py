@@ -36,7 +36,14 @@ def index(_isolated, monkeypatch, tmp_path):
 def start_pin(index, *, prefix=()):
     arguments = ["pin", "demo", "--image", IMAGE, "--index-url", index.url, "-o", "pins.txt"]
     command = [*prefix, sys.executable, "-m", "pinguard", *arguments]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        # A test run in the background inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 def finish(process):

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, TypeVar
@@ -155,11 +155,14 @@ class Repository:
     ) -> dict[K, V]:
         ordered = list(dict.fromkeys(keys))
         results = once.known(ordered)
-        futures = {
-            self._pool.submit(once.get, key, partial(make, key)): key
-            for key in ordered
-            if key not in results
-        }
+        try:
+            futures = {
+                self._pool.submit(once.get, key, partial(make, key)): key
+                for key in ordered
+                if key not in results
+            }
+        except RuntimeError as error:  # Closed by another thread.
+            raise CancelledError from error
         # `as_completed` would wait for ever for a future that `close` cancels.
         finished: SimpleQueue[Future[V]] = SimpleQueue()
         try:
