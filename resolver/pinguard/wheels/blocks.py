@@ -17,7 +17,6 @@ _SLICE = 8 << 10
 _HEADER_BYTES = 10
 """Up to the end of the code-length code."""
 _SET_BYTE = re.compile(rb"[^\0]")
-_COMPLEMENTS = re.compile(rb"(?=\xff\xff)")
 
 _EMPTY_FIXED_BLOCK = "010" + "0000000"
 """In the order of the stream: BFINAL, BTYPE and the end of the block."""
@@ -151,7 +150,7 @@ def _stored_blocks(data: bytes) -> Iterator[tuple[int, int]]:
     """Where LEN stands before its complement and behind two zero bits of BTYPE, and its value."""
     number = int.from_bytes(data, "little")
     differences = (number ^ number >> 16).to_bytes(len(data), "little")
-    for match in _COMPLEMENTS.finditer(differences, 1, len(data) - 2):
-        at = match.start()
+    at = 0
+    while (at := differences.find(b"\xff\xff", at + 1, max(len(data) - 2, 0))) > 0:
         if data[at - 1] < 64:
             yield at, int.from_bytes(data[at : at + 2], "little")

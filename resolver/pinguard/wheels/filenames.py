@@ -17,6 +17,7 @@ _TAGS = r"\w+(?:\.\w+)*"
 _WHEEL_END = re.compile(
     rf"(?:(?P<build>[0-9]+)(?P<rest>[\w.]*)-)?(?P<tags>{_TAGS}-{_TAGS}-{_TAGS})\.whl", re.ASCII
 )
+_TARGET_PLATFORM = re.compile(r"\bany\b|linux[0-9_]*_(?:x86_64|aarch64)", re.IGNORECASE)
 _HASH_FRAGMENT = re.compile(r"(?:^|&)sha256=([0-9a-fA-F]{64})(?:&|$)")
 
 Release = tuple[NormalizedName, Version]
@@ -39,6 +40,16 @@ def release_of(filename: str, project: NormalizedName | None = None) -> Release 
 def tags_of(filename: str) -> tuple[frozenset[Tag], BuildTag]:
     """Both are empty for an sdist."""
     return _wheel_end(filename.split("-", 2)[-1]) or (frozenset(), ())
+
+
+def may_fit_a_target(filename: str) -> bool:
+    """False for a wheel for another system, or for a machine that no target has."""
+    return not filename.endswith(".whl") or _is_target_platform(filename.rpartition("-")[2])
+
+
+@lru_cache(maxsize=1024)
+def _is_target_platform(platforms: str) -> bool:
+    return bool(_TARGET_PLATFORM.search(platforms))
 
 
 def filename_in(url: str) -> str:

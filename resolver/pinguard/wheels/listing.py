@@ -15,12 +15,9 @@ from packaging.version import Version
 
 from pinguard.model.artifact import Artifact
 from pinguard.net.urls import is_remote
-from pinguard.wheels.filenames import release_of, tags_of
+from pinguard.wheels.filenames import may_fit_a_target, release_of, tags_of
 
 _SHA256 = re.compile(r"[0-9a-fA-F]{64}")
-_ELSEWHERE = re.compile(
-    r"-(?![^-]*(?:\bany\b|linux[0-9_]*_(?:x86_64|aarch64)))[^-]*\.whl$", re.IGNORECASE
-)
 _FRACTION = re.compile(r"\.[0-9]+")
 
 
@@ -58,7 +55,7 @@ def pack(links: Iterable[Link], project: NormalizedName | None) -> bytes:
         for version in sorted(versions, reverse=True):
             # Most files are for other systems. One of them shows that the release exists.
             files = versions[version]
-            files = [link for link in files if not _ELSEWHERE.search(link.filename)] or files[:1]
+            files = [link for link in files if may_fit_a_target(link.filename)] or files[:1]
             earliest = _earliest([link.uploaded or "" for link in files])
             start = len(body)
             body += _compact(files)
