@@ -364,16 +364,16 @@ def test_an_egg_info_is_read_by_its_top_level_names(read):
 @pytest.mark.parametrize(
     "hook",
     [
-        {"__editable__.p-1.pth": "/work/p\n"},
-        {"__editable___p_1_finder.py": "MAPPING: dict[str, str] = {'p': '/work/p/p'}\n"},
+        {"__editable__.p-1.pth": "/srv/p\n"},
+        {"__editable___p_1_finder.py": "MAPPING: dict[str, str] = {'p': '/srv/p/p'}\n"},
     ],
 )
 def test_an_editable_install_brings_the_extensions_in_its_source_folder(read, hook):
     files = installed("p", "1", hook)
     files[f"{SITE}/p-1.dist-info/direct_url.json"] = '{"dir_info": {"editable": true}}'
-    files |= {"/work/p/p/__init__.py": "", "/work/p/p/_core.so": MODULE}
-    found = distributions(read(base() | files | {"/work/p/build/p/_core.so": MODULE}))["p"]
-    assert (found.location, list(found.libraries)) == ("/work/p", ["p/_core.so"])
+    files |= {"/srv/p/p/__init__.py": "", "/srv/p/p/_core.so": MODULE}
+    found = distributions(read(base() | files | {"/srv/p/build/p/_core.so": MODULE}))["p"]
+    assert (found.location, list(found.libraries)) == ("/srv/p", ["p/_core.so"])
 
 
 def test_an_editable_install_without_its_source_is_unread(read):

@@ -20,7 +20,8 @@ def pins_for(vetoes: Iterable[Veto], installation: Installation, dry_run: DryRun
     chosen = installation.versions
     excluded: dict[NormalizedName, dict[Version, str]] = defaultdict(dict)
     failing = set()
-    for veto in vetoes:
+    # What is wrong with a release by itself says more than how it fares beside another.
+    for veto in sorted(vetoes, key=lambda veto: veto.beside is not None):
         for release, reason in _exclusions(veto, chosen):
             excluded[release.name].setdefault(release.version, reason)
             if veto.finding:
