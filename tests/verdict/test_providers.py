@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.kit import roots
 from tests.kit.world import (
     CUDA_12,
     CUDA_12_BASE,
@@ -154,3 +155,29 @@ def test_a_link_in_a_dockerfile_casts_doubt_only_on_its_own_name(world):
             f"FROM {CUDA_12}\nRUN {link}\nRUN pip install demo\n"
         )
         assert verdicts(world.check("Dockerfile", image=None))["demo"] == expected
+
+
+def test_a_library_off_the_search_path_needs_an_env_line_and_no_pin(world):
+    root = roots.write_root(
+        world.folder / "root", roots.base() | {"/opt/x/lib/libx.so.1": library("libx.so.1")}
+    )
+    world.native("demo", "1.0")
+    world.native("demo", "1.1", "libx.so.1")
+    report = world.pin("demo", root=root)
+    (finding,) = failures(report)
+    assert finding.hint.startswith('ENV LD_LIBRARY_PATH="/opt/x/lib')
+    assert not report.constraints
+    (world.folder / "Dockerfile").write_text(f"FROM {SLIM}\n{finding.hint}\nRUN pip install demo\n")
+    assert not world.check("Dockerfile", root=root).findings
+
+
+def test_ld_library_path_puts_an_older_copy_ahead_of_a_runpath_but_not_of_an_rpath(world):
+    old = {"/opt/x/libx.so.1": library("libx.so.1", defines=("f@X_1",))}
+    root = roots.write_root(world.folder / "root", roots.base() | old)
+    steps = f"FROM {SLIM}\nENV LD_LIBRARY_PATH=/opt/x\nRUN pip install demo\n"
+    (world.folder / "Dockerfile").write_text(steps)
+    for tag, expected in (("runpath", "fail"), ("rpath", "ok")):
+        core = module("core", "libx.so.1", uses=("f@X_2@libx.so.1",), **{tag: "$ORIGIN"})
+        own = library("libx.so.1", defines=("f@X_2",))
+        world.add("demo", files={"demo/core.so": core, "demo/libx.so.1": own})
+        assert verdicts(world.check("Dockerfile", root=root))["demo"] == expected
