@@ -91,7 +91,8 @@ def test_a_large_sdist_is_fetched_only_as_far_as_its_metadata(tmp_path, early):
         (artifacts,) = repository.releases("demo", Indexes(index.url)).values()
         (found,) = repository.distributions(artifacts)
         assert (found.metadata.requires, found.unread) == ((Requirement("a"),), "built from source")
-        assert (repository.bytes_downloaded < 100_000) == early
+        # From Python 3.12, gzip reads 128 KB at a time.
+        assert (repository.bytes_downloaded < 400_000) == early
 
 
 def test_a_damaged_sdist_is_an_error_and_not_a_package_without_dependencies(tmp_path):

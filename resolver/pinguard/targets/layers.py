@@ -100,7 +100,8 @@ def _members(source: Forward) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo
         return
     stream: Any = source
     with tarfile.TarFile(fileobj=stream, encoding="utf-8") as tar:
-        while member := tar.next():
+        # In an archive with no member, Python 3.10 would seek to before the start.
+        while tar.offset and (member := tar.next()):
             yield tar, member
             vars(tar)["members"].clear()  # It would keep every header.
     # tarfile takes a damaged header for the end.

@@ -167,7 +167,7 @@ def _connect(path: Path) -> sqlite3.Connection:
     if not path.is_absolute():
         raise OSError("there is no home folder")
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    db = sqlite3.connect(path, BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(path, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
     try:
         # A kill is safe without fsync. After a power cut, the checksums stand guard.
         db.execute("PRAGMA synchronous = OFF")
