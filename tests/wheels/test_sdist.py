@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 from pinguard.model.build import Indexes
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.wheels.repository import Repository
+from pinguard.wheels.zip_directory import InvalidArchiveError
 from tests.kit.faults import hurry
 from tests.kit.index import Index
 
@@ -108,5 +109,6 @@ def test_a_size_in_a_header_is_not_believed(tmp_path, kind):
     member = tarfile.TarInfo("demo-1.0/huge")
     member.type, member.size = kind, 1 << 40
     (tmp_path / "demo-1.0.tar").write_bytes(member.tobuf(tarfile.GNU_FORMAT))
-    with pytest.raises(LimitError):
+    # Newer Pythons read a long header in pieces, and so come to the end of the file first.
+    with pytest.raises((LimitError, InvalidArchiveError)):
         metadata(tmp_path / "demo-1.0.tar")
