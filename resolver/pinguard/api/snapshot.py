@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pinguard.atomic import write_atomically
+from pinguard.model.architecture import SPELLINGS
 from pinguard.model.errors import PinguardError
 from pinguard.model.progress import Progress, silent
 from pinguard.net.client import Client
@@ -15,7 +16,6 @@ from pinguard.targets.snapshot import read_snapshot
 from pinguard.targets.snapshot_making import Taken, snapshot_of_folder, snapshot_of_image
 from pinguard.wheels.cache import Cache
 
-_ARCHITECTURES = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
 _LOOKS_LIKE_A_PATH = re.compile(r"^([./~\\]|[A-Za-z]:\\)|^[^:]*\.(tar|tgz|tar\.\w+|oci)$")
 
 
@@ -41,11 +41,11 @@ def snapshot(
 
     `output`, if given, is replaced only once the whole image has been read and verified.
     """
-    if arch is not None and arch not in _ARCHITECTURES:
+    if arch is not None and arch not in SPELLINGS:
         raise PinguardError(f"--arch takes x86_64 or aarch64, not {arch}")
     if output is not None:
         _check_output(source, Path(output))
-    taken = _take(source, arch and _ARCHITECTURES[arch], progress)
+    taken = _take(source, arch and SPELLINGS[arch], progress)
     if output is not None:
         write_atomically(Path(output), taken.content)
     return taken

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pinguard.api.options import Options
+from pinguard.model.architecture import DOCKER_NAMES
 from pinguard.model.build import Build, PythonChoice
 from pinguard.model.config import Config
 from pinguard.model.errors import PinguardError, UnreachableError
@@ -14,8 +15,6 @@ from pinguard.targets.mpi import find_mpi
 
 if TYPE_CHECKING:
     from pinguard.net.client import Client
-
-_DOCKER_ARCH = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def find_target(
@@ -43,7 +42,7 @@ def platform_args(arch: str | None) -> dict[str, str]:
     """What BuildKit would set for `--platform`."""
     if arch is None:
         return {}
-    name = _DOCKER_ARCH.get(arch, arch)
+    name = DOCKER_NAMES.get(arch, arch)
     return {"TARGETARCH": name, "TARGETPLATFORM": f"linux/{name}"}
 
 
@@ -75,7 +74,7 @@ def _this_system(options: Options) -> Target:
     from pinguard.targets.system import read_system
 
     target = read_system(python=options.python)
-    if options.arch and options.arch not in (target.arch, _DOCKER_ARCH.get(target.arch)):
+    if options.arch and options.arch not in (target.arch, DOCKER_NAMES.get(target.arch)):
         message = f"this system is {target.arch}, not {options.arch}"
         raise PinguardError(message, hint="name an image of that architecture with --image")
     return target

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from pinguard.data import table
+from pinguard.model.architecture import SPELLINGS
 from pinguard.model.build import PythonChoice
 from pinguard.model.config import ImageFacts
 from pinguard.model.errors import PinguardError
@@ -30,7 +31,6 @@ _GRAMMARS: dict[str, Callable[[Image], Target]] = {
     "ubi": distros.red_hat_base,
     "uv": python.uv_python,
 }
-_ARCHITECTURES = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
 
 
 class UnknownImageError(PinguardError):
@@ -86,9 +86,9 @@ def facts_for(image: str, facts: Sequence[ImageFacts]) -> ImageFacts | None:
 
 
 def _architecture(arch: str | None) -> str:
-    if (arch or "x86_64") not in _ARCHITECTURES:
+    if (arch or "x86_64") not in SPELLINGS:
         raise PinguardError(f"unknown architecture {arch}", hint="choose x86_64 or aarch64")
-    return _ARCHITECTURES[arch or "x86_64"]
+    return SPELLINGS[arch or "x86_64"]
 
 
 def _from_facts(image: str, arch: str, facts: ImageFacts) -> Target:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from pinguard.model.architecture import FROM_DOCKER
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line, redact
 from pinguard.targets.layer_stream import DamagedError, verified
@@ -14,7 +15,6 @@ from pinguard.targets.reference import DIGEST
 MAX_DOCUMENT = 16 << 20
 MAX_INDEX_DEPTH = 4
 
-_ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|PWD|CREDENTIAL|AUTH|KEY|COOKIE|_PAT$|_DSN$", re.I)
 _SETTING = re.compile(r"""\b(\w+)=("[^"]*"|'[^']*'|\S*)""")
 
@@ -98,7 +98,7 @@ def parse_config(document: Any, name: str, arch: str | None) -> ImageConfig:
     pairs = (str(line).partition("=") for line in _of(list, settings.get("Env")))
     steps = (_of(dict, step).get("created_by") for step in _of(list, document.get("history")))
     return ImageConfig(
-        arch=_ARCHITECTURES[document["architecture"]],
+        arch=FROM_DOCKER[document["architecture"]],
         env=_without_secrets({key: value for key, _, value in pairs}),
         history=tuple(_SETTING.sub(_masked, redact(str(step))) for step in steps if step),
         labels=_without_secrets(_of(dict, settings.get("Labels"))),
@@ -142,12 +142,12 @@ def _choose_platform(entries: list[Any], name: str, arch: str | None) -> dict[st
         platform = _of(dict, entry.get("platform"))
         label = platform and f"{platform.get('os', 'linux')}/{platform.get('architecture')}"
         offered.setdefault(label or "", entry)
-    wanted = [f"linux/{go}" for go, own in _ARCHITECTURES.items() if arch in (None, own)]
+    wanted = [f"linux/{go}" for go, own in FROM_DOCKER.items() if arch in (None, own)]
     for label in (*wanted, ""):
         if label in offered:
             return offered[label]
     others = ", ".join(one_line(label) for label in offered if label != "unknown/unknown")
-    usable = [own for go, own in _ARCHITECTURES.items() if f"linux/{go}" in offered]
+    usable = [own for go, own in FROM_DOCKER.items() if f"linux/{go}" in offered]
     raise PinguardError(
         f"{name} has no image for the platform {' or '.join(wanted) or arch}:"
         f" it has {others or 'none'}",

@@ -78,11 +78,14 @@ class Providers:
         self._stock = stock
 
     @cached_property
+    def _needed(self) -> set[str]:
+        own = self._layout.of(self._subject.name)
+        return {name for library in own if library.elf for name in library.elf.needed}
+
+    @cached_property
     def linked(self) -> frozenset[NormalizedName]:
         """Wheels whose own libraries it names, declared or not: their import comes first."""
-        own = self._layout.of(self._subject.name)
-        needed = {name for library in own if library.elf for name in library.elf.needed}
-        needed -= {library.name for library in own}
+        needed = self._needed - {library.name for library in self._layout.of(self._subject.name)}
         names = {
             library.owner.name
             for name in needed
@@ -144,13 +147,14 @@ class Providers:
         distributions = self._environment.distributions
         if any(name in distributions[n].offers for n in self.related if n in distributions):
             return None
-        other_major = bool(self._stock.other_majors(name)) or self._other_toolkit(name)
+        in_stock = self._stock.other_majors(name)
+        other_major = bool(in_stock) or self._other_toolkit(name)
         if doubt := self._doubt(name, other_major):
             return Fault(
                 Kind.MISSING_LIBRARY, Cause.IN_DOUBT, Verdict.UNCHECKED, name, remark=doubt
             )
         stranger = self._stranger(name)
-        if stranger and not self._stock.other_majors(name):
+        if stranger and not in_stock:
             cause, severity = Cause.IMPORT_ORDER, Verdict.WARN
             return Fault(Kind.MISSING_LIBRARY, cause, severity, name, remark=stranger)
         cause, partner = self._certain_cause(name, other_major)
@@ -222,8 +226,7 @@ class Providers:
         return None
 
     def _unread_dependency(self, gpu: bool) -> str | None:
-        own = self._layout.of(self._subject.name)
-        for name in sorted({n for lib in own if lib.elf for n in lib.elf.needed}):
+        for name in sorted(self._needed):
             if (rule := self._rules.library_owner(name)) and not self._installed(rule):
                 return rule.packages[0]
         for dependency in sorted(self._environment.dependencies.get(self._subject.name, ())):
