@@ -72,7 +72,7 @@ def test_every_example_tag_gives_a_target_whose_cache_leads_to_files(name, arch)
 
 
 def test_every_month_of_ngc_has_a_toolkit_and_cudnn():
-    for month, row in table("images")["ngc"]["months"].items():
+    for month, row in table("ngc")["months"].items():
         target = image(f"nvcr.io/nvidia/pytorch:{month}-py3")
         assert state(target, f"libcublas.so.{row['cuda'][:2]}") == "there"
         assert state(target, f"libcudnn.so.{row['cudnn'][0]}") == "there"
@@ -112,6 +112,7 @@ def test_every_month_of_ngc_has_a_toolkit_and_cudnn():
         ("python:3.11.9-slim-bookworm", "libexpat.so.1", "libgomp.so.1"),
         ("python:3.11-bookworm", "libgomp.so.1 libglib-2.0.so.0 libexpat.so.1", "libGL.so.1"),
         ("ubuntu:22.04", "libssl.so.3 libexpat.so.1", "libssl.so.1.1 libpython3.10.so.1.0"),
+        ("ubuntu:18.04", "libtinfo.so.5 libffi.so.6", "libtinfo.so.6 libncursesw.so.6"),
         ("ubuntu:20.04", "libssl.so.1.1 libffi.so.7", "libssl.so.3 libffi.so.8"),
         ("python:3.12-alpine", "libc.musl-x86_64.so.1 libffi.so.8", "libstdc++.so.6 libc.so.6"),
         ("rocm/dev-ubuntu-24.04:6.4.1", "libamdhip64.so.6 libamd_comgr.so.3", "librocblas.so.4"),

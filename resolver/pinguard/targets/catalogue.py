@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from pinguard.data import table
@@ -11,10 +10,8 @@ from pinguard.model.build import PythonChoice
 from pinguard.model.config import ImageFacts
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Target
-from pinguard.targets.described.config_blob import read_config_blob
 from pinguard.targets.described.pythons import choose_python
 from pinguard.targets.described.remarks import UncoveredError, add_note
-from pinguard.targets.described.stated import add_stated, stated_system
 from pinguard.targets.reference import parse_reference
 from pinguard.targets.tags import distros, nvidia, python, pytorch, rocm
 from pinguard.targets.tags.grammar import Image
@@ -67,6 +64,8 @@ def describe_config(
     python: PythonChoice,
 ) -> Target:
     """`history` holds the `created_by` text of each of the image's steps, oldest first."""
+    from pinguard.targets.described.config_blob import read_config_blob
+
     try:
         target = read_config_blob(name, env, history, labels, _architecture(arch))
     except UncoveredError as error:
@@ -92,6 +91,8 @@ def _architecture(arch: str | None) -> str:
 
 
 def _from_facts(image: str, arch: str, facts: ImageFacts) -> Target:
+    from pinguard.targets.described.stated import add_stated, stated_system
+
     try:
         if facts.like:
             base = replace(_from_name(facts.like, arch), name=image)
@@ -131,6 +132,8 @@ def _from_name(name: str, arch: str) -> Target:
 
 
 def _near_miss(repository: str, known: Mapping[str, object]) -> str:
+    from difflib import get_close_matches
+
     plain = [key.removeprefix("library/") for key in known if "*" not in key]
     close = get_close_matches(repository.removeprefix("library/"), plain, n=1, cutoff=0.85)
     return f" (did you mean {close[0]}?)" if close else ""

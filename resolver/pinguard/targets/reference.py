@@ -1,7 +1,7 @@
 """An image reference, read as Docker reads it."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
@@ -24,8 +24,7 @@ class InvalidReferenceError(PinguardError):
         )
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(NamedTuple):
     host: str
     repository: str
     tag: str = "latest"

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.version import Version
 
@@ -15,8 +14,7 @@ from pinguard.targets.described.remarks import UncoveredError
 _NAME_AND_RELEASE = re.compile(r"([a-z-]*[a-z])[-: ]?(\d{1,4}(?:\.\d{1,8}){0,3})", re.ASCII)
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(NamedTuple):
     distro: Distro | None
     facts: Mapping[str, Any]
 

@@ -1,9 +1,9 @@
 """A file system that answers from tables, by itself or on top of one that was read."""
 
-import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from packaging.version import Version
 
@@ -16,6 +16,7 @@ from pinguard.targets.described.cuda_symbols import newer_symbols
 _NUMBER = re.compile(r"\d+(\.\d+)*")
 
 
+@cache
 def family(name: str) -> str:
     """What the sonames of a library share from release to release: `libavcodec.so.N`."""
     return _NUMBER.sub("N", name)
@@ -40,7 +41,7 @@ class DescribedFiles:
             return SystemLibrary(real, self.libraries[real])
         if self.below and (found := self.below.library(path)):
             return found
-        folder, name = posixpath.split(real)
+        folder, _, name = real.rpartition("/")
         unread = self.unsure.get((folder, family(name)))
         return SystemLibrary(real, unread) if unread else None
 
@@ -60,7 +61,7 @@ class DescribedFiles:
         real = self.resolve(path)
         if real not in self.libraries:
             return self.below.symbols(path) if self.below else None
-        folder, name = posixpath.split(real)
+        folder, _, name = real.rpartition("/")
         if folder in self.toolkits and gpu_vendor(name):
             return newer_symbols(name, self.toolkits[folder])
         return None

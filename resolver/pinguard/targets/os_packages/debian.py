@@ -1,6 +1,6 @@
 """The libraries that Debian's packages bring, which also stand for Ubuntu's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from pinguard.data import table
 from pinguard.model.sonames import gpu_vendor
@@ -40,11 +40,10 @@ def add_from_suites(target: Target, lists: Sequence[set[str]], package: str = ""
     bracketed = len(lists) == len(release.facts.get("suites", ())) and "older" not in release.facts
     unsure = named - sure if bracketed else named
     settled = _settled(release)
-    beside = {name for name in named if _keeps_its_number(name, settled, package)}
-    sure = {name for name in sure if family(name) not in settled} | beside
-    sure |= {settled[family(name)] for name in named - beside if family(name) in settled}
+    usual = {name: number for name in named if (number := settled.get(family(name)))}
+    sure = sure.difference(usual) | {_numbered(*pair, lists, package) for pair in usual.items()}
     # Debian's own copies of GPU libraries must not excuse a wheel for another toolkit.
-    unsure = {name for name in unsure if family(name) not in settled and not gpu_vendor(name)}
+    unsure = {name for name in unsure if name not in usual and not gpu_vendor(name)}
     target = add_libraries(target, library_folder(target), sure)
     return add_unsure(target, unsure, f"whether {release} has it under this number is not known")
 
@@ -60,11 +59,15 @@ def package_with(target: Target, soname: str) -> str | None:
     return owners[0] if all(owners) and settled is None else None
 
 
-def _keeps_its_number(soname: str, settled: Mapping[str, str], package: str) -> bool:
-    """It was asked for by name, or Debian has it beside the usual number, as with libtinfo5."""
-    usual = settled.get(family(soname), soname)
+def _numbered(soname: str, usual: str, lists: Sequence[set[str]], package: str) -> str:
+    """A library of Debian's under the name that it has on a release whose number is `usual`."""
+    if soname == usual or any({soname, usual} <= names for names in lists):
+        return soname
+    if not package:
+        return usual
+    # It was asked for by name, or Debian packs it beside the usual one, as with libtinfo5.
     owners = ((owner(suite, soname), owner(suite, usual)) for suite in table("debian-bases"))
-    return usual != soname and any(own and (own == package or other) for own, other in owners)
+    return soname if any(own and (own == package or other) for own, other in owners) else usual
 
 
 def _suites(release: Release) -> Sequence[str]:
@@ -73,6 +76,7 @@ def _suites(release: Release) -> Sequence[str]:
 
 
 def _settled(release: Release) -> dict[str, str]:
+    """By family, the sonames whose number on this release is known."""
     shared = table("distros")["numbers"].get(release.distro.name if release.distro else "", "")
     names = release.sonames("libraries") + release.sonames("numbers") + shared.split()
     return {family(name): name for name in names}

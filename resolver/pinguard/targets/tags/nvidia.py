@@ -54,7 +54,7 @@ def cudnn_in_tag(cuda: Version) -> str:
 
 def ngc_image(image: Image) -> Target:
     match = image.read(_NGC_TAG)
-    facts = table("images")["ngc"]
+    facts = table("ngc")
     month, variant = match[1], match["variant"] or ""
     if month not in facts["months"]:
         first, *_, last = facts["months"]
@@ -96,7 +96,7 @@ def _cuda_env(target: Target, cuda: Version) -> dict[str, str]:
 
 
 def _add_ngc_libraries(target: Target, month: Version) -> Target:
-    facts = table("images")["ngc"]
+    facts = table("ngc")
     for folder, names in facts["hpcx"].items():
         target = add_libraries(target, folder, names.split())
     target = add_links(target, {"/usr/local/mpi": "/opt/hpcx/ompi"})
@@ -113,7 +113,7 @@ def _add_ngc_libraries(target: Target, month: Version) -> Target:
 
 
 def _add_ngc_torch(target: Target, month: str) -> Target:
-    torch = table("images")["ngc"]["months"][month].get("torch")
+    torch = table("ngc")["months"][month].get("torch")
     if torch is None:
         return _lists_no_packages(target)
     return preinstall_torch(target, Version(f"{torch}+nv{month}"), "cuda", f"NGC's release {month}")
