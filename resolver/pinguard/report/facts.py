@@ -6,13 +6,12 @@ from textwrap import wrap
 
 from pinguard import __version__
 from pinguard.model.report import Report
-from pinguard.model.sonames import gpu_vendor, stem
+from pinguard.model.sonames import stem
 from pinguard.model.target import Target
 from pinguard.report import text
+from pinguard.report.loader import gpu_libraries, loader_variables
 from pinguard.report.page import Page, Span, Style
 
-# The rest of an image's environment can hold secrets.
-_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES")
 _WIDTH = 92
 
 
@@ -30,15 +29,6 @@ def facts(report: Report) -> Page:
         how = "read from its files" if target.exact else "described, not read from its files"
         page.line(Span(f"The target is {how}. pinguard {__version__}", Style.DIM))
     return page
-
-
-def gpu_libraries(target: Target) -> dict[str, str]:
-    """Soname to path, for the CUDA and ROCm libraries in the loader's cache."""
-    return {name: path for name, path in sorted(target.ld_cache.items()) if gpu_vendor(name)}
-
-
-def loader_variables(target: Target) -> dict[str, str]:
-    return {name: target.env[name] for name in _LOADER_VARIABLES if name in target.env}
 
 
 def _by_folder(libraries: Mapping[str, str]) -> list[tuple[str]]:

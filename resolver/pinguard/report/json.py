@@ -14,7 +14,7 @@ from pinguard.model.source import Source
 from pinguard.model.target import Target
 from pinguard.model.text import redact
 from pinguard.report import wording
-from pinguard.report.facts import gpu_libraries, loader_variables
+from pinguard.report.loader import gpu_libraries, loader_variables
 
 SCHEMA = 1
 
