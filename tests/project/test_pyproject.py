@@ -7,7 +7,7 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.project.pyproject import read_pyproject
 from pinguard.project.reading import ALL, Selection
-from pinguard.project.requirements import parse_requirement
+from pinguard.project.specs import parse_requirement
 from tests.kit.files import on_linux, placed, texts, write
 
 UV, POETRY = Installer.UV_SYNC, Installer.POETRY

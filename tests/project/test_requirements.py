@@ -15,7 +15,8 @@ from pip._internal.req.req_file import parse_requirements
 from pinguard.model.build import Installer
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
-from pinguard.project.requirements import MAX_INCLUDE_DEPTH, parse_requirement, read_requirements
+from pinguard.project.requirements import MAX_INCLUDE_DEPTH, read_requirements
+from pinguard.project.specs import parse_requirement
 from tests.kit.files import placed, texts, write
 from tests.kit.native import wheel
 

@@ -1,6 +1,7 @@
-"""Text from wheels, indexes and users: its lines, and a form that is safe to show."""
+"""Text from wheels, indexes and users: its lines, a safe form to show, and what was meant."""
 
 import re
+from collections.abc import Iterable
 
 _USERINFO = re.compile(r"(?<=://)[^/\s]*@")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -25,3 +26,15 @@ def one_line(text: str) -> str:
 def physical_lines(text: str) -> list[str]:
     """With their endings. Unlike `str.splitlines`, it counts as an editor does."""
     return _LINE.findall(text)
+
+
+def closest(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """`cutoff` is the least likeness that counts, from 0 to 1."""
+    from difflib import get_close_matches  # Only a mistake needs it.
+
+    return next(iter(get_close_matches(word, list(choices), 1, cutoff)), None)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str | None:
+    meant = closest(word, choices)
+    return f"did you mean `{meant}`?" if meant else None

@@ -11,7 +11,7 @@ import tomlkit
 from pinguard.model.config import NamedTarget
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import redact
-from pinguard.project.config import FORMAT_VERSION
+from pinguard.project.config_tables import FORMAT_VERSION
 
 _HEADER = "# What `pinguard check .` and `pinguard pin .` judge. Paths start at this file.\n"
 _KEYS = {"requirement_files": "requirements", "build_args": "build-args"}

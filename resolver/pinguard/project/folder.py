@@ -9,12 +9,12 @@ from pinguard.model.build import Gap
 from pinguard.project import poetry
 from pinguard.project.declared import Declared, Needs, dependency_groups, needs
 from pinguard.project.document import Node, parse_toml, read_toml
+from pinguard.project.names import PROJECT_FILES as PROJECT_FILES
 from pinguard.project.setuptools import needs_in_files, read_setup_cfg, read_setup_py
 from pinguard.project.text import source_of
 from pinguard.project.uv_sources import Workspace
 from pinguard.project.view import View
 
-PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit_build_core", "py_build_cmake", "sipbuild")
 
 

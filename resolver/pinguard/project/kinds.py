@@ -2,14 +2,12 @@
 
 import os
 import re
-from difflib import get_close_matches
 from enum import Enum, auto
 from pathlib import Path
 
 from pinguard.model.errors import PinguardError
-from pinguard.project.dockerfile.discovery import is_dockerfile
-from pinguard.project.folder import PROJECT_FILES
-from pinguard.project.locks import LOCK_NAMES, is_pylock
+from pinguard.model.text import closest
+from pinguard.project.names import CONFIG_NAME, PROJECT_FILES, is_dockerfile, is_input, is_lock
 from pinguard.project.specs import ARCHIVES, is_url, looks_like_path
 from pinguard.project.text import read_text, source_of
 from pinguard.project.view import no_such_path
@@ -45,7 +43,7 @@ def kind_of(text: str) -> Kind:
     if os.path.isdir(text):
         # `torch` is the package even beside a folder of that name, unless that has a project.
         return Kind.FOLDER if not bare or _holds_project(path) else Kind.REQUIREMENT
-    if os.path.exists(text) and (not bare or path.suffix or is_input_name(path)):
+    if os.path.exists(text) and (not bare or path.suffix or is_input(path)):
         return _kind_of_file(path)
     _refuse_mistyped_path(text)
     return Kind.REQUIREMENT
@@ -53,17 +51,7 @@ def kind_of(text: str) -> Kind:
 
 def _holds_project(folder: Path) -> bool:
     patterns = ["*"] if os.path.exists(folder / "__init__.py") else ["*", "*/*", "*/*/*"]
-    return any(is_input_name(path) for pattern in patterns for path in folder.glob(pattern))
-
-
-def is_input_name(path: Path) -> bool:
-    known = path.name in (*PROJECT_FILES, *LOCK_NAMES) or is_pylock(path)
-    return known or is_requirements_name(path) or is_dockerfile(path)
-
-
-def is_requirements_name(path: Path) -> bool:
-    named = "requirements" in path.stem.lower() or path.parent.name == "requirements"
-    return named and path.suffix.lower() in (".txt", ".in")
+    return any(is_input(path) for pattern in patterns for path in folder.glob(pattern))
 
 
 def _kind_of_file(path: Path) -> Kind:
@@ -71,7 +59,7 @@ def _kind_of_file(path: Path) -> Kind:
         return Kind.REQUIREMENT
     if path.name.lower() in PROJECT_FILES:
         return Kind.PROJECT
-    if path.name in LOCK_NAMES or is_pylock(path):
+    if is_lock(path):
         return Kind.LOCK
     if is_dockerfile(path):
         return Kind.DOCKERFILE
@@ -86,7 +74,7 @@ def _kind_of_file(path: Path) -> Kind:
 
 
 def _refuse_other_format(path: Path) -> None:
-    if path.name == "pinguard.toml":
+    if path.name == CONFIG_NAME:
         problem, hint = "is a configuration, not an input", f"use --config {path}"
     elif path.name in _EXPORTS:
         problem, hint = "is in a format that pinguard does not read", _EXPORTS[path.name]
@@ -106,10 +94,10 @@ def _refuse_mistyped_path(text: str) -> None:
             f"{text!r} is neither a requirement nor a file",
             hint=f"for an image, use --image {text}",
         )
-    nearby = [path.name for path in Path().glob("*") if is_input_name(path)]
+    nearby = [path.name for path in Path().glob("*") if is_input(path)]
     if (
         looks_like_path(text)
         or _FILE_NAME.fullmatch(text)
-        or get_close_matches(text, nearby, 1, 0.9)
+        or (nearby and closest(text, nearby, cutoff=0.9))
     ):
         raise no_such_path(Path(text), text)

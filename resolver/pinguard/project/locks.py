@@ -1,6 +1,5 @@
 """Lock files, which are judged exactly as they are locked."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,15 +10,10 @@ from pinguard.project.lock.entries import Lock
 from pinguard.project.lock.poetry import read_poetry_lock
 from pinguard.project.lock.pylock import read_pylock
 from pinguard.project.lock.uv import read_uv_lock
+from pinguard.project.names import LOCK_NAMES
 from pinguard.project.reading import USUAL, Reading, Selection, merge
 from pinguard.project.text import source_of
 from pinguard.project.view import Locate, View, folder_of, seen_path
-
-LOCK_NAMES = ("uv.lock", "poetry.lock", "pylock.toml")
-
-
-def is_pylock(path: Path) -> bool:
-    return bool(re.fullmatch(r"pylock(\..+)?\.toml", path.name))
 
 
 def read_lock(

@@ -30,14 +30,15 @@ def read_pyproject(
     *,
     extras: Sequence[str] = (),
     groups: Sequence[str] = (),
-    installer: Installer = Installer.PIP,
+    installer: Installer | None = Installer.PIP,
     selection: Selection = USUAL,
     locate: Locate | None = None,
     seen_as: str | None = None,
 ) -> Reading:
-    """`path` may also be a setup.py or a setup.cfg."""
+    """`path` may also be a setup.py or a setup.cfg. No `installer` means the project's own."""
     view = View(locate)
     project = Project(path, folder_of(seen_path(path, seen_as)), view)
+    installer = installer or _usual_installer(project)
     walk = _Walk(view, installer)
     parts = [Reading(replace(_settings(project, installer), installer=installer))]
     for each in _selected(project, selection):
@@ -56,9 +57,8 @@ def read_local(
     return merge(*walk.link(link, source, ALWAYS))
 
 
-def usual_installer(path: Path) -> Installer:
-    """The tool for which a project is written."""
-    tools = Project(path, folder_of(seen_path(path, None)), View()).root["tool"]
+def _usual_installer(project: Project) -> Installer:
+    tools = project.root["tool"]
     if tools["uv"]:
         return Installer.UV_SYNC
     return Installer.POETRY if tools["poetry"] else Installer.PIP

@@ -6,11 +6,10 @@ from typing import TypeVar
 
 from packaging.utils import NormalizedName, canonicalize_name
 
-from pinguard.model.build import Demand, Gap, Indexes, Installer, Step
+from pinguard.model.build import Build, Demand, Gap, Indexes, Installer, Step
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
-from pinguard.model.text import one_line
-from pinguard.project.text import suggest
+from pinguard.model.text import one_line, suggest
 
 ALL = "*"
 """Among extras, groups or workspace packages: every one."""
@@ -22,6 +21,9 @@ T = TypeVar("T")
 class Reading:
     step: Step = field(default_factory=Step)
     gaps: tuple[Gap, ...] = ()
+
+    def as_build(self) -> Build:
+        return Build(steps=(self.step,), gaps=self.gaps)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ from typing import NoReturn
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import PIN_MARK
 from pinguard.model.source import Source
-from pinguard.model.text import one_line, physical_lines
-from pinguard.project.text import suggest
+from pinguard.model.text import one_line, physical_lines, suggest
 
 VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
 

@@ -1,23 +1,23 @@
-"""Requirements files and single requirements, read as pip reads them."""
+"""Requirements files, read as pip reads them."""
 
 import optparse
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from pinguard.model.build import Demand, Indexes, Installer, Step
+from pinguard.model.build import Indexes, Installer, Step
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
-from pinguard.project.locks import is_pylock, read_lock
-from pinguard.project.pyproject import read_local, read_pyproject
-from pinguard.project.reading import Reading, asking, merge, unknown
+from pinguard.project import readers
+from pinguard.project.names import is_pylock
+from pinguard.project.reading import Reading, merge, unknown
 from pinguard.project.requirement_lines import VARIABLE, Line, logical_lines, split_options
-from pinguard.project.specs import is_url, local_path, parse_spec, read_link
+from pinguard.project.specs import is_url, local_path
+from pinguard.project.specs import parse_requirement as parse_requirement
 from pinguard.project.text import read_text, shown, source_of
 from pinguard.project.view import Lines, Locate, View, folder_of, join, seen_path
 
@@ -49,19 +49,6 @@ def read_requirements(
     return merge(Reading(Step(installer=installer, source=source)), *parts)
 
 
-def parse_requirement(
-    text: str,
-    source: Source | None = None,
-    *,
-    editable: bool = False,
-    locate: Locate | None = None,
-    installer: Installer = Installer.PIP,
-    no_deps: bool = False,
-) -> Reading:
-    """One argument of `pip install`."""
-    return _Reader(View(locate), installer, no_deps).requirement(text, source, editable)
-
-
 @dataclass(frozen=True)
 class _File:
     content: Path | Lines
@@ -79,16 +66,8 @@ class _Reader:
     view: View
     installer: Installer
     no_deps: bool
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str]
     includes: int = 0
-
-    def requirement(self, text: str, source: Source | None, editable: bool) -> Reading:
-        spec = parse_spec(text, source, editable=editable)
-        if isinstance(spec, Requirement):
-            return asking(Demand(spec, source))
-        if spec.is_folder:
-            return read_local(spec, source, self.view, self.installer, no_deps=self.no_deps)
-        return read_link(spec, source, self.view)
 
     def file(self, file: _File) -> Iterator[Reading]:
         content = file.content
@@ -97,10 +76,12 @@ class _Reader:
             for line in logical_lines("\n".join(row for row, _ in rows), self.env):
                 yield from self._line(line, file, rows[line.number - 1][1])
         elif is_pylock(content) and not file.constraints:
-            yield read_lock(content, locate=self.view.locate, seen_as=file.seen)
+            yield readers.read_lock(content, locate=self.view.locate, seen_as=file.seen)
         elif content.name == "pyproject.toml" and self.installer is not Installer.PIP:
             locate, installer = self.view.locate, self.installer
-            yield read_pyproject(content, installer=installer, locate=locate, seen_as=file.seen)
+            yield readers.read_pyproject(
+                content, installer=installer, locate=locate, seen_as=file.seen
+            )
         else:
             yield Reading(Step(constraint_files=(content,) if file.constraints else ()))
             name = shown(content)
@@ -117,7 +98,14 @@ class _Reader:
             return
         text, options = split_options(whole, source)
         if text or options.editable:
-            reading = self.requirement(text or options.editable[0], source, editable=not text)
+            reading = parse_requirement(
+                text or options.editable[0],
+                source,
+                editable=not text,
+                view=self.view,
+                installer=self.installer,
+                no_deps=self.no_deps,
+            )
             yield _placed(reading, _digests(options, source), file.constraints, line.marked)
         elif options.requirement:
             # pip installs what a constraints file includes with -r; uv only constrains it.

@@ -12,13 +12,14 @@ from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 
-from pinguard.model.build import Demand
+from pinguard.model.build import Demand, Installer
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
+from pinguard.project import readers
 from pinguard.project.conditions import condition
 from pinguard.project.reading import Reading, asking, unknown
-from pinguard.project.view import View
+from pinguard.project.view import HERE, View
 
 ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar", ".tar.bz2", ".tbz", ".tar.xz", ".txz")
 
@@ -118,6 +119,24 @@ def _marker(text: str, source: Source | None) -> Marker | None:
         return Marker(text.strip()) if text.strip() else None
     except InvalidMarker as error:
         raise PinguardError(one_line(f"'{text.strip()}' is not a marker"), source=source) from error
+
+
+def parse_requirement(
+    text: str,
+    source: Source | None = None,
+    *,
+    editable: bool = False,
+    view: View = HERE,
+    installer: Installer = Installer.PIP,
+    no_deps: bool = False,
+) -> Reading:
+    """One argument of `pip install`."""
+    spec = parse_spec(text, source, editable=editable)
+    if isinstance(spec, Requirement):
+        return asking(Demand(spec, source))
+    if spec.is_folder:
+        return readers.read_local(spec, source, view, installer, no_deps=no_deps)
+    return read_link(spec, source, view)
 
 
 def read_link(link: Link, source: Source | None, view: View) -> Reading:

@@ -3,13 +3,12 @@
 import codecs
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
+from pinguard.model.text import suggest as suggest
 
 MAX_FILE_BYTES = 64 << 20
 
@@ -77,8 +76,3 @@ def shown(path: Path) -> str:
 
 def source_of(path: Path, line: int | None = None) -> Source:
     return Source(shown(path), line)
-
-
-def suggest(word: str, choices: Iterable[str]) -> str | None:
-    close = get_close_matches(word, list(choices), n=1, cutoff=0.7)
-    return f"did you mean `{close[0]}`?" if close else None

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
+from pinguard.model.text import suggest
 from pinguard.project.reading import Reading, unknown
-from pinguard.project.text import suggest
 
 Lines = Sequence[tuple[str, Source]]
 """A file that a build writes itself: each line, and the place from which it comes."""
@@ -39,6 +39,9 @@ class View:
         if self.locate:
             return unknown(f"{seen} is not a file of the repository", source, package)
         raise no_such_path(self.cwd / seen, seen, source)
+
+
+HERE = View()
 
 
 def no_such_path(path: Path, typed: str, source: Source | None = None) -> PinguardError:

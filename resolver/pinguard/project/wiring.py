@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pinguard.model.build import Build, Installer, Step
-from pinguard.project.dockerfile.discovery import is_dockerfile
-from pinguard.project.folder import PROJECT_FILES
 from pinguard.project.inputs import is_locked
+from pinguard.project.names import PROJECT_FILES, is_dockerfile
 from pinguard.project.requirement_lines import logical_lines
 from pinguard.project.text import read_text, shown
 from pinguard.project.wiring_dockerfile import wire_dockerfile

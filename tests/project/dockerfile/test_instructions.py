@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 
 from pinguard.model.errors import PinguardError
-from pinguard.project.dockerfile.discovery import find_dockerfiles, is_dockerfile
+from pinguard.project.dockerfile.discovery import find_dockerfiles
 from pinguard.project.dockerfile.instructions import parse_dockerfile
+from pinguard.project.names import is_dockerfile
 from tests.kit.dockerfiles import after, asked, build, places, write
 
 SPANS = """\

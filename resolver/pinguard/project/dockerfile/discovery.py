@@ -1,20 +1,12 @@
 """Find the Dockerfiles of a repository."""
 
 import os
-import re
 from pathlib import Path
 
 from pinguard.data import table
+from pinguard.project.names import is_dockerfile
 
 MAX_DEPTH = 6
-
-_NAME = re.compile(r"(.+[._-])?(docker|container)file|(docker|container)file[._-].+", re.IGNORECASE)
-
-
-def is_dockerfile(path: Path) -> bool:
-    """Judged by its name alone."""
-    other_kinds = table("dockerfile")["discovery"]["other_suffixes"]
-    return bool(_NAME.fullmatch(path.name)) and path.suffix.lower() not in other_kinds
 
 
 def find_dockerfiles(folder: Path) -> list[Path]:

@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
+from pinguard.model.text import closest
 from pinguard.project.dockerfile.text import Text
 
 MAX_DOCKERFILE_SIZE = 1 << 20
@@ -117,10 +117,10 @@ def _instruction(
     assert head
     keyword, position = head[1].upper(), head.end()
     if keyword not in _KEYWORDS:
-        close = get_close_matches(keyword[:20], _KEYWORDS, 1)
+        meant = closest(keyword[:20], _KEYWORDS, cutoff=0.6)
         raise PinguardError(
             f"{head[1][:40]!r} is not a Dockerfile instruction",
-            hint=f"did you mean {close[0]}?" if close else "does the line above lack a backslash?",
+            hint=f"did you mean {meant}?" if meant else "does the line above lack a backslash?",
             source=source,
         )
     flags = []

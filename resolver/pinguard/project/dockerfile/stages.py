@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pinguard.model.build import Gap, Run
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
-from pinguard.model.text import one_line
+from pinguard.model.text import one_line, suggest
 from pinguard.project.dockerfile import copying
 from pinguard.project.dockerfile.context import Context
 from pinguard.project.dockerfile.effort import Effort
@@ -21,7 +21,6 @@ from pinguard.project.dockerfile.running import mounted, run
 from pinguard.project.dockerfile.text import Text, shown
 from pinguard.project.dockerfile.tree import Folder, Tree, Written, absolute
 from pinguard.project.dockerfile.words import Scanner
-from pinguard.project.text import suggest
 
 MAX_STAGE_CHAIN = 64
 

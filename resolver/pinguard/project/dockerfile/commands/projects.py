@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from pinguard.model.build import Installer
+from pinguard.project import readers
 from pinguard.project.dockerfile.arguments import Arguments
 from pinguard.project.dockerfile.call import Call, Result
 from pinguard.project.dockerfile.commands.pip import keep_wheels
@@ -13,8 +14,6 @@ from pinguard.project.dockerfile.commands.request import Request, locate, unread
 from pinguard.project.dockerfile.text import Text, is_known
 from pinguard.project.dockerfile.tree import Listed, absolute
 from pinguard.project.document import Node, read_toml
-from pinguard.project.locks import read_lock
-from pinguard.project.pyproject import read_pyproject
 from pinguard.project.reading import Reading, Selection
 
 _LOCKS = {Installer.UV_SYNC: "uv.lock", Installer.POETRY: "poetry.lock"}
@@ -55,7 +54,8 @@ def read_project(
     found, reading = call.tree.context.readings.get(key, ({}, None))
     if reading is None or any(locate(call, name) != file for name, file in found.items()):
         found = {}
-        read = read_lock if seen == lock else partial(read_pyproject, installer=installer)
+        unlocked = partial(readers.read_pyproject, installer=installer)
+        read = readers.read_lock if seen == lock else unlocked
         reading = read(
             path,
             extras=extras,

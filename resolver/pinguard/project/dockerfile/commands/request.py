@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from pinguard.model.build import Indexes, Installer, Run, Step
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
+from pinguard.project import readers
 from pinguard.project.dockerfile.arguments import Arguments
 from pinguard.project.dockerfile.call import STDIN, Call
 from pinguard.project.dockerfile.commands.indexes import (
@@ -23,12 +24,11 @@ from pinguard.project.dockerfile.commands.prebuilt import Prebuilt
 from pinguard.project.dockerfile.image import gap
 from pinguard.project.dockerfile.text import Text, is_known, shown, unknown
 from pinguard.project.dockerfile.tree import Download, Hosted, Listed, Written, absolute
-from pinguard.project.folder import PROJECT_FILES
-from pinguard.project.pyproject import read_pyproject
+from pinguard.project.names import PROJECT_FILES
 from pinguard.project.reading import ALL, Reading, Selection, merge
-from pinguard.project.requirements import parse_requirement, read_requirements
-from pinguard.project.specs import is_url, local_path, looks_like_path
-from pinguard.project.view import Lines
+from pinguard.project.requirements import read_requirements
+from pinguard.project.specs import is_url, local_path, looks_like_path, parse_requirement
+from pinguard.project.view import Lines, View
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*(?=\s*(?:[\[<>=!~@;]|$))")
 
@@ -159,7 +159,7 @@ class Request:
                 text,
                 word.source,
                 editable=editable,
-                locate=lambda name: locate(self.call, name),
+                view=View(lambda name: locate(self.call, name)),
                 installer=self.installer,
                 no_deps=self._stops_at_projects,
             )
@@ -221,7 +221,7 @@ class Request:
     def _project(
         self, path: Path, seen: str, extras: tuple[str, ...] = (), groups: tuple[str, ...] = ()
     ) -> Reading:
-        return read_pyproject(
+        return readers.read_pyproject(
             path,
             extras=extras,
             groups=groups,

@@ -1,0 +1,37 @@
+"""What the name of a file says about its kind."""
+
+import re
+from pathlib import Path
+
+from pinguard.data import table
+
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+LOCK_NAMES = ("uv.lock", "poetry.lock", "pylock.toml")
+CONFIG_NAME = "pinguard.toml"
+
+_DOCKERFILE = re.compile(r"(?i)(.+[._-])?(docker|container)file|(docker|container)file[._-].+")
+
+
+def is_dockerfile(path: Path) -> bool:
+    if not _DOCKERFILE.fullmatch(path.name):
+        return False
+    return path.suffix.lower() not in table("dockerfile")["discovery"]["other_suffixes"]
+
+
+def is_pylock(path: Path) -> bool:
+    return bool(re.fullmatch(r"pylock(\..+)?\.toml", path.name))
+
+
+def is_lock(path: Path) -> bool:
+    return path.name in LOCK_NAMES or is_pylock(path)
+
+
+def is_requirements(path: Path) -> bool:
+    named = "requirements" in path.stem.lower() or path.parent.name == "requirements"
+    return named and path.suffix.lower() in (".txt", ".in")
+
+
+def is_input(path: Path) -> bool:
+    return (
+        path.name in PROJECT_FILES or is_lock(path) or is_requirements(path) or is_dockerfile(path)
+    )

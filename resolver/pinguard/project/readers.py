@@ -1,0 +1,33 @@
+"""The reader of each kind of file, imported on first use.
+
+Importing them all takes as long as a check that is answered from the cache. So a module that may
+meet a file of another kind calls `readers.read_lock(…)`, and does not import that reader itself.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pinguard.project.config_tables import read_config as read_config
+    from pinguard.project.dockerfile.builds import read_dockerfile as read_dockerfile
+    from pinguard.project.locks import read_lock as read_lock
+    from pinguard.project.pyproject import read_local as read_local
+    from pinguard.project.pyproject import read_pyproject as read_pyproject
+    from pinguard.project.requirements import read_requirements as read_requirements
+    from pinguard.project.search import read_folder as read_folder
+
+_HOMES = {
+    "read_config": "config_tables",
+    "read_dockerfile": "dockerfile.builds",
+    "read_folder": "search",
+    "read_local": "pyproject",
+    "read_lock": "locks",
+    "read_pyproject": "pyproject",
+    "read_requirements": "requirements",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(f"pinguard.project.{_HOMES[name]}"), name)

@@ -1,0 +1,45 @@
+import subprocess
+import sys
+
+import pytest
+
+from pinguard.project import readers
+from tests.kit.files import write
+
+FILES = {
+    "requirements.txt": "alpha",
+    "pyproject.toml": "[project]\nname = 'app'\ndependencies = ['alpha']",
+    "pylock.toml": "lock-version = '1.0'\npackages = [{name = 'alpha', version = '1'}]",
+    "Dockerfile": "FROM python:3.12-slim\nCOPY . .\nRUN pip install -r requirements.txt",
+}
+READ = """
+import sys
+from pathlib import Path
+from pinguard.project.config import load_config
+from pinguard.project.inputs import read_inputs
+load_config(Path())
+[build] = read_inputs(sys.argv[1:])
+print(build.steps[0].demands[0].requirement.name, *sys.modules)
+"""
+
+
+@pytest.mark.parametrize(
+    ("given", "needed"),
+    [
+        ("alpha", []),
+        ("alpha==1", []),
+        ("requirements.txt", ["read_requirements"]),
+        ("pyproject.toml", ["read_pyproject"]),
+        ("pylock.toml", ["read_lock", "read_pyproject"]),
+        ("Dockerfile", ["read_dockerfile", "read_requirements"]),
+        (".", ["read_folder", "read_dockerfile", "read_requirements"]),
+    ],
+)
+def test_an_input_imports_only_the_readers_that_it_needs(tmp_path, given, needed):
+    write(FILES, tmp_path)
+    output = subprocess.check_output([sys.executable, "-c", READ, given], cwd=tmp_path, text=True)
+    asked, *imported = output.split()
+    homes = {name: getattr(readers, name).__module__ for name in readers._HOMES}
+    assert asked == "alpha"
+    assert set(homes.values()) & set(imported) == {homes[name] for name in needed}
+    assert "difflib" not in imported or given == "alpha"
