@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from pinguard.targets.exact.files import TreeFiles
 from pinguard.targets.hardware_facts import hardware_facts
 from pinguard.targets.mpi import find_mpi
-from pinguard.targets.tree_disk import DiskTree
-from pinguard.targets.tree_files import TreeFiles
+from pinguard.targets.tree.disk import DiskTree
 from tests.kit.hardware import target
 from tests.kit.native import shared_object
 from tests.kit.needs import need_root_folder

@@ -13,7 +13,7 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.target import Distro, Libc
 from pinguard.targets.mpi import find_mpi
 from pinguard.targets.root import read_root
-from pinguard.targets.snapshot import parse_snapshot
+from pinguard.targets.snapshot.file import parse_snapshot
 from tests.kit.images import Image
 from tests.kit.native import shared_object
 from tests.kit.needs import need_root, need_root_folder

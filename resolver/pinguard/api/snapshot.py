@@ -10,10 +10,10 @@ from pinguard.model.architecture import SPELLINGS
 from pinguard.model.errors import PinguardError
 from pinguard.model.progress import Progress, silent
 from pinguard.net.client import Client
-from pinguard.targets.image_archive import is_layout, open_archive
-from pinguard.targets.registry import current_digest, open_image
-from pinguard.targets.snapshot import read_snapshot
-from pinguard.targets.snapshot_making import Taken, snapshot_of_folder, snapshot_of_image
+from pinguard.targets.oci.archive import is_layout, open_archive
+from pinguard.targets.oci.registry import current_digest, open_image
+from pinguard.targets.snapshot.file import read_snapshot
+from pinguard.targets.snapshot.making import Taken, snapshot_of_folder, snapshot_of_image
 from pinguard.wheels.cache import Cache
 
 _LOOKS_LIKE_A_PATH = re.compile(r"^([./~\\]|[A-Za-z]:\\)|^[^:]*\.(tar|tgz|tar\.\w+|oci)$")

@@ -55,7 +55,7 @@ def _named(
 
         return read_root(options.root, python=python, arch=options.arch)
     if options.snapshot is not None:
-        from pinguard.targets.snapshot import load_snapshot
+        from pinguard.targets.snapshot.file import load_snapshot
 
         return load_snapshot(options.snapshot, python=python, arch=options.arch)
     if options.image is not None:
@@ -87,7 +87,7 @@ def _image(
 
     facts = facts_for(image, config.images)
     if facts and facts.snapshot:
-        from pinguard.targets.snapshot import load_snapshot
+        from pinguard.targets.snapshot.file import load_snapshot
 
         wanted = options.python or python.version
         return load_snapshot(facts.snapshot, python=wanted, arch=options.arch)
@@ -112,7 +112,7 @@ def _from_registry(
 ) -> Target:
     from pinguard.net.client import Client
     from pinguard.targets.catalogue import describe_config
-    from pinguard.targets.registry import read_config
+    from pinguard.targets.oci.registry import read_config
     from pinguard.wheels.cache import Cache
 
     opened = nullcontext(client) if client else Client(offline=options.offline)

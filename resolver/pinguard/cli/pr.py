@@ -22,7 +22,7 @@ from pinguard.report import wording
 from pinguard.report.page import Page, Span, Style
 
 if TYPE_CHECKING:
-    from pinguard.api.pr import Outcome
+    from pinguard.api.pr.run import Outcome
 
 EXAMPLES = """
 pinguard pr --dry-run
@@ -89,7 +89,7 @@ def pr(
     The work tree stays as it is. The token comes from PINGUARD_TOKEN, or from GITHUB_TOKEN,
     GITLAB_TOKEN, GITEA_TOKEN or FORGEJO_TOKEN.
     """
-    from pinguard.api.pr import Choices, pr
+    from pinguard.api.pr.run import Choices, pr
     from pinguard.forge.publisher import Action
     from pinguard.report import text
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Provenance, Target
-from pinguard.targets.interpreter_search import Choice, choose_python
-from pinguard.targets.tree import Tree
-from pinguard.targets.tree_disk import DiskTree
-from pinguard.targets.tree_files import TreeFiles
-from pinguard.targets.tree_platform import LD_CACHE, Platform, read_platform
-from pinguard.targets.tree_toolkits import find_toolkits
+from pinguard.targets.exact.files import TreeFiles
+from pinguard.targets.exact.interpreter_search import Choice, choose_python
+from pinguard.targets.exact.platform import LD_CACHE, Platform, read_platform
+from pinguard.targets.exact.toolkits import find_toolkits
+from pinguard.targets.tree.base import Tree
+from pinguard.targets.tree.disk import DiskTree
 
 _TOOLKIT_NAMES = {"cuda": "CUDA", "cudnn": "cuDNN", "rocm": "ROCm", "nvcc": "nvcc"}
 

@@ -9,16 +9,16 @@ from pathlib import Path
 from pinguard.model.elf import Elf, ElfKind
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Distro, Target
-from pinguard.targets.interpreter_search import (
+from pinguard.targets.exact.interpreter_search import (
     Choice,
     choose_python,
     parse_request,
     python_at,
 )
+from pinguard.targets.exact.platform import read_platform
 from pinguard.targets.root import assemble
-from pinguard.targets.tree import Tree
-from pinguard.targets.tree_disk import DiskTree
-from pinguard.targets.tree_platform import read_platform
+from pinguard.targets.tree.base import Tree
+from pinguard.targets.tree.disk import DiskTree
 
 NAME = "this system"
 SHIM_TIMEOUT = 20

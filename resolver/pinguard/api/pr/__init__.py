@@ -1,0 +1,1 @@
+"""What `pinguard pr` proposes. forge/ publishes it."""

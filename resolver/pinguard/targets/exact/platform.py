@@ -1,0 +1,144 @@
+"""The operating system in a tree: architecture, C library, distribution and loader set-up."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from pinguard.model.elf import Elf, ElfKind, Unread
+from pinguard.model.errors import PinguardError
+from pinguard.model.target import Distro, Libc
+from pinguard.targets.exact.ld_cache import InvalidCacheError, parse_ld_cache
+from pinguard.targets.tree.base import Tree, join
+
+LD_CACHE = "/etc/ld.so.cache"
+
+_GLIBC_LOADERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
+_PROGRAMS = ("/bin/sh", "/usr/bin/env", "/usr/bin/python3", "/usr/local/bin/python3")
+_INSTALLERS = {"/etc/apt": "apt", "/etc/apk": "apk", "/etc/dnf": "dnf", "/etc/yum.repos.d": "dnf"}
+_GLIBC_VERSION = re.compile(r"GLIBC_([0-9]+\.[0-9]+)(\.[0-9]+)?")
+
+
+@dataclass(frozen=True)
+class Platform:
+    arch: str
+    libc: Libc
+    libc_path: str
+    distro: Distro | None
+    ld_cache: Mapping[str, str]
+    default_folders: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+
+def read_platform(tree: Tree, name: str, arch: str | None) -> Platform:
+    arch = _architecture(tree, name, arch)
+    musl = _musl(tree, arch)
+    # Debian can have musl beside glibc, and Alpine a glibc shim beside musl.
+    if musl and tree.is_folder("/etc/apk"):
+        return musl
+    if found := _glibc(tree, name, arch) or musl:
+        return found
+    raise PinguardError(
+        f"{name} has no C library for {arch} that can be read",
+        hint="a root is the folder that holds an image's /etc, /lib and /usr",
+    )
+
+
+def _architecture(tree: Tree, name: str, wanted: str | None) -> str:
+    programs = (machine for path in _PROGRAMS if (machine := _machine(tree, path)))
+    present = [arch for arch in _GLIBC_LOADERS if _has_libc(tree, arch)]
+    found = next(programs, None) or (wanted if wanted in present else next(iter(present), None))
+    if found is None:
+        raise PinguardError(
+            f"{name} is not a Linux root for x86_64 or aarch64: it has no C library",
+            hint="a root is the folder that holds an image's /etc, /lib and /usr",
+        )
+    if found not in _GLIBC_LOADERS:
+        raise PinguardError(f"{name} is built for {found}; only x86_64 and aarch64 are supported")
+    if wanted and wanted != found:
+        raise PinguardError(f"{name} is built for {found}, not {wanted}", hint="leave out --arch")
+    return found
+
+
+def _has_libc(tree: Tree, arch: str) -> bool:
+    paths = (join(folder, "libc.so.6") for folder in _glibc_folders(tree, arch))
+    return any(_machine(tree, path) == arch for path in (*paths, _musl_loader(arch)))
+
+
+def _machine(tree: Tree, path: str) -> str | None:
+    file = tree.file(path)
+    facts = file.elf if file else None
+    return facts.machine if isinstance(facts, Elf) and facts.kind is not ElfKind.OTHER else None
+
+
+def _glibc(tree: Tree, name: str, arch: str) -> Platform | None:
+    folders = _glibc_folders(tree, arch)
+    cache, notes = _ld_cache(tree, name, arch)
+    paths = [join(folder, "libc.so.6") for folder in folders] + [cache.get("libc.so.6", "/")]
+    for path in paths:
+        if _machine(tree, path) == arch and (version := _glibc_version(tree, path)):
+            return Platform(
+                arch, Libc("glibc", version), path, _distro(tree), cache, folders, notes
+            )
+    return None
+
+
+def _glibc_version(tree: Tree, path: str) -> Version | None:
+    file = tree.file(path)
+    facts = file.elf if file else None
+    if file is None or not isinstance(facts, Elf):
+        return None
+    if release := file.release:
+        return Version(release)
+    matches = filter(None, map(_GLIBC_VERSION.fullmatch, facts.version_defs))
+    return max((Version(match[1]) for match in matches), default=None)
+
+
+def _glibc_folders(tree: Tree, arch: str) -> tuple[str, ...]:
+    """They are compiled into the loader, and follow from where the distribution keeps libc."""
+    multiarch = (f"/lib/{arch}-linux-gnu", f"/usr/lib/{arch}-linux-gnu")
+    if any(tree.file(join(folder, "libc.so.6")) for folder in multiarch):
+        return (*multiarch, "/lib", "/usr/lib")
+    if tree.file("/lib64/libc.so.6") or tree.file("/usr/lib64/libc.so.6"):
+        return ("/lib64", "/usr/lib64")
+    return ("/lib", "/usr/lib")
+
+
+def _ld_cache(tree: Tree, name: str, arch: str) -> tuple[dict[str, str], tuple[str, ...]]:
+    file = tree.file(LD_CACHE)
+    if file is None:
+        return {}, ()
+    content = file.content
+    if isinstance(content, Unread):
+        raise PinguardError(f"{LD_CACHE} of {name} is needed, but {content.reason}")
+    try:
+        return parse_ld_cache(content, arch), ()
+    except InvalidCacheError:
+        return {}, (f"{LD_CACHE} is damaged, so the loader ignores it; run ldconfig",)
+
+
+def _musl_loader(arch: str) -> str:
+    return f"/lib/ld-musl-{arch}.so.1"
+
+
+def _musl(tree: Tree, arch: str) -> Platform | None:
+    path = _musl_loader(arch)
+    file = tree.file(path)
+    release = file.release if file else None
+    if release is None:
+        return None
+    listed = tree.text(f"/etc/ld-musl-{arch}.path")
+    search = listed if isinstance(listed, str) else "/lib:/usr/local/lib:/usr/lib"
+    folders = tuple(filter(None, re.split(r"[:\n]", search)))
+    return Platform(arch, Libc("musl", Version(release)), path, _distro(tree), {}, folders)
+
+
+def _distro(tree: Tree) -> Distro | None:
+    lines = tree.lines("/etc/os-release") or tree.lines("/usr/lib/os-release")
+    fields = {key: value.strip("\"' ") for key, _, value in (line.partition("=") for line in lines)}
+    if "ID" not in fields:
+        return None
+    release = fields.get("VERSION_ID") or fields.get("VERSION_CODENAME", "")
+    installer = next((tool for folder, tool in _INSTALLERS.items() if tree.is_folder(folder)), None)
+    return Distro(fields["ID"], release, installer)

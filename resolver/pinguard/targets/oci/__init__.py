@@ -1,0 +1,1 @@
+"""Container images as they are stored: in a registry or in an archive."""

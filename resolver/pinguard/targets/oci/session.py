@@ -1,0 +1,169 @@
+"""Requests for one repository of a registry, with the login that it asks for."""
+
+import ipaddress
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from urllib.parse import urlencode
+
+from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.text import one_line
+from pinguard.net.client import Client
+from pinguard.net.reply import Head, Reply
+from pinguard.net.request import Request
+from pinguard.net.retry import TransientError
+from pinguard.net.urls import origin_of
+from pinguard.targets.oci.credentials import REFRESH_TOKEN_USER, Credentials, find_credentials
+from pinguard.targets.oci.documents import MAX_DOCUMENT
+from pinguard.targets.reference import DOCKER_HUB, Reference
+
+_PARAMETER = re.compile(r'(\w+)\s*=\s*(?:"([^"]*)"|([^\s,]+))')
+
+
+class Session:
+    def __init__(self, client: Client, reference: Reference) -> None:
+        self._client, self._reference = client, reference
+        self._authorization: dict[str, str] = {}
+
+    def request(self, method: str, path: str, headers: Mapping[str, str]) -> Reply:
+        """Any answer but a refusal."""
+
+        def send() -> Reply:
+            both = {**headers, **self._authorization}
+            return self._client.request(method, self._url(path), headers=both, limit=MAX_DOCUMENT)
+
+        with self._explained():
+            reply = send()
+            if self._met_challenge(reply):
+                reply = send()
+        self._check_access(reply)
+        return reply
+
+    def chunks(self, path: str) -> Iterator[bytes]:
+        # A token lasts for minutes, so it may have run out during the layer before.
+        with self._explained():
+            for may_renew in (True, False):
+                with self._client.stream(self._url(path), headers=self._authorization) as stream:
+                    if may_renew and self._met_challenge(stream):
+                        continue
+                    self._check_access(stream)
+                    if stream.status != 200:
+                        host = origin_of(stream.url)
+                        raise PinguardError(f"{host} answers {stream.status_text} for {path}")
+                    yield from stream.chunks
+                    return
+
+    def _url(self, path: str) -> str:
+        return f"{self._base}/v2/{self._reference.repository}/{path}"
+
+    @cached_property
+    def _base(self) -> str:
+        host = self._reference.host
+        if host == DOCKER_HUB:
+            return "https://registry-1.docker.io"
+        plain = f"http://{host}"
+        if self._reference.plain_http or (_is_loopback(plain) and self._speaks_plain(plain)):
+            return plain
+        return f"https://{host}"
+
+    def _speaks_plain(self, base: str) -> bool:
+        """Like Docker, allow plain HTTP on loopback. A TLS server hangs up on it, or says 400."""
+        try:
+            with self._client.attempt(Request("GET", f"{base}/v2/")) as answer:
+                return answer.status != 400
+        except TransientError as error:
+            return error.unsent or str(error).startswith("HTTP")
+
+    @cached_property
+    def _credentials(self) -> Credentials:
+        return find_credentials(self._reference)
+
+    def _met_challenge(self, answer: Head) -> bool:
+        # Only the registry itself may ask for the login, not the storage that it redirects to.
+        if answer.status != 401 or not origin_of(self._base).vouches_for(origin_of(answer.url)):
+            return False
+        scheme, _, rest = answer.headers.get("www-authenticate", "").strip().partition(" ")
+        if scheme.lower() == "bearer":
+            challenge = {name.lower(): a or b for name, a, b in _PARAMETER.findall(rest)}
+            self._authorization = {"authorization": f"Bearer {self._token(challenge)}"}
+        elif scheme.lower() == "basic" and self._credentials.login:
+            self._authorization = {"authorization": self._credentials.login.header}
+        return bool(self._authorization)
+
+    def _token(self, challenge: Mapping[str, str]) -> str:
+        realm, login = challenge.get("realm", ""), self._credentials.login
+        service = origin_of(realm)
+        exposed = service.scheme == "http" and not _is_loopback(realm)
+        if login and exposed and not self._reference.plain_http:
+            raise PinguardError(
+                f"{self._reference.host} wants its login sent to {service} without encryption"
+            )
+        query = {"service": challenge["service"]} if "service" in challenge else {}
+        query["scope"] = f"repository:{self._reference.repository}:pull"
+        if login and login.user == REFRESH_TOKEN_USER:
+            query.update(grant_type="refresh_token", refresh_token=login.password)
+            form = {"content-type": "application/x-www-form-urlencoded"}
+            body = urlencode({**query, "client_id": "pinguard"}).encode()
+            reply = self._client.request("POST", realm, headers=form, body=body)
+        else:
+            url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}"
+            headers = {"authorization": login.header} if login else {}
+            reply = self._client.request("GET", url, headers=headers)
+        if reply.status in (400, 401, 403):
+            raise self._refusal(reply)
+        answer = reply.json() if reply.ok else None
+        token = isinstance(answer, dict) and (answer.get("token") or answer.get("access_token"))
+        if not isinstance(token, str):
+            raise PinguardError(f"the token service {service} gave no token ({reply.status_text})")
+        return token
+
+    def _check_access(self, answer: Head) -> None:
+        if answer.status in (401, 403) and origin_of(answer.url) == origin_of(self._base):
+            raise self._refusal(answer)
+
+    def _refusal(self, answer: Head) -> PinguardError:
+        host, repository = self._reference.host, self._reference.repository
+        if self._credentials.login:
+            cause = f"the user name or password is wrong, or may not pull {repository}"
+        else:
+            cause = f"{repository} needs a login, or does not exist"
+        return PinguardError(
+            f"{host} denies access ({answer.status_text}): {cause}; {self._credentials.story}",
+            hint=f"docker login {host}",
+        )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except UnreachableError as error:
+            host = self._reference.host
+            if "HTTP 429" in error.message:
+                raise UnreachableError(
+                    f"the rate limit of {host} is reached: {error.message}",
+                    hint=f"try again later; `docker login {host}` usually raises the limit",
+                ) from error
+            if "WRONG_VERSION_NUMBER" in error.message or "record layer" in error.message:
+                raise UnreachableError(
+                    f"{host} does not speak TLS: {error.message}",
+                    hint=f"to allow plain HTTP, write http://{host}/ before the image's name",
+                ) from error
+            raise
+
+
+def registry_message(reply: Reply) -> str:
+    """What the registry says of its error, ready to follow a sentence."""
+    with suppress(PinguardError):
+        match reply.json():
+            case {"errors": [{"message": str(message)}, *_]}:
+                return f": {one_line(message)[:200]}"
+    return ""
+
+
+def _is_loopback(url: str) -> bool:
+    host = origin_of(url).host
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

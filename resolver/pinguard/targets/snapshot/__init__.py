@@ -1,0 +1,1 @@
+"""Keep what an exact target is read from, in one file."""

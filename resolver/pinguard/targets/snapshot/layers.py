@@ -1,0 +1,161 @@
+"""Turn image layers into facts, and stack those into a tree. Nothing is unpacked."""
+
+import json
+import posixpath
+import tarfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+from pinguard import __version__
+from pinguard.elf.source import MemoryBytes
+from pinguard.model.elf import Unread
+from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.progress import Progress
+from pinguard.model.text import one_line
+from pinguard.targets.oci.documents import FactCache, Image, Layer
+from pinguard.targets.oci.excerpt import excerpts
+from pinguard.targets.oci.stream import CHUNK, DamagedError, Forward, ahead, inflated, verified
+from pinguard.targets.snapshot.held import OPAQUE, HeldFile, change_from_data, change_to_data, hold
+from pinguard.targets.snapshot.texts import is_wanted_text
+from pinguard.targets.tree.base import Folder, Link
+from pinguard.targets.tree.byte_file import MAX_SMALL_FILE, ByteFile
+from pinguard.targets.tree.memory import Change, HardLink, MemoryTree, Removal
+
+FORMAT = 1
+"""Of a layer's cached facts. The release is in their key too, since it decides what is kept."""
+
+_ELF_MAGIC = b"\x7fELF"
+_WHITEOUT = ".wh."
+_OPAQUE_WHITEOUT = ".wh..wh..opq"
+
+
+def stack_layers(image: Image, cache: FactCache, progress: Progress) -> MemoryTree:
+    facts = {layer.digest: cache.get(_key(layer)) for layer in image.layers}
+    # A compressed archive can only be read forwards.
+    new = sorted({la.digest: la for la in image.layers if facts[la.digest] is None}.values())
+    meter = _Meter(progress, sum(layer.size for layer in new))
+    for number, layer in enumerate(new, 1):
+        meter.activity = f"Reading layer {number} of {len(new)}"
+        facts[layer.digest] = packed = _read_layer(image, layer, meter)
+        cache.put(_key(layer), packed)
+    tree = MemoryTree()
+    for layer in image.layers:
+        packed = facts[layer.digest] or b""
+        tree.remove(_unpack(packed, files=False))
+        tree.add(_unpack(packed, files=True))
+    return tree
+
+
+def _key(layer: Layer) -> str:
+    return f"layer/{layer.digest}/{FORMAT}/{__version__}"
+
+
+class _Meter:
+    def __init__(self, progress: Progress, total: int) -> None:
+        self._progress, self._total, self._done = progress, total, 0
+        self.activity = ""
+
+    def counted(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self._done += len(chunk)
+            self._progress(self.activity, self._done, self._total)
+            yield chunk
+
+
+def _read_layer(image: Image, layer: Layer, meter: _Meter) -> bytes:
+    stored = meter.counted(image.chunks(layer))
+    if layer.digest_of_tar:
+        content = verified(inflated(stored), layer.digest)
+    else:
+        content = inflated(ahead(verified(stored, layer.digest, layer.size)))
+    name = f"layer {layer.digest} of {one_line(image.name)}"
+    try:
+        with closing(ahead(content)) as chunks:
+            return _pack(read_changes(chunks))
+    except DamagedError as error:
+        hint = "try again; if it stays so, the image must be pushed or saved anew"
+        raise PinguardError(f"{name} {error.message}", hint=hint) from error
+    except UnreachableError as error:
+        message = f"{name} did not arrive whole: {error.message}"
+        raise UnreachableError(message, hint=error.hint) from error
+
+
+def read_changes(chunks: Iterable[bytes]) -> Iterator[tuple[str, Change]]:
+    source = Forward(chunks)
+    try:
+        for tar, member in _members(source):
+            path = _absolute(member.name)
+            if "/__pycache__/" not in path and (change := _change(tar, member, path)):
+                yield change
+    except (tarfile.TarError, ValueError) as error:
+        source.drain()  # A wrong digest is the better explanation.
+        raise DamagedError(f"is not a whole tar archive: {error}") from error
+    source.drain()
+
+
+def _members(source: Forward) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
+    if source.at_end():
+        return
+    stream: Any = source
+    with tarfile.TarFile(fileobj=stream, encoding="utf-8") as tar:
+        # In an archive with no member, Python 3.10 would seek to before the start.
+        while tar.offset and (member := tar.next()):
+            yield tar, member
+            vars(tar)["members"].clear()  # It would keep every header.
+    # tarfile takes a damaged header for the end.
+    if any(source.last_read):
+        raise tarfile.ReadError(f"there is no valid header before byte {source.tell():,}")
+
+
+def _absolute(name: str) -> str:
+    return posixpath.normpath("/" + name.lstrip("/"))
+
+
+def _change(tar: tarfile.TarFile, member: tarfile.TarInfo, path: str) -> tuple[str, Change] | None:
+    folder, name = posixpath.split(path)
+    if name == _OPAQUE_WHITEOUT:
+        return folder, Removal(inside=True)
+    if name.startswith(_WHITEOUT):
+        return posixpath.join(folder, name.removeprefix(_WHITEOUT)), Removal(inside=False)
+    if member.isdir():
+        return path, Folder()
+    if member.issym():
+        return path, Link(member.linkname)
+    if member.islnk():
+        return path, HardLink(_absolute(member.linkname))
+    if not member.isreg():
+        return path, Removal(inside=False)  # A device or a pipe only hides what was there.
+    stream: Any = tar.extractfile(member) if member.issparse() else tar.fileobj
+    return path, _hold(path, stream.read, member.size)
+
+
+def _hold(path: str, read: Callable[[int], bytes], size: int) -> HeldFile:
+    start = read(min(size, len(_ELF_MAGIC)))
+    if start == _ELF_MAGIC:
+        source, gpu_source = excerpts(read, size, start)
+    elif not is_wanted_text(path):
+        return OPAQUE
+    elif size > MAX_SMALL_FILE:
+        return HeldFile(packed_content=Unread(f"it is larger than {MAX_SMALL_FILE >> 20} MB"))
+    else:
+        source = gpu_source = MemoryBytes(start + read(size - len(start)))
+    return hold(path, ByteFile(posixpath.basename(path), lambda: source, gpu_source))
+
+
+def _pack(changes: Iterable[tuple[str, Change]]) -> bytes:
+    """One line of JSON for each, so that a layer of a million files is never whole in memory."""
+    deflater, packed = zlib.compressobj(1), bytearray()
+    for path, change in changes:
+        packed += deflater.compress(f"{json.dumps([path, change_to_data(change)])}\n".encode())
+    return bytes(packed + deflater.flush())
+
+
+def _unpack(packed: bytes, *, files: bool) -> Iterator[tuple[str, Change]]:
+    inflater, rest = zlib.decompressobj(), b""
+    for start in range(0, len(packed), CHUNK // 8):
+        *lines, rest = (rest + inflater.decompress(packed[start : start + CHUNK // 8])).split(b"\n")
+        for path, data in map(json.loads, lines):
+            if files or not isinstance(data, dict) or "removed" in data:
+                yield path, change_from_data(data)

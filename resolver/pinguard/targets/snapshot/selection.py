@@ -1,0 +1,141 @@
+"""Which of an image's files a snapshot keeps.
+
+It keeps every library, and whatever else the reading of an exact target looks at. So a snapshot
+is read by the same code as a root folder, and tells the same.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import translate
+
+from pinguard.data import table
+from pinguard.model.distribution import Distribution
+from pinguard.model.elf import Unread
+from pinguard.model.progress import Progress
+from pinguard.model.sonames import is_shared_object
+from pinguard.model.target import Python
+from pinguard.targets.exact.installed import read_installed
+from pinguard.targets.exact.interpreter import is_interpreter_name, read_python
+from pinguard.targets.exact.interpreter_search import find_pythons
+from pinguard.targets.exact.platform import Platform, read_platform
+from pinguard.targets.exact.toolkits import find_toolkits
+from pinguard.targets.snapshot.held import OPAQUE, HeldFile, hold
+from pinguard.targets.tree.base import Entry, Folder, Link, Tree, is_file, join
+
+_NOT_STORED = ("/proc", "/sys", "/dev")
+
+
+class _Watched(Tree):
+    """Notes each path that is looked at."""
+
+    def __init__(self, tree: Tree) -> None:
+        super().__init__()
+        self._tree = tree
+        self.seen: set[str] = set()
+        self.read: set[str | None] = set()
+
+    def entry(self, real: str) -> Entry | None:
+        entry = self._tree.entry(real)
+        if entry is not None:
+            self.seen.add(real)
+        return entry
+
+    def children(self, real: str) -> Sequence[str] | Unread:
+        return self._tree.children(real)
+
+    def text(self, path: str) -> str | Unread | None:
+        self.read.add(self.resolve(path))
+        return super().text(path)
+
+
+def select_files(
+    tree: Tree, name: str, env: Mapping[str, str], arch: str | None, progress: Progress
+) -> dict[str, Entry]:
+    watched = _Watched(tree)
+    platform = read_platform(watched, name, arch)
+    find_toolkits(watched, platform, env)
+    progress("Looking for libraries", 0, None)
+    starts, links = _visit_everything(tree, watched)
+    _visit_search_path(watched, platform, env)
+    for path in env.get("PIP_CONSTRAINT", "").split():
+        watched.text(path)
+    pythons = find_pythons(watched, env)
+    for python in dict.fromkeys([*pythons, *(read_python(watched, path, env) for path in starts)]):
+        if python:
+            _visit_packages(watched, python)
+    # A link can make the folder that holds it worth keeping, and so a link to that folder.
+    while useful := {link for link in links - watched.seen if tree.resolve(link) in watched.seen}:
+        for link in useful:
+            watched.resolve(link)
+        links -= useful
+    selected = {}
+    for done, path in enumerate(sorted(watched.seen - {"/"})):
+        progress("Reading libraries", done, len(watched.seen))
+        if entry := _kept(tree.entry(path), path, was_read=path in watched.read):
+            selected[path] = entry
+    return selected
+
+
+def _visit_everything(tree: Tree, watched: _Watched) -> tuple[list[str], set[str]]:
+    """Gives the interpreters, and the links that may lead to a folder."""
+    left_out, texts = (_patterns(key) for key in ("left-out", "for-later"))
+
+    def enter(path: str) -> bool:
+        name = posixpath.basename(path)
+        return path not in _NOT_STORED and name != "__pycache__" and not left_out.match(name)
+
+    interpreters, links = [], set()
+    for path, entry in tree.walk("/", enter):
+        folder, name = posixpath.split(path)
+        if isinstance(entry, Folder):
+            continue
+        if is_shared_object(name) or texts.match(name):
+            watched.resolve(path)
+        elif folder.endswith("/bin") and is_interpreter_name(name):
+            interpreters.append(path)
+        elif isinstance(entry, Link):
+            links.add(path)
+    return interpreters, links
+
+
+def _patterns(key: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, table("roots")["snapshot"][key])))
+
+
+def _visit_search_path(watched: _Watched, platform: Platform, env: Mapping[str, str]) -> None:
+    for path in (*platform.ld_cache.values(), *re.split("[: ]", env.get("LD_PRELOAD", ""))):
+        watched.resolve(path)
+    for folder in (*env.get("LD_LIBRARY_PATH", "").split(":"), *platform.default_folders):
+        for name in filter(is_shared_object, watched.names(folder)):
+            watched.resolve(join(folder, name))
+
+
+def _visit_packages(watched: _Watched, python: Python) -> None:
+    for installed in read_installed(watched, python.site_packages):
+        distribution = installed.distribution
+        location = distribution.location or "/"
+        for path in distribution.libraries:
+            watched.resolve(posixpath.join(location, path))
+        for path in _importers(distribution, installed.paths):
+            watched.text(posixpath.join(location, path))
+
+
+def _importers(distribution: Distribution, paths: Sequence[str]) -> Iterator[str]:
+    """The Python files that run first when a package with native code is imported."""
+    if distribution.libraries:
+        above = {posixpath.dirname(path) + "/" for path in distribution.libraries}
+        for path in paths:
+            folder = path.removesuffix("__init__.py")
+            top_level = path.endswith(".py") and folder.count("/") == (folder != path)
+            if top_level or (folder != path and any(each.startswith(folder) for each in above)):
+                yield path
+
+
+def _kept(entry: Entry | None, path: str, *, was_read: bool) -> Entry | None:
+    if not is_file(entry):
+        return entry
+    # Source code is the bulk of what passes by, and nobody expects it in a snapshot.
+    if path.endswith(".py") and not was_read:
+        return OPAQUE
+    return entry if isinstance(entry, HeldFile) else hold(path, entry)

@@ -1,0 +1,54 @@
+"""Which small files are worth keeping from an image, and how much of each."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+from functools import cache
+
+from pinguard.data import table
+from pinguard.model.text import redact
+from pinguard.targets.exact.installed import header_fields, is_editable, record_paths
+from pinguard.targets.exact.installed_sources import is_import_hook
+
+_PACKAGING = (
+    *("METADATA", "RECORD", "PKG-INFO", "direct_url.json", "*.egg-info", "*.pth"),
+    *("installed-files.txt", "requires.txt", "top_level.txt", "__init__.py"),
+)
+_FIELDS = ("name", "version", "requires-python", "requires-dist", "provides-extra")
+_SITE_FOLDERS = ("/site-packages", "/dist-packages")
+
+
+def is_wanted_text(path: str) -> bool:
+    """By name where it can be: an installer's cache may hold the first of two hard links."""
+    folder, _, name = path.rpartition("/")
+    top_level = name.endswith(".py") and (folder.endswith(_SITE_FOLDERS) or is_import_hook(name))
+    return top_level or bool(_names().match(name))
+
+
+def condense(name: str, content: bytes) -> bytes:
+    """Without what is bulky, and without URLs' credentials."""
+    if name == "ld.so.cache" or name.endswith(".py"):
+        return content
+    text = content.decode(errors="replace")
+    if name == "RECORD":
+        text = _lines(_quoted(path) for path in record_paths(text))
+    elif name in ("METADATA", "PKG-INFO") or name.endswith(".egg-info"):
+        fields = header_fields(text)
+        text = _lines(f"{key}: {value}" for key in _FIELDS for value in fields.get(key, ()))
+    elif name == "direct_url.json":
+        text = '{"dir_info": {"editable": true}}' if is_editable(text) else "{}"
+    return redact(text).encode()
+
+
+def _lines(lines: Iterable[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _quoted(path: str) -> str:
+    return '"{}"'.format(path.replace('"', '""')) if "," in path or '"' in path else path
+
+
+@cache
+def _names() -> re.Pattern[str]:
+    names = table("roots")["snapshot"]
+    return re.compile("|".join(map(translate, (*_PACKAGING, *names["texts"], *names["for-later"]))))

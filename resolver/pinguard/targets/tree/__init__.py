@@ -1,0 +1,1 @@
+"""One view of an image's files, whether they lie in a folder or in memory."""
