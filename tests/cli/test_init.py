@@ -7,7 +7,7 @@ import pytest
 from pinguard.api.init import init
 from pinguard.cli.main import main
 from pinguard.model.errors import PinguardError
-from pinguard.project.config import load_config
+from pinguard.project.config.location import load_config
 from tests.kit.files import write
 from tests.kit.index import Index
 from tests.kit.native import shared_object, wheel

@@ -6,7 +6,7 @@ import pytest
 from pinguard.model.config import Config, Ignore
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
-from pinguard.project.config import load_config
+from pinguard.project.config.location import load_config
 from tests.kit.files import write
 from tests.kit.manual import examples
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pinguard.model.errors import PinguardError
-from pinguard.project.locks import read_lock
+from pinguard.project.lock.formats import read_lock
 from pinguard.project.reading import ALL, Selection
 from pinguard.project.requirements import read_requirements
 from tests.kit.files import on_linux, texts, write

@@ -5,7 +5,7 @@ import pytest
 from pinguard.model.build import Installer
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
-from pinguard.project.pyproject import read_pyproject
+from pinguard.project.pyproject.installing import read_pyproject
 from pinguard.project.reading import ALL, Selection
 from pinguard.project.specs import parse_requirement
 from tests.kit.files import on_linux, placed, texts, write

@@ -15,7 +15,7 @@ FILES = {
 READ = """
 import sys
 from pathlib import Path
-from pinguard.project.config import load_config
+from pinguard.project.config.location import load_config
 from pinguard.project.inputs import read_inputs
 load_config(Path())
 [build] = read_inputs(sys.argv[1:])

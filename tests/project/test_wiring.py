@@ -10,9 +10,9 @@ import pytest
 
 from pinguard.model.report import Pin
 from pinguard.project.inputs import read_inputs
-from pinguard.project.wiring import Wire, unwired, wire
-from pinguard.project.wiring_dockerfile import IN_IMAGE
-from pinguard.project.wiring_uv import pinned_project, with_pins
+from pinguard.project.wiring.dockerfile import IN_IMAGE
+from pinguard.project.wiring.steps import Wire, unwired, wire
+from pinguard.project.wiring.uv import pinned_project, with_pins
 from tests.kit.files import texts, write
 from tests.kit.index import Index
 from tests.kit.native import wheel

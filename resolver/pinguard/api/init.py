@@ -12,11 +12,11 @@ from pinguard.api.options import Options
 from pinguard.atomic import write_atomically
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError
-from pinguard.project.config_text import config_text, is_secret
+from pinguard.project.config.writing import config_text, is_secret
 from pinguard.project.names import CONFIG_NAME
 from pinguard.project.text import shown
-from pinguard.project.wiring import Wire, wire
-from pinguard.project.wiring_edits import Edit
+from pinguard.project.wiring.edits import Edit
+from pinguard.project.wiring.steps import Wire, wire
 from pinguard.solve.constraint_file import with_pins
 from pinguard.targets.catalogue import facts_for
 

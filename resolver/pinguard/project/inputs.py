@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pinguard.model.build import Build, Step
+from pinguard.model.build import Build
 from pinguard.model.errors import PinguardError
 from pinguard.project import readers
 from pinguard.project.choices import Choices
 from pinguard.project.kinds import Kind, kind_of
 from pinguard.project.names import PROJECT_FILES, is_lock, is_pylock
 from pinguard.project.reading import Reading, merge, unique
+from pinguard.project.reading import is_locked as is_locked
 from pinguard.project.specs import is_url, parse_requirement
 from pinguard.project.text import source_of
 from pinguard.project.view import no_such_path
@@ -69,10 +70,6 @@ def _requirements(path: Path, *, constraints: bool = False, cwd: Path = Path()) 
             "is not a requirements file", hint="name it without -r or -c", source=source_of(path)
         )
     return readers.read_requirements(path, constraints=constraints, env=os.environ, cwd=cwd)
-
-
-def is_locked(step: Step) -> bool:
-    return any(demand.locked for demand in step.demands)
 
 
 def _constrained(build: Build, limits: Reading) -> Build:

@@ -56,6 +56,10 @@ def unknown(reason: str, source: Source | None, package: str | None = None) -> R
     return Reading(gaps=(Gap(one_line(reason), source, name),))
 
 
+def is_locked(step: Step) -> bool:
+    return any(demand.locked for demand in step.demands)
+
+
 def choose(
     kind: str, asked: Iterable[str], known: Collection[str], source: Source
 ) -> list[NormalizedName]:

@@ -11,7 +11,7 @@ from pinguard.project.dockerfile.image import Image, gap
 from pinguard.project.dockerfile.instructions import Instruction
 from pinguard.project.dockerfile.libraries import is_about_gpus
 from pinguard.project.dockerfile.pythons import which
-from pinguard.project.dockerfile.shell import Shell
+from pinguard.project.dockerfile.shell.interpreter import Shell
 from pinguard.project.dockerfile.text import Text
 from pinguard.project.dockerfile.tree import File, Hosted, Written, absolute, is_within
 

@@ -11,16 +11,16 @@ from pinguard.model.text import one_line, suggest
 from pinguard.project.dockerfile import copying
 from pinguard.project.dockerfile.context import Context
 from pinguard.project.dockerfile.effort import Effort
-from pinguard.project.dockerfile.expansion import Scope
 from pinguard.project.dockerfile.image import Image, base_variables, gap
 from pinguard.project.dockerfile.instructions import Dockerfile, Instruction
 from pinguard.project.dockerfile.knowledge import is_one_of, known
 from pinguard.project.dockerfile.libraries import is_usual_folder
 from pinguard.project.dockerfile.pythons import note_base_python
 from pinguard.project.dockerfile.running import mounted, run
+from pinguard.project.dockerfile.shell.expansion import Scope
+from pinguard.project.dockerfile.shell.words import Scanner
 from pinguard.project.dockerfile.text import Text, shown
 from pinguard.project.dockerfile.tree import Folder, Tree, Written, absolute
-from pinguard.project.dockerfile.words import Scanner
 
 MAX_STAGE_CHAIN = 64
 

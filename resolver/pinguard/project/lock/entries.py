@@ -11,7 +11,7 @@ from pinguard.model.build import Demand, Indexes, Step
 from pinguard.model.source import Source
 from pinguard.project.conditions import NEVER, Condition, condition
 from pinguard.project.document import Node
-from pinguard.project.folder import Project
+from pinguard.project.pyproject.project import Project
 from pinguard.project.reading import Reading, Selection, asking, unknown
 from pinguard.project.specs import Link, is_url, local_path, plain_requirement, read_link
 from pinguard.project.view import View, join

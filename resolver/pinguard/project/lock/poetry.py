@@ -10,13 +10,13 @@ from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Indexes, Installer
 from pinguard.model.errors import PinguardError
-from pinguard.project import poetry
 from pinguard.project.conditions import ALWAYS, NEVER, Condition, condition
-from pinguard.project.declared import Need
 from pinguard.project.document import Node
-from pinguard.project.folder import Project
 from pinguard.project.lock.entries import Lock, check_version, digests, from_index, marked, reach
-from pinguard.project.pyproject import chosen_groups
+from pinguard.project.pyproject import poetry
+from pinguard.project.pyproject.declared import Need
+from pinguard.project.pyproject.installing import chosen_groups
+from pinguard.project.pyproject.project import Project
 from pinguard.project.reading import Reading, choose
 
 _Part = tuple[int, str]

@@ -6,9 +6,9 @@ from pinguard.model.build import Indexes
 from pinguard.project.conditions import Condition
 from pinguard.project.document import Node
 from pinguard.project.lock.entries import Lock, check_version, digests, from_index, marked
+from pinguard.project.pyproject.uv import link_page
 from pinguard.project.reading import Reading, choose
 from pinguard.project.specs import is_url, local_path
-from pinguard.project.uv import link_page
 
 
 def read_pylock(lock: Lock) -> Iterator[Reading]:

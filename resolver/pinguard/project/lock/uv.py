@@ -14,9 +14,9 @@ from pinguard.model.errors import PinguardError
 from pinguard.project.conditions import ALWAYS, Condition
 from pinguard.project.document import Node, parse_toml, read_toml
 from pinguard.project.lock.entries import Lock, check_version, digests, from_index, marked, reach
+from pinguard.project.pyproject.uv import default_groups, link_page, settings
 from pinguard.project.reading import ALL, Reading, choose
 from pinguard.project.specs import is_url
-from pinguard.project.uv import default_groups, link_page, settings
 
 _LOCAL = ("editable", "virtual", "directory")
 _TABLES = {"extra": "optional-dependencies", "group": "dev-dependencies"}

@@ -5,7 +5,14 @@ import re
 from dataclasses import replace
 
 from pinguard.model.source import Source
-from pinguard.project.dockerfile.call import NOTHING, QUIET, UNDECIDED, Call, Handler, Result
+from pinguard.project.dockerfile.commands.call import (
+    NOTHING,
+    QUIET,
+    UNDECIDED,
+    Call,
+    Handler,
+    Result,
+)
 from pinguard.project.dockerfile.effort import MAX_VALUE_SIZE
 from pinguard.project.dockerfile.text import Text, is_known, unknown
 from pinguard.project.dockerfile.tree import Removed, Written

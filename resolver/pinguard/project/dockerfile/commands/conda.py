@@ -6,8 +6,8 @@ from dataclasses import replace
 from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Installer, PythonChoice
-from pinguard.project.dockerfile.arguments import Arguments, parse
-from pinguard.project.dockerfile.call import QUIET, Call, Handler, Result
+from pinguard.project.dockerfile.commands.arguments import Arguments, parse
+from pinguard.project.dockerfile.commands.call import QUIET, Call, Handler, Result
 from pinguard.project.dockerfile.commands.pip import record
 from pinguard.project.dockerfile.commands.request import Request
 from pinguard.project.dockerfile.image import SYSTEM, gap

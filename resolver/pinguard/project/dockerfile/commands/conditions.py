@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from pinguard.project.dockerfile.call import NOTHING, Call, Handler, Result
+from pinguard.project.dockerfile.commands.call import NOTHING, Call, Handler, Result
 from pinguard.project.dockerfile.commands.patterns import compile_posix
 from pinguard.project.dockerfile.text import is_known, known_parts
 

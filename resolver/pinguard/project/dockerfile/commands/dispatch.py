@@ -4,7 +4,6 @@ import posixpath
 import re
 from dataclasses import replace
 
-from pinguard.project.dockerfile.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.project.dockerfile.commands import (
     builtins,
     conda,
@@ -17,6 +16,7 @@ from pinguard.project.dockerfile.commands import (
     system,
     uv,
 )
+from pinguard.project.dockerfile.commands.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.project.dockerfile.knowledge import is_one_of, mentions
 from pinguard.project.dockerfile.libraries import is_about_gpus
 from pinguard.project.dockerfile.pythons import PIP, PYTHON

@@ -3,8 +3,15 @@
 import posixpath
 import re
 
-from pinguard.project.dockerfile.arguments import Arguments, parse
-from pinguard.project.dockerfile.call import NOTHING, QUIET, UNDECIDED, Call, Handler, Result
+from pinguard.project.dockerfile.commands.arguments import Arguments, parse
+from pinguard.project.dockerfile.commands.call import (
+    NOTHING,
+    QUIET,
+    UNDECIDED,
+    Call,
+    Handler,
+    Result,
+)
 from pinguard.project.dockerfile.knowledge import is_one_of, mentions
 from pinguard.project.dockerfile.libraries import is_library, is_usual_folder
 from pinguard.project.dockerfile.text import Text, is_known

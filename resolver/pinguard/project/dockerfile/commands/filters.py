@@ -7,7 +7,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pinguard.project.dockerfile.call import NOTHING, UNDECIDED, Call, Handler, Result, joined
+from pinguard.project.dockerfile.commands.call import (
+    NOTHING,
+    UNDECIDED,
+    Call,
+    Handler,
+    Result,
+    joined,
+)
 from pinguard.project.dockerfile.commands.patterns import compile_posix
 from pinguard.project.dockerfile.effort import MAX_VALUE_SIZE
 from pinguard.project.dockerfile.text import Text, is_known

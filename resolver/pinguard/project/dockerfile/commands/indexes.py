@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 
 from pinguard.model.build import Indexes, Installer
-from pinguard.project.dockerfile.arguments import Arguments
+from pinguard.project.dockerfile.commands.arguments import Arguments
 from pinguard.project.dockerfile.knowledge import known
 from pinguard.project.dockerfile.text import is_known
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Installer, Step
-from pinguard.project.dockerfile.arguments import Arguments
-from pinguard.project.dockerfile.call import UNDECIDED, Call, Result
+from pinguard.project.dockerfile.commands.arguments import Arguments
+from pinguard.project.dockerfile.commands.call import UNDECIDED, Call, Result
 from pinguard.project.dockerfile.commands.prebuilt import WHEELS
 from pinguard.project.dockerfile.commands.request import Request, as_gaps, locate, unread
 from pinguard.project.dockerfile.commands.settings import (

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import reduce
 
 from pinguard.model.build import Installer
-from pinguard.project.dockerfile.arguments import Arguments
-from pinguard.project.dockerfile.call import Call, Handler, Result
 from pinguard.project.dockerfile.commands import projects
+from pinguard.project.dockerfile.commands.arguments import Arguments
+from pinguard.project.dockerfile.commands.call import Call, Handler, Result
 from pinguard.project.dockerfile.commands.pip import record
 from pinguard.project.dockerfile.commands.python import current
 from pinguard.project.dockerfile.pythons import choice_of, create_environment

@@ -7,8 +7,8 @@ from functools import partial
 
 from pinguard.model.build import Installer
 from pinguard.project import readers
-from pinguard.project.dockerfile.arguments import Arguments
-from pinguard.project.dockerfile.call import Call, Result
+from pinguard.project.dockerfile.commands.arguments import Arguments
+from pinguard.project.dockerfile.commands.call import Call, Result
 from pinguard.project.dockerfile.commands.pip import keep_wheels
 from pinguard.project.dockerfile.commands.request import Request, locate, unread
 from pinguard.project.dockerfile.text import Text, is_known

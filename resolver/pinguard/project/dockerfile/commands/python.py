@@ -3,8 +3,8 @@
 import posixpath
 import re
 
-from pinguard.project.dockerfile.arguments import parse
-from pinguard.project.dockerfile.call import QUIET, UNDECIDED, Call, Handler, Result
+from pinguard.project.dockerfile.commands.arguments import parse
+from pinguard.project.dockerfile.commands.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.project.dockerfile.commands.pip import pip
 from pinguard.project.dockerfile.knowledge import is_one_of, mentions
 from pinguard.project.dockerfile.libraries import is_about_gpus

@@ -13,8 +13,8 @@ from pinguard.model.build import Indexes, Installer, Run, Step
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
 from pinguard.project import readers
-from pinguard.project.dockerfile.arguments import Arguments
-from pinguard.project.dockerfile.call import STDIN, Call
+from pinguard.project.dockerfile.commands.arguments import Arguments
+from pinguard.project.dockerfile.commands.call import STDIN, Call
 from pinguard.project.dockerfile.commands.indexes import (
     index_obstacle,
     read_indexes,

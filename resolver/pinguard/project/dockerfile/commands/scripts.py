@@ -4,8 +4,8 @@ import posixpath
 import re
 from dataclasses import replace
 
-from pinguard.project.dockerfile.call import NOTHING, QUIET, Call, Handler, Result
 from pinguard.project.dockerfile.commands.builtins import assignments
+from pinguard.project.dockerfile.commands.call import NOTHING, QUIET, Call, Handler, Result
 from pinguard.project.dockerfile.commands.conda import activate, install_conda, prefix_of
 from pinguard.project.dockerfile.knowledge import is_one_of, mentions
 from pinguard.project.dockerfile.text import Text, unknown

@@ -3,8 +3,8 @@
 import configparser
 from contextlib import suppress
 
-from pinguard.project.dockerfile.arguments import Arguments, grammar
-from pinguard.project.dockerfile.call import Call, is_true
+from pinguard.project.dockerfile.commands.arguments import Arguments, grammar
+from pinguard.project.dockerfile.commands.call import Call, is_true
 from pinguard.project.dockerfile.knowledge import known
 from pinguard.project.dockerfile.text import Text
 

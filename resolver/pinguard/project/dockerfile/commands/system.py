@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from pinguard.model.build import OsPackage
-from pinguard.project.dockerfile.call import QUIET, UNDECIDED, Call, Handler, Result
+from pinguard.project.dockerfile.commands.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.project.dockerfile.knowledge import is_one_of, known, mentions
 from pinguard.project.dockerfile.libraries import is_about_gpus
 from pinguard.project.dockerfile.pythons import add_interpreter, make_default, minor_in

@@ -5,9 +5,9 @@ from dataclasses import replace
 from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Installer, Step
-from pinguard.project.dockerfile.arguments import Arguments, parse
-from pinguard.project.dockerfile.call import UNDECIDED, Call, Handler, Result
 from pinguard.project.dockerfile.commands import projects, uv_pythons
+from pinguard.project.dockerfile.commands.arguments import Arguments, parse
+from pinguard.project.dockerfile.commands.call import UNDECIDED, Call, Handler, Result
 from pinguard.project.dockerfile.commands.indexes import index_obstacle, read_indexes
 from pinguard.project.dockerfile.commands.pip import folder_of, record, uninstall
 from pinguard.project.dockerfile.commands.python import current, install_tool
@@ -18,8 +18,8 @@ from pinguard.project.dockerfile.pythons import (
 )
 from pinguard.project.dockerfile.text import Text, unknown
 from pinguard.project.dockerfile.tree import absolute
+from pinguard.project.pyproject.uv import settings
 from pinguard.project.reading import ALL, Reading, Selection, merge
-from pinguard.project.uv import settings
 from pinguard.project.view import View
 
 

@@ -3,9 +3,9 @@
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from pinguard.model.build import PythonChoice
-from pinguard.project.dockerfile.arguments import Arguments
-from pinguard.project.dockerfile.call import QUIET, Call, Result
 from pinguard.project.dockerfile.commands import projects
+from pinguard.project.dockerfile.commands.arguments import Arguments
+from pinguard.project.dockerfile.commands.call import QUIET, Call, Result
 from pinguard.project.dockerfile.commands.python import current
 from pinguard.project.dockerfile.image import Image
 from pinguard.project.dockerfile.knowledge import mentions

@@ -11,7 +11,7 @@ from pinguard.model.build import Installer, Run, Step
 from pinguard.project.dockerfile.context import Context
 from pinguard.project.dockerfile.instructions import Instruction, parse_dockerfile
 from pinguard.project.text import shown
-from pinguard.project.wiring_edits import Changes, Draft
+from pinguard.project.wiring.edits import Changes, Draft
 
 IN_IMAGE = "/etc/pinguard/constraints.txt"
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pinguard.model.build import Run
 from pinguard.model.source import Source
-from pinguard.project.dockerfile.arguments import Arguments, parse
+from pinguard.project.dockerfile.commands.arguments import Arguments, parse
 from pinguard.project.dockerfile.image import Drop, Image, gap
 from pinguard.project.dockerfile.libraries import is_about_gpus
 from pinguard.project.dockerfile.pythons import which
@@ -23,7 +23,7 @@ from pinguard.project.dockerfile.tree import (
 )
 
 if TYPE_CHECKING:
-    from pinguard.project.dockerfile.shell import Shell
+    from pinguard.project.dockerfile.shell.interpreter import Shell
 
 NOTHING = Written(Text())
 STDIN = ("-", "/dev/stdin")

@@ -14,7 +14,7 @@ from pinguard.model.build import Gap
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line, physical_lines
-from pinguard.project.declared import Declared, Needs, need
+from pinguard.project.pyproject.declared import Declared, Needs, need
 from pinguard.project.requirement_lines import logical_lines
 from pinguard.project.text import read_text, source_of
 from pinguard.project.view import View

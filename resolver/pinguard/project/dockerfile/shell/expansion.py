@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 from pinguard.model.errors import LimitError
 from pinguard.project.dockerfile.effort import MAX_VALUE_SIZE, Effort
 from pinguard.project.dockerfile.knowledge import is_one_of
+from pinguard.project.dockerfile.shell.words import Literal, Parameter, Part, Substitution, Word
 from pinguard.project.dockerfile.text import Text, is_known, known_parts, unknown
-from pinguard.project.dockerfile.words import Literal, Parameter, Part, Substitution, Word
 
 MAX_PATTERN_SUBJECT = 400
 ITEM_BREAK = "\x1f"

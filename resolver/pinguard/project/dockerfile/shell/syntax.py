@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pinguard.model.source import Source
-from pinguard.project.dockerfile.nodes import (
+from pinguard.project.dockerfile.shell.nodes import (
     Assignment,
     Case,
     Chain,
@@ -20,8 +20,7 @@ from pinguard.project.dockerfile.nodes import (
     Simple,
     While,
 )
-from pinguard.project.dockerfile.text import Text
-from pinguard.project.dockerfile.words import (
+from pinguard.project.dockerfile.shell.words import (
     Literal,
     Part,
     Scanner,
@@ -29,6 +28,7 @@ from pinguard.project.dockerfile.words import (
     Substitution,
     Word,
 )
+from pinguard.project.dockerfile.text import Text
 
 DECLARATIONS = frozenset({"export", "local", "readonly", "declare", "typeset"})
 

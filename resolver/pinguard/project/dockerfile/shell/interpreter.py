@@ -13,18 +13,25 @@ from functools import partial
 
 from pinguard.model.build import Run
 from pinguard.model.source import Source
-from pinguard.project.dockerfile import nodes
-from pinguard.project.dockerfile.call import NOTHING, QUIET, UNDECIDED, Call, Result, joined
 from pinguard.project.dockerfile.commands.builtins import Leave
+from pinguard.project.dockerfile.commands.call import (
+    NOTHING,
+    QUIET,
+    UNDECIDED,
+    Call,
+    Result,
+    joined,
+)
 from pinguard.project.dockerfile.commands.dispatch import dispatch
 from pinguard.project.dockerfile.effort import MAX_VALUE_SIZE
-from pinguard.project.dockerfile.expansion import ITEM_BREAK, Scope
 from pinguard.project.dockerfile.image import Image, gap
-from pinguard.project.dockerfile.simple import redirected, run_simple
-from pinguard.project.dockerfile.syntax import parse_script
+from pinguard.project.dockerfile.shell import nodes
+from pinguard.project.dockerfile.shell.expansion import ITEM_BREAK, Scope
+from pinguard.project.dockerfile.shell.simple import redirected, run_simple
+from pinguard.project.dockerfile.shell.syntax import parse_script
+from pinguard.project.dockerfile.shell.words import ShellSyntaxError, Substitution
 from pinguard.project.dockerfile.text import Text, is_known, unknown
 from pinguard.project.dockerfile.tree import File, Opaque, Written, absolute, has_wildcard
-from pinguard.project.dockerfile.words import ShellSyntaxError, Substitution
 
 MAX_ROUNDS = 50
 

@@ -9,8 +9,8 @@ from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 from pinguard.model.build import Indexes
-from pinguard.project.declared import Declared, Need, Needs
 from pinguard.project.document import Node
+from pinguard.project.pyproject.declared import Declared, Need, Needs
 from pinguard.project.specs import Link, plain_requirement
 
 _CLAUSE = re.compile(r"(\^|~=|~|===|==|!=|<=|>=|<|>|=)?\s*([^\s,<>=!~^]+)")

@@ -1,4 +1,4 @@
-"""Whether a constraint file reaches the installers of a build, and the edits that make it."""
+"""Which steps of a build do not see a constraint file, and which kind of edit reaches each."""
 
 import os
 import re
@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pinguard.model.build import Build, Installer, Step
-from pinguard.project.inputs import is_locked
 from pinguard.project.names import PROJECT_FILES, is_dockerfile
+from pinguard.project.reading import is_locked
 from pinguard.project.requirement_lines import logical_lines
 from pinguard.project.text import read_text, shown
-from pinguard.project.wiring_dockerfile import wire_dockerfile
-from pinguard.project.wiring_edits import Changes
-from pinguard.project.wiring_uv import KEY, is_wired, project_of, wire_project
+from pinguard.project.wiring.dockerfile import wire_dockerfile
+from pinguard.project.wiring.edits import Changes
+from pinguard.project.wiring.uv import KEY, is_wired, project_of, wire_project
 
 
 @dataclass(frozen=True)

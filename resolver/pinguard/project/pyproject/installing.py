@@ -10,10 +10,10 @@ from packaging.utils import NormalizedName, canonicalize_name
 from pinguard.model.build import Demand, Gap, Installer, Step
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
-from pinguard.project import poetry, uv
 from pinguard.project.conditions import ALWAYS, NEVER, Condition, condition
-from pinguard.project.declared import Need, Needs, anchored
-from pinguard.project.folder import Project
+from pinguard.project.pyproject import poetry, uv
+from pinguard.project.pyproject.declared import Need, Needs, anchored
+from pinguard.project.pyproject.project import Project
 from pinguard.project.reading import ALL, USUAL, Reading, Selection, asking, choose, merge, unknown
 from pinguard.project.specs import Link, read_link
 from pinguard.project.text import shown

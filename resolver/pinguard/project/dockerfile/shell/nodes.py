@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pinguard.model.source import Source
-from pinguard.project.dockerfile.words import Word
+from pinguard.project.dockerfile.shell.words import Word
 
 
 @dataclass

@@ -12,10 +12,10 @@ from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.model.build import Gap, Indexes
 from pinguard.project.conditions import Condition, condition
-from pinguard.project.declared import Need, Needs
 from pinguard.project.document import Node, read_toml
+from pinguard.project.pyproject.declared import Need, Needs
+from pinguard.project.pyproject.uv import index_url, link_page
 from pinguard.project.specs import Link
-from pinguard.project.uv import index_url, link_page
 from pinguard.project.view import View, join
 
 MAX_WORKSPACE_DEPTH = 5

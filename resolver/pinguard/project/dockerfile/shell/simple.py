@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pinguard.project.dockerfile.call import NOTHING, QUIET, Result
-from pinguard.project.dockerfile.expansion import ITEM_BREAK
-from pinguard.project.dockerfile.nodes import Assignment, Redirect, Simple
-from pinguard.project.dockerfile.syntax import DECLARATIONS
+from pinguard.project.dockerfile.commands.call import NOTHING, QUIET, Result
+from pinguard.project.dockerfile.shell.expansion import ITEM_BREAK
+from pinguard.project.dockerfile.shell.nodes import Assignment, Redirect, Simple
+from pinguard.project.dockerfile.shell.syntax import DECLARATIONS
+from pinguard.project.dockerfile.shell.words import Literal
 from pinguard.project.dockerfile.text import Text
 from pinguard.project.dockerfile.tree import Written
-from pinguard.project.dockerfile.words import Literal
 
 if TYPE_CHECKING:
-    from pinguard.project.dockerfile.shell import Shell
+    from pinguard.project.dockerfile.shell.interpreter import Shell
 
 
 def redirected(

@@ -1,0 +1,1 @@
+"""The shell in a RUN: its grammar, its expansions and its control flow."""
