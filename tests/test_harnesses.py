@@ -1,3 +1,5 @@
+"""A short seeded run of each harness, which also keeps scripts/fuzz working."""
+
 import random
 
 import pytest
@@ -5,15 +7,20 @@ import pytest
 from tests.kit.harnesses import HARNESSES
 
 
+def with_bytes_changed(seed, chance):
+    data = bytearray(seed)
+    for _ in range(chance.randint(1, 4)):
+        data[chance.randrange(len(data))] = chance.choice([0, 255, chance.randrange(256)])
+    return bytes(data)
+
+
 @pytest.mark.parametrize("name", HARNESSES)
 def test_a_parser_takes_damaged_input_without_a_traceback(name):
-    """A short seeded run, which also keeps the harnesses of scripts/fuzz working."""
-    run, seeds = HARNESSES[name]
-    rng = random.Random(name)
-    for seed in seeds():
-        run(seed)
-        for _ in range(25):
-            data = bytearray(seed)
-            for _ in range(rng.randint(1, 4)):
-                data[rng.randrange(len(data))] = rng.choice([0, 255, rng.randrange(256)])
-            run(bytes(data))
+    harness, chance = HARNESSES[name], random.Random(name)
+    assert harness.words(), "its files have moved"
+    seeds = harness.seeds()
+    for seed in seeds:
+        harness.run(seed)
+        for turn in range(60 // len(seeds)):
+            changed = turn % 2 and harness.with_one_value_changed(seed, chance)
+            harness.run(changed or with_bytes_changed(seed, chance))

@@ -57,7 +57,7 @@ def compressed(plain, version, method="zstd"):
     )
 
 
-def library(nv=None, hip=None, *, placeholder=False, **options):
+def library(nv=None, hip=None, *, placeholder=False, flags=(), **options):
     """A shared object with these bytes as `.nv_fatbin` and `.hip_fatbin`."""
     with tempfile.TemporaryDirectory() as scratch:
         lines = ['.section .note.GNU-stack,"",@progbits']
@@ -68,7 +68,7 @@ def library(nv=None, hip=None, *, placeholder=False, **options):
         if placeholder:
             lines += ['.section .hip_fatbin,"aw",@nobits', ".zero 4096"]
         Path(scratch, "code.s").write_text("\n".join(lines) + "\n")
-        return shared_object.__wrapped__(flags=(f"{scratch}/code.s",), **options)
+        return shared_object.__wrapped__(flags=(f"{scratch}/code.s", *flags), **options)
 
 
 def cuda_program(name):
