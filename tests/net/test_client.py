@@ -9,7 +9,8 @@ from email.utils import formatdate
 import pytest
 
 from pinguard.model.errors import LimitError, PinguardError, UnreachableError
-from pinguard.net.client import ChangedError, Client
+from pinguard.net.client import Client
+from pinguard.net.errors import ChangedError
 from pinguard.net.retry import Attempts, TransientError, retry_after
 from tests.kit.faults import ANY_REQUEST, first
 from tests.kit.index import Index, Served

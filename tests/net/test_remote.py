@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from pinguard.model.errors import PinguardError
-from pinguard.net.client import ChangedError
+from pinguard.net.errors import ChangedError
 from pinguard.net.remote import RemoteFile
 from tests.kit.faults import ANY_REQUEST, LOGIN_PAGE, Faults, first, storage_for
 from tests.kit.index import Index, Served

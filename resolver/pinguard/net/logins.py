@@ -3,23 +3,25 @@
 import os
 import posixpath
 import threading
-from base64 import b64encode
-from dataclasses import dataclass, field
+from binascii import b2a_base64
 from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from pinguard.net.urls import Origin, origin_of, split
 
 
-@dataclass(frozen=True)
-class Login:
-    user: str = field(repr=False)
-    password: str = field(repr=False)
+class Login(NamedTuple):
+    user: str
+    password: str
+
+    def __repr__(self) -> str:
+        return "Login(****)"
 
     @property
     def header(self) -> str:
         pair = f"{self.user}:{self.password}".encode(errors="surrogateescape")
-        return f"Basic {b64encode(pair).decode()}"
+        return f"Basic {b2a_base64(pair, newline=False).decode()}"
 
 
 class Logins:

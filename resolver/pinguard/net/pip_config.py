@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from pinguard.model.errors import PinguardError
@@ -14,9 +13,9 @@ _FALSE = {"n", "no", "f", "false", "off", "0"}
 _LONGEST_NUMBER = 1e6
 
 
-@dataclass(frozen=True)
 class PipConfig:
-    values: Mapping[str, str] = field(default_factory=dict, repr=False)
+    def __init__(self, values: Mapping[str, str] | None = None) -> None:
+        self.values = values or {}
 
     def text(self, name: str) -> str | None:
         return self.values.get(name)

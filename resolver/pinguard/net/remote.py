@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
-from pinguard.net.client import CHANGED, ChangedError, Client
+from pinguard.net.client import Client
+from pinguard.net.errors import CHANGED, LOGIN_HINT, ChangedError, refusal
 from pinguard.net.reply import Head, Stream
 from pinguard.net.request import Request
 from pinguard.net.retry import Attempts, TransientError
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
 
 SMALL_FILE = 128 * 1024
 """Up to this size one request fetches all of a file, which also lets its hash be checked."""
-
-LOGIN_HINT = "give valid credentials in the index's URL or in ~/.netrc"
 
 _FIRST_LOOK = 16 * 1024
 _BAD_RANGES_BORNE = 2
@@ -251,15 +250,6 @@ class RemoteFile:
     def _change(self, what: str) -> ChangedError:
         self._changed = ChangedError(self._url, what)
         return self._changed
-
-
-def refusal(url: str, head: Head) -> PinguardError:
-    hint = None
-    if head.status in (401, 403):
-        hint = LOGIN_HINT
-    elif head.status == 407:
-        hint = "give valid credentials in the proxy's URL"
-    return PinguardError(f"{one_line(url)} answered {head.status_text}", hint=hint)
 
 
 def _is_web_page(head: Head, start: bytes) -> bool:

@@ -12,6 +12,7 @@ import httpx
 from pinguard import __version__
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
+from pinguard.net.certificates import Certificates
 from pinguard.net.pip_config import PipConfig
 from pinguard.net.reply import Stream
 from pinguard.net.request import Request
@@ -69,7 +70,11 @@ class _Line:
 
 class Wire:
     def __init__(
-        self, config: PipConfig, closed: threading.Event, count: Callable[[int], None]
+        self,
+        config: PipConfig,
+        certificates: Certificates,
+        closed: threading.Event,
+        count: Callable[[int], None],
     ) -> None:
         self._closed = closed
         self._count = count
@@ -77,7 +82,7 @@ class Wire:
         self._lock = threading.Lock()
         self._idle: dict[tuple[Origin, bool], list[_Line]] = {}
         self._busy: set[_Line] = set()
-        self._transports = Transports(config)
+        self._transports = Transports(config, certificates)
         threading.Thread(target=self._watch, name="pinguard-deadlines", daemon=True).start()
 
     @contextmanager

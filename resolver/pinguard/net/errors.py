@@ -1,0 +1,26 @@
+"""What a user is told when a server refuses, or gives another file than it promised."""
+
+from typing import TYPE_CHECKING
+
+from pinguard.model.errors import PinguardError
+from pinguard.model.text import one_line
+
+if TYPE_CHECKING:
+    from pinguard.net.reply import Head
+
+CHANGED = "changed while it was being read"
+LOGIN_HINT = "give valid credentials in the index's URL or in ~/.netrc"
+
+_HINTS = {401: LOGIN_HINT, 403: LOGIN_HINT, 407: "give valid credentials in the proxy's URL"}
+
+
+class ChangedError(PinguardError):
+    """A file is not the one that was promised, or not the one that it was a moment ago."""
+
+    def __init__(self, url: str, what: str = CHANGED) -> None:
+        super().__init__(f"{one_line(url)} {what}", hint="if it was replaced, try --max-age 0")
+
+
+def refusal(url: str, head: "Head") -> PinguardError:
+    message = f"{one_line(url)} answered {head.status_text}"
+    return PinguardError(message, hint=_HINTS.get(head.status))
