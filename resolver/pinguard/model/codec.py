@@ -5,7 +5,10 @@ Data that was not written here raises `ValueError`.
 
 import json
 import zlib
+from collections.abc import Callable
 from dataclasses import fields
+from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 from pinguard.model.elf import Elf, ElfKind, Import, Symbols, Unread, VersionNeed
@@ -36,11 +39,7 @@ def facts_from_data(data: Any) -> Elf | Unread:
 
 
 def symbols_to_bytes(symbols: Symbols, level: int = 1) -> bytes:
-    exports = symbols.exports
-    if not isinstance(exports, Exports):
-        exports = Exports.of(exports - {name.rpartition("@")[0] for name in exports})
-    imports = json.dumps(symbols.imports, separators=(",", ":"))
-    return zlib.compress(imports.encode() + exports.packed, level)
+    return zlib.compress(_imports_to_bytes(symbols) + _sorted_exports(symbols).packed, level)
 
 
 def symbols_from_bytes(data: bytes) -> Symbols:
@@ -50,9 +49,35 @@ def symbols_from_bytes(data: bytes) -> Symbols:
         if not inflater.eof or not text.endswith(b"\0"):
             raise ValueError("a symbol table is cut short, or too large")
         cut = text.index(0)
-        return Symbols(tuple(Import(*row) for row in json.loads(text[:cut])), Exports(text[cut:]))
+        return Symbols(_imports_from_bytes(text[:cut]), Exports.unpack(text[cut:]))
     except (zlib.error, TypeError, RecursionError) as error:
         raise ValueError(f"not a symbol table: {error}") from error
+
+
+def symbols_to_parts(symbols: Symbols) -> list[bytes]:
+    """For a store that can read one part without the others."""
+    exports = _sorted_exports(symbols)
+    return [_imports_to_bytes(symbols), b"\0".join([*exports.firsts, b""]), *exports.parts]
+
+
+def symbols_from_parts(part: Callable[[int], bytes]) -> Symbols:
+    exports = Exports(part(1).split(b"\0")[:-1], lambda index: part(index + 2))
+    return Symbols(_imports_from_bytes(part(0)), exports)
+
+
+def _sorted_exports(symbols: Symbols) -> Exports:
+    exports = symbols.exports
+    if isinstance(exports, Exports):
+        return exports
+    return Exports.of(exports - {name.rpartition("@")[0] for name in exports})
+
+
+def _imports_to_bytes(symbols: Symbols) -> bytes:
+    return json.dumps(symbols.imports, separators=(",", ":")).encode()
+
+
+def _imports_from_bytes(data: bytes) -> tuple[Import, ...]:
+    return tuple(starmap(Import, json.loads(data)))
 
 
 def _plain(value: object) -> object:
@@ -65,7 +90,7 @@ def _plain(value: object) -> object:
 
 def _field(name: str, value: Any) -> Any:
     if name in _LISTS:
-        return tuple(_typed(item, str) for item in _typed(value, list))
+        return _strings(_typed(value, list))
     if name == "version_needs":
         return tuple(_version_need(*_typed(row, list)) for row in value)
     if name == "gpu_bytes":
@@ -75,6 +100,13 @@ def _field(name: str, value: Any) -> Any:
     return _typed(value, bool if name in _FLAGS else str)
 
 
+def _strings(items: list[Any]) -> tuple[str, ...]:
+    if not {str}.issuperset(map(type, items)):
+        raise TypeError("expected a list of str")
+    return tuple(items)
+
+
+@lru_cache(maxsize=4096, typed=True)  # Most libraries ask for the same few.
 def _version_need(library: object, name: object, weak: object = False) -> VersionNeed:
     return VersionNeed(_typed(library, str), _typed(name, str), _typed(weak, bool))
 

@@ -1,38 +1,54 @@
-"""A library's exported symbols as one sorted string of bytes.
+"""A library's exported symbols, sorted and cut into parts that are opened when they are searched.
 
-torch alone exports 100,000. As a set of `str` they take three times the memory, and building
-that set would be most of a run that is answered from the cache.
+torch alone exports 100,000, of which a run asks for a few thousand. Building a set of them all
+would be most of a run that is answered from the cache.
 """
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Set
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 
-_BLOCK = 2048
+_PART = 32 << 10
 
 
 class Exports(Set[str]):
     """Holds each `NAME@VERSION` or `NAME@`, and counts its plain `NAME` as a member too."""
 
-    def __init__(self, packed: bytes) -> None:
-        self.packed = packed
-        """Sorted entries, each behind a NUL, and a last NUL."""
-        self._starts: list[int] = []
-        self._firsts: list[bytes] = []
-        start = 0
-        while 0 <= start < len(packed) - 1:
-            self._starts.append(start)
-            self._firsts.append(packed[start : packed.index(0, start + 1)])
-            start = packed.find(0, start + _BLOCK)
+    def __init__(self, firsts: Sequence[bytes], part: Callable[[int], bytes]) -> None:
+        self.firsts = firsts
+        """The first entry of each part."""
+        self._part = part
+        self._opened: dict[int, list[bytes]] = {}
 
     @classmethod
     def of(cls, entries: Iterable[str]) -> "Exports":
-        return cls(b"\0".join([b"", *sorted({entry.encode() for entry in entries}), b""]))
+        return cls.unpack(b"\0".join([b"", *sorted({entry.encode() for entry in entries}), b""]))
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Exports":
+        parts = []
+        start = 1
+        while start < len(packed):
+            end = packed.index(0, min(start + _PART, len(packed) - 1))
+            parts.append(packed[start:end])
+            start = end + 1
+        return cls([part.partition(b"\0")[0] for part in parts], parts.__getitem__)
+
+    @property
+    def parts(self) -> Iterator[bytes]:
+        """Each is a run of entries, with NULs between them."""
+        return map(self._part, range(len(self.firsts)))
+
+    @property
+    def packed(self) -> bytes:
+        """Every entry behind a NUL, and a last NUL."""
+        return b"\0".join([b"", *self.parts, b""])
 
     def __contains__(self, name: object) -> bool:
         if not isinstance(name, str):
             return False
-        key = b"\0" + name.encode(errors="backslashreplace")
-        return self._has(key + b"@") or self._has(key + b"\0")
+        key = name.encode(errors="backslashreplace")
+        versioned = key + b"@"
+        return self._at_or_after(versioned).startswith(versioned) or self._at_or_after(key) == key
 
     def __iter__(self) -> Iterator[str]:
         entries = self.packed.decode().split("\0")[1:-1]
@@ -43,7 +59,7 @@ class Exports(Set[str]):
         return sum(1 for _ in self)
 
     def __bool__(self) -> bool:
-        return bool(self._starts)
+        return bool(self.firsts)
 
     def __hash__(self) -> int:
         return hash(frozenset(self))
@@ -55,8 +71,13 @@ class Exports(Set[str]):
     def _from_iterable(cls, names: Iterable[str]) -> frozenset[str]:  # type: ignore[override]
         return frozenset(names)
 
-    def _has(self, prefix: bytes) -> bool:
-        """A match lies in the block into which `prefix` sorts, or opens the next one."""
-        index, starts = bisect_right(self._firsts, prefix), self._starts
-        end = starts[index] + len(prefix) if index < len(starts) else len(self.packed)
-        return self.packed.find(prefix, starts[index - 1] if index else 0, end) >= 0
+    def _at_or_after(self, key: bytes) -> bytes:
+        """It lies in the part into which `key` sorts, or opens the next one. NUL if none does."""
+        following = bisect_right(self.firsts, key)
+        if following:
+            if following not in self._opened:
+                self._opened[following] = self._part(following - 1).split(b"\0")
+            entries = self._opened[following]
+            if (index := bisect_left(entries, key)) < len(entries):
+                return entries[index]
+        return self.firsts[following] if following < len(self.firsts) else b"\0"

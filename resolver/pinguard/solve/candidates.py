@@ -1,6 +1,6 @@
 """The releases that could meet a requirement, in the order in which pip would try them."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from packaging.specifiers import SpecifierSet
@@ -13,6 +13,7 @@ from pinguard.model.build import Demand, Indexes, Installer, Step
 from pinguard.model.distribution import Distribution
 from pinguard.solve.graph import is_exact, is_fixed
 from pinguard.solve.markers import Markers
+from pinguard.wheels.listing import Releases
 from pinguard.wheels.metadata import python_specifier
 from pinguard.wheels.repository import Repository
 
@@ -68,7 +69,7 @@ class Shelf:
     def indexes(self, name: NormalizedName) -> Indexes:
         return self._indexes.get(name, self.step.indexes)
 
-    def releases(self, name: NormalizedName) -> Mapping[Version, Sequence[Artifact]]:
+    def releases(self, name: NormalizedName) -> Releases:
         return self.repository.releases(name, self.indexes(name))
 
     def choices(self, name: NormalizedName, specifier: SpecifierSet) -> Iterator[Choice]:
@@ -99,8 +100,8 @@ class Shelf:
     ) -> Artifact | None:
         key = (name, version, yanked)
         if key not in self._best:
-            files = (f for f in self.releases(name)[version] if yanked or f.yanked is None)
-            self._best[key] = self._pick(name, files)
+            files = self.releases(name).files(version, self._ranks.keys())
+            self._best[key] = self._pick(name, (f for f in files if yanked or f.yanked is None))
         return self._best[key]
 
     def fits(self, artifact: Artifact) -> bool:
@@ -115,8 +116,7 @@ class Shelf:
         usable = [
             file
             for file in files
-            if self.fits(file)
-            and self._format_allowed(file)
+            if self._format_allowed(file)
             and not (hashes and file.sha256 and file.sha256 not in hashes)
             and self.supports(python_specifier(file.requires_python))
         ]

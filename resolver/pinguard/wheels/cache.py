@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from pinguard.model.errors import PinguardError
 
-FORMAT = 1
+FORMAT = 2
 """In the file's name, so that releases with different formats keep out of each other's way."""
 MAX_SIZE = 1 << 30
 """Past this, the older half of the entries goes."""
@@ -74,6 +74,10 @@ class Cache:
     def get(self, key: str) -> bytes | None:
         entry = self.entry(key)
         return entry.value if entry else None
+
+    def holds(self, key: str) -> bool:
+        query = "SELECT 1 FROM entries WHERE key = ?"
+        return bool(self._run(lambda db: db.execute(query, (_storable(key),)).fetchone()))
 
     def entry(self, key: str) -> Entry | None:
         query = "SELECT value, stored, checksum FROM entries WHERE key = ?"

@@ -44,6 +44,10 @@ class Files:
             return self._open_remote(artifact)
         return LocalFile(local_path(artifact.url))
 
+    def is_named(self, artifact: Artifact) -> bool:
+        """Its identity is known without asking a server."""
+        return bool(artifact.sha256) or not is_remote(artifact.url)
+
     def identity(self, artifact: Artifact) -> str:
         """Equal only for equal content."""
         if artifact.sha256 and is_remote(artifact.url):

@@ -13,7 +13,7 @@ from pinguard.net.urls import is_remote
 from pinguard.wheels.filenames import filename_in, release_of
 from pinguard.wheels.index_local import local_listing
 from pinguard.wheels.index_remote import Answered, RemotePages
-from pinguard.wheels.listing import Link, Listing, Releases, pack
+from pinguard.wheels.listing import Link, Listing, Releases
 from pinguard.wheels.once import Once
 from pinguard.wheels.settings import Place, places
 
@@ -96,14 +96,14 @@ class Finder:
 
     def _load(self, place: Place, project: NormalizedName | None) -> Answered:
         if place.flat and release_of(filename := filename_in(place.url)):
-            return Answered(Listing(pack([Link(filename, place.url, place.sha256)], None), ""))
+            return Answered(Listing.of([Link(filename, place.url, place.sha256)]))
         if is_remote(place.url):
             return self._pages.recall(place, project) or self._pages.fetch(place, project)
         try:
             return Answered(local_listing(place, project))
         except FileNotFoundError:
             self._missing.add(place)
-            return Answered(Listing(pack([], None), ""))
+            return Answered(Listing.of())
 
     def _explain_absence(
         self, name: NormalizedName, searched: Sequence[Place], forbidden: Sequence[Place]

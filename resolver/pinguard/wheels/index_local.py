@@ -9,7 +9,7 @@ from packaging.utils import NormalizedName
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
 from pinguard.net.urls import local_path
-from pinguard.wheels.listing import Link, Listing, pack
+from pinguard.wheels.listing import Link, Listing
 from pinguard.wheels.settings import Place
 
 
@@ -30,7 +30,7 @@ def local_listing(place: Place, project: NormalizedName | None) -> Listing:
 
 def _project(folder: Path, project: NormalizedName) -> Listing:
     if not os.path.isdir(folder):
-        return Listing(pack([], project), "")
+        return Listing.of()
     page = next(filter(Path.is_file, (folder / "index.html", folder / "index.json")), None)
     return _page(page, project) if page else _folder(folder, project)
 
@@ -44,11 +44,11 @@ def _folder(folder: Path, project: NormalizedName | None) -> Listing:
                 links += _links(Path(entry.path), None)  # pip follows the pages in a folder too.
             elif entry.name.isascii() and entry.is_file():
                 links.append(Link(entry.name, quote(entry.name)))
-    return Listing(pack(links, project), base)
+    return Listing.of(links, project, base)
 
 
 def _page(path: Path, project: NormalizedName | None) -> Listing:
-    return Listing(pack(_links(path, project), project), path.as_uri())
+    return Listing.of(_links(path, project), project, path.as_uri())
 
 
 def _links(path: Path, project: NormalizedName | None) -> list[Link]:

@@ -18,6 +18,7 @@ from pinguard.wheels.cache import PAGE, Cache
 from pinguard.wheels.listing import Link, Listing, pack
 from pinguard.wheels.once import Once
 from pinguard.wheels.settings import Place
+from pinguard.wheels.shards import Shards, compress
 
 _ACCEPT = (
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2,"
@@ -36,7 +37,7 @@ class Answered:
 
 @dataclass(frozen=True)
 class _Stored:
-    packed: bytes
+    packed: bytes | memoryview
     base: str | None = None
     """What links are relative to, if not the page's own URL."""
     validator: tuple[str, str] | None = None
@@ -50,11 +51,12 @@ class _Stored:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "_Stored":
-        header, _, packed = data.partition(b"\n")
-        return cls(packed, *json.loads(header))
+        cut = data.index(b"\n")
+        return cls(memoryview(data)[cut + 1 :], *json.loads(data[:cut]))
 
     def answered(self, url: str, *, cached: bool = False) -> Answered:
-        return Answered(Listing(self.packed, self.base or url), self.forbidden, cached)
+        listing = Listing(Shards(self.packed).part, self.base or url)
+        return Answered(listing, self.forbidden, cached)
 
 
 class RemotePages:
@@ -114,7 +116,7 @@ class RemotePages:
         if reply.status == 200:
             with self._parsing:  # A page takes ten times its size to parse; threads gain nothing.
                 return self._parsed(url, project, reply)
-        absent = _Stored(pack([], None))
+        absent = _Stored(_packed([], None))
         if project and reply.status == 403 and "www-authenticate" not in reply.headers:
             absent = replace(absent, forbidden=self._root_is_closed(place))
             was_listed = old is not None and old.packed != absent.packed
@@ -151,17 +153,21 @@ class RemotePages:
         validator = reply.validator and (reply.validator[0], reply.headers[reply.validator[0]])
         if not any("?" in link.url or "@" in link.url for link in links):
             usable = validator if validator and validator[1].isascii() else None
-            stored = _Stored(pack(links, project), where, usable)
+            stored = _Stored(_packed(links, project), where, usable)
             return stored, stored
         bare = [link._replace(url=without_secrets(link.url)) for link in links]
         live = [self._without_login(base, link) for link in links]
         return (
-            _Stored(pack(live, project), where),
-            _Stored(pack(bare, project), where, stripped=bare != links),
+            _Stored(_packed(live, project), where),
+            _Stored(_packed(bare, project), where, stripped=bare != links),
         )
 
     def _without_login(self, base: str, link: Link) -> Link:
         return link._replace(url=self._client.logins.take(urljoin(base, link.url)))
+
+
+def _packed(links: list[Link], project: NormalizedName | None) -> bytes:
+    return compress(pack(links, project))
 
 
 def _page_url(place: Place, project: NormalizedName | None) -> str:

@@ -3,13 +3,14 @@
 import heapq
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from datetime import datetime, timezone
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 from urllib.parse import urljoin
 
+from packaging.tags import Tag
 from packaging.utils import NormalizedName, canonicalize_version
 from packaging.version import Version
 
@@ -17,6 +18,7 @@ from pinguard.model.artifact import Artifact
 from pinguard.net.urls import is_remote
 from pinguard.wheels.filenames import may_fit_a_target, release_of, tags_of
 
+_PART = 32 << 10
 _SHA256 = re.compile(r"[0-9a-fA-F]{64}")
 _FRACTION = re.compile(r"\.[0-9]+")
 
@@ -38,18 +40,19 @@ class _Row(NamedTuple):
     version: str
     earliest: float | None
     """The first upload; None if a file has no date."""
+    part: int
     start: int
     end: int
 
 
-def pack(links: Iterable[Link], project: NormalizedName | None) -> bytes:
-    """A table of contents on the first line, newest first, then the links of each release."""
+def pack(links: Iterable[Link], project: NormalizedName | None) -> list[bytes]:
+    """A table of contents, newest first, then parts that each hold the links of some releases."""
     grouped: dict[NormalizedName, dict[Version, list[Link]]] = {}
     for link in links:
         if release := release_of(link.filename, project):
             grouped.setdefault(release[0], {}).setdefault(release[1], []).append(link)
     contents: dict[str, dict[str, _Row]] = {}
-    body = bytearray()
+    parts = [bytearray()]
     for name, versions in grouped.items():
         rows = contents[name] = {}
         for version in sorted(versions, reverse=True):
@@ -57,18 +60,27 @@ def pack(links: Iterable[Link], project: NormalizedName | None) -> bytes:
             files = versions[version]
             files = [link for link in files if may_fit_a_target(link.filename)] or files[:1]
             earliest = _earliest([link.uploaded or "" for link in files])
-            start = len(body)
-            body += _compact(files)
-            rows[canonicalize_version(version)] = _Row(str(version), earliest, start, len(body))
-    return _compact(contents) + b"\n" + body
+            if len(parts[-1]) >= _PART:
+                parts.append(bytearray())
+            start = len(parts[-1])
+            parts[-1] += _compact(files)
+            row = _Row(str(version), earliest, len(parts), start, len(parts[-1]))
+            rows[canonicalize_version(version)] = row
+    return [_compact(contents), *map(bytes, parts)]
 
 
 class Listing:
-    def __init__(self, packed: bytes, base: str) -> None:
-        self._packed = packed
+    def __init__(self, part: Callable[[int], bytes], base: str) -> None:
+        """`part` gives one of those that `pack` made."""
+        self._part = part
         self._base = base
-        self._body = packed.index(b"\n") + 1
-        self._contents = json.loads(packed[: self._body])
+        self._contents = json.loads(part(0))
+
+    @classmethod
+    def of(
+        cls, links: Iterable[Link] = (), project: NormalizedName | None = None, base: str = ""
+    ) -> "Listing":
+        return cls(pack(links, project).__getitem__, base)
 
     def has(self, name: NormalizedName) -> bool:
         return name in self._contents
@@ -77,26 +89,26 @@ class Listing:
         return any(row[1] is None for row in self._contents.get(name, {}).values())
 
     def versions(self, name: NormalizedName, before: float | None) -> Iterator[Version]:
-        for version, earliest, _, _ in self._contents.get(name, {}).values():
+        for version, earliest, *_ in self._contents.get(name, {}).values():
             if _is_old_enough(earliest, before):
                 yield Version(version)
 
     def artifacts(
-        self, name: NormalizedName, version: Version, before: float | None
+        self, name: NormalizedName, version: Version, before: float | None, tags: Set[Tag] | None
     ) -> Iterator[Artifact]:
         found = self._contents.get(name, {}).get(canonicalize_version(version))
         if found is None:
             return
         row = _Row(*found)
         version = Version(row.version)
-        for link in map(Link._make, json.loads(self._slice(row))):
+        for link in map(Link._make, json.loads(self._part(row.part)[row.start : row.end])):
+            own, _ = tags_of(link.filename)
+            if own and tags is not None and tags.isdisjoint(own):
+                continue
             url = link.url if is_remote(link.url) else urljoin(self._base, link.url)
             artifact = artifact_of(name, version, link, url)
             if _is_old_enough(artifact.uploaded.timestamp() if artifact.uploaded else None, before):
                 yield artifact
-
-    def _slice(self, row: _Row) -> bytes:
-        return self._packed[self._body + row.start : self._body + row.end]
 
 
 def artifact_of(name: NormalizedName, version: Version, link: Link, url: str) -> Artifact:
@@ -128,7 +140,6 @@ class Releases(Mapping[Version, Sequence[Artifact]]):
         self._name = name
         self._listings = listings
         self._before = before
-        self._artifacts: dict[Version, tuple[Artifact, ...]] = {}
 
     def __iter__(self) -> Iterator[Version]:
         each = [listing.versions(self._name, self._before) for listing in self._listings]
@@ -147,15 +158,17 @@ class Releases(Mapping[Version, Sequence[Artifact]]):
         return sum(1 for _ in self)
 
     def __getitem__(self, version: Version) -> Sequence[Artifact]:
-        if version not in self._artifacts:
-            self._artifacts[version] = tuple(
-                artifact
-                for listing in self._listings
-                for artifact in listing.artifacts(self._name, version, self._before)
-            )
-        if not self._artifacts[version]:
-            raise KeyError(version)
-        return self._artifacts[version]
+        if files := self.files(version):
+            return files
+        raise KeyError(version)
+
+    def files(self, version: Version, tags: Set[Tag] | None = None) -> Sequence[Artifact]:
+        """With `tags`, only its sdists and the wheels that have one of them."""
+        return tuple(
+            artifact
+            for listing in self._listings
+            for artifact in listing.artifacts(self._name, version, self._before, tags)
+        )
 
 
 def _is_old_enough(uploaded: float | None, before: float | None) -> bool:

@@ -11,8 +11,8 @@ from pinguard.model.artifact import Artifact
 from pinguard.model.codec import (
     facts_from_data,
     facts_to_data,
-    symbols_from_bytes,
-    symbols_to_bytes,
+    symbols_from_parts,
+    symbols_to_parts,
 )
 from pinguard.model.distribution import Answer
 from pinguard.model.elf import Elf, Symbols, Unread
@@ -20,6 +20,7 @@ from pinguard.model.gpu import GpuCode
 from pinguard.wheels.cache import FACT, Cache
 from pinguard.wheels.files import Files
 from pinguard.wheels.metadata import Declared
+from pinguard.wheels.shards import Shards, compress
 
 T = TypeVar("T")
 Libraries = Mapping[str, Elf | Unread]
@@ -39,9 +40,12 @@ class Memory:
         self._files = files
         self._max_age = max_age
 
+    def holds(self, artifact: Artifact, question: str) -> bool:
+        """A quick guess, which asks no server."""
+        return self._files.is_named(artifact) and self._cache.holds(self._key(artifact, question))
+
     def get(self, artifact: Artifact, question: str, form: Form[T], read: Callable[[], T]) -> T:
-        # Another release of pinguard may read the same bytes better.
-        key = f"{FACT}{self._files.identity(artifact)}/{__version__}/{artifact.filename}/{question}"
+        key = self._key(artifact, question)
         if entry := self._cache.entry(key):
             with suppress(ValueError, TypeError, LookupError):
                 known = form.decode(entry.value)
@@ -50,6 +54,12 @@ class Memory:
         value = read()
         self._cache.put(key, form.encode(value))
         return value
+
+    def _key(self, artifact: Artifact, question: str) -> str:
+        # Another release of pinguard may read the same bytes better.
+        return (
+            f"{FACT}{self._files.identity(artifact)}/{__version__}/{artifact.filename}/{question}"
+        )
 
 
 def _json(data: object) -> bytes:
@@ -67,7 +77,7 @@ def _decode_libraries(data: bytes) -> Libraries:
 def _encode_answer(answer: Answer) -> bytes:
     match answer:
         case Symbols():
-            return b"S" + symbols_to_bytes(answer)
+            return b"S" + compress(symbols_to_parts(answer))
         case Elf() | Unread():
             return b"E" + _json(facts_to_data(answer))
         case GpuCode():
@@ -78,7 +88,7 @@ def _encode_answer(answer: Answer) -> bytes:
 def _decode_answer(data: bytes) -> Answer:
     kind, rest = data[:1], data[1:]
     if kind == b"S":
-        return symbols_from_bytes(rest)
+        return symbols_from_parts(Shards(rest).part)
     value: Any = json.loads(rest)
     if kind == b"E":
         return facts_from_data(value)

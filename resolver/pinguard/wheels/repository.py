@@ -2,14 +2,13 @@
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, TypeVar
 
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.build import Indexes
@@ -25,7 +24,7 @@ from pinguard.wheels.filenames import declared_sha256, filename_in, release_of
 from pinguard.wheels.files import Files
 from pinguard.wheels.index import Finder
 from pinguard.wheels.index_remote import RemotePages
-from pinguard.wheels.listing import Link, artifact_of
+from pinguard.wheels.listing import Link, Releases, artifact_of
 from pinguard.wheels.metadata import InvalidMetadataError, interpret
 from pinguard.wheels.once import Once
 from pinguard.wheels.remembered import ANSWER, DECLARED, LIBRARIES, Memory
@@ -36,6 +35,8 @@ if TYPE_CHECKING:
 
 WHEELS_AT_ONCE = 32
 BUILT_FROM_SOURCE = "built from source"
+
+_METADATA, _LIBRARIES = "metadata", "libraries"
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -63,7 +64,7 @@ class Repository:
         self._pool = ThreadPoolExecutor(WHEELS_AT_ONCE, "pinguard-wheel")
         self._lock = threading.Lock()
         self._opened_reader: Reader | None = None
-        self._releases: Once[tuple[str, Indexes], Mapping[Version, Sequence[Artifact]]] = Once()
+        self._releases: Once[tuple[str, Indexes], Releases] = Once()
         self._metadata: Once[Artifact, Metadata] = Once()
         self._distributions: Once[Artifact, Distribution] = Once()
         self._answers: Once[Want, Answer] = Once()
@@ -103,7 +104,7 @@ class Repository:
     def searched(self, indexes: Indexes) -> list[str]:
         return [str(place) for place in self._finder.places(indexes)]
 
-    def releases(self, name: str, indexes: Indexes) -> Mapping[Version, Sequence[Artifact]]:
+    def releases(self, name: str, indexes: Indexes) -> Releases:
         """Newest first; empty if no index has the name. Only what is looked at is decoded."""
         project = canonicalize_name(name)
         return self._releases.get(
@@ -126,7 +127,7 @@ class Repository:
 
         def find() -> Metadata:
             declared = self._memory.get(
-                artifact, "metadata", DECLARED, lambda: self._reader.declared(artifact)
+                artifact, _METADATA, DECLARED, lambda: self._reader.declared(artifact)
             )
             return interpret(declared, artifact)
 
@@ -136,11 +137,13 @@ class Repository:
         wanted = list(artifacts)
         # The largest take longest, so they start first.
         by_size = sorted(wanted, key=lambda artifact: -(artifact.size or 0))
-        found = self._each("reading wheels", by_size, self._distributions, self._distribution)
+        found = self._each(
+            "reading wheels", by_size, self._distributions, self._distribution, self._has_libraries
+        )
         return [found[artifact] for artifact in wanted]
 
     def answers(self, wants: Iterable[Want]) -> dict[Want, Answer]:
-        return self._each("reading libraries", wants, self._answers, self._answer)
+        return self._each("reading libraries", wants, self._answers, self._answer, self._has_answer)
 
     @property
     def _reader(self) -> "Reader":
@@ -151,10 +154,18 @@ class Repository:
             return self._opened_reader
 
     def _each(
-        self, activity: str, keys: Iterable[K], once: Once[K, V], make: Callable[[K], V]
+        self,
+        activity: str,
+        keys: Iterable[K],
+        once: Once[K, V],
+        make: Callable[[K], V],
+        is_cached: Callable[[K], bool],
     ) -> dict[K, V]:
         ordered = list(dict.fromkeys(keys))
         results = once.known(ordered)
+        # Threads only slow down what the cache answers.
+        cached = (key for key in ordered if key not in results and is_cached(key))
+        results |= {key: once.get(key, partial(make, key)) for key in cached}
         try:
             futures = {
                 self._pool.submit(once.get, key, partial(make, key)): key
@@ -177,6 +188,13 @@ class Repository:
                 future.cancel()
         return {key: results[key] for key in ordered}
 
+    def _has_libraries(self, artifact: Artifact) -> bool:
+        return self._memory.holds(artifact, _LIBRARIES if artifact.is_wheel else _METADATA)
+
+    def _has_answer(self, want: Want) -> bool:
+        artifact = want.distribution.artifact
+        return artifact is not None and self._memory.holds(artifact, _question(want))
+
     def _distribution(self, artifact: Artifact) -> Distribution:
         key = artifact.sha256 or without_secrets(artifact.url)
         metadata = Metadata(artifact.name, artifact.version)
@@ -185,7 +203,7 @@ class Repository:
             if not artifact.is_wheel:
                 return Distribution(key, metadata, artifact=artifact, unread=BUILT_FROM_SOURCE)
             libraries = self._memory.get(
-                artifact, "libraries", LIBRARIES, lambda: self._reader.libraries(artifact)
+                artifact, _LIBRARIES, LIBRARIES, lambda: self._reader.libraries(artifact)
             )
         except UnreachableError as error:
             if not self._offline_ok:
@@ -202,7 +220,7 @@ class Repository:
         try:
             return self._memory.get(
                 artifact,
-                f"{topic.value}/{path}",
+                _question(want),
                 ANSWER,
                 lambda: self._reader.answer(artifact, path, topic),
             )
@@ -210,3 +228,7 @@ class Repository:
             if not self._offline_ok:
                 raise
             return Unread(error.message)
+
+
+def _question(want: Want) -> str:
+    return f"{want.topic.value}/{want.path}"
