@@ -10,8 +10,8 @@ from pinguard.api.options import Options
 from pinguard.model.build import Demand, Indexes, Step
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError
+from pinguard.model.text import suggest
 from pinguard.project.config import load_config
-from pinguard.project.text import suggest
 
 
 def find_config(inputs: Sequence[str], options: Options) -> Config:

@@ -25,18 +25,26 @@ class PlainFormat(str, Enum):
 
 def render(report: Report, form: Format, *, verbose: bool, written: bool = True) -> Page | str:
     """The result of `check` or `pin`."""
-    from pinguard.report import github, json, markdown, sarif, text
-
     match form:
         case Format.TEXT:
+            from pinguard.report import text
+
             return text.verdicts(report, verbose=verbose, written=written)
         case Format.JSON:
+            from pinguard.report import json
+
             return json.verdicts(report, written=written)
         case Format.MARKDOWN:
+            from pinguard.report import markdown
+
             return markdown.markdown(report, verbose=verbose, written=written)
         case Format.GITHUB:
+            from pinguard.report import github
+
             return github.annotations(report, written=written, folder=_folder_in_workspace())
         case Format.SARIF:
+            from pinguard.report import sarif
+
             return sarif.sarif(report, folder=_folder_in_workspace())
 
 

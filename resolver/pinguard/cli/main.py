@@ -11,7 +11,7 @@ import typer
 from pinguard import __version__
 from pinguard.cli.console import COULD_NOT_RUN, INTERRUPTED, SUCCESS, aside, guarded, say
 from pinguard.cli.help import HelpfulCommand
-from pinguard.cli.tuning import tune_process
+from pinguard.cli.tuning import hasten_exit, tune_process
 from pinguard.model.errors import PinguardError
 
 COMMANDS = (
@@ -43,6 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if code == INTERRUPTED:
         # All is cleaned up and flushed. Python would still wait for threads inside connect().
         os._exit(code)
+    hasten_exit()
     return code
 
 

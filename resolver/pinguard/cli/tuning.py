@@ -7,7 +7,7 @@ from contextlib import suppress
 
 _M_ARENA_MAX = -8  # glibc's malloc.h
 _ARENAS = 2
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 500_000
 
 
 def tune_process() -> None:
@@ -21,3 +21,8 @@ def tune_process() -> None:
             import ctypes
 
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, _ARENAS)
+
+
+def hasten_exit() -> None:
+    """Otherwise Python frees every object one by one, which is a tenth of a warm run."""
+    gc.freeze()

@@ -1,11 +1,11 @@
 """What a library's name tells about it."""
 
 import re
-from fnmatch import translate
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from pinguard.data import table
+from pinguard.model.patterns import matches
 
 _SHARED_OBJECT = re.compile(r"\.so(\.[0-9][0-9A-Za-z_.-]*)?$")
 _NOT_CODE = re.compile(r"\.(py[ci]?|debug|dbg|txt|json|hmac|sig|sha256|gz|xz|zst)$")
@@ -29,15 +29,17 @@ def stem(soname: str) -> str:
     return soname.rpartition("/")[2].partition(".so")[0]
 
 
+@lru_cache(maxsize=4096)
 def is_driver(soname: str) -> bool:
     """The container runtime injects these, so no image has them."""
-    return bool(_patterns("driver").match(stem(soname)))
+    return matches(stem(soname), _patterns("driver"))
 
 
+@lru_cache(maxsize=4096)
 def gpu_vendor(soname: str) -> str | None:
     """`CUDA` or `ROCm`, for the libraries that the catalogue lists completely."""
     name = stem(soname)
-    return next((vendor for vendor in ("CUDA", "ROCm") if _patterns(vendor).match(name)), None)
+    return next((vendor for vendor in ("CUDA", "ROCm") if matches(name, _patterns(vendor))), None)
 
 
 def toolkit_of(soname: str) -> Toolkit | None:
@@ -55,5 +57,5 @@ def toolkit_of(soname: str) -> Toolkit | None:
 
 
 @cache
-def _patterns(group: str) -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, table("sonames")[group]["names"])))
+def _patterns(group: str) -> tuple[str, ...]:
+    return tuple(table("sonames")[group]["names"])

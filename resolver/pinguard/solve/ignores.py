@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pinguard.model.config import Ignore
 from pinguard.model.finding import Finding
-from pinguard.verdict.rules import matches
+from pinguard.model.patterns import matches
 
 
 def apply_ignores(

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from pinguard.data import table
 from pinguard.model.gpu import Gpu
+from pinguard.model.text import closest
 
 _DATA_CENTER = {"data-center": True, "consumer": False}
 
@@ -29,7 +29,7 @@ def gpu_by_name(text: str) -> Gpu | None:
 
 def similar_name(text: str) -> str | None:
     names = {name.lower(): name for name, _, _ in _known() if "?" not in name}
-    return next((names[close] for close in get_close_matches(text.lower(), names, 1, 0.7)), None)
+    return names.get(closest(text.lower(), names) or "")
 
 
 def _known() -> Iterator[tuple[str, str, str]]:

@@ -8,10 +8,11 @@ from packaging.utils import NormalizedName
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Unread
 from pinguard.model.finding import Verdict
+from pinguard.model.patterns import matches
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.rules import PLACEHOLDER, Rule, Rules, matches
+from pinguard.verdict.rules import PLACEHOLDER, Rule, Rules
 
 
 @dataclass(frozen=True)

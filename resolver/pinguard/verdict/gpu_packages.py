@@ -1,14 +1,14 @@
 """What a package's name and the links between its own libraries say about its GPU parts."""
 
 import re
-from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
 from posixpath import basename
 
 from pinguard.data import table
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Elf, ElfKind, Unread
+from pinguard.model.patterns import matches
 from pinguard.model.sonames import Toolkit, gpu_vendor, stem, toolkit_of
 
 _VENDORING_HASH = re.compile(r"([-.][0-9a-f]{8})+(?=\.so)")
@@ -63,14 +63,12 @@ class Links:
 
 
 def is_vendor_wheel(name: str) -> bool:
-    vendors = table("gpu-builds")["vendors"]
-    return _matches(name, vendors["wheels"]) and not _matches(name, vendors["except"])
+    return matches(name, _vendors("wheels")) and not matches(name, _vendors("except"))
 
 
 def is_vendor_library(path: str) -> bool:
     name = _VENDORING_HASH.sub("", basename(path))
-    patterns = table("gpu-builds")["vendors"]["libraries"]
-    return gpu_vendor(name) is not None or _matches(stem(name), patterns)
+    return gpu_vendor(name) is not None or matches(stem(name), _vendors("libraries"))
 
 
 def labelled_toolkit(distribution: Distribution) -> Toolkit | None:
@@ -85,9 +83,10 @@ def toolkit_named_in(words: str) -> Toolkit | None:
     return None
 
 
+@lru_cache(maxsize=4096)
 def toolkit_of_file(path: str) -> Toolkit | None:
     return toolkit_of(_VENDORING_HASH.sub("", basename(path)))
 
 
-def _matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+def _vendors(key: str) -> tuple[str, ...]:
+    return tuple(table("gpu-builds")["vendors"][key])

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Unread
 from pinguard.model.finding import Kind, Verdict
+from pinguard.model.patterns import matches
 from pinguard.model.sonames import gpu_vendor, toolkit_of
 from pinguard.verdict.duties import Duty, duties_of
 from pinguard.verdict.evidence import Evidence
@@ -20,7 +21,6 @@ from pinguard.verdict.imports import imported_by, python_files
 from pinguard.verdict.layout import Library, import_path
 from pinguard.verdict.linkage import Linkage
 from pinguard.verdict.roles import Role, module_name, role_of
-from pinguard.verdict.rules import matches
 
 BLOCKED_SHARE = 0.9
 _TOP_LEVEL_DEPTH = 1

@@ -8,13 +8,14 @@ from packaging.utils import NormalizedName
 
 from pinguard.model.distribution import Distribution
 from pinguard.model.finding import Kind, Verdict
+from pinguard.model.patterns import matches
 from pinguard.model.sonames import gpu_vendor, stem, toolkit_of
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.fault import Cause, Fault
 from pinguard.verdict.layout import Layout, Library
 from pinguard.verdict.loader import Loader
-from pinguard.verdict.rules import Rule, Rules, matches
+from pinguard.verdict.rules import Rule, Rules
 from pinguard.verdict.search import Route
 
 _NEVER_PROVIDES = re.compile(r"/(stubs|compat)/")

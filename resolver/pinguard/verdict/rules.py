@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from difflib import get_close_matches
-from fnmatch import fnmatchcase
 from typing import Any
 
 from packaging.utils import NormalizedName
 
 from pinguard.data import table
 from pinguard.model.errors import PinguardError
+from pinguard.model.patterns import matches
 from pinguard.model.source import Source
+from pinguard.model.text import suggest
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _CHOICES = {"when": ("cuda", "rocm"), "elsewhere": ("warn",), "severity": ("fail", "warn")}
@@ -44,6 +44,9 @@ class Rule:
     build_picks: tuple[str, ...] = ()
 
 
+_TYPES = {each.name.replace("_", "-"): each.type for each in fields(Rule)}
+
+
 @dataclass(frozen=True)
 class Rules:
     entries: tuple[Rule, ...]
@@ -55,20 +58,8 @@ class Rules:
         return self._matches[name]
 
     def library_owner(self, soname: str) -> Rule | None:
-        return next((rule for rule in self.entries if matches(soname, rule.owns_libraries)), None)
-
-
-def matches(text: str, patterns: tuple[str, ...]) -> bool:
-    """Only `*` is special, so that most patterns never need compiling."""
-    return any(
-        text == pattern
-        or ("*" in pattern and text.startswith(pattern.partition("*")[0]) and _glob(pattern, text))
-        for pattern in patterns
-    )
-
-
-def _glob(pattern: str, text: str) -> bool:
-    return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
+        owners = (rule for rule in self.entries if rule.owns_libraries)
+        return next((rule for rule in owners if matches(soname, rule.owns_libraries)), None)
 
 
 def load_rules(own: Iterable[tuple[Mapping[str, Any], Source]] = ()) -> Rules:
@@ -77,14 +68,12 @@ def load_rules(own: Iterable[tuple[Mapping[str, Any], Source]] = ()) -> Rules:
 
 
 def _parse(entry: Mapping[str, Any], source: Source) -> Rule:
-    types = {each.name.replace("_", "-"): each.type for each in fields(Rule)}
     values: dict[str, Any] = {}
     for key, value in entry.items():
-        if key not in types:
-            close = get_close_matches(key, types, 1)
-            hint = f"did you mean `{close[0]}`?" if close else f"the keys are {', '.join(types)}"
+        if key not in _TYPES:
+            hint = suggest(key, _TYPES) or f"the keys are {', '.join(_TYPES)}"
             raise PinguardError(f"a rule has the unknown key `{key}`", hint=hint, source=source)
-        values[key.replace("-", "_")] = _value(key, value, types[key], source)
+        values[key.replace("-", "_")] = _value(key, value, _TYPES[key], source)
     for key in ("packages", "reason"):
         if not values.get(key):
             raise PinguardError(f"a rule needs `{key}`", source=source)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from packaging.version import Version
 
@@ -16,6 +17,7 @@ _NUMBERED = re.compile(r"(.+?)_([0-9]{1,9}(?:\.[0-9]{1,9})*)")
 _REFUSES_EXECUTABLE_STACK = Version("2.41")
 
 
+@lru_cache(maxsize=4096)
 def split_version(name: str) -> tuple[str, tuple[int, ...]]:
     """`GLIBC_2.34` is (`GLIBC`, (2, 34)). A name with no number is a family of its own."""
     match = _NUMBERED.fullmatch(name)
@@ -34,9 +36,13 @@ def defines(library: Library, version: str) -> bool:
         return not facts.version_defs or version in facts.version_defs
     if not isinstance(facts, Described):
         return True
+    return version not in facts.lacks and _is_within(version, facts.newest)
+
+
+@lru_cache(maxsize=4096)
+def _is_within(version: str, newest: tuple[str, ...]) -> bool:
     family, number = split_version(version)
-    ceilings = dict(map(split_version, facts.newest))
-    return version not in facts.lacks and number <= ceilings.get(family, number)
+    return number <= dict(map(split_version, newest)).get(family, number)
 
 
 class VersionCheck:
