@@ -19,6 +19,7 @@ NGC = "nvcr.io/nvidia/pytorch:25.06-py3"
     [
         (SLIM, "libgl1", "libGL.so.1 libX11.so.6 libxcb.so.1"),
         (SLIM, "libgl1:amd64", "libGL.so.1"),
+        (SLIM, "g++:amd64", "libgomp.so.1"),
         (SLIM, "ffmpeg", "libavcodec.so.59 libGL.so.1 libglib-2.0.so.0"),
         (SLIM, "build-essential", "libgomp.so.1 libatomic.so.1"),
         (SLIM, "libopenmpi-dev", "libmpi.so.40"),

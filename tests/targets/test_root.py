@@ -85,6 +85,10 @@ def test_a_glibc_without_its_banner_is_dated_by_its_symbol_versions(read):
     assert read(base() | {f"{LIB}/libc.so.6": libc}).libc.version == Version("2.31")
 
 
+def test_an_architecture_may_be_spelled_as_docker_does(read):
+    assert read(base(), arch="amd64").arch == "x86_64"
+
+
 def test_an_arm_root_is_told_by_its_c_library(tmp_path):
     libc = bytearray(glibc())
     libc[18] = 183
@@ -202,6 +206,14 @@ def test_toolkits_are_dated_by_their_files(read, files, versions):
     assert {name: str(version) for name, version in found.items() if version} == versions
 
 
+def test_of_several_toolkits_the_newest_counts(read):
+    names = ("libcudart.so.9.2", "libcudart.so.12", "libcudnn.so.9", "libcudnn.so.10")
+    files = {f"{LIB}/{name}": shared_object(name) for name in names}
+    files |= {f"/opt/rocm-{rocm}/.info/version": rocm for rocm in ("6.4.1", "7.0.0", "10.1.0")}
+    target = read(base() | files)
+    assert list(map(str, (target.cuda, target.cudnn, target.rocm))) == ["12", "10", "10.1"]
+
+
 def test_an_mpi_is_judged_by_its_headers(read):
     header = "#define MPIX_CUDA_AWARE_SUPPORT 1"
     files = {
@@ -255,6 +267,24 @@ def test_a_venv_sees_its_base_only_if_it_says_so(read, name, shared, copies):
 def test_pythons_off_the_path_are_found(read, prefix):
     chosen = read(debian() | python(prefix, "3.10.14")).python
     assert chosen.site_packages == (f"{prefix}/lib/python3.10/site-packages",)
+
+
+def test_a_pyenv_that_names_a_minor_starts_its_newest_patch_release(tmp_path):
+    files = debian() | {"/root/.pyenv/version": "3.12\n"}
+    for version in ("3.12.2", "3.12.11", "3.12.9"):
+        files |= python(f"/root/.pyenv/versions/{version}", version)
+    archive = Image(files, env=["PATH=/root/.pyenv/shims"]).save(tmp_path / "image.tar")
+    target = parse_snapshot(snapshot(archive).content, "it").target()
+    assert target.python.version == Version("3.12.11")
+
+
+def test_brackets_in_a_path_are_no_pattern(read):
+    assert read(debian() | python("/opt/[old]")).python.version == Version("3.12.4")
+
+
+@pytest.mark.parametrize("asked", ["python3.12", "cpython-3.12", "3.12.0rc1"])
+def test_a_version_is_spelled_as_for_a_described_image(read, asked):
+    assert read(base(), python=asked).python.version == Version("3.12.4")
 
 
 def test_a_free_threaded_python_has_a_folder_of_its_own(read):
@@ -401,6 +431,23 @@ def test_an_egg_that_setup_py_installed_is_read(read):
 def test_the_remains_of_an_older_release_do_not_hide_the_installed_one(read):
     files = installed("a", "2") | {f"{SITE}/a-1.dist-info/licenses/LICENSE": ""}
     assert distributions(read(base() | files))["a"].version == Version("2")
+
+
+def test_of_two_whole_releases_in_one_folder_the_newer_is_installed(read):
+    files = base() | installed("a", "1.9") | installed("a", "1.10") | installed("a", "1.2")
+    files |= installed("b", "1.0") | installed("b", "2.0")
+    found = distributions(read(files))
+    assert {name: str(each.version) for name, each in found.items()} == {"a": "1.10", "b": "2.0"}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "version"),
+    [("Name:\nVersion:\n", "1.5"), (f"Version: {'7' * 5000}", "7" * 18)],
+    ids=["empty", "huge"],
+)
+def test_odd_metadata_still_names_its_distribution(read, metadata, version):
+    files = installed("a", "1.5") | {f"{SITE}/a-1.5.dist-info/METADATA": metadata}
+    assert str(distributions(read(base() | files))["a"].version).startswith(version)
 
 
 def test_the_first_on_the_import_path_hides_a_later_one(read):

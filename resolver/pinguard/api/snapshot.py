@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pinguard.atomic import write_atomically
-from pinguard.model.architecture import SPELLINGS
 from pinguard.model.errors import PinguardError
 from pinguard.model.progress import Progress, silent
 from pinguard.net.client import Client
+from pinguard.targets.linux import parse_arch
 from pinguard.targets.oci.archive import is_layout, open_archive
 from pinguard.targets.oci.registry import current_digest, open_image
 from pinguard.targets.snapshot.file import read_snapshot
@@ -41,11 +41,10 @@ def snapshot(
 
     `output`, if given, is replaced only once the whole image has been read and verified.
     """
-    if arch is not None and arch not in SPELLINGS:
-        raise PinguardError(f"--arch takes x86_64 or aarch64, not {arch}")
+    arch = parse_arch(arch)
     if output is not None:
         _check_output(source, Path(output))
-    taken = _take(source, arch and SPELLINGS[arch], progress)
+    taken = _take(source, arch, progress)
     if output is not None:
         write_atomically(Path(output), taken.content)
     return taken

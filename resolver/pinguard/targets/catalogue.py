@@ -5,17 +5,19 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from pinguard.data import table
-from pinguard.model.architecture import SPELLINGS
 from pinguard.model.build import PythonChoice
 from pinguard.model.config import ImageFacts
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Target
+from pinguard.model.text import closest
 from pinguard.targets.described.pythons import choose_python
 from pinguard.targets.described.remarks import UncoveredError, add_note
+from pinguard.targets.linux import parse_arch
 from pinguard.targets.reference import parse_reference
 from pinguard.targets.tags import distros, nvidia, python, pytorch, rocm
 from pinguard.targets.tags.grammar import Image
 
+_DEFAULT_ARCH = "x86_64"
 _GRAMMARS: dict[str, Callable[[Image], Target]] = {
     "buildpack-deps": distros.buildpack_deps,
     "cuda": nvidia.cuda_image,
@@ -45,7 +47,7 @@ class UnknownImageError(PinguardError):
 def describe(
     image: str, *, arch: str | None, python: PythonChoice, facts: Sequence[ImageFacts] = ()
 ) -> Target:
-    machine = _architecture(arch)
+    machine = parse_arch(arch) or _DEFAULT_ARCH
     if stated := facts_for(image, facts):
         return choose_python(_from_facts(image, machine, stated), python)
     try:
@@ -67,7 +69,7 @@ def describe_config(
     from pinguard.targets.described.config_blob import read_config_blob
 
     try:
-        target = read_config_blob(name, env, history, labels, _architecture(arch))
+        target = read_config_blob(name, env, history, labels, parse_arch(arch) or _DEFAULT_ARCH)
     except UncoveredError as error:
         raise UnknownImageError(name, str(error)) from None
     reference = parse_reference(name)
@@ -82,12 +84,6 @@ def facts_for(image: str, facts: Sequence[ImageFacts]) -> ImageFacts | None:
     folder, slash, last = tagged.rpartition("/")
     names = (image, tagged, folder + slash + last.partition(":")[0])
     return next((f for f in facts if any(fnmatchcase(name, f.pattern) for name in names)), None)
-
-
-def _architecture(arch: str | None) -> str:
-    if (arch or "x86_64") not in SPELLINGS:
-        raise PinguardError(f"unknown architecture {arch}", hint="choose x86_64 or aarch64")
-    return SPELLINGS[arch or "x86_64"]
 
 
 def _from_facts(image: str, arch: str, facts: ImageFacts) -> Target:
@@ -132,8 +128,6 @@ def _from_name(name: str, arch: str) -> Target:
 
 
 def _near_miss(repository: str, known: Mapping[str, object]) -> str:
-    from difflib import get_close_matches
-
     plain = [key.removeprefix("library/") for key in known if "*" not in key]
-    close = get_close_matches(repository.removeprefix("library/"), plain, n=1, cutoff=0.85)
-    return f" (did you mean {close[0]}?)" if close else ""
+    meant = closest(repository.removeprefix("library/"), plain, cutoff=0.85)
+    return f" (did you mean {meant}?)" if meant else ""

@@ -65,8 +65,12 @@ def _command(target: Target, packages: Iterable[str]) -> str | None:
     return f"{command} {names}" if command and names else None
 
 
+def _toolkit_major(sonames: Iterable[str]) -> int | None:
+    return max((toolkit.major for toolkit in map(toolkit_of, sonames) if toolkit), default=None)
+
+
 def _for_cuda(target: Target, sonames: Sequence[str]) -> str | None:
-    major = max((toolkit.major for toolkit in map(toolkit_of, sonames) if toolkit), default=None)
+    major = _toolkit_major(sonames)
     cudnn = next((name.rpartition(".")[2] for name in sonames if "libcudnn" in name), "")
     if target.cuda is None or major not in (None, target.cuda.major):
         wanted = [f"CUDA {major}" if major else "CUDA", f"cuDNN {cudnn}" if cudnn.isdigit() else ""]
@@ -122,7 +126,7 @@ def _for_rocm(target: Target, sonames: Sequence[str]) -> str | None:
         if match := _ROCM_IMAGE.fullmatch(target.name):
             return f"use {match[1]}-{as_of(table('remedies')['rocm-flavour'], target.rocm)}"
         return _command(target, (owners[name] for name in sonames))
-    major = max((toolkit.major for toolkit in map(toolkit_of, sonames) if toolkit), default=None)
+    major = _toolkit_major(sonames)
     example = table("remedies")["rocm-images"].get(str(major))
     if example is None:
         return None if target.rocm else "use an image with ROCm"

@@ -1,19 +1,12 @@
-"""An exact target: a root folder, or any other tree of files."""
+"""A root folder, as an exact target."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
 from pinguard.model.errors import PinguardError
-from pinguard.model.target import Provenance, Target
-from pinguard.targets.exact.files import TreeFiles
-from pinguard.targets.exact.interpreter_search import Choice, choose_python
-from pinguard.targets.exact.platform import LD_CACHE, Platform, read_platform
-from pinguard.targets.exact.toolkits import find_toolkits
-from pinguard.targets.tree.base import Tree
+from pinguard.model.target import Target
+from pinguard.targets.exact.assembly import read_tree
 from pinguard.targets.tree.disk import DiskTree
-
-_TOOLKIT_NAMES = {"cuda": "CUDA", "cudnn": "cuDNN", "rocm": "ROCm", "nvcc": "nvcc"}
 
 
 def read_root(path: Path | str, *, python: str | None = None, arch: str | None = None) -> Target:
@@ -25,59 +18,6 @@ def read_root(path: Path | str, *, python: str | None = None, arch: str | None =
         raise PinguardError(f"the root {path} {problem}", hint=hint if root.is_file() else None)
     inside = python and _inside(root, python)
     return read_tree(DiskTree(root.resolve()), str(path), {}, python=inside, arch=arch)
-
-
-def read_tree(
-    tree: Tree, name: str, env: Mapping[str, str], *, python: str | None, arch: str | None
-) -> Target:
-    platform = read_platform(tree, name, arch)
-    return assemble(
-        tree, name, env, platform, choose_python(tree, name, env, python, platform.distro)
-    )
-
-
-def assemble(
-    tree: Tree, name: str, env: Mapping[str, str], platform: Platform, choice: Choice
-) -> Target:
-    toolkits = find_toolkits(tree, platform, env)
-    versions = {key: found.version for key, found in toolkits.items()}
-    provenance = [
-        *_platform_provenance(platform),
-        Provenance("Python", str(choice.python.version), choice.origin),
-        *(Provenance(_TOOLKIT_NAMES[k], str(v.version), v.origin) for k, v in toolkits.items()),
-    ]
-    if search_path := env.get("LD_LIBRARY_PATH"):
-        provenance.append(Provenance("LD_LIBRARY_PATH", search_path, "the environment"))
-    return Target(
-        name=name,
-        exact=True,
-        arch=platform.arch,
-        libc=platform.libc,
-        python=choice.python,
-        files=TreeFiles(tree),
-        distro=platform.distro,
-        cuda=versions.get("cuda"),
-        cudnn=versions.get("cudnn"),
-        rocm=versions.get("rocm"),
-        nvcc=versions.get("nvcc"),
-        env=env,
-        ld_cache=platform.ld_cache,
-        default_folders=platform.default_folders,
-        provenance=tuple(provenance),
-        notes=platform.notes + choice.notes,
-    )
-
-
-def _platform_provenance(platform: Platform) -> list[Provenance]:
-    facts = [
-        Provenance("architecture", platform.arch, platform.libc_path),
-        Provenance(platform.libc.family, str(platform.libc.version), platform.libc_path),
-    ]
-    if distro := platform.distro:
-        facts.append(Provenance("distribution", f"{distro.name} {distro.release}", "os-release"))
-    if platform.ld_cache:
-        facts.append(Provenance("libraries", str(len(platform.ld_cache)), LD_CACHE))
-    return facts
 
 
 def _inside(root: Path, python: str) -> str:

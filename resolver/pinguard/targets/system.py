@@ -9,6 +9,7 @@ from pathlib import Path
 from pinguard.model.elf import Elf, ElfKind
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Distro, Target
+from pinguard.targets.exact.assembly import assemble
 from pinguard.targets.exact.interpreter_search import (
     Choice,
     choose_python,
@@ -16,7 +17,6 @@ from pinguard.targets.exact.interpreter_search import (
     python_at,
 )
 from pinguard.targets.exact.platform import read_platform
-from pinguard.targets.root import assemble
 from pinguard.targets.tree.base import Tree
 from pinguard.targets.tree.disk import DiskTree
 

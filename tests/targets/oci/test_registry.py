@@ -99,7 +99,8 @@ def test_the_platform_is_chosen_from_an_index(image):
     image.beside(Image(base(), arch="arm64", env=["ON=arm"]), Image(base(), arch="s390x"))
     with Server(image.answer) as server, Client() as client:
         assert read_config(client, name_at(server), None).arch == "x86_64"
-        assert read_config(client, name_at(server), "aarch64").env == {"ON": "arm"}
+        for arch in ("aarch64", "arm64"):
+            assert read_config(client, name_at(server), arch).env == {"ON": "arm"}
         assert snapshot(name_at(server)).digest == image.top["digest"]
 
 
@@ -160,6 +161,12 @@ def test_a_token_that_runs_out_is_renewed(tmp_path, monkeypatch, image, refresh_
         auths = {f"127.0.0.1:{server.port}": {"identitytoken": refresh_token}}
         log_in(monkeypatch, tmp_path, auths=auths)
         assert snapshot(name_at(server)).digest == image.top["digest"]
+
+
+def test_a_challenge_that_names_no_token_service_is_explained():
+    challenge = Said(401, headers={"WWW-Authenticate": 'Bearer service="a"'})
+    with Server(lambda _: challenge) as server, pytest.raises(PinguardError, match="no service"):
+        snapshot(name_at(server))
 
 
 def test_the_configuration_costs_no_layer_and_holds_no_secret():

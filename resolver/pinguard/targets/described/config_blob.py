@@ -1,7 +1,7 @@
 """An image as its ENV, history and labels describe it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from packaging.version import Version
 
@@ -77,8 +77,12 @@ def _release(text: str) -> Release | None:
 
 
 def _version(env: Mapping[str, str], *names: str) -> Version | None:
+    return _first_version(env.get(name, "") for name in names)
+
+
+def _first_version(texts: Iterable[str]) -> Version | None:
     """The first three numbers at most: NGC adds a fourth, and NVIDIA's packages a revision."""
-    matches = (re.match(_NUMBER, env.get(name, ""), re.ASCII) for name in names)
+    matches = (re.match(_NUMBER, text, re.ASCII) for text in texts)
     return next((Version(match[0]) for match in matches if match), None)
 
 
@@ -114,10 +118,8 @@ def _flavour(env: Mapping[str, str]) -> str:
 
 
 def _add_rocm(target: Target, env: Mapping[str, str], text: str) -> Target:
-    rocm = _version(env, "ROCM_VERSION")
     marks = re.findall(r"(?:ROCM_VERSION=|radeon\.com/rocm/\w+/|/opt/rocm-)(\d+\.\d[\d.]*)", text)
-    if rocm is None and marks:
-        rocm = _version({"": marks[-1]}, "")
+    rocm = _version(env, "ROCM_VERSION") or _first_version(reversed(marks))
     return install_rocm(target, rocm, ["rocm"], _ORIGIN) if rocm else target
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from pinguard.data import table
+from pinguard.model.sonames import stem
 from pinguard.model.target import Described, Target
 from pinguard.targets.described.distros import library_folder
 from pinguard.targets.described.files import (
@@ -17,7 +18,7 @@ from pinguard.targets.described.files import (
     put_libraries,
 )
 from pinguard.targets.described.releases import as_of, with_members
-from pinguard.targets.described.remarks import UncoveredError, fuller, record
+from pinguard.targets.described.remarks import UncoveredError, doubt_unlisted, record
 from pinguard.targets.os_packages.debian import add_base
 
 NCCL = "libnccl.so.2"
@@ -75,7 +76,7 @@ def install_toolkit(target: Target, cuda: Version, packages: Iterable[str], orig
 
     on_path = [library.soname for library in libraries if not library.folder]
     on_path += [
-        f"{library.soname.partition('.so')[0]}.so"
+        f"{stem(library.soname)}.so"
         for library in libraries
         if library.package in development and not library.folder
     ]
@@ -106,7 +107,7 @@ def install_flavour(
     if nccl and flavour != "base":
         names = [NCCL, "libnccl.so"] if flavour == "devel" else [NCCL]
         target = add_libraries(target, library_folder(target), names)
-    return fuller(target) if flavour == "devel" else target
+    return doubt_unlisted(target) if flavour == "devel" else target
 
 
 def cudnn_sonames(major: int) -> list[str]:

@@ -27,7 +27,7 @@ def set_env(target: Target, env: Mapping[str, str]) -> Target:
     return replace(target, env={**target.env, **env})
 
 
-def fuller(target: Target) -> Target:
-    """Marks an image that holds more than the catalogue lists."""
+def doubt_unlisted(target: Target) -> Target:
+    """For an image that holds more than the catalogue lists."""
     reason = "the catalogue lists only some of this image's ordinary libraries"
     return add_doubt(target, Doubt(reason))

@@ -6,10 +6,11 @@ from dataclasses import replace
 from packaging.version import Version
 
 from pinguard.data import table
+from pinguard.model.sonames import stem
 from pinguard.model.target import Described, Target
 from pinguard.targets.described.files import add_libraries, add_links, add_unsure, put_libraries
 from pinguard.targets.described.releases import as_of, minor_of, with_members
-from pinguard.targets.described.remarks import UncoveredError, fuller, record
+from pinguard.targets.described.remarks import UncoveredError, doubt_unlisted, record
 
 _RUNTIME = "rocm-hip-runtime"
 
@@ -46,10 +47,10 @@ def install_rocm(target: Target, rocm: Version, packages: Iterable[str], origin:
         hip = {name: _hip_versions(rocm) for name in known if name.startswith("libamdhip64.")}
         target = put_libraries(add_links(target, links), folder, hip)
         target = record(replace(target, rocm=rocm), "ROCm", rocm, origin)
-    bare = [f"{name.partition('.so')[0]}.so" for name in sonames]
+    bare = [f"{stem(name)}.so" for name in sonames]
     target = add_libraries(target, folder, known + bare)
     unsure = [name.replace("?", "0") for name in sonames if name.endswith("?")]
-    return fuller(add_unsure(target, unsure, f"its number in ROCm {rocm} is not known"))
+    return doubt_unlisted(add_unsure(target, unsure, f"its number in ROCm {rocm} is not known"))
 
 
 def _hip_versions(rocm: Version) -> Described:

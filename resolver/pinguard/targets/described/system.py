@@ -15,13 +15,18 @@ from pinguard.targets.described.files import (
     add_links,
     put_libraries,
 )
-from pinguard.targets.described.remarks import fuller, record
+from pinguard.targets.described.remarks import doubt_unlisted, record
+from pinguard.targets.linux import (
+    DEFAULT_PATH,
+    LIB64_FOLDERS,
+    MUSL_FOLDERS,
+    PLAIN_FOLDERS,
+    multiarch_folders,
+)
 from pinguard.targets.os_packages.debian import add_base
 
 NO_PYTHON = Python(Version("0"), "", ())
 """Stands in until the image's own Python, or the one that is asked for, has been added."""
-
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 def minimal_system(name: str, release: Release, arch: str, origin: str = "the tag") -> Target:
@@ -35,7 +40,7 @@ def minimal_system(name: str, release: Release, arch: str, origin: str = "the ta
         python=NO_PYTHON,
         files=DescribedFiles(),
         distro=release.distro,
-        env={"PATH": _PATH},
+        env={"PATH": DEFAULT_PATH},
         default_folders=_default_folders(family, installer, arch),
     )
     if release.distro:
@@ -47,7 +52,7 @@ def minimal_system(name: str, release: Release, arch: str, origin: str = "the ta
     target = add_libraries(target, library_folder(target), shared + release.sonames("libraries"))
     if installer == "apt":
         return add_base(target, "minbase")
-    return target if installer == "apk" else fuller(target)
+    return target if installer == "apk" else doubt_unlisted(target)
 
 
 def glibc_parts(
@@ -74,10 +79,8 @@ def compiler_runtime(facts: Mapping[str, Any], *, or_newer: bool) -> dict[str, D
 
 def _default_folders(family: str, installer: str | None, arch: str) -> tuple[str, ...]:
     if family == "musl":
-        return ("/lib", "/usr/local/lib", "/usr/lib")
-    if installer == "apt":
-        return (f"/lib/{arch}-linux-gnu", f"/usr/lib/{arch}-linux-gnu", "/lib", "/usr/lib")
-    return ("/lib64", "/usr/lib64")
+        return MUSL_FOLDERS
+    return multiarch_folders(arch) + PLAIN_FOLDERS if installer == "apt" else LIB64_FOLDERS
 
 
 def _add_musl(target: Target) -> Target:

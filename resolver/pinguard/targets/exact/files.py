@@ -1,9 +1,7 @@
 """What the verdict may ask about an exact target."""
 
 import posixpath
-import re
 from collections.abc import Sequence
-from fnmatch import translate
 from functools import cached_property
 from itertools import islice
 
@@ -14,6 +12,7 @@ from pinguard.model.sonames import is_shared_object
 from pinguard.model.target import Python, SystemLibrary
 from pinguard.targets.exact.installed import GONE, Installed, read_installed
 from pinguard.targets.tree.base import Folder, Tree
+from pinguard.targets.tree.names import any_of
 
 MAX_SCANNED_ENTRIES = 30_000
 """For each of the folders in which `locate` looks. It only serves hints."""
@@ -73,7 +72,7 @@ class TreeFiles:
     @cached_property
     def _scanned(self) -> dict[str, list[str]]:
         places = table("roots")["libraries"]
-        skipped = re.compile("|".join(map(translate, places["skipped"])))
+        skipped = any_of(places["skipped"])
 
         def enter(path: str) -> bool:
             shallow = path.count("/") <= MAX_SCANNED_DEPTH

@@ -10,13 +10,14 @@ from pinguard.data import table
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Distro, Python
 from pinguard.targets.exact.interpreter import is_interpreter_name, read_python
+from pinguard.targets.linux import DEFAULT_PATH
 from pinguard.targets.tree.base import Tree, join
+from pinguard.targets.tree.names import newest_first
 
 OLDEST_PYTHON = Version("3.8")
 MAX_NAMED = 5
 
-_DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_VERSION = re.compile(r"(?:python)?([0-9]{1,2}(?:\.[0-9]{1,3}){0,2})(t?)")
+_VERSION = re.compile(r"(?:c?python-?)?([0-9]{1,2}(?:\.[0-9]{1,3}){0,2}(?:(?:a|b|rc)[0-9])?)(t?)")
 
 
 class Choice(NamedTuple):
@@ -127,7 +128,7 @@ def _default_python(distro: Distro) -> Version | None:
 
 def _search_path(tree: Tree, env: Mapping[str, str]) -> list[str]:
     active = [join(env[name], "bin") for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if env.get(name)]
-    folders = [*active, *env.get("PATH", _DEFAULT_PATH).split(":")]
+    folders = [*active, *env.get("PATH", DEFAULT_PATH).split(":")]
     return [_behind_pyenv(tree, folder, env) for folder in folders if folder.startswith("/")]
 
 
@@ -139,7 +140,8 @@ def _behind_pyenv(tree: Tree, folder: str, env: Mapping[str, str]) -> str:
     chosen = env.get("PYENV_VERSION") or ":".join(tree.lines(f"{home}/version"))
     chosen = chosen.partition(":")[0]
     patterns = (f"{home}/versions/{chosen}/bin", f"{home}/versions/{chosen}.*/bin")
-    return next((path for pattern in patterns if chosen for path in tree.glob(pattern)), folder)
+    found = (path for pattern in patterns for path in newest_first(tree.glob(pattern)))
+    return next(found, folder) if chosen else folder
 
 
 def _executables(tree: Tree, env: Mapping[str, str]) -> Iterator[str]:

@@ -6,15 +6,23 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from pinguard.model.architecture import DOCKER_NAMES
 from pinguard.model.elf import Elf, ElfKind, Unread
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Distro, Libc
 from pinguard.targets.exact.ld_cache import InvalidCacheError, parse_ld_cache
+from pinguard.targets.linux import (
+    LIB64_FOLDERS,
+    MUSL_FOLDERS,
+    PLAIN_FOLDERS,
+    multiarch_folders,
+    parse_arch,
+)
 from pinguard.targets.tree.base import Tree, join
 
 LD_CACHE = "/etc/ld.so.cache"
 
-_GLIBC_LOADERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
+_WHAT_A_ROOT_IS = "a root is the folder that holds an image's /etc, /lib and /usr"
 _PROGRAMS = ("/bin/sh", "/usr/bin/env", "/usr/bin/python3", "/usr/local/bin/python3")
 _INSTALLERS = {"/etc/apt": "apt", "/etc/apk": "apk", "/etc/dnf": "dnf", "/etc/yum.repos.d": "dnf"}
 _GLIBC_VERSION = re.compile(r"GLIBC_([0-9]+\.[0-9]+)(\.[0-9]+)?")
@@ -32,29 +40,27 @@ class Platform:
 
 
 def read_platform(tree: Tree, name: str, arch: str | None) -> Platform:
-    arch = _architecture(tree, name, arch)
+    arch = _architecture(tree, name, parse_arch(arch))
     musl = _musl(tree, arch)
     # Debian can have musl beside glibc, and Alpine a glibc shim beside musl.
     if musl and tree.is_folder("/etc/apk"):
         return musl
     if found := _glibc(tree, name, arch) or musl:
         return found
-    raise PinguardError(
-        f"{name} has no C library for {arch} that can be read",
-        hint="a root is the folder that holds an image's /etc, /lib and /usr",
-    )
+    message = f"{name} has no C library for {arch} that can be read"
+    raise PinguardError(message, hint=_WHAT_A_ROOT_IS)
 
 
 def _architecture(tree: Tree, name: str, wanted: str | None) -> str:
     programs = (machine for path in _PROGRAMS if (machine := _machine(tree, path)))
-    present = [arch for arch in _GLIBC_LOADERS if _has_libc(tree, arch)]
+    present = [arch for arch in DOCKER_NAMES if _has_libc(tree, arch)]
     found = next(programs, None) or (wanted if wanted in present else next(iter(present), None))
     if found is None:
         raise PinguardError(
             f"{name} is not a Linux root for x86_64 or aarch64: it has no C library",
-            hint="a root is the folder that holds an image's /etc, /lib and /usr",
+            hint=_WHAT_A_ROOT_IS,
         )
-    if found not in _GLIBC_LOADERS:
+    if found not in DOCKER_NAMES:
         raise PinguardError(f"{name} is built for {found}; only x86_64 and aarch64 are supported")
     if wanted and wanted != found:
         raise PinguardError(f"{name} is built for {found}, not {wanted}", hint="leave out --arch")
@@ -97,12 +103,13 @@ def _glibc_version(tree: Tree, path: str) -> Version | None:
 
 def _glibc_folders(tree: Tree, arch: str) -> tuple[str, ...]:
     """They are compiled into the loader, and follow from where the distribution keeps libc."""
-    multiarch = (f"/lib/{arch}-linux-gnu", f"/usr/lib/{arch}-linux-gnu")
-    if any(tree.file(join(folder, "libc.so.6")) for folder in multiarch):
-        return (*multiarch, "/lib", "/usr/lib")
-    if tree.file("/lib64/libc.so.6") or tree.file("/usr/lib64/libc.so.6"):
-        return ("/lib64", "/usr/lib64")
-    return ("/lib", "/usr/lib")
+
+    def holds_libc(folders: tuple[str, ...]) -> bool:
+        return any(tree.file(join(folder, "libc.so.6")) for folder in folders)
+
+    if holds_libc(multiarch_folders(arch)):
+        return multiarch_folders(arch) + PLAIN_FOLDERS
+    return LIB64_FOLDERS if holds_libc(LIB64_FOLDERS) else PLAIN_FOLDERS
 
 
 def _ld_cache(tree: Tree, name: str, arch: str) -> tuple[dict[str, str], tuple[str, ...]]:
@@ -129,7 +136,7 @@ def _musl(tree: Tree, arch: str) -> Platform | None:
     if release is None:
         return None
     listed = tree.text(f"/etc/ld-musl-{arch}.path")
-    search = listed if isinstance(listed, str) else "/lib:/usr/local/lib:/usr/lib"
+    search = listed if isinstance(listed, str) else ":".join(MUSL_FOLDERS)
     folders = tuple(filter(None, re.split(r"[:\n]", search)))
     return Platform(arch, Libc("musl", Version(release)), path, _distro(tree), {}, folders)
 

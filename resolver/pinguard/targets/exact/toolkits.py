@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from packaging.version import Version
 
 from pinguard.targets.exact.platform import Platform
 from pinguard.targets.tree.base import Tree, join
+from pinguard.targets.tree.names import newest_first
 
 _MINOR = r"([0-9]{1,4}\.[0-9]{1,4})"
 _CUDA_FOLDER = rf"/cuda[-/]{_MINOR}"
@@ -43,7 +45,7 @@ def find_toolkits(tree: Tree, platform: Platform, env: Mapping[str, str]) -> dic
 
 def _named(tree: Tree, folder: str, stem: str) -> list[str]:
     names = (name for name in tree.names(folder) if name.startswith(f"{stem}.so."))
-    return [join(folder, name) for name in sorted(names, reverse=True)]
+    return [join(folder, name) for name in newest_first(names)]
 
 
 def _matches(pattern: str, paths: Iterable[str | None]) -> Iterator[Found]:
@@ -87,6 +89,7 @@ def _rocm(tree: Tree, home: str, runtimes: list[str]) -> Iterator[Found]:
     # Never from a soname: ROCm 10 kept those of ROCm 7.
     runtimes = [*runtimes, *filter(None, map(tree.resolve, tree.glob(f"{home}/lib/libamdhip64.*")))]
     homes = [runtime.rpartition("/lib/")[0] for runtime in runtimes]
-    for folder in (*homes, home, *tree.glob(f"{home}/core-*"), *tree.glob("/opt/rocm-*")):
+    beside = (newest_first(tree.glob(pattern)) for pattern in (f"{home}/core-*", "/opt/rocm-*"))
+    for folder in chain(homes, [home], *beside):
         yield from _in_file(tree, join(folder, ".info/version"), rf"^{_MINOR}")
         yield from _matches(rf"/(?:rocm|core)-{_MINOR}", [tree.resolve(folder)])

@@ -142,12 +142,12 @@ def _choose_platform(entries: list[Any], name: str, arch: str | None) -> dict[st
         platform = _of(dict, entry.get("platform"))
         label = platform and f"{platform.get('os', 'linux')}/{platform.get('architecture')}"
         offered.setdefault(label or "", entry)
-    wanted = [f"linux/{go}" for go, own in FROM_DOCKER.items() if arch in (None, own)]
+    wanted = [f"linux/{docker}" for docker, own in FROM_DOCKER.items() if arch in (None, own)]
     for label in (*wanted, ""):
         if label in offered:
             return offered[label]
     others = ", ".join(one_line(label) for label in offered if label != "unknown/unknown")
-    usable = [own for go, own in FROM_DOCKER.items() if f"linux/{go}" in offered]
+    usable = [own for docker, own in FROM_DOCKER.items() if f"linux/{docker}" in offered]
     raise PinguardError(
         f"{name} has no image for the platform {' or '.join(wanted) or arch}:"
         f" it has {others or 'none'}",

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
+from pinguard.targets.linux import parse_arch
 from pinguard.targets.oci.documents import (
     FactCache,
     Image,
@@ -71,6 +72,7 @@ def read_config(
     max_age: float = 0,
 ) -> ImageConfig:
     """A cached one serves for `max_age` seconds, and for longer when the registry is away."""
+    arch = parse_arch(arch)
     key = f"image/{CONFIG_FORMAT}/{arch}/{image}"
     stored, kept = _recall(cache.get(key) if cache else None)
     if kept and (parse_reference(image).digest or 0 <= time.time() - stored < max_age):

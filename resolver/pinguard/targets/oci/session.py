@@ -92,7 +92,11 @@ class Session:
         return bool(self._authorization)
 
     def _token(self, challenge: Mapping[str, str]) -> str:
-        realm, login = challenge.get("realm", ""), self._credentials.login
+        realm, login = challenge.get("realm"), self._credentials.login
+        if not realm:
+            raise PinguardError(
+                f"{self._reference.host} asks for a token, and names no service for it"
+            )
         service = origin_of(realm)
         exposed = service.scheme == "http" and not _is_loopback(realm)
         if login and exposed and not self._reference.plain_http:

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from pinguard.data import table
 from pinguard.model.build import OsPackage
+from pinguard.model.sonames import stem
 from pinguard.model.target import Doubt, Target
 from pinguard.targets.described.distros import library_folder, release_of
 from pinguard.targets.described.files import add_aside, add_libraries, put_libraries, unsettle
@@ -26,7 +27,7 @@ def install_packages(target: Target, packages: Sequence[OsPackage]) -> Target:
     installed = [package for package in packages if not package.removed]
     for package in installed:
         # apt also takes `name:amd64` and `name/suite`.
-        plain = re.sub(r"(?<=\w)(:\w+|/[\w-]+)$", "", package.name)
+        plain = re.sub(r"(?<=[\w+])(:\w+|/[\w-]+)$", "", package.name)
         before, target = target, _install(target, replace(package, name=plain))
         if removed[package.name]:
             # Its dependencies outlive it unless they are swept up too.
@@ -57,7 +58,7 @@ def _listed(target: Target, package: OsPackage) -> Target | None:
         return None
     names = listed.get(package.name, listed.get(runtime)).split()
     if runtime != package.name:
-        names += [f"{name.partition('.so')[0]}.so" for name in names[:1]]
+        names += [f"{stem(name)}.so" for name in names[:1]]
     aside = facts["dnf-folders"].get(runtime) if package.installer == "dnf" else None
     target = (add_aside if aside else add_libraries)(target, aside or library_folder(target), names)
     if package.installer == "apk" and package.name in listed:

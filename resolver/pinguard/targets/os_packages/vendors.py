@@ -11,7 +11,7 @@ from pinguard.model.target import Doubt, Target
 from pinguard.targets.described.cuda import install_cudnn, install_toolkit, is_toolkit_package
 from pinguard.targets.described.distros import library_folder
 from pinguard.targets.described.files import add_libraries, add_unsure
-from pinguard.targets.described.remarks import UncoveredError, add_doubt, fuller
+from pinguard.targets.described.remarks import UncoveredError, add_doubt, doubt_unlisted
 from pinguard.targets.described.rocm import install_rocm, is_rocm_package
 
 _TOOLKIT = re.compile(r"([a-z-]+?)-(\d\d)[-.](\d{1,2})", re.ASCII)
@@ -41,7 +41,7 @@ def _from_toolkit(target: Target, name: str, origin: str) -> Target | None:
         return None
     target = install_toolkit(target, Version(f"{match[2]}.{match[3]}"), [match[1]], origin)
     # The profilers and debuggers in the big groups depend on much of a desktop.
-    return fuller(target) if match[1] in table("cuda-libraries")["with-tools"] else target
+    return doubt_unlisted(target) if match[1] in table("cuda-libraries")["with-tools"] else target
 
 
 def _from_cudnn(target: Target, name: str, origin: str) -> Target | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.target import Provenance, Target
-from pinguard.targets.root import read_tree
+from pinguard.targets.exact.assembly import read_tree
 from pinguard.targets.snapshot.held import NOT_ELF, HeldFile, change_from_data, change_to_data
 from pinguard.targets.tree.base import Entry, Folder
 from pinguard.targets.tree.memory import Change, HardLink, MemoryTree

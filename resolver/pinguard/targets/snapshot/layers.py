@@ -10,7 +10,6 @@ from typing import Any
 
 from pinguard import __version__
 from pinguard.elf.source import MemoryBytes
-from pinguard.model.elf import Unread
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.progress import Progress
 from pinguard.model.text import one_line
@@ -20,7 +19,7 @@ from pinguard.targets.oci.stream import CHUNK, DamagedError, Forward, ahead, inf
 from pinguard.targets.snapshot.held import OPAQUE, HeldFile, change_from_data, change_to_data, hold
 from pinguard.targets.snapshot.texts import is_wanted_text
 from pinguard.targets.tree.base import Folder, Link
-from pinguard.targets.tree.byte_file import MAX_SMALL_FILE, ByteFile
+from pinguard.targets.tree.byte_file import MAX_SMALL_FILE, TOO_LARGE, ByteFile
 from pinguard.targets.tree.memory import Change, HardLink, MemoryTree, Removal
 
 FORMAT = 1
@@ -138,7 +137,7 @@ def _hold(path: str, read: Callable[[int], bytes], size: int) -> HeldFile:
     elif not is_wanted_text(path):
         return OPAQUE
     elif size > MAX_SMALL_FILE:
-        return HeldFile(packed_content=Unread(f"it is larger than {MAX_SMALL_FILE >> 20} MB"))
+        return HeldFile(packed_content=TOO_LARGE)
     else:
         source = gpu_source = MemoryBytes(start + read(size - len(start)))
     return hold(path, ByteFile(posixpath.basename(path), lambda: source, gpu_source))

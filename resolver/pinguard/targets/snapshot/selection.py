@@ -7,7 +7,6 @@ is read by the same code as a root folder, and tells the same.
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import translate
 
 from pinguard.data import table
 from pinguard.model.distribution import Distribution
@@ -22,6 +21,7 @@ from pinguard.targets.exact.platform import Platform, read_platform
 from pinguard.targets.exact.toolkits import find_toolkits
 from pinguard.targets.snapshot.held import OPAQUE, HeldFile, hold
 from pinguard.targets.tree.base import Entry, Folder, Link, Tree, is_file, join
+from pinguard.targets.tree.names import any_of
 
 _NOT_STORED = ("/proc", "/sys", "/dev")
 
@@ -79,7 +79,8 @@ def select_files(
 
 def _visit_everything(tree: Tree, watched: _Watched) -> tuple[list[str], set[str]]:
     """Gives the interpreters, and the links that may lead to a folder."""
-    left_out, texts = (_patterns(key) for key in ("left-out", "for-later"))
+    names = table("roots")["snapshot"]
+    left_out, texts = any_of(names["left-out"]), any_of(names["texts-anywhere"])
 
     def enter(path: str) -> bool:
         name = posixpath.basename(path)
@@ -97,10 +98,6 @@ def _visit_everything(tree: Tree, watched: _Watched) -> tuple[list[str], set[str
         elif isinstance(entry, Link):
             links.add(path)
     return interpreters, links
-
-
-def _patterns(key: str) -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, table("roots")["snapshot"][key])))
 
 
 def _visit_search_path(watched: _Watched, platform: Platform, env: Mapping[str, str]) -> None:

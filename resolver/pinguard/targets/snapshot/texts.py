@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from fnmatch import translate
 from functools import cache
 
 from pinguard.data import table
 from pinguard.model.text import redact
-from pinguard.targets.exact.installed import header_fields, is_editable, record_paths
+from pinguard.targets.exact.installed_metadata import header_fields, is_editable, record_paths
 from pinguard.targets.exact.installed_sources import is_import_hook
+from pinguard.targets.tree.names import any_of
 
 _PACKAGING = (
     *("METADATA", "RECORD", "PKG-INFO", "direct_url.json", "*.egg-info", "*.pth"),
@@ -51,4 +51,4 @@ def _quoted(path: str) -> str:
 @cache
 def _names() -> re.Pattern[str]:
     names = table("roots")["snapshot"]
-    return re.compile("|".join(map(translate, (*_PACKAGING, *names["texts"], *names["for-later"]))))
+    return any_of([*_PACKAGING, *names["texts"], *names["texts-anywhere"]])

@@ -3,7 +3,7 @@
 import re
 
 from pinguard.model.target import Target
-from pinguard.targets.described.remarks import fuller
+from pinguard.targets.described.remarks import doubt_unlisted
 from pinguard.targets.os_packages.debian import add_base
 from pinguard.targets.tags.grammar import Image
 
@@ -23,5 +23,5 @@ def red_hat_base(image: Image) -> Target:
 
 def buildpack_deps(image: Image) -> Target:
     suite, part = image.read(r"([a-z]+|\d\d\.\d\d)(-curl|-scm)?").groups()
-    target = fuller(image.system(f"ubuntu{suite}" if suite[0].isdigit() else suite))
+    target = doubt_unlisted(image.system(f"ubuntu{suite}" if suite[0].isdigit() else suite))
     return target if part else add_base(target, "buildpack-deps")

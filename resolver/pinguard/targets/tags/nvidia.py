@@ -12,7 +12,7 @@ from pinguard.targets.described.distros import library_folder
 from pinguard.targets.described.files import add_libraries, add_links, add_unsure, files_of
 from pinguard.targets.described.pythons import distribution_python, install_python
 from pinguard.targets.described.releases import as_of, minor_of
-from pinguard.targets.described.remarks import UncoveredError, add_note, fuller, set_env
+from pinguard.targets.described.remarks import UncoveredError, add_note, doubt_unlisted, set_env
 from pinguard.targets.described.torch import preinstall_torch
 from pinguard.targets.os_packages.debian import add_base
 from pinguard.targets.tags.grammar import TAG, Image
@@ -65,7 +65,7 @@ def ngc_image(image: Image) -> Target:
         cuda, origin = Version(match["cuda"]), TAG
 
     target = image.system(match["os"] or str(as_of(facts["distro"], Version(month))), origin)
-    target = fuller(install_flavour(target, cuda, match["flavour"] or "devel", origin))
+    target = doubt_unlisted(install_flavour(target, cuda, match["flavour"] or "devel", origin))
     target = install_cudnn(target, Version(row["cudnn"]), origin, development=True)
     target = _add_ngc_libraries(target, Version(month))
     target = set_env(target, {"CUDA_VERSION": str(cuda), "LD_LIBRARY_PATH": facts["library-path"]})

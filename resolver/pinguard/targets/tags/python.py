@@ -9,7 +9,7 @@ from pinguard.model.target import Target
 from pinguard.targets.described.distros import library_folder
 from pinguard.targets.described.files import add_libraries, add_unsure
 from pinguard.targets.described.pythons import install_python
-from pinguard.targets.described.remarks import UncoveredError, fuller, set_env
+from pinguard.targets.described.remarks import UncoveredError, doubt_unlisted, set_env
 from pinguard.targets.os_packages.debian import add_base
 from pinguard.targets.tags.grammar import TAG, Image
 
@@ -41,7 +41,7 @@ def _python_image(image: Image, release: str | None, system: str | None, *, slim
     elif slim:
         target = _add_expat(add_base(target, "python-slim"), image, version, distro)
     else:
-        target = fuller(add_base(add_base(target, "python-slim"), "buildpack-deps"))
+        target = doubt_unlisted(add_base(add_base(target, "python-slim"), "buildpack-deps"))
     target = install_python(target, version, "docker", TAG)
     target = set_env(target, {"PYTHON_VERSION": str(version)})
 

@@ -15,7 +15,7 @@ from pinguard.targets.described.cuda import (
 from pinguard.targets.described.files import add_libraries
 from pinguard.targets.described.pythons import install_python
 from pinguard.targets.described.releases import as_of
-from pinguard.targets.described.remarks import UncoveredError, fuller, record, set_env
+from pinguard.targets.described.remarks import UncoveredError, doubt_unlisted, record, set_env
 from pinguard.targets.described.torch import preinstall_torch
 from pinguard.targets.tags.grammar import TAG, Image
 
@@ -28,7 +28,7 @@ def pytorch_image(image: Image) -> Target:
         first = next(iter(facts["layout"]))
         raise UncoveredError(f"the catalogue knows the images of torch {first} and later")
     origin = f"the catalogue, for torch {torch}"
-    target = fuller(image.system(str(as_of(facts["distro"], torch)), origin))
+    target = doubt_unlisted(image.system(str(as_of(facts["distro"], torch)), origin))
     if match[4] == "devel":
         target = install_flavour(target, cuda, "devel", TAG)
     else:

@@ -103,9 +103,10 @@ class Tree(ABC):
         return text.splitlines() if isinstance(text, str) else []
 
     def glob(self, pattern: str) -> list[str]:
+        """Only a part with a `*` is a pattern."""
         found = ["/"]
         for part in pattern.strip("/").split("/"):
-            if "*" in part or "[" in part:
+            if "*" in part:
                 found = [join(f, n) for f in found for n in self.names(f) if fnmatchcase(n, part)]
             else:
                 found = [join(folder, part) for folder in found]

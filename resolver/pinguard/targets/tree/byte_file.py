@@ -14,6 +14,7 @@ from pinguard.targets.tree.embedded import embedded_release
 
 MAX_SMALL_FILE = 32 << 20
 """The RECORD of the largest distributions has about 2 MB."""
+TOO_LARGE = Unread(f"it is larger than {MAX_SMALL_FILE >> 20} MB")
 
 _Fact = TypeVar("_Fact")
 
@@ -64,5 +65,5 @@ def unreadable(error: OSError) -> Unread:
 
 def _small_content(source: Bytes) -> bytes | Unread:
     if source.size > MAX_SMALL_FILE:
-        return Unread(f"it is larger than {MAX_SMALL_FILE >> 20} MB")
+        return TOO_LARGE
     return source.read(0, source.size)
