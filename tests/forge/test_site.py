@@ -1,7 +1,8 @@
 import pytest
 
 from pinguard.forge.remote import parse_remote
-from pinguard.forge.site import Destination, Kind, find_site
+from pinguard.forge.server import Kind
+from pinguard.forge.site import Destination, find_site
 from pinguard.model.errors import PinguardError
 
 ACTIONS = {

@@ -12,7 +12,8 @@ from pinguard.forge.proposal import Change, Proposal
 from pinguard.forge.pulls import Forge, Pull, State
 from pinguard.forge.remote import Remote
 from pinguard.forge.scratch import Scratch
-from pinguard.forge.site import Kind, Site
+from pinguard.forge.server import Kind
+from pinguard.forge.site import Site
 from pinguard.forge.upstream import HEADS, Upstream
 from pinguard.model.errors import PinguardError
 from pinguard.net.client import Client

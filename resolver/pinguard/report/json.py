@@ -70,7 +70,7 @@ def _result(report: TargetReport, written: bool) -> Data:
         "constraints": report.constraints,
         "moves": [{"name": m.name, "before": m.before, "after": m.after} for m in report.moves],
         "file": report.file and _file(report.file, written),
-        "notes": list(dict.fromkeys((*report.target.notes, *report.notes))),
+        "notes": wording.notes(report),
         "warnings": report.warnings,
     }
 

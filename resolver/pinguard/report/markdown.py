@@ -83,7 +83,7 @@ def moves(moved: Sequence[Move]) -> Section:
 
 
 def notes(report: TargetReport, more: Sequence[str] = ()) -> Section:
-    said = dict.fromkeys((*more, *report.warnings, *report.target.notes, *report.notes))
+    said = dict.fromkeys((*more, *report.warnings, *wording.notes(report)))
     return section("Notes", [f"- {prose(note)}" for note in said])
 
 

@@ -37,6 +37,10 @@ class Span(NamedTuple):
     style: Style = Style.PLAIN
 
 
+def verdict_span(verdict: Verdict) -> Span:
+    return Span(verdict.value, VERDICT_STYLES[verdict])
+
+
 def inert(text: str) -> str:
     """One line on which neither a terminal nor a CI runner acts."""
     return _RUNNER_COMMAND.sub(lambda hit: f"{hit[1] or ''}\\x{ord(hit[0][-1]):x}", one_line(text))

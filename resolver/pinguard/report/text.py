@@ -6,7 +6,7 @@ from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.report import Move, Report, TargetReport
 from pinguard.report import wording
 from pinguard.report.causes import Cause, causes
-from pinguard.report.page import VERDICT_STYLES, Page, Span, Style
+from pinguard.report.page import VERDICT_STYLES, Page, Span, Style, verdict_span
 
 INDENT = 6
 LONGEST_GROUP = 10
@@ -46,7 +46,7 @@ def releases(report: Report, *, verbose: bool = False) -> Page:
         page.table(
             (
                 f"{package.name} {package.version}",
-                Span(package.verdict.value, VERDICT_STYLES[package.verdict]),
+                verdict_span(package.verdict),
                 " ".join(package.architectures),
                 package.reason or "",
             )
@@ -69,21 +69,28 @@ def heading(page: Page, report: TargetReport) -> None:
     page.line(Span(wording.target_name(report), Style.BOLD), "  ", wording.traits(target))
     if interpreter := wording.interpreter(target):
         page.line(Span(f"interpreter: {interpreter}", Style.DIM))
-    for note in dict.fromkeys((*target.notes, *report.notes)):
+    for note in wording.notes(report):
         page.line(Span(f"note: {note}", Style.DIM))
     page.gap()
 
 
 def findings(page: Page, report: TargetReport, *, verbose: bool) -> None:
     for cause in causes(report.findings if verbose else _beyond_the_closing_line(report)):
-        label = Span(_LABELS[cause.severity], VERDICT_STYLES[cause.severity])
         fixes = (fix for finding in cause.findings for fix in wording.fixes(finding, report))
-        _cause(page, label, cause, fixes, verbose)
+        _cause(page, _label(cause.severity), cause, fixes, verbose)
     if verbose:
         for finding in report.optional:
             said = f"optional: {wording.subject(finding)}: {wording.message(finding)}"
             page.line(Span(said, Style.DIM))
         page.gap()
+
+
+def warning(page: Page, message: str, *, indent: int = 0) -> None:
+    page.line(Span("warning:", Style.YELLOW), " ", message, indent=indent)
+
+
+def _label(verdict: Verdict) -> Span:
+    return Span(_LABELS[verdict], VERDICT_STYLES[verdict])
 
 
 def _beyond_the_closing_line(report: TargetReport) -> list[Finding]:
@@ -128,7 +135,7 @@ def _cause(page: Page, label: Span, cause: Cause, fixes: Iterable[str], verbose:
 def _packages(page: Page, report: TargetReport) -> None:
     page.table(
         (
-            Span(package.verdict.value, VERDICT_STYLES[package.verdict]),
+            verdict_span(package.verdict),
             f"{package.name} {package.version}",
             Span(" ".join(package.architectures), Style.DIM),
         )
@@ -138,8 +145,8 @@ def _packages(page: Page, report: TargetReport) -> None:
 
 
 def _warnings(page: Page, report: TargetReport) -> None:
-    for warning in report.warnings:
-        page.line(Span("warning:", Style.YELLOW), " ", warning)
+    for message in report.warnings:
+        warning(page, message)
     page.gap()
 
 
@@ -184,9 +191,8 @@ def _moves(page: Page, moves: Sequence[Move]) -> None:
 def _skipped(page: Page, report: Report) -> None:
     page.gap()
     for finding in report.skipped:
-        label = Span(_LABELS[finding.severity], VERDICT_STYLES[finding.severity])
         where = Span(f"   ({finding.source})" if finding.source else "", Style.DIM)
-        page.line(label, "  ", finding.message, where)
+        page.line(_label(finding.severity), "  ", finding.message, where)
         if finding.hint:
             page.line(Span("fix:", Style.GREEN), " ", finding.hint, indent=INDENT)
         page.gap()

@@ -7,7 +7,7 @@ from pinguard.model.finding import Verdict
 from pinguard.model.inspection import InspectedLibrary, Inspection, Link
 from pinguard.model.report import TargetReport
 from pinguard.report import text
-from pinguard.report.page import VERDICT_STYLES, Page, Span, Style
+from pinguard.report.page import VERDICT_STYLES, Page, Span, Style, verdict_span
 
 
 def tree(inspection: Inspection) -> Page:
@@ -22,7 +22,7 @@ def tree(inspection: Inspection) -> Page:
     page.line(
         Span(package.wheel or f"{package.name} {package.version}", Style.BOLD),
         ": ",
-        Span(package.verdict.value, VERDICT_STYLES[package.verdict]),
+        verdict_span(package.verdict),
         f" ({package.reason})" if package.reason else "",
     )
     return page

@@ -82,6 +82,10 @@ def target_name(report: TargetReport) -> str:
     return f"{report.label}: {name}" if report.label and report.label != name else name
 
 
+def notes(report: TargetReport) -> list[str]:
+    return list(dict.fromkeys((*report.target.notes, *report.notes)))
+
+
 def subject(finding: Finding) -> str:
     """The release that a finding is about, else its place in the build."""
     if finding.package is None:

@@ -103,14 +103,11 @@ def _subjects(
     planned: Plan, options: Options, choices: Choices, checkout: Checkout, client: Client
 ) -> Iterator[Subject]:
     refresher = Refresher(planned.config, client)
+    refreshing = not (choices.keep_snapshots or options.offline)
     names = branches(planned, options, checkout, by_file=choices.output is not None)
     for job, branch in zip(planned.jobs, names, strict=True):
         snapshot, moved = snapshot_of(job, planned.config), None
-        if (
-            snapshot
-            and checkout.place(snapshot)
-            and not (choices.keep_snapshots or options.offline)
-        ):
+        if snapshot and refreshing and checkout.place(snapshot):
             job, moved = refresher.refreshed(job, snapshot)
         loosened = loosen(job, checkout.root)
         yield Subject(loosened.job, branch, loosened.locks, snapshot, moved, loosened.notes)

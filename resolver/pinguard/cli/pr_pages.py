@@ -1,0 +1,70 @@
+"""What `pinguard pr` says of each target, and the diff of a dry run."""
+
+from collections.abc import Iterator
+from difflib import unified_diff
+
+from pinguard.api.pr.run import Outcome
+from pinguard.forge.proposal import Change
+from pinguard.forge.publisher import Action
+from pinguard.model.finding import Verdict
+from pinguard.model.report import Report
+from pinguard.report import text, wording
+from pinguard.report.page import Page, Span, Style
+
+LONGEST_DIFF = 1000
+"""Lines shown of one file. A snapshot has many more."""
+
+_SENTENCES = {
+    Action.NONE: "no installed version would change, so no pull request is needed",
+    Action.PROPOSED: "would propose this",
+    Action.OPENED: "opened {url}",
+    Action.UPDATED: "updated {url}",
+    Action.UNCHANGED: "{url} is up to date",
+    Action.CLOSED: "closed {url}, which is no longer needed",
+    Action.DECLINED: "the same change was closed in {url}; reopen that to have it back",
+    Action.HELD: "{branch} has someone's commits, so it is not updated; merge or delete it",
+    Action.UNDECIDED: "{url} stays open, since its packages fail or could not be checked",
+}
+_STYLES = {"+": Style.GREEN, "-": Style.RED, "@": Style.CYAN}
+
+
+def outcome_page(outcome: Outcome, *, dry_run: bool) -> Page:
+    page, result, change = Page(), outcome.result, outcome.proposal.change
+    sentence = _SENTENCES[result.action].format(url=result.url, branch=result.branch)
+    sentence = "; ".join(outcome.proposal.by_hand) or sentence
+    page.line(f"{outcome.report.label or outcome.report.target.name}: {sentence}")
+    if change and dry_run:
+        page.gap()
+        for line in _diff(change):
+            page.line(Span(line.expandtabs(), _STYLES.get(line[:1], Style.PLAIN)))
+        for line in ("", change.title, "", *change.body.splitlines()):
+            page.line(line)
+        return page
+    page.line(change.title if change else wording.tally(outcome.report), indent=2)
+    for warning in outcome.report.warnings:
+        text.warning(page, warning, indent=2)
+    return page
+
+
+def closing_pages(report: Report) -> Iterator[Page | str]:
+    """What no pull request mends."""
+    if failing := tuple(target for target in report.targets if target.verdict is Verdict.FAIL):
+        yield "\n"
+        yield text.verdicts(Report(failing), verbose=False, written=False)
+    for finding in report.skipped:
+        page = Page()
+        text.warning(page, finding.message)
+        yield page
+
+
+def _diff(change: Change) -> Iterator[str]:
+    for path, edit in sorted(change.edits.items()):
+        old, new = (
+            (content or b"").decode(errors="replace").splitlines()
+            for content in (edit.before, edit.after)
+        )
+        origin = "/dev/null" if edit.before is None else f"a/{path}"
+        lines = list(unified_diff(old, new, origin, f"b/{path}", lineterm=""))
+        yield from lines[:LONGEST_DIFF]
+        if len(lines) > LONGEST_DIFF:
+            yield f"... and {wording.counted(len(lines) - LONGEST_DIFF, 'more line')}"

@@ -1,0 +1,126 @@
+"""Which server a forge runs on: by the flags, the variables of a CI job, and the remote."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from pinguard.forge import tokens
+from pinguard.forge.remote import Remote
+from pinguard.model.errors import PinguardError
+from pinguard.net.urls import origin_of, split
+
+Environment = Mapping[str, str]
+
+
+class Kind(str, Enum):
+    GITHUB = "github"
+    GITLAB = "gitlab"
+    GITEA = "gitea"
+    FORGEJO = "forgejo"
+
+
+@dataclass(frozen=True)
+class Server:
+    kind: Kind
+    api: str
+    url: str
+    token_variables: tuple[str, ...] = ()
+    repository: str | None = None
+    branch: str | None = None
+    """That for which a CI job runs."""
+
+
+_GITHUB_COM = "https://github.com"
+_PUBLIC = {
+    "github.com": (Kind.GITHUB, _GITHUB_COM),
+    "ssh.github.com": (Kind.GITHUB, _GITHUB_COM),
+    "gitlab.com": (Kind.GITLAB, "https://gitlab.com"),
+    "altssh.gitlab.com": (Kind.GITLAB, "https://gitlab.com"),
+    "gitea.com": (Kind.GITEA, "https://gitea.com"),
+    "codeberg.org": (Kind.GITEA, "https://codeberg.org"),
+}
+_API_PATHS = {Kind.GITHUB: "/api/v3", Kind.GITLAB: "/api/v4", Kind.GITEA: "/api/v1"}
+TOKEN_VARIABLES = {Kind.GITHUB: tokens.GITHUB, Kind.GITLAB: tokens.GITLAB, Kind.GITEA: tokens.GITEA}
+
+
+def find_server(
+    remote: Remote, forge: Kind | None, api_url: str | None, declared: list[Server]
+) -> Server:
+    kind: Kind | None = Kind.GITEA if forge == Kind.FORGEJO else forge
+    fitting = [each for each in declared if kind in (None, each.kind)]
+    if api_url:
+        api = _clean(api_url)
+        same = (each for each in fitting if origin_of(each.api) == origin_of(api))
+        if known := next(same, None):
+            return replace(known, api=api)
+        if kind := kind or _kind_of(api):
+            return Server(kind, api, _url_of(api))
+    else:
+        public_kind, public_url = _PUBLIC.get(remote.host or "", (None, None))
+        url = public_url or remote.server
+        for each in fitting:
+            if url is None or split(url).hostname == split(each.url).hostname:
+                return each
+        if url and (kind := kind or public_kind):
+            # Gitea's repositories have two parts, so the rest is the folder that it is served in.
+            folder = remote.path.split("/")[:-2] if kind is Kind.GITEA and remote.url else []
+            url = "/".join([url, *folder])
+            return Server(kind, _api_of(kind, url), url)
+    raise PinguardError(
+        f"cannot tell which forge the remote {remote.name} is on",
+        hint="say so: --forge github|gitlab|gitea" + ("" if remote.host else " --api-url URL"),
+    )
+
+
+def declared_servers(env: Environment) -> Iterator[Server]:
+    """Gitea's and Forgejo's runners also set GitHub's variables, for their own server."""
+    if found := _named(env, Kind.GITHUB, "GITHUB_API_URL", "GITHUB_SERVER_URL"):
+        on_gitea = env.get("GITEA_ACTIONS") or _kind_of(found.api) is Kind.GITEA
+        if on_gitea:
+            found = replace(found, kind=Kind.GITEA, api=_api_of(Kind.GITEA, found.url))
+        ref = env.get("GITHUB_REF", "")
+        branch = ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
+        yield replace(
+            found,
+            token_variables=(*(tokens.GITEA if on_gitea else ()), *tokens.GITHUB),
+            repository=env.get("GITHUB_REPOSITORY"),
+            branch=env.get("GITHUB_BASE_REF") or branch,
+        )
+    if found := _named(env, Kind.GITLAB, "CI_API_V4_URL", "CI_SERVER_URL"):
+        branch = env.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME") or env.get("CI_COMMIT_BRANCH")
+        yield replace(found, repository=env.get("CI_PROJECT_PATH"), branch=branch)
+    for prefix in ("GITEA", "FORGEJO"):
+        if found := _named(env, Kind.GITEA, f"{prefix}_API_URL", f"{prefix}_SERVER_URL"):
+            yield replace(found, repository=env.get(f"{prefix}_REPOSITORY"))
+
+
+def _named(env: Environment, kind: Kind, api_variable: str, url_variable: str) -> Server | None:
+    api, url = (env.get(name) and _clean(env[name]) for name in (api_variable, url_variable))
+    if api:
+        return Server(kind, api, url or _url_of(api), TOKEN_VARIABLES[kind])
+    return Server(kind, _api_of(kind, url), url, TOKEN_VARIABLES[kind]) if url else None
+
+
+def _clean(url: str) -> str:
+    parts = split(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+
+
+def has_api_host(url: str) -> bool:
+    """GitHub's own clouds serve their API from `api.HOST`."""
+    host = (split(url).hostname or "").removeprefix("api.")
+    return host == "github.com" or host.endswith(".ghe.com")
+
+
+def _kind_of(api: str) -> Kind | None:
+    kinds = (kind for kind, path in _API_PATHS.items() if api.endswith(path))
+    return Kind.GITHUB if has_api_host(api) else next(kinds, None)
+
+
+def _api_of(kind: Kind, url: str) -> str:
+    return url.replace("://", "://api.") if has_api_host(url) else url + _API_PATHS[kind]
+
+
+def _url_of(api: str) -> str:
+    return api.replace("://api.", "://") if has_api_host(api) else re.sub(r"/api/v\d$", "", api)
