@@ -95,7 +95,7 @@ def pr(
 
 
 def _arguments(inputs: Sequence[str], options: Options, output: str | None) -> Iterator[str]:
-    from pinguard.project.config_text import is_secret
+    from pinguard.project.config.writing import is_secret
 
     yield from inputs
     for field, flag in FLAGS.items():

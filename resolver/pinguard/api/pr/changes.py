@@ -19,7 +19,7 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.finding import Verdict
 from pinguard.model.report import TargetReport
 from pinguard.project.text import shown
-from pinguard.project.wiring_uv import pinned_project
+from pinguard.project.wiring.uv import pinned_project
 from pinguard.report import pull_request
 
 _DOUBTS = (Verdict.FAIL, Verdict.UNCHECKED)

@@ -19,8 +19,9 @@ from pinguard.api.jobs import Job
 from pinguard.api.pr.headers import Compiled, UnusableHeaderError, read_header
 from pinguard.model.build import Build, Demand, Step
 from pinguard.model.report import Move, TargetReport
-from pinguard.project.folder import PROJECT_FILES, Project
 from pinguard.project.inputs import read_inputs
+from pinguard.project.names import PROJECT_FILES
+from pinguard.project.pyproject.project import Project
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import shown
 from pinguard.project.view import View
