@@ -1,8 +1,11 @@
 """`pinguard pr` with real git, against the stand-ins."""
 
+import shlex
+
 import pytest
 
 from tests.kit.forges import BRANCH, PINS, TITLE, TOKEN, files_under, git, said_json
+from tests.kit.manual import examples
 from tests.kit.project import DOCKERFILE, engine_project
 from tests.kit.world import CUDA_12, CUDA_13, module
 
@@ -40,6 +43,14 @@ def test_a_pull_request_is_opened_left_alone_updated_and_closed(clone, forge):
 
     clone.rebuild_on(CUDA_12)
     assert "opened" in clone.pr()
+
+
+def test_the_commands_of_the_manual_show_and_then_open_a_pull_request(clone, github):
+    (commands,) = examples("pull-requests.md", "sh")
+    dry, real = (shlex.split(line, comments=True)[2:] for line in commands.splitlines())
+    assert "+engine!=1.1" in clone.pr(*dry)
+    assert github.requests == []
+    assert "opened" in clone.pr(*real)
 
 
 def test_a_closed_one_is_not_reopened_until_the_pins_differ(clone, forge):

@@ -1,5 +1,6 @@
 """action.yml, the workflows, the examples of docs/ci.md, and constraints/."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -86,6 +87,17 @@ def test_the_action_opens_a_pull_request(clone, github):
 
 def test_the_action_runs_no_other_command(clone):
     assert "`command` is check or pr" in run_action(clone, "cache", "clear").stderr
+
+
+def test_the_scan_writes_its_summary_and_its_sarif_although_something_fails(clone):
+    steps = yaml.safe_load(GITHUB_EXAMPLES[2])["jobs"]["scan"]["steps"]
+    lines = [step["run"] for step in steps if step.get("run", "").startswith("pinguard ")]
+    command = f'pinguard() {{ {shlex.quote(sys.executable)} -m pinguard "$@"; }}'
+    clone.set(PIP_NO_INDEX="1", PIP_FIND_LINKS=str(clone.wheels), GITHUB_STEP_SUMMARY="summary")
+    subprocess.run(["bash", "-ec", "\n".join([command, *lines])], check=True)
+    assert "### Fails" in (clone.path / "summary").read_text(encoding="utf-8")
+    sarif = json.loads((clone.path / steps[-1]["with"]["sarif_file"]).read_text())
+    assert [result["level"] for result in sarif["runs"][0]["results"]] == ["error"]
 
 
 def test_the_gitlab_jobs_run_as_written(clone, forge):

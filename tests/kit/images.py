@@ -99,10 +99,10 @@ class Image:
         Path(path).write_bytes(tar_of(self.oci_files()))
         return Path(path)
 
-    def answer(self, asked):
-        """As a registry would that has it under the tag `1`."""
+    def answer(self, asked, tag="1"):
+        """As a registry would that has it under that tag."""
         wanted = asked.path.rpartition("/")[2]
-        digest = self.top["digest"] if wanted == "1" else wanted
+        digest = self.top["digest"] if wanted == tag else wanted
         if digest in self.blobs:
             return Said(body=self.blobs[digest], headers={"Docker-Content-Digest": digest})
         return Said(200 if asked.path == "/v2/" else 404)
