@@ -51,7 +51,7 @@ def asking(*demands: Demand) -> Reading:
     return Reading(Step(demands=demands))
 
 
-def unknown(reason: str, source: Source | None, package: str | None = None) -> Reading:
+def unchecked(reason: str, source: Source | None, package: str | None = None) -> Reading:
     name = canonicalize_name(package) if package else None
     return Reading(gaps=(Gap(one_line(reason), source, name),))
 

@@ -7,16 +7,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from pinguard.model.build import Indexes, Installer, Step
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
 from pinguard.project import readers
 from pinguard.project.names import is_pylock
-from pinguard.project.reading import Reading, merge, unknown
+from pinguard.project.options import package_names
+from pinguard.project.reading import Reading, merge, unchecked
 from pinguard.project.requirement_lines import VARIABLE, Line, logical_lines, split_options
-from pinguard.project.specs import is_url, local_path
+from pinguard.project.specs import is_url, leading_name, local_path
 from pinguard.project.specs import parse_requirement as parse_requirement
 from pinguard.project.text import read_text, shown, source_of
 from pinguard.project.view import Lines, Locate, View, folder_of, join, seen_path
@@ -92,9 +91,8 @@ class _Reader:
         # Without its token an index may still answer, from a keyring or to anyone.
         whole = _VARIABLE_CREDENTIALS.sub("", line.text)
         if unset := VARIABLE.search(whole):
-            name = re.match(r"[A-Za-z0-9][\w.-]*(?=\s*[\[<>=!~@;])", whole)
-            package = name[0] if name and not file.constraints else None
-            yield unknown(f"the variable {unset[1]} is not set: {whole}", source, package)
+            package = None if file.constraints else leading_name(whole)
+            yield unchecked(f"the variable {unset[1]} is not set: {whole}", source, package)
             return
         text, options = split_options(whole, source)
         if text or options.editable:
@@ -121,7 +119,7 @@ class _Reader:
     ) -> Iterator[Reading]:
         name = local_path(name)
         if is_url(name):
-            yield unknown(f"a file that is fetched at install time: {name}", source)
+            yield unchecked(f"a file that is fetched at install time: {name}", source)
             return
         seen = join(folder_of(parent.seen), name)
         content = self.view.content(seen)
@@ -149,9 +147,9 @@ class _Reader:
         )
         step = Step(
             indexes=indexes,
-            pre=options.pre or ":all:" in _names(options.all_releases),
-            no_binary=_names(options.no_binary),
-            only_binary=_names(options.only_binary),
+            pre=options.pre or ":all:" in package_names(options.all_releases or ()),
+            no_binary=package_names(options.no_binary or ()),
+            only_binary=package_names(options.only_binary or ()),
             prefer_binary=options.prefer_binary,
         )
         links = (self._find_links(place, file, source) for place in options.find_links or ())
@@ -162,7 +160,7 @@ class _Reader:
         if not is_url(place):
             path = self.view.find(join(folder_of(file.seen), place)) or self.view.find(place)
             if path is None:
-                return unknown(f"wheels may come from {place}, which is not here", source)
+                return unchecked(f"wheels may come from {place}, which is not here", source)
             place = os.path.abspath(path)
         return Reading(Step(indexes=Indexes(find_links=(place,))))
 
@@ -186,13 +184,3 @@ def _digests(options: optparse.Values, source: Source) -> frozenset[str]:
     if any(algorithm != "sha256" for algorithm, _, _ in hashes):
         return frozenset()  # Indexes declare only sha256, so any file may be the one meant.
     return frozenset(digest for _, _, digest in hashes)
-
-
-def _names(values: list[str] | None) -> frozenset[str]:
-    names: set[str] = set()
-    for name in ",".join(values or ()).split(","):
-        if name == ":none:":
-            names.clear()
-        elif name:
-            names.add(canonicalize_name(name.strip()))
-    return frozenset(names)

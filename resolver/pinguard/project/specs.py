@@ -10,7 +10,12 @@ from urllib.parse import unquote
 
 from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
+from packaging.utils import (
+    NormalizedName,
+    canonicalize_name,
+    parse_sdist_filename,
+    parse_wheel_filename,
+)
 
 from pinguard.model.build import Demand, Installer
 from pinguard.model.errors import PinguardError
@@ -18,7 +23,7 @@ from pinguard.model.source import Source
 from pinguard.model.text import one_line
 from pinguard.project import readers
 from pinguard.project.conditions import condition
-from pinguard.project.reading import Reading, asking, unknown
+from pinguard.project.reading import Reading, asking, unchecked
 from pinguard.project.view import HERE, View
 
 ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar", ".tar.bz2", ".tbz", ".tar.xz", ".txz")
@@ -26,6 +31,7 @@ ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar", ".tar.bz2", ".tbz", ".tar
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|file:|(?:git|hg|svn|bzr)\+", re.IGNORECASE)
 _DOWNLOAD = re.compile(r"https?://", re.IGNORECASE)
 _NAMED = re.compile(r"([A-Za-z0-9][\w.-]*\s*(?:\[[^\]]*\])?)\s*@\s*(.+)")
+_LEADING_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(?=\s*(?:[\[(<>=!~@;]|$))")
 _EXTRAS = re.compile(r"(.+?)\s*\[([^\]]*)\]")
 _EGG = re.compile(r"[#&]egg=([A-Za-z0-9][\w.-]*)(?:\[([^\]]*)\])?")
 
@@ -58,6 +64,12 @@ def is_url(text: str) -> bool:
 def looks_like_path(text: str) -> bool:
     bare = re.split(r"[\[;@]", text)[0].strip()
     return bare.startswith(".") or "/" in bare or os.sep in bare or bare.lower().endswith(ARCHIVES)
+
+
+def leading_name(text: str) -> NormalizedName | None:
+    """The package with which a requirement starts, even if the rest of it is not valid."""
+    found = _LEADING_NAME.match(text)
+    return canonicalize_name(found[0]) if found and not looks_like_path(found[0]) else None
 
 
 def local_path(location: str) -> str:
@@ -151,9 +163,9 @@ def read_link(link: Link, source: Source | None, view: View) -> Reading:
             return view.missing(url, source, name or link.name)
         url = Path(os.path.abspath(path)).as_uri()
     elif not _DOWNLOAD.match(url):
-        return unknown(f"built from version control: {url}", source, link.name)
+        return unchecked(f"built from version control: {url}", source, link.name)
     if name is None:
-        return unknown(f"built from a source archive: {link.location}", source, link.name)
+        return unchecked(f"built from a source archive: {link.location}", source, link.name)
     requirement = with_extras(plain_requirement(name, source), link.extras)
     requirement.url, requirement.marker = url, link.marker
     digests = re.findall(r"[#&]sha256=(\w+)", url.lower())

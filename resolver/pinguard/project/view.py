@@ -9,7 +9,7 @@ from pathlib import Path
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import suggest
-from pinguard.project.reading import Reading, unknown
+from pinguard.project.reading import Reading, unchecked
 
 Lines = Sequence[tuple[str, Source]]
 """A file that a build writes itself: each line, and the place from which it comes."""
@@ -37,7 +37,7 @@ class View:
     def missing(self, seen: str, source: Source | None, package: str | None = None) -> Reading:
         """An image may have files that the repository lacks; here, a missing file is a mistake."""
         if self.locate:
-            return unknown(f"{seen} is not a file of the repository", source, package)
+            return unchecked(f"{seen} is not a file of the repository", source, package)
         raise no_such_path(self.cwd / seen, seen, source)
 
 

@@ -15,7 +15,7 @@ from pinguard.project.dockerfile.libraries import configured_folders, library_ga
 from pinguard.project.dockerfile.pythons import choice_of, environment_of, which
 from pinguard.project.dockerfile.running import start_gaps
 from pinguard.project.dockerfile.stages import Stages
-from pinguard.project.dockerfile.text import shown as spelled
+from pinguard.project.dockerfile.text import spelled
 from pinguard.project.reading import unique
 from pinguard.project.text import read_text, shown
 
@@ -51,6 +51,7 @@ def _possible_contexts(dockerfile: Path) -> Iterator[Path]:
 
 
 def _environments(image: Image) -> dict[str, list[Install]]:
+    """For each environment that is worth judging, the installs that it can import."""
     names = list(unique(install.environment for install in image.installs))
     joins = {name: {name} for name in names}
     # Which version the base's own python3 has is not known here. Where a Dockerfile calls it both
@@ -61,7 +62,8 @@ def _environments(image: Image) -> dict[str, list[Install]]:
     for name in names:
         seen = image.environments[name].sees if name in image.environments else None
         for owner in [owner for owner in joins if seen in joins[owner] and name in joins]:
-            joins[name] |= joins.pop(owner) if owner != name else set()
+            if owner != name:
+                joins[name] |= joins.pop(owner)
     found = {
         name: [install for install in image.installs if install.environment in members]
         for name, members in joins.items()

@@ -8,7 +8,7 @@ from pinguard.model.build import Gap, OsPackage, PythonChoice, Step
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
 from pinguard.project.dockerfile.knowledge import known
-from pinguard.project.dockerfile.text import Text, shown
+from pinguard.project.dockerfile.text import Text, spelled
 from pinguard.project.dockerfile.tree import Tree
 
 SYSTEM = "python3"
@@ -93,7 +93,7 @@ def base_variables(reference: str) -> dict[str, str]:
 
 
 def gap(reason: str, source: Source | None, *, system: bool = False, gpu: bool = False) -> Gap:
-    reason = one_line(shown(reason))
+    reason = one_line(spelled(reason))
     if len(reason) > _MAX_REASON:
         reason = f"{reason[:_MAX_REASON]}..."
     return Gap(reason, source, system_libraries=system or gpu, gpu_libraries=gpu)

@@ -68,6 +68,7 @@ def library_gaps(image: Image) -> Iterator[Gap]:
 
 
 def _in_reach(image: Image, drop: Drop, folders: list[str]) -> Gap | None:
+    """Its gap, if it may have put a library into one of the loader's `folders`."""
     if image.tree.files.get(drop.path) == Removed():
         return None
     if is_one_of("libraries.toolkits", drop.path) and not drop.loose:

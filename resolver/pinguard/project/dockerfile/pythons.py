@@ -9,7 +9,7 @@ from pinguard.model.source import Source
 from pinguard.project.dockerfile.image import SYSTEM, Environment, Image
 from pinguard.project.dockerfile.knowledge import known, mentions
 from pinguard.project.dockerfile.text import is_known, unknown
-from pinguard.project.dockerfile.tree import Link, Opaque, Removed, absolute
+from pinguard.project.dockerfile.tree import Opaque, Removed, Symlink, absolute
 
 PYTHON = re.compile(r"python(?:3(?:\.?\d+t?)?|\0.*)?")
 PIP = re.compile(r"pip-?(?:3(?:\.?\d+)?|\0.*)?")
@@ -98,14 +98,14 @@ def add_interpreter(image: Image, version: str, provider: str, source: Source | 
 
 def make_default(image: Image, environment: str) -> None:
     for path in _LOCAL_NAMES:
-        image.tree.put(path, Link(_interpreter_of(environment)))
+        image.tree.put(path, Symlink(_interpreter_of(environment)))
 
 
 def note_new_pip(image: Image, environment: str) -> None:
     """Installing pip writes a `pip` command that belongs to the interpreter which ran it."""
     if environment != SYSTEM and not environment.startswith("/"):
         for path in _LOCAL_NAMES[:2]:
-            image.tree.put(path, Link(_interpreter_of(environment)))
+            image.tree.put(path, Symlink(_interpreter_of(environment)))
 
 
 def create_environment(

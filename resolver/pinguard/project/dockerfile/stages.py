@@ -19,7 +19,7 @@ from pinguard.project.dockerfile.pythons import note_base_python
 from pinguard.project.dockerfile.running import mounted, run
 from pinguard.project.dockerfile.shell.expansion import Scope
 from pinguard.project.dockerfile.shell.words import Scanner
-from pinguard.project.dockerfile.text import Text, shown
+from pinguard.project.dockerfile.text import Text, spelled
 from pinguard.project.dockerfile.tree import Folder, Tree, Written, absolute
 
 MAX_STAGE_CHAIN = 64
@@ -46,11 +46,12 @@ class Stages:
         self._built: dict[int, Image] = {}
         self._chain: list[int] = []
         for instruction in dockerfile.instructions:
-            self._file(instruction)
+            self._assign(instruction)
         if not self._stages:
             raise PinguardError("there is no FROM instruction", source=Source(path))
 
-    def _file(self, instruction: Instruction) -> None:
+    def _assign(self, instruction: Instruction) -> None:
+        """To its stage, or to the arguments that stand before the first."""
         if instruction.keyword == "FROM":
             named = re.search(r"(?i)\sas\s+(\S+)\s*$", instruction.arguments.value)
             name = named[1].lower() if named else str(len(self._stages))
@@ -150,7 +151,9 @@ class Stages:
                 image.workdir = absolute(image.workdir, folder)
                 image.tree.put(image.workdir, Folder())
             case "USER":
-                image.user = shown(self._value(instruction.arguments, scope)).strip().split(":")[0]
+                image.user = (
+                    spelled(self._value(instruction.arguments, scope)).strip().split(":")[0]
+                )
             case "SHELL":
                 image.shell = tuple(w.value for w in instruction.exec_form or ()) or image.shell
             case "COPY" | "ADD":
@@ -190,7 +193,7 @@ class Stages:
         for heredoc in instruction.heredocs:
             body = heredoc.body
             text = scope.text(Scanner(body).quoted()) if heredoc.expands else body
-            image.tree.put(absolute(destination, heredoc.name * into), Written(text))
+            image.tree.put(absolute(destination, heredoc.name if into else ""), Written(text))
         origin = self._value(
             Text.at(instruction.flag("from") or "", source), self._with_globals(image)
         )

@@ -24,7 +24,7 @@ def is_derived(value: str) -> bool:
     return "...\0" in value
 
 
-def shown(value: str) -> str:
+def spelled(value: str) -> str:
     """With `${NAME}` for each unknown part."""
     return _UNKNOWN.sub(r"${\1}", value).replace("\0", "")
 

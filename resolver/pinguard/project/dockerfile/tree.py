@@ -32,7 +32,7 @@ class Written:
 
 
 @dataclass(frozen=True)
-class Link:
+class Symlink:
     target: str
 
 
@@ -65,7 +65,7 @@ class Removed:
     pass
 
 
-File = Hosted | Written | Link | Download | Listed | Opaque | Folder | Removed
+File = Hosted | Written | Symlink | Download | Listed | Opaque | Folder | Removed
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -110,7 +110,7 @@ class Tree:
         trail = [path]
         for _ in range(MAX_LINKS):
             for above, rest in _upwards(trail[-1]):
-                if isinstance(link := self.files.get(above), Link):
+                if isinstance(link := self.files.get(above), Symlink):
                     trail.append(absolute(link.target, "/".join(rest)))
                     break
             else:
@@ -166,13 +166,14 @@ class Tree:
         return os.path.isdir(file.paths[0]) if isinstance(file, Hosted) else file == Folder()
 
     def exists(self, path: str) -> bool | None:
+        """None where that cannot be told."""
         file = self.get(path) if is_known(path) else Opaque()
         if isinstance(file, Opaque | Listed):
             return True if path in self.files else None
         if file is None:
-            copied = self._intended(path) and posixpath.dirname(path) != "/"
-            copied = copied and not self.origin(path)
-            return False if copied and not re.match("/(usr|etc|opt|lib|bin)/", path) else None
+            # Only a folder that the repository alone has filled is known to lack a file.
+            shared = posixpath.dirname(path) == "/" or re.match("/(usr|etc|opt|lib|bin)/", path)
+            return False if self._intended(path) and not shared and not self.origin(path) else None
         return file != Removed()
 
     def read(self, path: str) -> Text | None:

@@ -1,18 +1,17 @@
 """What the formats share: a locked package as a demand, and the walk through their graphs."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from packaging.markers import InvalidMarker
 from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Demand, Indexes, Step
 from pinguard.model.source import Source
-from pinguard.project.conditions import NEVER, Condition, condition
+from pinguard.project.conditions import NEVER, Condition
 from pinguard.project.document import Node
 from pinguard.project.pyproject.project import Project
-from pinguard.project.reading import Reading, Selection, asking, unknown
+from pinguard.project.reading import Reading, Selection, asking, unchecked
 from pinguard.project.specs import Link, is_url, local_path, plain_requirement, read_link
 from pinguard.project.view import View, join
 
@@ -44,7 +43,7 @@ class Lock:
         if link.is_folder:
             project = Project.find(link.location, self.view)
             compiles = project is not None and project.declared.compiles
-            gaps = unknown(f"built from source: {place}", source, name).gaps if compiles else ()
+            gaps = unchecked(f"built from source: {place}", source, name).gaps if compiles else ()
             return Reading(Step(projects=(canonicalize_name(name),)), gaps)
         reading = read_link(link, source, self.view)
         demands = (replace(d, locked=True, hashes=hashes) for d in reading.step.demands)
@@ -66,13 +65,6 @@ def digests(hashes: Iterable[str]) -> frozenset[str]:
     parts = [text.lower().partition(":") for text in hashes]
     known = all(algorithm == "sha256" and digest for algorithm, _, digest in parts)
     return frozenset(digest for _, _, digest in parts if known)
-
-
-def marked(marker: Node, extras: Collection[str] = (), groups: Collection[str] = ()) -> Condition:
-    try:
-        return condition(marker.text(), extras, groups)
-    except InvalidMarker as error:
-        raise marker.error("is not a valid marker") from error
 
 
 def check_version(version: Node, newest: int) -> None:

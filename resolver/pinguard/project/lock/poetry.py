@@ -1,6 +1,5 @@
 """poetry.lock. From format 2.1 each package has its groups and markers; before, only a graph."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,12 +11,13 @@ from pinguard.model.build import Indexes, Installer
 from pinguard.model.errors import PinguardError
 from pinguard.project.conditions import ALWAYS, NEVER, Condition, condition
 from pinguard.project.document import Node
-from pinguard.project.lock.entries import Lock, check_version, digests, from_index, marked, reach
+from pinguard.project.lock.entries import Lock, check_version, digests, from_index, reach
 from pinguard.project.pyproject import poetry
-from pinguard.project.pyproject.declared import Need
+from pinguard.project.pyproject.declared import Need, condition_in
 from pinguard.project.pyproject.installing import chosen_groups
 from pinguard.project.pyproject.project import Project
 from pinguard.project.reading import Reading, choose
+from pinguard.project.specs import leading_name
 
 _Part = tuple[int, str]
 """A package, and one of its extras or the empty string."""
@@ -59,7 +59,9 @@ def _stated(package: Node, extras: Sequence[str], groups: list[str]) -> Conditio
     markers, when = package["markers"], NEVER
     for group in package["groups"].texts():
         if canonicalize_name(group) in groups:
-            when |= marked(markers[group] if isinstance(markers.value, dict) else markers, extras)
+            when |= condition_in(
+                markers[group] if isinstance(markers.value, dict) else markers, extras
+            )
     return when
 
 
@@ -91,7 +93,7 @@ class _Graph:
     def _edges(self, part: _Part) -> Iterator[tuple[_Part, Condition]]:
         package, extra = self.packages[part[0]], part[1]
         offered = {
-            canonicalize_name(re.split(r"[^\w.-]", text)[0])
+            leading_name(text)
             for name, listing in package["extras"].items()
             if canonicalize_name(name) == extra
             for text in listing.texts()

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pinguard.model.build import Indexes
 from pinguard.project.conditions import Condition
 from pinguard.project.document import Node
-from pinguard.project.lock.entries import Lock, check_version, digests, from_index, marked
+from pinguard.project.lock.entries import Lock, check_version, digests, from_index
+from pinguard.project.pyproject.declared import condition_in
 from pinguard.project.pyproject.uv import link_page
 from pinguard.project.reading import Reading, choose
 from pinguard.project.specs import is_url, local_path
@@ -19,7 +20,7 @@ def read_pylock(lock: Lock) -> Iterator[Reading]:
     asked = choose("group", lock.groups, root["dependency-groups"].texts() + default, lock.source)
     groups = lock.selection.groups(asked, default)
     for package in root["packages"]:
-        if when := marked(package["marker"], extras, groups):
+        if when := condition_in(package["marker"], extras, groups):
             yield _package(lock, package, when)
 
 

@@ -13,7 +13,8 @@ from pinguard.model.build import Indexes, Step
 from pinguard.model.errors import PinguardError
 from pinguard.project.conditions import ALWAYS, Condition
 from pinguard.project.document import Node, parse_toml, read_toml
-from pinguard.project.lock.entries import Lock, check_version, digests, from_index, marked, reach
+from pinguard.project.lock.entries import Lock, check_version, digests, from_index, reach
+from pinguard.project.pyproject.declared import condition_in
 from pinguard.project.pyproject.uv import default_groups, link_page, settings
 from pinguard.project.reading import ALL, Reading, choose
 from pinguard.project.specs import is_url
@@ -146,7 +147,7 @@ class _Graph:
 
     def _follow(self, edges: Iterable[Node]) -> Iterator[tuple[_Part, Condition]]:
         for edge in edges:
-            when = marked(edge["marker"], self.active)
+            when = condition_in(edge["marker"], self.active)
             forks = [
                 number
                 for number in self.by_name[edge["name"].required()]
@@ -166,7 +167,9 @@ class _Graph:
                     yield _Part(number, "extra", extra), narrowed
 
     def _fork(self, number: int) -> Condition:
-        markers = [marked(m, self.active) for m in self.packages[number]["resolution-markers"]]
+        markers = [
+            condition_in(m, self.active) for m in self.packages[number]["resolution-markers"]
+        ]
         return reduce(or_, markers) if markers else ALWAYS
 
     def reading(self, package: Node, when: Condition) -> Reading:

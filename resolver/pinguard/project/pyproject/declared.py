@@ -1,14 +1,16 @@
 """What a project says that it needs, whichever file says it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
+from packaging.markers import InvalidMarker
 from packaging.requirements import Requirement
 from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.model.build import Gap, Indexes
 from pinguard.model.source import Source
+from pinguard.project.conditions import Condition, condition
 from pinguard.project.document import Node
 from pinguard.project.specs import Link, is_url, parse_spec
 from pinguard.project.view import join
@@ -54,6 +56,15 @@ def need(text: str, source: Source) -> Need:
 
 def needs(listing: Iterable[Node]) -> Needs:
     return [need(node.required(), node.source) for node in listing]
+
+
+def condition_in(
+    marker: Node, extras: Collection[str] = (), groups: Collection[str] = ()
+) -> Condition:
+    try:
+        return condition(marker.text(), extras, groups)
+    except InvalidMarker as error:
+        raise marker.error("is not a valid marker") from error
 
 
 def dependency_groups(table: Node) -> dict[NormalizedName, Needs]:

@@ -14,7 +14,16 @@ from pinguard.project.conditions import ALWAYS, NEVER, Condition, condition
 from pinguard.project.pyproject import poetry, uv
 from pinguard.project.pyproject.declared import Need, Needs, anchored
 from pinguard.project.pyproject.project import Project
-from pinguard.project.reading import ALL, USUAL, Reading, Selection, asking, choose, merge, unknown
+from pinguard.project.reading import (
+    ALL,
+    USUAL,
+    Reading,
+    Selection,
+    asking,
+    choose,
+    merge,
+    unchecked,
+)
 from pinguard.project.specs import Link, read_link
 from pinguard.project.text import shown
 from pinguard.project.view import Locate, View, folder_of, join, seen_path
@@ -118,11 +127,11 @@ class _Walk:
             yield read_link(replace(link, marker=when.marker), source, self.view)
         elif project := Project.find(join(".", link.location), self.view):
             if project.declared.compiles:
-                yield unknown(f"built from source: {link.location}", source, project.name)
+                yield unchecked(f"built from source: {link.location}", source, project.name)
             yield from self.project(project, sorted(link.extras), when)
         elif source:  # Often a submodule that is not checked out.
             place = link.location if self.view.locate else shown(self.view.cwd / link.location)
-            yield unknown(f"the repository has no project at {place}", source, link.name)
+            yield unchecked(f"the repository has no project at {place}", source, link.name)
         elif self.view.find(link.location):
             raise PinguardError(f"{link.location} has no pyproject.toml or setup.py to install")
         else:

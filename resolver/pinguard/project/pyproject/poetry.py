@@ -11,7 +11,7 @@ from packaging.version import Version
 from pinguard.model.build import Indexes
 from pinguard.project.document import Node
 from pinguard.project.pyproject.declared import Declared, Need, Needs
-from pinguard.project.specs import Link, plain_requirement
+from pinguard.project.specs import Link, leading_name, plain_requirement
 
 _CLAUSE = re.compile(r"(\^|~=|~|===|==|!=|<=|>=|<|>|=)?\s*([^\s,<>=!~^]+)")
 
@@ -108,7 +108,7 @@ def declared(tool: Node) -> Declared:
         found.main = [*dependencies(table, tool)]
     offered = dependencies(table, tool, optional=None)
     for extra, listing in tool["extras"].items():
-        names = {canonicalize_name(re.split(r"[^\w.-]", text)[0]) for text in listing.texts()}
+        names = set(map(leading_name, listing.texts()))
         found.extras[canonicalize_name(extra)] = [n for n in offered if name_of(n) in names]
     return found
 

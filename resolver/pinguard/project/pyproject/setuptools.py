@@ -133,9 +133,9 @@ class _Script:
             return self._needs(node.left, what) + self._needs(node.right, what)
         if (text := _string(node)) is None:
             return [self._gap(what, node)]
+        last = node.end_lineno or node.lineno
         return [
             need(line.text, source_of(self.path, min(node.lineno + line.number - 1, last)))
-            for last in [node.end_lineno or node.lineno]
             for line in logical_lines(text, {})
         ]
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection
 from dataclasses import replace
-from datetime import datetime, time, timedelta, timezone
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -11,6 +10,7 @@ from packaging.utils import canonicalize_name
 from pinguard.model.build import Demand, Indexes, Step
 from pinguard.model.report import PIN_MARK
 from pinguard.project.document import Node
+from pinguard.project.options import cutoff, takes_first_index
 from pinguard.project.specs import is_url, local_path, plain_requirement
 from pinguard.project.view import View, join
 
@@ -70,8 +70,8 @@ def _indexes(tool: Node, folder: str, view: View) -> Indexes:
         extra_index_urls=tuple(index_url(url, folder, view) for url in extra),
         find_links=tuple(link_page(p, folder, view) for p in (*flat, *tool["find-links"].texts())),
         no_index=tool["no-index"].flag(),
-        first_match=tool["index-strategy"].text() != "unsafe-best-match",
-        exclude_newer=_moment(tool["exclude-newer"]),
+        first_match=takes_first_index(tool["index-strategy"].text()),
+        exclude_newer=cutoff(str(tool["exclude-newer"].value)),
     )
 
 
@@ -83,14 +83,3 @@ def link_page(place: str, folder: str, view: View) -> str:
 def index_url(place: str, folder: str, view: View) -> str:
     place = link_page(place, folder, view)
     return place if is_url(place) else (view.cwd / place).as_uri()
-
-
-def _moment(node: Node) -> datetime | None:
-    text = str(node.value).replace("Z", "+00:00")
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return None  # Absent, or a span such as "1 week", which moves with the day of the build.
-    if len(text) == len("2000-01-01"):
-        moment = datetime.combine(moment.date(), time()) + timedelta(days=1)
-    return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)

@@ -6,14 +6,13 @@ from fnmatch import fnmatch
 from functools import cached_property
 from itertools import takewhile
 
-from packaging.markers import InvalidMarker
 from packaging.requirements import Requirement
 from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.model.build import Gap, Indexes
-from pinguard.project.conditions import Condition, condition
+from pinguard.project.conditions import condition
 from pinguard.project.document import Node, read_toml
-from pinguard.project.pyproject.declared import Need, Needs
+from pinguard.project.pyproject.declared import Need, Needs, condition_in
 from pinguard.project.pyproject.uv import index_url, link_page
 from pinguard.project.specs import Link
 from pinguard.project.view import View, join
@@ -31,7 +30,9 @@ class Workspace:
     @cached_property
     def root(self) -> "Workspace":
         """The nearest workspace of which this is a member, or else itself."""
-        for levels in range(1, 0 if self.tool["workspace"] else MAX_WORKSPACE_DEPTH):
+        if self.tool["workspace"]:
+            return self
+        for levels in range(1, MAX_WORKSPACE_DEPTH):
             folder = join(self.folder, "../" * levels)
             if path := self.view.file(folder, "pyproject.toml"):
                 outer = Workspace(read_toml(path)["tool"]["uv"], folder, self.view)
@@ -68,7 +69,7 @@ class Workspace:
         found: Needs = []
         elsewhere = condition(wanted.marker)
         for entry in owner._entries(wanted.name, section):
-            when = _condition(entry["marker"])
+            when = condition_in(entry["marker"])
             if both := when & condition(wanted.marker):
                 found.append(owner._from(entry, need, both.restrict(wanted)))
             elsewhere &= ~when
@@ -114,10 +115,3 @@ class Workspace:
                         return Indexes(find_links=(link_page(*place),), no_index=True)
                     return Indexes(index_url(*place), first_match=True)
         raise wanted.error(f"names {wanted.text()!r}, which no [[tool.uv.index]] defines")
-
-
-def _condition(marker: Node) -> Condition:
-    try:
-        return condition(marker.text())
-    except InvalidMarker as error:
-        raise marker.error("is not a valid marker") from error

@@ -62,6 +62,7 @@ class _Stages:
         self.rows = text.split("\n")
 
     def wire(self, step: Step, run: Run) -> bool:
+        """False where the command is left to be changed by hand."""
         variable = _VARIABLES[step.installer]
         instruction = next(i for i in self.instructions if i.first_line <= run.line <= i.last_line)
         earlier = self._before(instruction)

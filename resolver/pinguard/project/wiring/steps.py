@@ -70,6 +70,7 @@ def _place(build: Build, step: Step) -> object:
 
 
 def _obstacle(wire: Wire, step: Step, shared: bool) -> str | None:
+    """Why no edit is safe. `shared` says that one would affect other targets too."""
     file = shown(wire.constraint_file)
     if step.installer is Installer.POETRY:
         return f"Poetry takes no constraints: copy the pins of {file} into pyproject.toml by hand"

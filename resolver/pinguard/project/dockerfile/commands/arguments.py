@@ -83,7 +83,7 @@ def _options(word: Text, rest: Iterator[Text], rules: Grammar) -> Iterator[tuple
     for end, letter in enumerate(word.value[1:], 2):
         name = rules.name(f"-{letter}")
         if name in rules.valued:
-            attached_value = word[end + (word.value[end : end + 1] == "=") :]
+            attached_value = word[end + 1 :] if word.value.startswith("=", end) else word[end:]
             yield name, attached_value or next(rest, Text())
             return
         yield name, Text()

@@ -11,7 +11,7 @@ from pinguard.project.dockerfile.commands.arguments import Arguments, parse
 from pinguard.project.dockerfile.image import Drop, Image, gap
 from pinguard.project.dockerfile.libraries import is_about_gpus
 from pinguard.project.dockerfile.pythons import which
-from pinguard.project.dockerfile.text import Text, is_known
+from pinguard.project.dockerfile.text import Text, is_known, unknown
 from pinguard.project.dockerfile.tree import (
     Download,
     File,
@@ -77,6 +77,13 @@ class Call:
 
     def run(self, words: Sequence[Text]) -> Result:
         return self.shell.dispatch(self.running(words)) if words else QUIET
+
+    def activation(self, prefix: str, variable: str) -> dict[str, str]:
+        """The variables that make the environment at `prefix` the current one."""
+        return {"PATH": f"{prefix}/bin:{self.env.get('PATH', unknown('PATH'))}", variable: prefix}
+
+    def within(self, prefix: str, variable: str = "VIRTUAL_ENV") -> "Call":
+        return replace(self, env=self.env | self.activation(prefix, variable))
 
     def path(self, name: str) -> str:
         if name == "~" or name.startswith("~/"):

@@ -52,12 +52,8 @@ def prefix_of(call: Call, name: str) -> str:
     return next(made, f"{_root(call)}/envs/{name}")
 
 
-def activated(env: dict[str, str], prefix: str, variable: str) -> dict[str, str]:
-    return {"PATH": f"{prefix}/bin:{env.get('PATH', unknown('PATH'))}", variable: prefix}
-
-
 def activate(call: Call, prefix: str, variable: str = "CONDA_PREFIX") -> Result:
-    changes = activated(call.env, prefix, variable)
+    changes = call.activation(prefix, variable)
     call.shell.variables |= changes
     call.shell.exported.update(changes)
     return QUIET
@@ -76,10 +72,9 @@ def _conda(call: Call) -> Result:
     if head.names[:1] == ["run"]:
         inner = parse(head.operands[1:], "conda", leading=True)
         prefix = prefix_of(call, inner.last("name", "prefix") or head.last("name") or "")
-        changes = activated(call.env, prefix, "CONDA_PREFIX")
-        return replace(call, env=call.env | changes).run(inner.operands)
+        return call.within(prefix, "CONDA_PREFIX").run(inner.operands)
     arguments = call.parse("conda")
-    words = arguments.operands[arguments.names[:1] == ["env"] :]
+    words = arguments.operands[1 if arguments.names[:1] == ["env"] else 0 :]
     verb = words[0].value if words else ""
     if verb == "activate":
         return activate(call, prefix_of(call, words[1].value if words[1:] else ""))

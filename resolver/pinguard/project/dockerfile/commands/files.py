@@ -19,8 +19,8 @@ from pinguard.project.dockerfile.tree import (
     Download,
     Folder,
     Hosted,
-    Link,
     Opaque,
+    Symlink,
     absolute,
     has_wildcard,
     is_within,
@@ -112,7 +112,7 @@ def _ln(call: Call) -> Result:
         if has_wildcard(name):
             link = destination
         elif link not in call.tree.trail(target):
-            call.tree.put(link, Link(target))
+            call.tree.put(link, Symlink(target))
         # The driver is never looked for, and a toolkit under a second name is the same toolkit.
         is_folder = not is_library(link) and not has_wildcard(name)
         if not mentions("libraries.driver", target) and not (
@@ -128,11 +128,11 @@ def _alternatives(call: Call) -> Result:
             rank, key = priority.zfill(12), f"alternatives.{name}"
             if rank >= call.image.settings.get(key, ""):
                 call.image.settings[key] = rank
-                call.tree.put(f"/etc/alternatives/{name}", Link(call.path(target)))
-            call.tree.put(call.path(link), Link(f"/etc/alternatives/{name}"))
+                call.tree.put(f"/etc/alternatives/{name}", Symlink(call.path(target)))
+            call.tree.put(call.path(link), Symlink(f"/etc/alternatives/{name}"))
         case ["--set", name, target]:
-            call.tree.put(f"/etc/alternatives/{name}", Link(call.path(target)))
-            call.tree.put(f"/usr/bin/{name}", Link(f"/etc/alternatives/{name}"))
+            call.tree.put(f"/etc/alternatives/{name}", Symlink(call.path(target)))
+            call.tree.put(f"/usr/bin/{name}", Symlink(f"/etc/alternatives/{name}"))
     return QUIET
 
 

@@ -178,7 +178,9 @@ def _sed_command(command: re.Match[str], subject: str, extended: bool) -> _Edit 
     def edit(line: str) -> str | None:
         if bool(address.search(line)) == bool(command["negated"]):
             return line
-        return None if command["delete"] else old.sub(replacement, line, count="g" not in flags)
+        if command["delete"]:
+            return None
+        return old.sub(replacement, line, count=0 if "g" in flags else 1)
 
     return edit
 

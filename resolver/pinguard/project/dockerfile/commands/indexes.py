@@ -1,13 +1,12 @@
 """Where an install command looks for packages."""
 
 import re
-from contextlib import suppress
-from datetime import datetime, timedelta, timezone
 
 from pinguard.model.build import Indexes, Installer
 from pinguard.project.dockerfile.commands.arguments import Arguments
 from pinguard.project.dockerfile.knowledge import known
 from pinguard.project.dockerfile.text import is_known
+from pinguard.project.options import cutoff, takes_first_index
 
 
 def without_unknown_login(url: str) -> str:
@@ -26,14 +25,14 @@ def read_indexes(arguments: Arguments, installer: Installer) -> Indexes:
     extra = _urls(arguments, "index", "extra-index-url")
     if backend := arguments.last("torch-backend"):
         extra.insert(0, known("uv.torch_index").format(backend))
-    strategy = arguments.last("index-strategy") or "first-index"
+    strategy = arguments.last("index-strategy")
     return Indexes(
         index_url=next(reversed(_urls(arguments, "index-url")), None),
         extra_index_urls=tuple(dict.fromkeys(extra)),
         no_index=arguments.has("no-index"),
         trusted_hosts=tuple(filter(is_known, arguments.values("trusted-host"))),
-        first_match=installer is not Installer.PIP and strategy == "first-index",
-        exclude_newer=_moment(arguments.last("exclude-newer", "uploaded-prior-to")),
+        first_match=installer is not Installer.PIP and takes_first_index(strategy),
+        exclude_newer=cutoff(arguments.last("exclude-newer", "uploaded-prior-to") or ""),
     )
 
 
@@ -46,13 +45,4 @@ def index_obstacle(arguments: Arguments) -> str | None:
     for url in filter(None, (indexes.index_url, *indexes.extra_index_urls, *pages)):
         if not is_known(url) or not re.match("(?i)https?://", url):
             return f"only the build can reach its index, {url}"
-    return None
-
-
-def _moment(text: str | None) -> datetime | None:
-    with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat((text or "").replace("Z", "+00:00"))
-        # A bare date includes that day.
-        moment += timedelta(days=len(text or "") == len("2025-01-31"))
-        return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
     return None

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from packaging.utils import canonicalize_name
-
 from pinguard.model.build import Installer, Step
 from pinguard.project.dockerfile.commands.arguments import Arguments
 from pinguard.project.dockerfile.commands.call import UNDECIDED, Call, Result
@@ -22,6 +20,7 @@ from pinguard.project.dockerfile.text import Text, is_known
 from pinguard.project.dockerfile.tree import Listed, Written
 from pinguard.project.reading import Reading, merge
 from pinguard.project.requirements import read_requirements
+from pinguard.project.specs import leading_name
 
 _UNDECIDED = "installed or removed under a condition that cannot be decided"
 
@@ -44,7 +43,7 @@ def record(
             note_new_pip(call.image, environment)
 
 
-def folder_of(call: Call, arguments: Arguments, environment: str) -> str | None:
+def install_folder(call: Call, arguments: Arguments, environment: str) -> str | None:
     if folder := arguments.last("target", "prefix", "root"):
         return call.path(folder)
     # pip falls back on the user's own folder where it may not write to the system's.
@@ -62,7 +61,7 @@ def pip(call: Call, environment: str) -> Result:
     if arguments.has("dry-run", "help"):
         return Result()
     if command == "install":
-        record(call, environment, request.readings(), folder_of(call, arguments, environment))
+        record(call, environment, request.readings(), install_folder(call, arguments, environment))
     elif command in ("wheel", "download"):
         keep_wheels(call, arguments.last("wheel-dir", "dest") or ".", request.readings())
     elif command == "uninstall":
@@ -96,7 +95,7 @@ def uninstall(call: Call, arguments: Arguments, environment: str, installer: Ins
         if content := locate(call, name):
             listed = read_requirements(content, env={}, locate=lambda _: None, seen_as=name)
             names += [demand.requirement.name for demand in listed.step.demands]
-    removes = tuple(canonicalize_name(name.partition("=")[0]) for name in names)
+    removes = tuple(filter(None, map(leading_name, names)))
     step = Step(removes=removes, installer=installer, source=call.source, run=call.place)
     record(call, environment, [merge(Reading(step), *parts)])
 

@@ -11,7 +11,6 @@ from pinguard.project.dockerfile.commands.call import Call, Handler, Result
 from pinguard.project.dockerfile.commands.pip import record
 from pinguard.project.dockerfile.commands.python import current
 from pinguard.project.dockerfile.pythons import choice_of, create_environment
-from pinguard.project.dockerfile.text import unknown
 from pinguard.project.dockerfile.tree import absolute
 from pinguard.project.document import Node, read_toml
 from pinguard.project.reading import ALL, Reading, Selection
@@ -20,8 +19,7 @@ from pinguard.project.reading import ALL, Reading, Selection
 def _poetry(call: Call) -> Result:
     head = call.parse(leading=True)
     if head.names[:1] == ["run"]:
-        path = f"{_environment(call)}/bin:{call.env.get('PATH', unknown('PATH'))}"
-        return replace(call, env=call.env | {"PATH": path}).run(head.operands[1:])
+        return call.within(_environment(call)).run(head.operands[1:])
     arguments = call.parse()
     call = replace(call, cwd=call.path(arguments.last("directory") or "."))
     match arguments.names:
@@ -78,7 +76,7 @@ def _read(call: Call, arguments: Arguments, *, default_groups: bool) -> Reading:
     selection = Selection(
         main=("main" in only or not only) and "main" not in listed("without"),
         default_groups=default_groups and not only,
-        without=(*listed("without"), *["dev"] * arguments.has("no-dev")),
+        without=(*listed("without"), *(["dev"] if arguments.has("no-dev") else [])),
     )
     extras = (ALL,) if arguments.has("all-extras") else listed("extras")
     named = tuple(group for group in (*listed("with"), *only) if group != "main")

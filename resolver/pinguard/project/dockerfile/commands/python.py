@@ -17,6 +17,7 @@ from pinguard.project.dockerfile.pythons import (
 )
 from pinguard.project.dockerfile.text import Text
 from pinguard.project.dockerfile.tree import Written
+from pinguard.project.specs import leading_name
 
 
 def current(call: Call, name: str = "python3") -> str:
@@ -119,7 +120,7 @@ def _pip(call: Call) -> Result:
 def install_tool(call: Call, names: list[str]) -> Result:
     """pipx and `uv tool`, whose environments are not followed."""
     for name in names[1:2] if names[:1] == ["install"] else ():
-        if not is_one_of("python.tools", re.split(r"[\[=<>~@]", name)[0]):
+        if not is_one_of("python.tools", leading_name(name) or ""):
             call.gap(f"{name} is installed as a tool, in an environment of its own")
     return Result()
 

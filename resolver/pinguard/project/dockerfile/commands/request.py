@@ -22,15 +22,20 @@ from pinguard.project.dockerfile.commands.indexes import (
 )
 from pinguard.project.dockerfile.commands.prebuilt import Prebuilt
 from pinguard.project.dockerfile.image import gap
-from pinguard.project.dockerfile.text import Text, is_known, shown, unknown
+from pinguard.project.dockerfile.text import Text, is_known, spelled, unknown
 from pinguard.project.dockerfile.tree import Download, Hosted, Listed, Written, absolute
 from pinguard.project.names import PROJECT_FILES
+from pinguard.project.options import package_names
 from pinguard.project.reading import ALL, Reading, Selection, merge
 from pinguard.project.requirements import read_requirements
-from pinguard.project.specs import is_url, local_path, looks_like_path, parse_requirement
+from pinguard.project.specs import (
+    is_url,
+    leading_name,
+    local_path,
+    looks_like_path,
+    parse_requirement,
+)
 from pinguard.project.view import Lines, View
-
-_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(?=\s*(?:[\[<>=!~@;]|$))")
 
 
 def locate(call: Call, name: str) -> Path | Lines | None:
@@ -49,10 +54,7 @@ def _as_variables(line: str) -> str:
 
 
 def unread(reason: str, source: Source | None, requirement: str = "") -> Reading:
-    name = _NAME.match(requirement)
-    is_name = name and not looks_like_path(name[0])
-    package = canonicalize_name(name[0]) if name and is_name else None
-    return Reading(gaps=(replace(gap(reason, source), package=package),))
+    return Reading(gaps=(replace(gap(reason, source), package=leading_name(requirement)),))
 
 
 @dataclass
@@ -87,6 +89,7 @@ class Request:
 
     def _step(self) -> Step:
         has, values = self.arguments.has, self.arguments.values
+        only_binary = [":all:"] if has("no-build") else values("only-binary")
         return Step(
             installer=self.installer,
             indexes=read_indexes(self.arguments, self.installer),
@@ -97,8 +100,8 @@ class Request:
             reinstall=has("force-reinstall", "ignore-installed"),
             sync=has("exact"),
             build_isolation=not has("no-build-isolation"),
-            no_binary=_names(values("no-binary")),
-            only_binary=_names((*values("only-binary"), ":all:" * has("no-build"))),
+            no_binary=package_names(filter(is_known, values("no-binary"))),
+            only_binary=package_names(filter(is_known, only_binary)),
             prefer_binary=has("prefer-binary"),
             run=self._run(),
         )
@@ -108,7 +111,7 @@ class Request:
         value = "" if self.arguments.has("isolated") else self.call.env.get(name)
         return replace(
             self.call.place,
-            constraint_variable=None if value is None else tuple(shown(value).split()),
+            constraint_variable=None if value is None else tuple(spelled(value).split()),
             constraint_flag=self.typed.has("constraint"),
         )
 
@@ -246,8 +249,3 @@ def as_gaps(reading: Reading, why: str) -> Reading:
     named += [(name, step.source) for name in step.removes]
     gaps = (replace(gap(why, source), package=name) for name, source in named)
     return Reading(gaps=(*gaps, *reading.gaps))
-
-
-def _names(values: tuple[str, ...]) -> frozenset[str]:
-    names = re.findall(r"[^,\s]+", ",".join(filter(is_known, values)))
-    return frozenset(canonicalize_name(name) for name in names if name != ":none:")

@@ -109,7 +109,8 @@ def _eval(call: Call) -> Result:
 
 def _wrapper(call: Call) -> Result:
     arguments = call.parse(leading=True)
-    words = arguments.operands[call.name in ("timeout", "flock", "gosu") :]
+    takes_operand = call.name in ("timeout", "flock", "gosu")
+    words = arguments.operands[1 if takes_operand else 0 :]
     env = call.env
     if arguments.has("ignore-environment") or (call.name == "sudo" and not arguments.has("E")):
         env = {"PIP_CONSTRAINT": "", "UV_CONSTRAINT": ""}

@@ -9,7 +9,7 @@ from pinguard.project.dockerfile.knowledge import is_one_of, known, mentions
 from pinguard.project.dockerfile.libraries import is_about_gpus
 from pinguard.project.dockerfile.pythons import add_interpreter, make_default, minor_in
 from pinguard.project.dockerfile.text import Text, is_known
-from pinguard.project.dockerfile.tree import Link
+from pinguard.project.dockerfile.tree import Symlink
 
 _INSTALLERS = {
     **dict.fromkeys(("apt", "apt-get", "aptitude", "apt-fast"), "apt"),
@@ -73,7 +73,7 @@ def _package(call: Call, installer: str, word: Text) -> OsPackage | None:
     if python := _PYTHON_PACKAGE.fullmatch(name):
         add_interpreter(call.image, f"3.{python[1]}", "os", word.source)
     if name == "python-is-python3":
-        call.tree.put("/usr/bin/python", Link("/usr/bin/python3"))
+        call.tree.put("/usr/bin/python", Symlink("/usr/bin/python3"))
     if not is_known(name):
         wholly = name.startswith("\0")
         reason = f"only the build knows which OS packages {name} stands for"

@@ -9,14 +9,14 @@ from pinguard.project.dockerfile.commands import projects, uv_pythons
 from pinguard.project.dockerfile.commands.arguments import Arguments, parse
 from pinguard.project.dockerfile.commands.call import UNDECIDED, Call, Handler, Result
 from pinguard.project.dockerfile.commands.indexes import index_obstacle, read_indexes
-from pinguard.project.dockerfile.commands.pip import folder_of, record, uninstall
+from pinguard.project.dockerfile.commands.pip import install_folder, record, uninstall
 from pinguard.project.dockerfile.commands.python import current, install_tool
 from pinguard.project.dockerfile.commands.request import Request, as_gaps, locate
 from pinguard.project.dockerfile.commands.settings import uv_settings
 from pinguard.project.dockerfile.pythons import (
     create_environment,
 )
-from pinguard.project.dockerfile.text import Text, unknown
+from pinguard.project.dockerfile.text import Text
 from pinguard.project.dockerfile.tree import absolute
 from pinguard.project.pyproject.uv import settings
 from pinguard.project.reading import ALL, Reading, Selection, merge
@@ -52,7 +52,9 @@ def _pip(call: Call, command: str, arguments: Arguments, typed: Arguments) -> Re
         *prebuilt, reading = request.readings()
         if reading.step.demands and not arguments.has("no-config"):
             reading = merge(reading, _project_settings(call))
-        record(call, environment, (*prebuilt, reading), folder_of(call, arguments, environment))
+        record(
+            call, environment, (*prebuilt, reading), install_folder(call, arguments, environment)
+        )
     elif command == "uninstall":
         uninstall(call, arguments, environment, Installer.UV_PIP)
     else:
@@ -99,11 +101,11 @@ def _project_environment(call: Call, arguments: Arguments) -> str:
 
 def _read(call: Call, arguments: Arguments) -> Reading:
     has, values = arguments.has, arguments.values
-    only = (*values("only-group"), *["dev"] * has("only-dev"))
+    only = (*values("only-group"), *(["dev"] if has("only-dev") else []))
     selection = Selection(
         main=not only,
         default_groups=not only and not has("no-default-groups"),
-        without=(*values("no-group"), *["dev"] * has("no-dev")),
+        without=(*values("no-group"), *(["dev"] if has("no-dev") else [])),
         packages=(ALL,) if has("all-packages") else values("package"),
     )
     extras = (ALL,) if has("all-extras") else values("extra")
@@ -143,8 +145,7 @@ def _run(call: Call, arguments: Arguments) -> Result:
     if arguments.has("module") or (words and words[0].value.endswith(".py")):
         start = ("python", "-m") if arguments.has("module") else ("python",)
         words = [*(Text.at(word, call.source) for word in start), *words]
-    path = f"{environment}/bin:{call.env.get('PATH', unknown('PATH'))}"
-    return replace(call, env=call.env | {"PATH": path, "VIRTUAL_ENV": environment}).run(words)
+    return call.within(environment).run(words)
 
 
 def _add(call: Call, arguments: Arguments) -> Result:

@@ -145,8 +145,8 @@ class Shell(Scope):
         # Pipelines in a row that hang on the same undecided status run together or not at all.
         doubted: Shell | None = None
         for index, pipeline in enumerate(chain):
-            goes_on = pipeline.after != "||"
-            if status is (not goes_on):
+            skipped_on = pipeline.after == "||"  # Success skips `|| x`, and failure `&& x`.
+            if status is skipped_on:
                 continue
             if doubted and pipeline.after != chain[index - 1].after:
                 self._merge([self.fork(), doubted])
@@ -158,7 +158,7 @@ class Shell(Scope):
             with shell._mode(tested=asked, required=index >= last_or):
                 result = shell._maybe(pipeline, self) if doubted else shell._pipeline(pipeline)
             results.append(UNDECIDED if doubted and result.output != NOTHING else result)
-            decisive = status is not None or result.succeeded is (not goes_on)
+            decisive = status is not None or result.succeeded is skipped_on
             status = result.succeeded if decisive else None
             if status is None and self.required and index >= last_or:
                 status = True

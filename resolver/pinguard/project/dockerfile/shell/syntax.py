@@ -196,7 +196,8 @@ class _Parser(Scanner):
         if not self._accept("in"):
             raise self.unexpected()
         while self._skip_lines() and not self._accept("esac"):
-            self.position += self.peek() == "("
+            if self.peek() == "(":
+                self.position += 1
             patterns = [self._word()]
             while self._skip() == "|":
                 self.position += 1
