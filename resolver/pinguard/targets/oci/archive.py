@@ -6,11 +6,11 @@ import posixpath
 import tarfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-from pinguard.model.errors import PinguardError
+from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
 from pinguard.targets.oci.documents import (
     MAX_DOCUMENT,
@@ -22,11 +22,20 @@ from pinguard.targets.oci.documents import (
     parse_document,
 )
 from pinguard.targets.oci.stream import CHUNK
+from pinguard.targets.oci.tar import BoundedTar
 from pinguard.targets.reference import DIGEST
 from pinguard.targets.tree.base import MAX_LINKS
 
+MAX_LISTING = 16 << 20
+"""The headers of 30,000 members. An image has a few for each layer."""
+
+_UNPACK_AN_EXPORT = "unpack the output of `docker export`, and give the folder"
 _NAME_ANNOTATIONS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
-_READ_ERRORS = (OSError, EOFError, tarfile.TarError, zlib.error)
+_READ_ERRORS: tuple[type[Exception], ...] = (OSError, EOFError, tarfile.TarError, zlib.error)
+with suppress(ImportError):  # Some Pythons are built without it.
+    from lzma import LZMAError
+
+    _READ_ERRORS += (LZMAError,)
 
 
 class _Store(Protocol):
@@ -37,9 +46,16 @@ class _Store(Protocol):
 
 
 class _Tar:
-    def __init__(self, tar: tarfile.TarFile) -> None:
+    def __init__(self, tar: BoundedTar) -> None:
         self._tar = tar
-        self._members = {posixpath.normpath(member.name): member for member in tar}
+        self._members: dict[str, tarfile.TarInfo] = {}
+        for member in iter(tar.next, None):
+            if tar.header_bytes > MAX_LISTING:
+                raise LimitError(
+                    f"the archive has over {MAX_LISTING >> 20} MB of tar headers",
+                    hint=_UNPACK_AN_EXPORT,
+                )
+            self._members[posixpath.normpath(member.name)] = member
 
     def find(self, name: str) -> tuple[int, int] | None:
         member = self._member(name)
@@ -89,14 +105,14 @@ def open_archive(path: Path, arch: str | None) -> Iterator[Image]:
         yield _Archive(path, store).image(arch)
 
 
-def _open_tar(path: Path) -> tarfile.TarFile:
+def _open_tar(path: Path) -> BoundedTar:
     if not path.is_file():
         raise PinguardError(
             f"{path} is not a regular file, and an archive is not read in order",
             hint="save it first: docker save IMAGE -o image.tar",
         )
     try:
-        return tarfile.open(path)
+        return BoundedTar.open(path)
     except tarfile.ReadError:
         raise PinguardError(
             f"{path} is not a tar archive (plain, gzip, bzip2 or xz)",
@@ -121,7 +137,7 @@ class _Archive:
             return self._docker_image(self._document("manifest.json"), arch)
         raise PinguardError(
             f"{self._path} is not an image: it has neither index.json nor manifest.json",
-            hint="unpack the output of `docker export`, and give the folder",
+            hint=_UNPACK_AN_EXPORT,
         )
 
     def _oci_image(self, index: Any, arch: str | None) -> Image:

@@ -7,11 +7,10 @@ import zlib
 from collections.abc import Generator, Iterable, Iterator
 from itertools import chain
 
-from pinguard.model.errors import LimitError, PinguardError
+from pinguard.model.errors import PinguardError
 
 CHUNK = 1 << 20
 CHUNKS_AHEAD = 8
-MAX_READ = 128 << 20
 MAX_ZSTD_WINDOW = 128 << 20
 
 _GZIP = b"\x1f\x8b"
@@ -146,8 +145,6 @@ class Forward:
         return position
 
     def read(self, length: int) -> bytes:
-        if not 0 <= length <= MAX_READ:
-            raise LimitError(f"a layer has a tar header of more than {MAX_READ:,} bytes")
         pieces = []
         while length and not self.at_end():
             offset = self._position - self._start

@@ -16,6 +16,7 @@ from pinguard.model.text import one_line
 from pinguard.targets.oci.documents import FactCache, Image, Layer
 from pinguard.targets.oci.excerpt import excerpts
 from pinguard.targets.oci.stream import CHUNK, DamagedError, Forward, ahead, inflated, verified
+from pinguard.targets.oci.tar import BoundedTar
 from pinguard.targets.snapshot.held import OPAQUE, HeldFile, change_from_data, change_to_data, hold
 from pinguard.targets.snapshot.texts import is_wanted_text
 from pinguard.targets.tree.base import Folder, Link
@@ -98,11 +99,10 @@ def _members(source: Forward) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo
     if source.at_end():
         return
     stream: Any = source
-    with tarfile.TarFile(fileobj=stream, encoding="utf-8") as tar:
+    with BoundedTar(fileobj=stream, encoding="utf-8") as tar:
         # In an archive with no member, Python 3.10 would seek to before the start.
         while tar.offset and (member := tar.next()):
             yield tar, member
-            vars(tar)["members"].clear()  # It would keep every header.
     # tarfile takes a damaged header for the end.
     if any(source.last_read):
         raise tarfile.ReadError(f"there is no valid header before byte {source.tell():,}")

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
 
-from pinguard.elf.facts import InvalidElfError, read_elf
+from pinguard.elf.facts import read_elf
+from pinguard.elf.layout import InvalidElfError
 from pinguard.elf.source import Bytes
 from pinguard.elf.symbols import read_symbols
 from pinguard.model.elf import Elf, Symbols, Unread
