@@ -14,7 +14,7 @@ from pinguard.model.build import Indexes
 from pinguard.model.distribution import Topic, Want
 from pinguard.model.elf import Unread
 from pinguard.model.errors import PinguardError, UnreachableError
-from pinguard.net.client import ChangedError
+from pinguard.net.errors import ChangedError
 from pinguard.wheels.metadata import InvalidMetadataError
 from pinguard.wheels.repository import Repository
 from tests.kit.faults import LOGIN_PAGE, hurry

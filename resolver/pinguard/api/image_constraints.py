@@ -6,7 +6,7 @@ from pinguard.model.build import Build, Demand, Installer, Step
 from pinguard.model.source import Source
 from pinguard.model.target import Target
 from pinguard.model.text import physical_lines
-from pinguard.project.requirements import read_requirements
+from pinguard.project import readers
 from pinguard.project.text import read_text
 
 _VARIABLE = "PIP_CONSTRAINT"
@@ -35,7 +35,9 @@ def _constraints(target: Target, path: str) -> tuple[Demand, ...]:
         (line.rstrip("\r\n"), Source(path, number))
         for number, line in enumerate(physical_lines(text), 1)
     ]
-    reading = read_requirements(lines, constraints=True, env=target.env, locate=lambda _: None)
+    reading = readers.read_requirements(
+        lines, constraints=True, env=target.env, locate=lambda _: None
+    )
     # A file that a URL names lies in the image, where the package is installed already.
     return tuple(each for each in reading.step.constraints if not each.requirement.url)
 

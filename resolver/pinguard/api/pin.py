@@ -21,9 +21,9 @@ from pinguard.model.build import Demand, Step
 from pinguard.model.config import Config, Ignore
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import ConstraintFile, Pin, Report, TargetReport
-from pinguard.project import wiring_uv
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import TextFile, read_file, shown, source_of
+from pinguard.project.wiring import uv as wiring_uv
 from pinguard.solve.constraint_file import read_pins, with_pins
 from pinguard.solve.explain import UnresolvableError
 from pinguard.solve.pinning import repin
@@ -62,8 +62,9 @@ def changed_files(report: TargetReport) -> dict[Path, bytes]:
     """What `pin` writes for one target: its constraint file, and a wired pyproject.toml."""
     files = {}
     if report.file and report.file.changed:
-        old = _existing(report.file.path) or TextFile("")
-        files[report.file.path] = old.encode(report.file.after)
+        # Read anew, so that a line which the user added during the run is kept.
+        now = _existing(report.file.path) or TextFile("")
+        files[report.file.path] = now.encode(with_pins(now.text, report.constraints))
     if project := report.build and wiring_uv.pinned_project(report.build):
         content = wiring_uv.with_pins(project, report.constraints)
         if content != project.read_bytes():

@@ -11,7 +11,7 @@ from pinguard.model.build import Demand, Indexes, Step
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import suggest
-from pinguard.project.config import load_config
+from pinguard.project.config.location import load_config
 
 
 def find_config(inputs: Sequence[str], options: Options) -> Config:

@@ -15,7 +15,8 @@ from pinguard.model.config import Config
 from pinguard.model.distribution import Distribution
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Target
-from pinguard.project.requirements import parse_requirement, read_requirements
+from pinguard.project import readers
+from pinguard.project.specs import parse_requirement
 from pinguard.solve.markers import Markers
 from pinguard.solve.outcome import Judge
 from pinguard.solve.solver import Solver
@@ -60,11 +61,11 @@ def single(text: str, options: Options, repository: Repository) -> Single:
     if len(reading.step.demands) != 1 or reading.step.projects:
         reason = f": {reading.gaps[0].reason}" if reading.gaps else ""
         raise PinguardError(f"{text} does not name one package on an index, or a wheel{reason}")
-    constraints = tuple(
-        constraint
-        for path in map(Path, options.constraint_files)
-        for constraint in read_requirements(path, constraints=True, env=os.environ).step.constraints
+    files = (
+        readers.read_requirements(Path(path), constraints=True, env=os.environ)
+        for path in options.constraint_files
     )
+    constraints = tuple(each for file in files for each in file.step.constraints)
     step = with_index_options(replace(reading.step, constraints=constraints), options)
     wanted = step.demands[0].requirement
     target = find_target(options, config, client=repository.client)

@@ -8,7 +8,7 @@ from pinguard.api.options import Options
 from pinguard.model.architecture import DOCKER_NAMES
 from pinguard.model.build import Build, PythonChoice
 from pinguard.model.config import Config
-from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.errors import PinguardError
 from pinguard.model.target import Target
 from pinguard.targets.hardware import parse_hardware, system_hardware
 from pinguard.targets.mpi import find_mpi
@@ -65,9 +65,8 @@ def _named(
     try:
         return _image(build.image, options, config, build.python, client)
     except PinguardError as error:
-        kind = UnreachableError if isinstance(error, UnreachableError) else PinguardError
         source = error.source or build.image_source
-        raise kind(error.message, hint=error.hint, source=source) from error
+        raise error.reworded(error.message, hint=error.hint, source=source) from error
 
 
 def _this_system(options: Options) -> Target:
@@ -102,9 +101,8 @@ def _image(
         except UnknownImageError:
             raise
         except PinguardError as error:
-            kind = UnreachableError if isinstance(error, UnreachableError) else PinguardError
             message = f"{unknown.message}, and its registry did not help: {error.message}"
-            raise kind(message, hint=unknown.hint) from error
+            raise error.reworded(message, hint=unknown.hint) from error
 
 
 def _from_registry(

@@ -13,10 +13,9 @@ from packaging.version import Version
 
 from pinguard.model.build import Build, Demand, Installer, Step
 from pinguard.model.report import Pin
-from pinguard.project.inputs import is_locked
-from pinguard.project.pyproject import read_pyproject
-from pinguard.project.reading import ALL
-from pinguard.project.wiring_uv import project_of
+from pinguard.project.pyproject.installing import read_pyproject
+from pinguard.project.reading import ALL, is_locked
+from pinguard.project.wiring.uv import project_of
 from pinguard.solve.graph import is_exact
 from pinguard.solve.pins import excludes
 from pinguard.solve.restrictions import Release
@@ -35,7 +34,7 @@ def unlocked(step: Step, project: Path | None) -> Step:
     )
     if not asked:
         return step
-    ceilings = tuple(map(_ceiling, step.demands))
+    ceilings = tuple(map(ceiling, step.demands))
     return replace(
         step,
         demands=asked,
@@ -57,13 +56,18 @@ def _release(demand: Demand) -> Release | None:
     wanted = demand.requirement
     if not (demand.locked and is_exact(wanted.specifier)):
         return None
-    return Release(canonicalize_name(wanted.name), Version(next(iter(wanted.specifier)).version))
+    return Release(canonicalize_name(wanted.name), exact_version(demand))
 
 
-def _ceiling(demand: Demand) -> Demand:
-    release = _release(demand)
-    if release is None:
+def ceiling(demand: Demand) -> Demand:
+    """`<=` for a lock's `==`."""
+    wanted = demand.requirement
+    if not is_exact(wanted.specifier):
         return demand
-    ceiling = Requirement(f"{release.name}<={release.version.public}")
-    ceiling.marker = demand.requirement.marker
-    return Demand(ceiling, demand.source, indexes=demand.indexes)
+    limit = Requirement(f"{wanted.name}<={exact_version(demand).public}")
+    limit.marker = wanted.marker
+    return Demand(limit, demand.source, indexes=demand.indexes)
+
+
+def exact_version(demand: Demand) -> Version:
+    return Version(next(iter(demand.requirement.specifier)).version)

@@ -13,6 +13,13 @@ class PinguardError(Exception):
         self.source = source
         super().__init__(f"{source}: {self.message}" if source else self.message)
 
+    def reworded(
+        self, message: str, *, hint: str | None, source: Source | None = None
+    ) -> "PinguardError":
+        """It stays unreachable if it was, which `--offline-ok` goes by."""
+        kind = UnreachableError if isinstance(self, UnreachableError) else PinguardError
+        return kind(message, hint=hint, source=source)
+
 
 class UnreachableError(PinguardError):
     """The network gave no answer, or `--offline` forbade asking. A later run may succeed."""

@@ -48,7 +48,9 @@ class Exports(Set[str]):
             return False
         key = name.encode(errors="backslashreplace")
         versioned = key + b"@"
-        return self._at_or_after(versioned).startswith(versioned) or self._at_or_after(key) == key
+        if b"@" in key and self._at_or_after(key) == key:
+            return True
+        return self._at_or_after(versioned).startswith(versioned)
 
     def __iter__(self) -> Iterator[str]:
         entries = self.packed.decode().split("\0")[1:-1]

@@ -30,8 +30,8 @@ def why_stuck(failure: Finding, solution: Solution, *, other_majors: bool) -> st
     holds = {n: _hold(n, solution) for n in sides if n and _is_replaceable(n, failure, solution)}
     hints = [_change(hold) for hold in holds.values() if hold]
     if free := " or ".join(name for name, hold in holds.items() if not hold):
-        reach = " of this major version (see --allow-major)" if other_majors else ""
-        hints.insert(0, f"no allowed release of {free} passes among the last {MAX_WALK}{reach}")
+        reach = " in this major version (see --allow-major)" if other_majors else ""
+        hints.insert(0, f"no allowed release of {free} passes, up to {MAX_WALK} back{reach}")
     return "; or ".join(dict.fromkeys(hints)) or None
 
 

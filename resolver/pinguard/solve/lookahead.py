@@ -32,10 +32,6 @@ class Lookahead:
 
     def expect(self, name: NormalizedName, specifier: SpecifierSet, extras: frozenset[str]) -> None:
         with self._lock:
-            self._limits[name] = limit = self._limits.get(name, SpecifierSet()) & specifier
-            if (name, limit, extras) in self._asked:
-                return
-            self._asked.add((name, limit, extras))
             self._waiting.append((name, specifier, extras))
         self.start()
 
@@ -44,10 +40,18 @@ class Lookahead:
         if not (self._waiting and self._shelf.repository.client.has_asked):
             return
         with self._lock:
-            waiting, self._waiting = self._waiting, []
+            waiting, self._waiting = list(filter(self._note, self._waiting)), []
         with suppress(RuntimeError):  # Closed meanwhile.
             for each in waiting:
                 self._pool.submit(self._fetch, *each)
+
+    def _note(self, expected: _Expected) -> bool:
+        """Whether it narrows or widens what is known to be wanted."""
+        name, specifier, extras = expected
+        self._limits[name] = limit = self._limits.get(name, SpecifierSet()) & specifier
+        is_new = (name, limit, extras) not in self._asked
+        self._asked.add((name, limit, extras))
+        return is_new
 
     def _fetch(self, name: NormalizedName, specifier: SpecifierSet, extras: frozenset[str]) -> None:
         shelf = self._shelf

@@ -1,8 +1,9 @@
 """The veto loop: walk back from what fails to the nearest set that passes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import zip_longest
+from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
@@ -20,8 +21,7 @@ from pinguard.solve.vetoes import Veto, restrictions_for, veto_for
 MAX_ROUNDS = 2 * MAX_WALK + 1
 
 
-@dataclass(frozen=True)
-class Mending:
+class Mending(NamedTuple):
     solution: Solution
     """What an installer gets under `pins`."""
     vetoes: tuple[Veto, ...] = ()
@@ -116,7 +116,7 @@ class Mender:
                 return
             yield None if new else mending
             # No pin has kept the installer from this pair, so one side has to go altogether.
-            new = [replace(each, beside=None) if each in vetoes else each for each in new]
+            new = [each._replace(beside=None) if each in vetoes else each for each in new]
 
     def _round(
         self, vetoes: Sequence[Veto], tolerated: Sequence[Finding], move_partner: bool

@@ -1,7 +1,8 @@
 """Judge a set of distributions, and say of each finding through which line it came."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
@@ -20,8 +21,7 @@ from pinguard.verdict.trial import Judgement, Trial
 Fetch = Callable[[Sequence[Want]], Mapping[Want, Answer]]
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     trial: Trial
     graph: Graph
     packages: tuple[Package, ...]

@@ -51,8 +51,7 @@ class Need:
         return bool(self.direct) or is_exact(self.specifier)
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     key: Key
     choice: Choice | None
     """None where nothing is to be installed for it."""

@@ -1,7 +1,7 @@
 """One build on one target: resolve it under given restrictions, read it, and judge it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
@@ -12,8 +12,7 @@ from pinguard.solve.restrictions import Restrictions
 from pinguard.wheels.repository import BUILT_FROM_SOURCE, Repository
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     installation: Installation
     outcome: Outcome
 

@@ -1,7 +1,7 @@
 """A release, or a pair of releases, that was read and must not be installed."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
@@ -10,8 +10,7 @@ from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.solve.solver import Solution
 
 
-@dataclass(frozen=True)
-class Veto:
+class Veto(NamedTuple):
     release: Release
     reason: str
     finding: Finding | None = None

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
@@ -15,8 +16,7 @@ from pinguard.verdict.evidence import Evidence
 from pinguard.verdict.rules import PLACEHOLDER, Rule, Rules
 
 
-@dataclass(frozen=True)
-class Duty:
+class Duty(NamedTuple):
     patterns: tuple[str, ...]
     """Any one match that loads will do."""
     severity: Verdict

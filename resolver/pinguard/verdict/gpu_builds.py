@@ -1,7 +1,7 @@
 """Which packages were built for CUDA or ROCm, and for which major."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from posixpath import basename
 from typing import NamedTuple
 
@@ -26,8 +26,7 @@ from pinguard.verdict.gpu_packages import (
 _MOST_MODULES = 0.9
 
 
-@dataclass(frozen=True)
-class GpuBuild:
+class GpuBuild(NamedTuple):
     distribution: Distribution
     toolkit: Toolkit
     reason: str

@@ -6,7 +6,7 @@ docs/verdicts.md gives the steps and what each catches.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from pinguard.model.distribution import Distribution
@@ -36,8 +36,7 @@ class Blame(NamedTuple):
     """Why it matters, where a rule says so."""
 
 
-@dataclass(frozen=True)
-class Assessment:
+class Assessment(NamedTuple):
     decisive: tuple[Blame, ...]
     optional: tuple[Blame, ...]
     essential: frozenset[str]

@@ -1,8 +1,9 @@
 """Judge an environment, in as many rounds as it takes to have the facts."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from posixpath import basename
+from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
@@ -20,8 +21,7 @@ from pinguard.verdict.rules import Rules
 from pinguard.verdict.wording import findings_for
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(NamedTuple):
     findings: tuple[Finding, ...] = ()
     optional: tuple[Finding, ...] = ()
     uses_image_gpu: frozenset[NormalizedName] = frozenset()

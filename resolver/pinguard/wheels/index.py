@@ -8,7 +8,7 @@ from packaging.utils import NormalizedName
 from pinguard.model.build import Indexes
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.net.client import Client
-from pinguard.net.remote import LOGIN_HINT
+from pinguard.net.errors import LOGIN_HINT
 from pinguard.net.urls import is_remote
 from pinguard.wheels.filenames import filename_in, release_of
 from pinguard.wheels.index_local import local_listing

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import threading
-from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urljoin
 
 from packaging.utils import NormalizedName
@@ -11,14 +11,16 @@ from packaging.utils import NormalizedName
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
-from pinguard.net.remote import LOGIN_HINT, refusal
-from pinguard.net.reply import Reply
+from pinguard.net.errors import LOGIN_HINT, refusal
 from pinguard.net.urls import origin_of, without_secrets
 from pinguard.wheels.cache import PAGE, Cache
 from pinguard.wheels.listing import Link, Listing, pack
 from pinguard.wheels.once import Once
 from pinguard.wheels.settings import Place
 from pinguard.wheels.shards import Shards, compress
+
+if TYPE_CHECKING:
+    from pinguard.net.reply import Reply
 
 _ACCEPT = (
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2,"
@@ -27,16 +29,14 @@ _ACCEPT = (
 _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 
 
-@dataclass(frozen=True)
-class Answered:
+class Answered(NamedTuple):
     listing: Listing
     forbidden: bool = False
     """A 403 from an index whose root is closed too: "unknown project" is only a guess."""
     cached: bool = False
 
 
-@dataclass(frozen=True)
-class _Stored:
+class _Stored(NamedTuple):
     packed: bytes | memoryview
     base: str | None = None
     """What links are relative to, if not the page's own URL."""
@@ -118,7 +118,7 @@ class RemotePages:
                 return self._parsed(url, project, reply)
         absent = _Stored(_packed([], None))
         if project and reply.status == 403 and "www-authenticate" not in reply.headers:
-            absent = replace(absent, forbidden=self._root_is_closed(place))
+            absent = absent._replace(forbidden=self._root_is_closed(place))
             was_listed = old is not None and old.packed != absent.packed
             if absent.forbidden and (was_listed or self._client.logins.find(url)):
                 raise refusal(url, reply)
@@ -136,7 +136,7 @@ class RemotePages:
         return self._roots.get(place, ask)
 
     def _parsed(
-        self, url: str, project: NormalizedName | None, reply: Reply
+        self, url: str, project: NormalizedName | None, reply: "Reply"
     ) -> tuple[_Stored, _Stored]:
         from pinguard.wheels.index_page import NotAnIndexError, parse_page
 

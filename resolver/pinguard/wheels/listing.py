@@ -18,7 +18,8 @@ from pinguard.model.artifact import Artifact
 from pinguard.net.urls import is_remote
 from pinguard.wheels.filenames import may_fit_a_target, release_of, tags_of
 
-_PART = 32 << 10
+_PART = 16 << 10
+_UNDATED = str(None)
 _SHA256 = re.compile(r"[0-9a-fA-F]{64}")
 _FRACTION = re.compile(r"\.[0-9]+")
 
@@ -44,6 +45,16 @@ class _Row(NamedTuple):
     start: int
     end: int
 
+    # One string a release loads several times faster than a list, and few are ever parsed.
+    def __str__(self) -> str:
+        return " ".join(map(str, (self.earliest, self.version, self.part, self.start, self.end)))
+
+    @classmethod
+    def parse(cls, text: str) -> "_Row":
+        earliest, version, part, start, end = text.split()
+        date = None if earliest == _UNDATED else float(earliest)
+        return cls(version, date, int(part), int(start), int(end))
+
 
 def pack(links: Iterable[Link], project: NormalizedName | None) -> list[bytes]:
     """A table of contents, newest first, then parts that each hold the links of some releases."""
@@ -51,7 +62,7 @@ def pack(links: Iterable[Link], project: NormalizedName | None) -> list[bytes]:
     for link in links:
         if release := release_of(link.filename, project):
             grouped.setdefault(release[0], {}).setdefault(release[1], []).append(link)
-    contents: dict[str, dict[str, _Row]] = {}
+    contents: dict[str, dict[str, str]] = {}
     parts = [bytearray()]
     for name, versions in grouped.items():
         rows = contents[name] = {}
@@ -65,7 +76,7 @@ def pack(links: Iterable[Link], project: NormalizedName | None) -> list[bytes]:
             start = len(parts[-1])
             parts[-1] += _compact(files)
             row = _Row(str(version), earliest, len(parts), start, len(parts[-1]))
-            rows[canonicalize_version(version)] = row
+            rows[canonicalize_version(version)] = str(row)
     return [_compact(contents), *map(bytes, parts)]
 
 
@@ -74,7 +85,7 @@ class Listing:
         """`part` gives one of those that `pack` made."""
         self._part = part
         self._base = base
-        self._contents = json.loads(part(0))
+        self._contents: dict[str, dict[str, str]] = json.loads(part(0))
 
     @classmethod
     def of(
@@ -86,12 +97,12 @@ class Listing:
         return name in self._contents
 
     def lacks_dates(self, name: NormalizedName) -> bool:
-        return any(row[1] is None for row in self._contents.get(name, {}).values())
+        return any(row.startswith(_UNDATED) for row in self._contents.get(name, {}).values())
 
     def versions(self, name: NormalizedName, before: float | None) -> Iterator[Version]:
-        for version, earliest, *_ in self._contents.get(name, {}).values():
-            if _is_old_enough(earliest, before):
-                yield Version(version)
+        for row in map(_Row.parse, self._contents.get(name, {}).values()):
+            if _is_old_enough(row.earliest, before):
+                yield Version(row.version)
 
     def artifacts(
         self, name: NormalizedName, version: Version, before: float | None, tags: Set[Tag] | None
@@ -99,7 +110,7 @@ class Listing:
         found = self._contents.get(name, {}).get(canonicalize_version(version))
         if found is None:
             return
-        row = _Row(*found)
+        row = _Row.parse(found)
         version = Version(row.version)
         for link in map(Link._make, json.loads(self._part(row.part)[row.start : row.end])):
             own, _ = tags_of(link.filename)

@@ -13,15 +13,18 @@ from pinguard.model.distribution import Answer, Topic
 from pinguard.model.elf import Elf, Unread
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
-from pinguard.net.client import ChangedError, Client
+from pinguard.net.client import Client
+from pinguard.net.errors import ChangedError
 from pinguard.net.remote import RemoteFile
 from pinguard.net.urls import is_remote
-from pinguard.wheels.archive import Archive, BrokenMemberError, InvalidArchiveError
+from pinguard.wheels.archive import Archive
 from pinguard.wheels.contents import answer, read_libraries
 from pinguard.wheels.files import OPEN_AT_ONCE, Files
+from pinguard.wheels.inflate import BrokenMemberError
 from pinguard.wheels.metadata import MAX_METADATA, Declared, declared_in, read_headers
 from pinguard.wheels.once import Once
 from pinguard.wheels.ranges import RangeFile
+from pinguard.wheels.zip_directory import InvalidArchiveError
 
 MEMBERS_AT_ONCE = 32
 

@@ -6,17 +6,17 @@ the file's sources instead, with each locked version as a ceiling.
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 from pinguard.api.jobs import Job
 from pinguard.api.pr.headers import Compiled, UnusableHeaderError, read_header
+from pinguard.api.unlocking import ceiling, exact_version
 from pinguard.model.build import Build, Demand, Step
 from pinguard.model.report import Move, TargetReport
 from pinguard.project.inputs import read_inputs
@@ -75,7 +75,7 @@ def loosen(job: Job, root: Path) -> Loosened:
                 sources = _sources(compiled)
                 step = _from_sources(step, path, sources)
                 gaps += (gap for build in sources for gap in build.gaps)
-            step = replace(step, constraints=(*step.constraints, *_ceilings(lock)))
+            step = replace(step, constraints=(*step.constraints, *map(ceiling, lock.demands)))
         steps.append(step)
     build = replace(job.build, steps=tuple(steps), gaps=tuple(dict.fromkeys(gaps)))
     return Loosened(replace(job, build=build), tuple(locks.values()), tuple(dict.fromkeys(notes)))
@@ -90,12 +90,10 @@ def locked_versions(demands: tuple[Demand, ...]) -> Mapping[NormalizedName, set[
     """A file for several platforms can lock a package more than once."""
     versions: dict[NormalizedName, set[Version]] = {}
     for demand in demands:
-        versions.setdefault(canonicalize_name(demand.requirement.name), set()).add(_version(demand))
+        versions.setdefault(canonicalize_name(demand.requirement.name), set()).add(
+            exact_version(demand)
+        )
     return versions
-
-
-def _version(demand: Demand) -> Version:
-    return Version(next(iter(demand.requirement.specifier)).version)
 
 
 def _read_by(step: Step) -> list[Path]:
@@ -149,10 +147,3 @@ def _from_sources(step: Step, path: Path, sources: list[Build]) -> Step:
             overrides=step.overrides + each.overrides,
         )
     return step
-
-
-def _ceilings(lock: Lock) -> Iterator[Demand]:
-    for demand in lock.demands:
-        ceiling = Requirement(f"{demand.requirement.name}<={_version(demand).public}")
-        ceiling.marker = demand.requirement.marker
-        yield Demand(ceiling, demand.source)
