@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from pinguard.elf import dynamic, layout
-from pinguard.elf.facts import InvalidElfError, read_elf
+from pinguard.elf.facts import read_elf
+from pinguard.elf.layout import InvalidElfError
 from pinguard.elf.source import FileBytes, MemoryBytes
 from pinguard.elf.symbols import read_symbols
 from pinguard.model.elf import Elf, ElfKind, Import, VersionNeed
@@ -231,7 +232,7 @@ def test_a_table_that_points_nowhere_is_invalid(tag, value, message):
         (layout, "MAX_TABLE_BYTES", 100),
         (layout, "MAX_ENTRIES", 3),
         (dynamic, "MAX_ENTRIES", 3),
-        (dynamic, "MAX_NAME_BYTES", 20),
+        (dynamic, "MAX_FACT_BYTES", 20),
     ],
 )
 def test_a_table_past_a_limit_is_refused(monkeypatch, module, limit, value):

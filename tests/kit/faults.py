@@ -34,6 +34,7 @@ KINDS = (*ANY_REQUEST, *RANGES_ONLY, "redirect")
 class Faults:
     """Set as `index.fault`. Whether a request fails follows from the seed and from the request.
 
+    It never serves HEAD, as the index itself never serves a suffix range.
     `variants` maps a file's name to the `Served` that replaces it under the `changed` fault.
     """
 
@@ -47,6 +48,8 @@ class Faults:
         self._changed = set()
 
     def __call__(self, asked, said):
+        if asked.method == "HEAD":
+            return Said(405)
         name = unquote(asked.path.rpartition("/")[2])
         request = (asked.path, asked.headers.get("range"))
         with self.index.lock:

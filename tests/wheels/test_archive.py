@@ -5,7 +5,10 @@ import pytest
 
 from pinguard.model.errors import LimitError
 from pinguard.wheels import zip_directory
-from pinguard.wheels.archive import Archive, BrokenMemberError, InvalidArchiveError, LocalFile
+from pinguard.wheels.archive import Archive
+from pinguard.wheels.inflate import BrokenMemberError
+from pinguard.wheels.ranges import LocalFile
+from pinguard.wheels.zip_directory import InvalidArchiveError
 from tests.kit.packed import CountedFile, noise, with_field, zipped
 
 FILES = {"pkg/empty": b"", "pkg/é.txt": b"text" * 100, "pkg/big": noise(1 << 20)}

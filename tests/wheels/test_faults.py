@@ -12,6 +12,7 @@ import pytest
 from pinguard.api.check import check
 from pinguard.api.options import Options
 from pinguard.api.pin import pin
+from pinguard.cli.main import main
 from pinguard.model.build import Indexes
 from pinguard.model.errors import PinguardError
 from pinguard.model.finding import Verdict
@@ -111,6 +112,35 @@ def options_for(indexes):
     return Options(
         image=IMAGE, index_url=indexes.index_url, extra_index_urls=indexes.extra_index_urls
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "code", "said"),
+    [
+        *((status, 2, f"HTTP {status}") for status in ("429", "500", "503")),
+        *((wire, 2, "timed out") for wire in ("hang", "stall", "trickle", "slow-headers")),
+        *((wire, 2, "connection broke") for wire in ("drop", "reset", "close")),
+        ("login-page", 2, "login page"),
+        ("short-unframed", 2, "cut short"),
+        ("changed", 2, "changed"),
+        *((kind, 1, "demo!=1.1") for kind in ("200-for-range", "wrong-range", "wrong-total")),
+        *((kind, 1, "demo!=1.1") for kind in ("416", "redirect")),
+    ],
+)
+def test_the_command_outlasts_a_lasting_fault_or_names_it(
+    tmp_path, monkeypatch, capsys, kind, code, said
+):
+    monkeypatch.setenv("PIP_RETRIES", "0")
+    monkeypatch.setenv("PIP_TIMEOUT", "0.1" if said == "timed out" else "60")
+    paths = [build(tmp_path, version, needs, 0) for version, needs in NEEDS.items()]
+    other = build(tmp_path / "changed", "1.1", NEEDS["1.0"], 0)
+    variants = {other.name: Served(other.name, other.read_bytes())}
+    with Index(*paths) as index, storage_for(index) as storage:
+        faults = Faults(index, 0, rate=1, kinds=[kind], variants=variants, elsewhere=storage)
+        index.fault = lambda asked, answer: "/files/" in asked.path and faults(asked, answer)
+        assert main(["check", "demo", "--image", IMAGE, "--index-url", index.url]) == code
+    assert said in "".join(capsys.readouterr())
+    assert faults.fired[kind] or said == "timed out"
 
 
 def test_wheels_are_read_right_or_not_at_all(tmp_path):

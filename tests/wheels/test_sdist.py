@@ -112,3 +112,15 @@ def test_a_size_in_a_header_is_not_believed(tmp_path, kind):
     # Newer Pythons read a long header in pieces, and so come to the end of the file first.
     with pytest.raises((LimitError, InvalidArchiveError)):
         metadata(tmp_path / "demo-1.0.tar")
+
+
+def test_too_many_members_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("pinguard.wheels.tar_stream.MAX_MEMBERS", 3)
+    assert metadata(sdist(tmp_path, dict.fromkeys("abc", ""))).guessed
+    with pytest.raises(LimitError, match="over 3 members"):
+        metadata(sdist(tmp_path, dict.fromkeys("abcd", "")))
+
+
+def test_a_long_description_is_not_taken_for_a_long_header(tmp_path):
+    path = sdist(tmp_path, {"PKG-INFO": f"{NEW}Requires-Dist: a\n\n" + "text\n" * 500_000})
+    assert metadata(path).requires == (Requirement("a"),)

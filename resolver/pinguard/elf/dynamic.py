@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from pinguard.elf.layout import MAX_ENTRIES, InvalidElfError, Layout
+from pinguard.elf.layout import MAX_ENTRIES, InvalidElfError, Layout, check_limit
 from pinguard.model.elf import VersionNeed
 
-MAX_NAME_BYTES = 256 << 20
-"""Of all names together. Names may overlap, so the table's size does not bound them."""
+MAX_FACT_BYTES = 4 << 20
+"""Of the names of libraries, paths, versions and modules together, which every run holds.
+
+Names may overlap, so the size of their table does not bound them.
+"""
 
 _VER_FLG_WEAK = 2
 
@@ -19,7 +22,7 @@ class Dynamic:
         self.entries = entries
         self.tags = dict(entries)
         """Of a repeated tag, the loader takes the last."""
-        self._name_bytes = 0
+        self._fact_bytes = 0
 
     @cached_property
     def strings(self) -> bytes:
@@ -39,17 +42,10 @@ class Dynamic:
         return self.tags[tag]
 
     def string(self, offset: int) -> str:
-        strings = self.strings
-        if offset >= len(strings):
-            raise InvalidElfError("a name lies outside the string table")
-        end = strings.index(0, offset)
-        self.count_name(end - offset)
-        return strings[offset:end].decode(errors="backslashreplace")
-
-    def count_name(self, length: int) -> None:
-        self._name_bytes += length
-        if self._name_bytes > MAX_NAME_BYTES:
-            raise InvalidElfError(f"its names are past the limit of {MAX_NAME_BYTES:,} bytes")
+        text = string_at(self.strings, offset)
+        self._fact_bytes += len(text)
+        check_limit(self._fact_bytes, MAX_FACT_BYTES, "bytes of needs, versions and modules")
+        return text
 
     @cached_property
     def version_needs(self) -> list[tuple[int, VersionNeed]]:
@@ -61,7 +57,7 @@ class Dynamic:
                 weak = bool(entry.vna_flags & _VER_FLG_WEAK)
                 need = VersionNeed(library, self.string(entry.vna_name), weak)
                 needs.append((entry.vna_other, need))
-            _check_count(len(needs), "symbol versions")
+            check_limit(len(needs), MAX_ENTRIES, "symbol versions")
         return needs
 
     @cached_property
@@ -77,7 +73,7 @@ class Dynamic:
         count = 0
         while address is not None:
             count += 1
-            _check_count(count, "symbol versions")
+            check_limit(count, MAX_ENTRIES, "symbol versions")
             entry = self._at(name, address)
             yield address, entry
             address = address + entry[link] if entry[link] else None
@@ -85,6 +81,12 @@ class Dynamic:
     def _at(self, name: str, address: int) -> Any:
         layout = self.layout
         return layout.structure(name).parse(layout.mapped(address, layout.sizeof(name)))
+
+
+def string_at(strings: bytes, offset: int) -> str:
+    if offset >= len(strings):
+        raise InvalidElfError("a name lies outside the string table")
+    return strings[offset : strings.index(0, offset)].decode(errors="backslashreplace")
 
 
 def dynamic_span(layout: Layout) -> tuple[int, int] | None:
@@ -109,10 +111,5 @@ def read_dynamic(layout: Layout) -> Dynamic | None:
         if entry.d_tag == "DT_NULL":
             return Dynamic(layout, entries)
         entries.append((entry.d_tag, entry.d_val))
-    _check_count(len(entries), "dynamic entries")
+    check_limit(len(entries), MAX_ENTRIES, "dynamic entries")
     raise InvalidElfError("the dynamic segment has no end")
-
-
-def _check_count(count: int, what: str) -> None:
-    if count > MAX_ENTRIES:
-        raise InvalidElfError(f"it is past the limit of {MAX_ENTRIES:,} {what}")

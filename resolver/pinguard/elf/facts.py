@@ -9,8 +9,6 @@ from pinguard.elf.source import Bytes
 from pinguard.elf.symbols import module_names
 from pinguard.model.elf import Elf, ElfKind
 
-__all__ = ["InvalidElfError", "facts_of", "is_host_code", "read_elf"]
-
 _GPUS = ("EM_CUDA", "EM_AMDGPU")
 _PF_X = 1
 _DF_1_NODEFLIB = 0x800

@@ -64,7 +64,9 @@ def _read_compressed(reader: Reader) -> frozenset[Code]:
     length = start + total[0] - reader.position if total else _FIRST_BLOCKS
     packed = reader.peek(max(min(length, _FIRST_BLOCKS), 0))
     table = _inflate_zstd(packed) if method == _ZSTD else _inflate_zlib(packed)
-    codes, _ = _read_table(Reader.of_range(MemoryBytes(table), 0, len(table)))
+    inside = Reader.of_range(MemoryBytes(table), 0, len(table))
+    codes, _ = _read_table(inside)
+    reader.count_headers(inside.headers)
     if total:
         reader.skip_to(start + total[0])
     else:

@@ -23,7 +23,7 @@ class Reader:
         self._fetch = fetch
         self.size = size
         self._buffer = b""
-        self._headers = 0
+        self.headers = 0
         self.position = 0
 
     @classmethod
@@ -63,10 +63,13 @@ class Reader:
         return data
 
     def header(self, layout: struct.Struct) -> tuple[Any, ...]:
-        self._headers += 1
-        if self._headers > MAX_HEADERS:
-            raise LimitError(f"its GPU code has more than {MAX_HEADERS:,} entries")
+        self.count_headers(1)
         return layout.unpack(self.take(layout.size))
+
+    def count_headers(self, more: int) -> None:
+        self.headers += more
+        if self.headers > MAX_HEADERS:
+            raise LimitError(f"its GPU code has more than {MAX_HEADERS:,} entries")
 
     def skip_to(self, position: int) -> None:
         if position < self.position:

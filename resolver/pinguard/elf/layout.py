@@ -20,6 +20,11 @@ class InvalidElfError(PinguardError):
     """A file that starts like an ELF file is broken, or past a limit."""
 
 
+def check_limit(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InvalidElfError(f"it is past the limit of {limit:,} {what}")
+
+
 class Segment(NamedTuple):
     type: str | int
     flags: int
@@ -66,10 +71,7 @@ class Layout:
         raise InvalidElfError(f"a table at address {address:#x} lies in no loaded segment")
 
     def read(self, offset: int, length: int) -> bytes:
-        if length > MAX_TABLE_BYTES:
-            raise InvalidElfError(
-                f"a table of {length:,} bytes is past the limit of {MAX_TABLE_BYTES:,}"
-            )
+        check_limit(length, MAX_TABLE_BYTES, "bytes in one table")
         data = self.file.read(offset, length) if offset + length <= self.file.size else b""
         if len(data) != length:
             raise InvalidElfError("the file ends before its tables do")
@@ -114,8 +116,7 @@ def _segments(layout: Layout, header: Any) -> tuple[Segment, ...]:
         return ()
     if header.e_phentsize != layout.sizeof("Elf_Phdr"):
         raise InvalidElfError("the program headers have the wrong size")
-    if header.e_phnum > MAX_ENTRIES:
-        raise InvalidElfError(f"it is past the limit of {MAX_ENTRIES:,} program headers")
+    check_limit(header.e_phnum, MAX_ENTRIES, "program headers")
     return tuple(
         Segment(entry.p_type, entry.p_flags, entry.p_offset, entry.p_vaddr, entry.p_filesz)
         for entry in layout.records("Elf_Phdr", header.e_phoff, header.e_phnum)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from pinguard.elf.layout import InvalidElfError, Layout, read_layout
+from pinguard.elf.layout import InvalidElfError, Layout, check_limit, read_layout
 from pinguard.elf.source import Bytes
 
 MAX_SECTIONS = 100_000
@@ -68,8 +68,7 @@ def _count(layout: Layout) -> int:
         raise InvalidElfError("the section headers have the wrong size")
     # A count too large for the ELF header stands in the first section header.
     count: int = header.e_shnum or _header(layout, 0).sh_size
-    if count > MAX_SECTIONS:
-        raise InvalidElfError(f"it is past the limit of {MAX_SECTIONS:,} sections")
+    check_limit(count, MAX_SECTIONS, "sections")
     return count
 
 

@@ -5,13 +5,15 @@ import struct
 from collections.abc import Iterator
 from itertools import islice, repeat
 
-from pinguard.elf.dynamic import Dynamic, read_dynamic
-from pinguard.elf.layout import MAX_ENTRIES, InvalidElfError, read_layout
+from pinguard.elf.dynamic import Dynamic, read_dynamic, string_at
+from pinguard.elf.layout import MAX_ENTRIES, InvalidElfError, check_limit, read_layout
 from pinguard.elf.source import Bytes
 from pinguard.model.elf import Import, Symbols
 from pinguard.model.exports import Exports
 
 MAX_SYMBOLS = 2_000_000
+MAX_NAME_BYTES = 256 << 20
+"""Of all symbols together, whose names may overlap in their table."""
 
 _ENTRY_POINT = re.compile(rb"Py(?:Init|ModExport)_")
 _SYMBOL = {32: "I8xBBH", 64: "IBBH16x"}
@@ -38,16 +40,20 @@ def symbols_of(dynamic: Dynamic) -> Symbols:
     versions.update((n & _VERSION_NUMBER, name) for n, name in dynamic.version_defs if n > 1)
     imports: list[Import] = []
     exports: list[str] = []
+    strings, name_bytes = dynamic.strings, 0
     for (offset, info, other, section), number in zip(rows, numbers, strict=True):
-        if not offset or info >> 4 == _STB_LOCAL:
+        is_import = not section and info >> 4 not in (_STB_LOCAL, _STB_WEAK)
+        if not offset or not (is_import or _is_export(info, other, section)):
             continue
-        if _is_export(info, other, section):
-            name, version = dynamic.string(offset), versions.get(number, "")
-            dynamic.count_name(len(version))
+        name, version = string_at(strings, offset), versions.get(number, "")
+        name_bytes += len(name) + len(version)
+        check_limit(name_bytes, MAX_NAME_BYTES, "bytes of symbol names")
+        if not is_import:
             exports.append(f"{name}@{version}")
-        elif not section and info >> 4 != _STB_WEAK:
-            name, need = dynamic.string(offset), needs.get(number)
-            imports.append(Import(name, need.name, need.library) if need else Import(name))
+        elif need := needs.get(number):
+            imports.append(Import(name, need.name, need.library))
+        else:
+            imports.append(Import(name))
     return Symbols(tuple(imports), Exports.of(exports))
 
 
@@ -57,8 +63,7 @@ def module_names(dynamic: Dynamic) -> tuple[str, ...]:
     names = {match.start(): match.end() for match in matches}
     if not names:
         return ()
-    if len(names) > MAX_ENTRIES:
-        raise InvalidElfError(f"it is past the limit of {MAX_ENTRIES:,} modules")
+    check_limit(len(names), MAX_ENTRIES, "modules")
     exported = {
         dynamic.string(names[offset])
         for offset, info, other, section in symbol_rows(dynamic)
@@ -70,10 +75,8 @@ def module_names(dynamic: Dynamic) -> tuple[str, ...]:
 def symbol_rows(dynamic: Dynamic) -> Iterator[tuple[int, int, int, int]]:
     layout = dynamic.layout
     row = struct.Struct(layout.order + _SYMBOL[layout.bits])
-    count = symbol_count(dynamic)
-    if count > MAX_SYMBOLS:
-        raise InvalidElfError(f"it is past the limit of {MAX_SYMBOLS:,} symbols")
-    return row.iter_unpack(layout.mapped(dynamic.required("DT_SYMTAB"), count * row.size))
+    length = symbol_count(dynamic) * row.size
+    return row.iter_unpack(layout.mapped(dynamic.required("DT_SYMTAB"), length))
 
 
 def symbol_count(dynamic: Dynamic) -> int:
@@ -84,7 +87,9 @@ def symbol_count(dynamic: Dynamic) -> int:
         count = _words(dynamic, dynamic.tags["DT_HASH"], 2)[1]
     else:
         count = 0
-    return count or _count_by_relocations(dynamic)
+    count = count or _count_by_relocations(dynamic)
+    check_limit(count, MAX_SYMBOLS, "symbols")
+    return count
 
 
 def _is_export(info: int, other: int, section: int) -> bool:
@@ -101,8 +106,7 @@ def version_numbers(dynamic: Dynamic, count: int) -> Iterator[int]:
 def _count_by_gnu_hash(dynamic: Dynamic, address: int) -> int:
     """The end of the last chain; 0 if nothing is exported, for then the table tells nothing."""
     bucket_count, first_hashed, filter_words, _ = _words(dynamic, address, 4)
-    if bucket_count > MAX_SYMBOLS:
-        raise InvalidElfError(f"it is past the limit of {MAX_SYMBOLS:,} hash buckets")
+    check_limit(bucket_count, MAX_SYMBOLS, "hash buckets")
     buckets = address + 16 + filter_words * dynamic.layout.bits // 8
     last = max(_words(dynamic, buckets, bucket_count), default=0)
     if not last:

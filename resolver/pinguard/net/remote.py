@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
@@ -13,9 +13,7 @@ from pinguard.net.errors import CHANGED, LOGIN_HINT, ChangedError, refusal
 from pinguard.net.reply import Head, Stream
 from pinguard.net.request import Request
 from pinguard.net.retry import Attempts, TransientError
-
-if TYPE_CHECKING:
-    from pinguard.net.spool import Spool
+from pinguard.net.spool import Spool, check_size
 
 SMALL_FILE = 128 * 1024
 """Up to this size one request fetches all of a file, which also lets its hash be checked."""
@@ -208,8 +206,7 @@ class RemoteFile:
             self._keep(stream.chunks, stream)
 
     def _keep(self, chunks: Iterator[bytes], head: Head | None = None) -> None:
-        from pinguard.net.spool import Spool
-
+        check_size((head.length or 0) if head else 0, self._url)
         spool = Spool(self._verified(chunks, head), self._url, in_memory=SMALL_FILE)
         self._size, self._spool = spool.size, spool
 

@@ -15,6 +15,11 @@ MAX_DOWNLOAD = 16 << 30
 _CHUNK = 256 * 1024
 
 
+def check_size(size: int, url: str) -> None:
+    if size > MAX_DOWNLOAD:
+        raise LimitError(f"{one_line(url)} is over {MAX_DOWNLOAD >> 30} GB")
+
+
 class Spool:
     def __init__(self, chunks: Iterable[bytes], url: str, *, in_memory: int) -> None:
         self._file = tempfile.SpooledTemporaryFile(in_memory)  # noqa: SIM115 (see finalize)
@@ -24,8 +29,7 @@ class Spool:
         try:
             for chunk in chunks:
                 self.size += self._file.write(chunk)
-                if self.size > MAX_DOWNLOAD:
-                    raise LimitError(f"{one_line(url)} is over {MAX_DOWNLOAD >> 30} GB")
+                check_size(self.size, url)
             self._file.flush()
         except OSError as error:
             raise PinguardError(

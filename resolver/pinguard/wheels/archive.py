@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from pinguard.elf.source import Bytes, MemoryBytes
+from pinguard.model.errors import LimitError
 from pinguard.wheels.inflate import BrokenMemberError, Compressed
 from pinguard.wheels.ranges import LocalFile, RangeFile, Ranges, Span
 from pinguard.wheels.sparse import FIRST_HEAD, FIRST_TAIL, SparseMember
@@ -15,15 +16,19 @@ from pinguard.wheels.zip_methods import unpack
 
 __all__ = ["Archive", "BrokenMemberError", "InvalidArchiveError", "LocalFile"]
 
+MAX_INFLATED_BYTES = 64 << 30
 MAX_MEMBER_BYTES = 8 << 30
 MAX_WHOLE_BYTES = 32 << 20
 """For a member that is held in memory."""
+MAX_SLOW_BYTES = 128 << 20
+"""For all members together that are packed with bzip2 or LZMA, which can shrink a millionfold."""
 
 _FIRST_LOOK = 64 << 10
 """Holds the directory and METADATA of most wheels."""
 _SMALL = FIRST_HEAD + 2 * FIRST_TAIL
 _SMALL_INFLATED = 4 << 20
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
+_USUAL_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _ENCRYPTED, _UTF8 = 0x41, 0x800
 
 
@@ -34,6 +39,10 @@ class Archive:
         self.ranges = ranges = Ranges(file)
         ranges.prefetch(Span(max(ranges.size - _FIRST_LOOK, 0), ranges.size))
         self._members = read_directory(ranges)
+        members = self._members.values()
+        if sum(member.size for member in members) > MAX_INFLATED_BYTES:
+            raise LimitError(f"it unpacks past the limit of {MAX_INFLATED_BYTES >> 30} GB")
+        self._slow_bytes = sum(each.size for each in members if each.method not in _USUAL_METHODS)
         self.names = tuple(self._members)
         """The files, under the paths at which they are unpacked."""
 
@@ -54,8 +63,12 @@ class Archive:
     @contextmanager
     def open(self, name: str) -> Iterator[Bytes]:
         member = self._member(name)
+        if member.method not in _USUAL_METHODS and self._slow_bytes > MAX_SLOW_BYTES:
+            raise BrokenMemberError(
+                f"the wheel's bzip2 and LZMA files are past the limit of {MAX_SLOW_BYTES >> 20} MB"
+            )
         small = member.length <= _SMALL and member.size <= _SMALL_INFLATED
-        if small or member.method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        if small or member.method not in _USUAL_METHODS:
             yield MemoryBytes(self.read(name))
             return
         self.ranges.prefetch(member.span(0, FIRST_HEAD))

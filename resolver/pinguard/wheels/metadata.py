@@ -12,11 +12,12 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pinguard.model.artifact import Artifact, Metadata, set_extras_aside
-from pinguard.model.errors import PinguardError
+from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
 from pinguard.net.urls import is_remote
 
 MAX_METADATA = 16 << 20
+MAX_HEADER_LINES = 100_000
 LONGEST_REQUIREMENT = 4096
 
 _REPAIRS = (
@@ -69,6 +70,8 @@ def read_headers(data: bytes) -> dict[str, list[str]]:
     from email.parser import HeaderParser
 
     head = re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0].decode("utf-8-sig", errors="replace")
+    if max(map(head.count, "\r\n")) > MAX_HEADER_LINES:
+        raise LimitError(f"its metadata has over {MAX_HEADER_LINES:,} lines of fields")
     fields: dict[str, list[str]] = {}
     for name, value in HeaderParser().parsestr(head).items():
         fields.setdefault(name.lower(), []).append(re.sub(r"\r?\n", "", str(value)).strip())

@@ -1,33 +1,23 @@
 """What an sdist says about its dependencies, without building it."""
 
-import io
 import re
-import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
-from importlib import import_module
-from typing import IO, Any, cast
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
 from pinguard.data import tomllib
 from pinguard.model.artifact import Artifact
-from pinguard.model.errors import LimitError, PinguardError
-from pinguard.model.text import one_line
-from pinguard.wheels.archive import Archive, InvalidArchiveError
+from pinguard.wheels.archive import Archive
 from pinguard.wheels.metadata import MAX_METADATA, Declared, declared_in, read_headers
 from pinguard.wheels.ranges import RangeFile
+from pinguard.wheels.tar_stream import Forward, tar_members
 
-MAX_UNPACKED = 8 << 30
-MAX_MEMBERS = 500_000
 WORTH_A_BETTER_GUESS = 16 << 20
 """How much more is fetched in search of requires.txt, once PKG-INFO has been read."""
-READ_WHOLE = 1 << 20
-"""An sdist up to this size comes in one request, and has its hash checked."""
 
-_FIRST_RANGE = 64 * 1024
-_LONGEST_RANGE = 16 << 20
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
 _WANTED = re.compile(
     r"(?:\./)?[^/]+/(?:(?P<top>PKG-INFO|pyproject\.toml)"
     r"|(?:[^/]+/){0,2}(?P<egg>[^/]+)\.egg-info/requires\.txt)"
@@ -35,21 +25,10 @@ _WANTED = re.compile(
 
 
 def read_sdist(file: RangeFile, artifact: Artifact) -> Declared:
-    if artifact.filename.lower().endswith(".zip"):
-        archive = Archive(file)
-        roles = {_role(name, artifact): name for name in archive.names}
-        found = {
-            role: archive.read(name, limit=MAX_METADATA) for role, name in roles.items() if role
-        }
-    else:
-        try:
-            found = _search_tar(_Forward(file), artifact)
-        except (tarfile.TarError, ValueError, RecursionError) as error:
-            raise InvalidArchiveError(
-                f"it is not a sound tar file: {one_line(str(error))}"
-            ) from error
+    search = _search_zip if artifact.filename.lower().endswith(".zip") else _search_tar
+    declared = _conclude(search(file, artifact))
     # An sdist's own idea of its name is only settled by a build.
-    return replace(_conclude(found), name=artifact.name, version=str(artifact.version))
+    return replace(declared, name=artifact.name, version=str(artifact.version))
 
 
 def _role(path: str, artifact: Artifact) -> str | None:
@@ -59,24 +38,28 @@ def _role(path: str, artifact: Artifact) -> str | None:
     return match["top"] if match else None
 
 
-def _search_tar(source: "_Forward", artifact: Artifact) -> dict[str, bytes]:
+def _search_zip(file: RangeFile, artifact: Artifact) -> dict[str, bytes]:
+    archive = Archive(file)
+    paths = {_role(path, artifact): path for path in archive.names}
+    return {role: archive.read(path, MAX_METADATA) for role, path in paths.items() if role}
+
+
+def _search_tar(file: RangeFile, artifact: Artifact) -> dict[str, bytes]:
+    def is_wanted(path: str) -> bool:
+        return _role(path, artifact) not in (None, *found)
+
     found: dict[str, bytes] = {}
-    give_up_at = None
-    unpacked = cast(IO[bytes], _Bounded(_decompressed(source)))
-    with tarfile.open(fileobj=unpacked, mode="r:") as tar:
-        for count, member in enumerate(iter(tar.next, None)):
-            tar.members.clear()  # type: ignore[attr-defined]
-            if count > MAX_MEMBERS:
-                raise LimitError(f"it has over {MAX_MEMBERS:,} members")
-            role = _role(member.name, artifact)
-            if role and member.isreg() and (content := tar.extractfile(member)):
-                found.setdefault(role, content.read(min(member.size, MAX_METADATA)))
+    source, give_up_at = Forward(file), file.size
+    with closing(tar_members(source, is_wanted, MAX_METADATA)) as members:
+        for path, content in members:
+            if content is not None and (role := _role(path, artifact)):
+                found[role] = content
                 so_far = _conclude(found)
                 if not so_far.guessed or (so_far.requires and source.is_partial):
                     break
                 if role == "PKG-INFO":
                     give_up_at = source.fetched + WORTH_A_BETTER_GUESS
-            if give_up_at is not None and source.fetched > give_up_at:
+            if source.fetched > give_up_at:
                 break
     return found
 
@@ -144,74 +127,3 @@ def _conditional(requirement: str, condition: str) -> str:
     separator = " ;" if "://" in requirement else ";"
     head, _, marker = requirement.partition(separator)
     return f"{head} ; ({marker}) and {condition}" if marker else f"{head} ; {condition}"
-
-
-class _Forward(io.RawIOBase):
-    """A file from its start, in ranges that grow, so that stopping early wastes little."""
-
-    def __init__(self, file: RangeFile) -> None:
-        self._file = file
-        self.is_partial = file.size > READ_WHOLE
-        self.fetched = 0
-        self._chunks = self._ranges()
-        self._held = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._held = self._held or memoryview(next(self._chunks, b""))
-        count = min(len(buffer), len(self._held))
-        buffer[:count], self._held = self._held[:count], self._held[count:]
-        return count
-
-    def _ranges(self) -> Iterator[bytes]:
-        length = _FIRST_RANGE if self.is_partial else READ_WHOLE
-        while chunk := self._file.read(self.fetched, length):
-            self.fetched += len(chunk)
-            length = min(length * 4, _LONGEST_RANGE)
-            yield chunk
-
-
-def _decompressed(source: _Forward) -> io.BufferedIOBase:
-    stream = io.BufferedReader(source)
-    magic = stream.peek(6)
-    module = next((name for start, name in _COMPRESSIONS.items() if magic.startswith(start)), None)
-    try:
-        return import_module(module).open(stream) if module else stream
-    except ImportError as error:
-        raise PinguardError(
-            f"this Python was built without {module}, which an sdist needs"
-        ) from error
-
-
-class _Bounded:
-    """What tarfile needs of a file. It believes any size in a header, so the limits are here."""
-
-    def __init__(self, stream: io.BufferedIOBase) -> None:
-        self._stream = stream
-        self._position = 0
-
-    def tell(self) -> int:
-        return self._position
-
-    def read(self, size: int) -> bytes:
-        if not 0 <= size <= MAX_METADATA:
-            raise LimitError(f"it has a header of over {MAX_METADATA >> 20} MB")
-        try:
-            data = self._stream.read(size)
-        except PinguardError:
-            raise
-        except Exception as error:  # Each decompressor has errors of its own.
-            raise tarfile.ReadError(str(error)) from error
-        self._position += len(data)
-        return data
-
-    def seek(self, position: int) -> int:
-        if position > MAX_UNPACKED:
-            raise LimitError(f"it unpacks to over {MAX_UNPACKED >> 30} GB")
-        if position < self._position:
-            raise tarfile.ReadError("a header points backwards")
-        while self._position < position and self.read(min(position - self._position, 1 << 20)):
-            pass
-        return self._position

@@ -110,5 +110,7 @@ HARNESSES = {
     "index-page": Harness(
         _page, _page_seeds, "wheels/index_page.py wheels/listing.py wheels/filenames.py", json
     ),
-    "sdist": Harness(_sdist, _sdist_seeds, "wheels/sdist*.py wheels/metadata.py"),
+    "sdist": Harness(
+        _sdist, _sdist_seeds, "wheels/sdist.py wheels/tar_stream.py wheels/metadata.py"
+    ),
 }
