@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pinguard.net.errors import ChangedError as ChangedError
 from pinguard.net.logins import Logins
 from pinguard.net.pip_config import PipConfig, read_pip_config
 from pinguard.net.urls import Origin

@@ -9,12 +9,10 @@ from contextlib import closing, contextmanager
 from pinguard.elf.source import Bytes, MemoryBytes
 from pinguard.model.errors import LimitError
 from pinguard.wheels.inflate import BrokenMemberError, Compressed
-from pinguard.wheels.ranges import LocalFile, RangeFile, Ranges, Span
+from pinguard.wheels.ranges import RangeFile, Ranges, Span
 from pinguard.wheels.sparse import FIRST_HEAD, FIRST_TAIL, SparseMember
-from pinguard.wheels.zip_directory import InvalidArchiveError, Member, read_directory
+from pinguard.wheels.zip_directory import Member, read_directory
 from pinguard.wheels.zip_methods import unpack
-
-__all__ = ["Archive", "BrokenMemberError", "InvalidArchiveError", "LocalFile"]
 
 MAX_INFLATED_BYTES = 64 << 30
 MAX_MEMBER_BYTES = 8 << 30

@@ -82,7 +82,7 @@ HARNESSES = {
     "layers": Harness(
         _layers,
         _layers_seeds,
-        "targets/snapshot/layers.py targets/oci/stream.py targets/oci/tar.py targets/oci/excerpt.py",
+        "targets/snapshot/layers.py targets/oci/tar.py targets/oci/stream.py",
     ),
     "snapshot": Harness(
         _snapshot,
