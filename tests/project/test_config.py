@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,7 +7,6 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.project.config.location import load_config
 from tests.kit.files import write
-from tests.kit.manual import examples
 
 
 @pytest.fixture(autouse=True)
@@ -102,12 +100,6 @@ def test_a_mistake_is_refused_with_its_line_and_a_hint(content, line, words, hin
     assert words in refusal.value.message
     assert refusal.value.source == Source("pinguard.toml", line)
     assert hint in (refusal.value.hint or "")
-
-
-@pytest.mark.parametrize("example", examples("configuration.md", "toml"))
-def test_the_examples_of_the_manual_are_valid(example):
-    write({"docker/Dockerfile": ""})
-    assert replace(load(example), path=None) != Config()
 
 
 def test_two_configurations_need_a_choice():

@@ -76,6 +76,7 @@ def test_a_folder_named_like_a_package_is_the_package_unless_it_holds_a_project(
         ("docker/Dockerfile", "no file or folder", ""),
         ("gone-1.0-py3-none-any.whl", "no file or folder", ""),
         ("torch=2.1", "not a requirement", "torch==2.1"),
+        ("numpy=1.26.4=py312_0", "not a requirement", "conda's format"),
         ("nvidia/cuda:12.9.0-base-ubuntu24.04", "neither", "--image nvidia/cuda"),
         ("environment.yml", "does not read", "requirements file"),
         ("Pipfile.lock", "does not read", "pipenv requirements"),
@@ -155,3 +156,31 @@ def test_a_folder_with_nothing_to_judge_is_refused():
 def test_an_option_that_no_input_takes_is_refused(option):
     with pytest.raises(PinguardError, match="is read"):
         read_inputs(["torch"], **option)
+
+
+@pytest.mark.parametrize(
+    "rest", ["RUN make install", "RUN pdm install", 'CMD ["uv", "run", "serve"]']
+)
+def test_a_dockerfile_that_installs_only_installers_does_not_hide_the_project(rest):
+    dockerfile = f"FROM python:3.12-slim\nRUN pip install pip pdm uv\n{rest}"
+    write({"Dockerfile": dockerfile, "pyproject.toml": PROJECT})
+    assert asked(".") == [["pip", "pdm", "uv", "from-project"]]
+
+
+@pytest.mark.parametrize("name", ["docs/Dockerfile", ".devcontainer/Dockerfile", "Dockerfile.test"])
+def test_a_side_dockerfile_hides_the_project_only_if_it_installs_its_packages(name):
+    write({name: DOCKERFILE, "requirements.txt": "alpha"})
+    assert asked(".") == [["alpha"], ["from-dockerfile"]]
+    write({"requirements.txt": "alpha\nfrom_dockerfile"})
+    assert asked(".") == [["from-dockerfile"]]
+
+
+def test_a_project_that_has_only_groups_does_not_hide_the_requirements():
+    write({"pyproject.toml": "tool.uv.dev-dependencies = ['tester']", "requirements.txt": "alpha"})
+    assert asked(".") == [["tester"], ["alpha"]]
+
+
+def test_a_uv_toml_makes_a_project_uvs():
+    write({"pyproject.toml": PROJECT, "uv.toml": "index-url = 'https://one.example.org/simple'"})
+    [build] = read_inputs(["pyproject.toml"])
+    assert build.steps[0].indexes.index_url == "https://one.example.org/simple"

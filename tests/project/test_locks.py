@@ -196,3 +196,13 @@ def test_a_poetry_lock_of_either_format_installs_the_same(
 def test_a_lock_that_cannot_be_trusted_is_refused(tmp_path, content, words):
     with pytest.raises(PinguardError, match=words):
         read_lock(write({"some.lock": content}, tmp_path))
+
+
+def test_what_a_project_needs_beyond_its_uv_lock_is_not_checked(locked, tmp_path):
+    folder, _ = locked
+    assert read_lock(folder / "uv.lock").gaps == ()
+    shutil.copy(folder / "uv.lock", tmp_path)
+    project = (folder / "pyproject.toml").read_text()
+    write({"pyproject.toml": project.replace('"top[fast]"', '"top>1", "new", "array"')}, tmp_path)
+    reasons = [gap.reason.partition("lacks ")[2] for gap in read_lock(tmp_path / "uv.lock").gaps]
+    assert reasons == ["top>1: run `uv lock`", "new: run `uv lock`"]

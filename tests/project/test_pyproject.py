@@ -290,3 +290,19 @@ def test_what_setup_py_computes_is_a_gap(script):
     write({"setup.py": script})
     reading = parse_requirement(".[gpu]")
     assert (len(reading.gaps), reading.step.demands) == (1, ())
+
+
+def test_poetrys_table_narrows_an_entry_of_the_project_for_each_platform():
+    content = """
+        [project]
+        dependencies = ["torch>=2"]
+        [tool.poetry]
+        source = [{ name = "gpu", url = "https://gpu.example.org", priority = "explicit" }]
+        dependencies.torch = [
+            { platform = "darwin || win32", source = "pypi" },
+            { platform = "!=darwin, !=win32", source = "gpu", version = "<3" },
+        ]
+        """
+    [demand] = read(content, installer=POETRY).step.demands
+    assert (str(demand.requirement), demand.source.line) == ("torch<3,>=2", 2)
+    assert demand.indexes.index_url == "https://gpu.example.org"

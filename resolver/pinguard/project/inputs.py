@@ -11,8 +11,7 @@ from pinguard.project import readers
 from pinguard.project.choices import Choices
 from pinguard.project.kinds import Kind, kind_of
 from pinguard.project.names import PROJECT_FILES, is_lock, is_pylock
-from pinguard.project.reading import Reading, merge, unique
-from pinguard.project.reading import is_locked as is_locked
+from pinguard.project.reading import Reading, is_locked, merge, unique
 from pinguard.project.specs import is_url, parse_requirement
 from pinguard.project.text import source_of
 from pinguard.project.view import no_such_path

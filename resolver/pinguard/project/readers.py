@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pinguard.project.archives import read_link as read_link
     from pinguard.project.config.tables import read_config as read_config
     from pinguard.project.dockerfile.builds import read_dockerfile as read_dockerfile
     from pinguard.project.lock.formats import read_lock as read_lock
@@ -20,6 +21,7 @@ _HOMES = {
     "read_config": "config.tables",
     "read_dockerfile": "dockerfile.builds",
     "read_folder": "search",
+    "read_link": "archives",
     "read_local": "pyproject.installing",
     "read_lock": "lock.formats",
     "read_pyproject": "pyproject.installing",

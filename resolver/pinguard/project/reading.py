@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from packaging.utils import NormalizedName, canonicalize_name
 
@@ -26,8 +26,7 @@ class Reading:
         return Build(steps=(self.step,), gaps=self.gaps)
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     """What `uv sync` or `poetry install` is told beside its extras and groups."""
 
     main: bool = True
@@ -89,7 +88,7 @@ def merge(*readings: Reading) -> Reading:
     first = steps[0]
     indexes = first.indexes
     for step in steps[1:]:
-        indexes = _later(indexes, step.indexes, first.installer)
+        indexes = joined_indexes(indexes, step.indexes, first.installer)
     projects = unique(name for step in steps for name in step.projects)
     merged = replace(
         first,
@@ -114,7 +113,8 @@ def merge(*readings: Reading) -> Reading:
     return Reading(merged, unique(gap for reading in readings for gap in reading.gaps))
 
 
-def _later(old: Indexes, new: Indexes, installer: Installer) -> Indexes:
+def joined_indexes(old: Indexes, new: Indexes, installer: Installer) -> Indexes:
+    """What an installer uses that is told `old`, then `new`."""
     if new == Indexes():
         return old
     if installer is Installer.PIP and new.index_url:

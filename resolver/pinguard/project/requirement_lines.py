@@ -4,9 +4,8 @@ import optparse
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import PIN_MARK
@@ -38,8 +37,7 @@ _WITH_VALUE = (
 _FLAGS = ("--no-index", "--prefer-binary", "--require-hashes", "--no-require-hashes", "--pre")
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     number: int
     text: str
     marked: bool

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from pinguard.model.build import Indexes, Installer, Step
 from pinguard.model.errors import LimitError, PinguardError
@@ -15,8 +16,7 @@ from pinguard.project.names import is_pylock
 from pinguard.project.options import package_names
 from pinguard.project.reading import Reading, merge, unchecked
 from pinguard.project.requirement_lines import VARIABLE, Line, logical_lines, split_options
-from pinguard.project.specs import is_url, leading_name, local_path
-from pinguard.project.specs import parse_requirement as parse_requirement
+from pinguard.project.specs import is_url, leading_name, local_path, parse_requirement
 from pinguard.project.text import read_text, shown, source_of
 from pinguard.project.view import Lines, Locate, View, folder_of, join, seen_path
 
@@ -48,8 +48,7 @@ def read_requirements(
     return merge(Reading(Step(installer=installer, source=source)), *parts)
 
 
-@dataclass(frozen=True)
-class _File:
+class _File(NamedTuple):
     content: Path | Lines
     seen: str
     constraints: bool

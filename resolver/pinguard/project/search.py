@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.utils import NormalizedName, canonicalize_name
+
 from pinguard.model.build import Build, Gap, Step
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
 from pinguard.project import readers
 from pinguard.project.choices import Choices
 from pinguard.project.dockerfile.discovery import find_dockerfiles
+from pinguard.project.dockerfile.knowledge import is_one_of
 from pinguard.project.names import LOCK_NAMES, PROJECT_FILES, is_requirements
 from pinguard.project.reading import Reading
 from pinguard.project.text import read_text, shown, source_of
@@ -19,8 +22,8 @@ from pinguard.project.text import read_text, shown, source_of
 MAX_PROJECT_SEARCH_DEPTH = 2
 
 _SIDE_LINE = re.compile(
-    r"(?<![a-z])(dev|develop|development|docs?|tests?|testing|lint|ci|build|examples?|constraints?"
-    r"|node_modules|venv|third_party|vendor)(?![a-z])"
+    r"(?<![a-z])(dev|develop|development|devcontainer|docs?|tests?|testing|lint|ci|build"
+    r"|examples?|constraints?|node_modules|venv|third_party|vendor)(?![a-z])"
 )
 _RUNS_PYTHON = re.compile(r"python|\bpip|conda|torch|cuda|rocm|nvcr\.io|tensorflow", re.IGNORECASE)
 
@@ -28,20 +31,39 @@ _RUNS_PYTHON = re.compile(r"python|\bpip|conda|torch|cuda|rocm|nvcr\.io|tensorfl
 def read_folder(folder: Path, choices: Choices) -> list[Build]:
     images, errors = _images(folder, choices)
     unread = [Build(dockerfile=path, gaps=(_gap(e, path),)) for path, e in errors.items()]
-    if any(map(_installs, images)):
-        return [build for build in images if build.steps or _may_install(build)] + unread
+    relevant = [build for build in images if build.steps or _may_install(build)]
+    installing = [build for build in images if _packages(build)]
+    if not all(_is_aside(build, folder) for build in installing):
+        return relevant + unread
     if errors and not images:
         raise next(iter(errors.values()))
-    readings = list(_listings(folder, choices, MAX_PROJECT_SEARCH_DEPTH))
-    hosts = [build for build in images if _runs_python(build)]
+    covered = {name for build in installing for name in _packages(build)}
+    readings = [
+        reading
+        for reading in _listings(folder, choices, MAX_PROJECT_SEARCH_DEPTH)
+        if covered.isdisjoint(_packages(reading.as_build()))
+    ]
+    hosts = [build for build in images if build not in installing and _runs_python(build)]
     if hosts and readings:
-        return [_assumed(host, reading) for host in hosts for reading in readings] + unread
-    if builds := [*map(Reading.as_build, readings), *filter(_may_install, images), *unread]:
+        assumed = [_assumed(host, reading) for host in hosts for reading in readings]
+        return [*assumed, *installing, *unread]
+    if builds := [*map(Reading.as_build, readings), *relevant, *unread]:
         return builds
     raise PinguardError(
         f"found nothing in {shown(folder)} that installs Python packages",
         hint="name a Dockerfile, a requirements file, a pyproject.toml or a lock file",
     )
+
+
+def _packages(build: Build) -> set[NormalizedName]:
+    """Those that it asks for, without the installers with which it may go on to install more."""
+    names = (demand.requirement.name for step in build.steps for demand in step.demands)
+    return {canonicalize_name(name) for name in names if not is_one_of("python.tools", name)}
+
+
+def _is_aside(build: Build, folder: Path) -> bool:
+    """A Dockerfile for the documentation, say, does not speak for the project."""
+    return bool(_SIDE_LINE.search(os.path.relpath(build.dockerfile or folder, folder).lower()))
 
 
 def _images(folder: Path, choices: Choices) -> tuple[list[Build], dict[Path, PinguardError]]:
@@ -62,9 +84,13 @@ def _listings(folder: Path, choices: Choices, depth: int) -> Iterator[Reading]:
         return
     path = next(filter(os.path.isfile, (folder / name for name in PROJECT_FILES)), None)
     project = choices.project(path) if path else Reading()
+    files = _requirements_files(folder)
     if project.step.demands:
         yield project
-    elif files := _requirements_files(folder):
+        # Its groups alone, such as uv's `dev`, do not say what the project needs.
+        if not (path and files) or readers.read_pyproject(path).step.demands:
+            return
+    if files:
         yield from _outermost([_one_of(files, file, folder) for file in files])
     elif project.gaps or project.step.projects:
         yield project
@@ -72,10 +98,6 @@ def _listings(folder: Path, choices: Choices, depth: int) -> Iterator[Reading]:
         for child in sorted(folder.glob("[!.]*/")):
             if _is_own(child):
                 yield from _listings(child, choices, depth - 1)
-
-
-def _installs(build: Build) -> bool:
-    return any(step.demands for step in build.steps)
 
 
 def _is_own(folder: Path) -> bool:

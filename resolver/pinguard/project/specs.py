@@ -3,9 +3,7 @@
 import os
 import posixpath
 import re
-from copy import copy
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import unquote
 
 from packaging.markers import InvalidMarker, Marker
@@ -13,8 +11,6 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import (
     NormalizedName,
     canonicalize_name,
-    parse_sdist_filename,
-    parse_wheel_filename,
 )
 
 from pinguard.model.build import Demand, Installer
@@ -22,14 +18,12 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
 from pinguard.project import readers
-from pinguard.project.conditions import condition
-from pinguard.project.reading import Reading, asking, unchecked
+from pinguard.project.reading import Reading, asking
 from pinguard.project.view import HERE, View
 
 ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar", ".tar.bz2", ".tbz", ".tar.xz", ".txz")
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|file:|(?:git|hg|svn|bzr)\+", re.IGNORECASE)
-_DOWNLOAD = re.compile(r"https?://", re.IGNORECASE)
 _NAMED = re.compile(r"([A-Za-z0-9][\w.-]*\s*(?:\[[^\]]*\])?)\s*@\s*(.+)")
 _LEADING_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(?=\s*(?:[\[(<>=!~@;]|$))")
 _EXTRAS = re.compile(r"(.+?)\s*\[([^\]]*)\]")
@@ -112,6 +106,8 @@ def plain_requirement(text: str, source: Source | None) -> Requirement:
 
 
 def _mended(text: str) -> str | None:
+    if re.fullmatch(r"[\w.-]+=[\w.]+=\w+", text):
+        return "this is conda's format; `pip list --format=freeze` writes pip's"
     guesses = (
         re.sub(r"(?<![<>=!~])=(?!=)", "==", text, count=1),
         text.replace("=>", ">=").replace("=<", "<="),
@@ -148,46 +144,4 @@ def parse_requirement(
         return asking(Demand(spec, source))
     if spec.is_folder:
         return readers.read_local(spec, source, view, installer, no_deps=no_deps)
-    return read_link(spec, source, view)
-
-
-def read_link(link: Link, source: Source | None, view: View) -> Reading:
-    """A wheel or an sdist becomes a demand; any other source is a gap."""
-    if not condition(link.marker):
-        return Reading()
-    name = _distribution_in(link, source)
-    url = link.location
-    if not is_url(url):
-        path = view.find(url)
-        if path is None:
-            return view.missing(url, source, name or link.name)
-        url = Path(os.path.abspath(path)).as_uri()
-    elif not _DOWNLOAD.match(url):
-        return unchecked(f"built from version control: {url}", source, link.name)
-    if name is None:
-        return unchecked(f"built from a source archive: {link.location}", source, link.name)
-    requirement = with_extras(plain_requirement(name, source), link.extras)
-    requirement.url, requirement.marker = url, link.marker
-    digests = re.findall(r"[#&]sha256=(\w+)", url.lower())
-    return asking(Demand(requirement, source, hashes=frozenset(digests)))
-
-
-def with_extras(requirement: Requirement, extras: frozenset[str]) -> Requirement:
-    changed = copy(requirement)
-    changed.extras = set(extras)
-    return changed
-
-
-def _distribution_in(link: Link, source: Source | None) -> str | None:
-    is_wheel = link.filename.endswith(".whl")
-    try:
-        name = (parse_wheel_filename if is_wheel else parse_sdist_filename)(link.filename)[0]
-    except ValueError as error:
-        if is_wheel and is_url(link.location):
-            raise PinguardError(one_line(str(error)), source=source) from error
-        return None
-    if link.name is None or canonicalize_name(link.name) == name:
-        return name
-    if is_wheel:
-        raise PinguardError(one_line(f"{link.filename} is no wheel of {link.name}"), source=source)
-    return None
+    return readers.read_link(spec, source, view)

@@ -3,12 +3,11 @@
 import codecs
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
-from pinguard.model.text import suggest as suggest
 
 MAX_FILE_BYTES = 64 << 20
 
@@ -22,8 +21,7 @@ _MARKS = (
 )
 
 
-@dataclass(frozen=True)
-class TextFile:
+class TextFile(NamedTuple):
     text: str
     encoding: str = "utf-8"
     mark: bytes = b""

@@ -3,8 +3,8 @@
 import os
 import posixpath
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
@@ -16,8 +16,7 @@ Lines = Sequence[tuple[str, Source]]
 Locate = Callable[[str], Path | Lines | None]
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     locate: Locate | None = None
     """From a path in the image to the file that is copied there. None on this machine."""
     cwd: Path = Path()

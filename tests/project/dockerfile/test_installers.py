@@ -346,3 +346,116 @@ def test_a_conda_environment_file_gives_its_python_and_its_pip_lines():
     found = after("COPY e.yml /", "RUN conda env create -f e.yml", files={"e.yml": environment})
     assert (found.python.version, places(found), doubt(found)) == ("3.10", {"a": "e.yml:7"}, "gpu")
     assert [str(gap.source) for gap in found.gaps if gap.package == "torch"] == ["e.yml:8"]
+
+
+def in_project(run, files):
+    return after("WORKDIR /app", "COPY . .", f"RUN {run}", files=files)
+
+
+@pytest.mark.parametrize(
+    ("run", "expected"),
+    [
+        ("uv sync --no-dev", ["main==2.0", "torch==3.0"]),
+        ("uv lock && uv sync --no-dev", ["main==2.0", "torch==3.0"]),
+        ("uv lock --upgrade && uv sync --no-dev", ["main"]),
+        ("uv sync -U --no-dev", ["main"]),
+        ("uv remove torch && uv sync --no-dev", ["main==2.0"]),
+        ("cd tool && uv sync", ["other"]),
+    ],
+)
+def test_a_lock_is_judged_only_as_far_as_the_build_keeps_to_it(run, expected):
+    tool = {"tool/pyproject.toml": "[project]\nname = 'tool'\ndependencies = ['other']\n"}
+    found = in_project(run, PROJECT | LOCK | tool)
+    assert (asked(found), found.gaps) == (expected, ())
+
+
+@pytest.mark.parametrize(
+    ("run", "expected"),
+    [
+        ("poetry install --only main", ["main==2"]),
+        ("poetry update --only main", ["main"]),
+        ("poetry lock --regenerate && poetry install --only main", ["main"]),
+        ("poetry remove main && poetry install --only main", []),
+    ],
+)
+def test_so_is_a_lock_of_poetrys(run, expected):
+    lock = "metadata.content-hash = 'x'\npackage = [{name='main', version='2', groups=['main']}]"
+    assert asked(in_project(run, PROJECT | {"poetry.lock": lock})) == expected
+
+
+def test_uv_sync_in_a_member_installs_that_member_at_the_root_of_its_workspace():
+    files = {
+        "pyproject.toml": "project = {name='all', dependencies=['a']}\n"
+        "tool.uv.workspace.members = ['api']",
+        "api/pyproject.toml": "project = {name='api', dependencies=['b']}",
+    }
+    found = in_project("cd api && uv sync", files)
+    assert (asked(found), found.python.prefix) == (["b"], "/app/.venv")
+
+
+def test_what_uv_add_brings_outlasts_a_later_sync():
+    found = in_project("uv add added && uv sync", PROJECT)
+    assert set(asked(found)) == {"main", "tester", "added"}
+    assert not any(step.sync for step in found.steps)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "uv pip install --resolution lowest a",
+        "uv pip install --torch-backend auto a",
+        "uv pip install -r tool.py",
+        "pip install --requirements-from-script tool.py",
+        "uv sync --script tool.py",
+        "uv sync --no-sources",
+        "uv lock -P main",
+        "poetry source add gpu https://one.example.org/simple",
+        "rm -rf /usr/lib/python3/dist-packages/nvidia",
+    ],
+)
+def test_what_changes_an_install_and_is_not_followed_is_listed(run):
+    found = in_project(run, PROJECT | {"tool.py": "import a\n"})
+    assert (asked(found), doubt(found)) == ([], "listed")
+
+
+def test_a_torch_backend_is_the_index_of_pytorchs_own_packages_alone():
+    [step] = after("ENV UV_TORCH_BACKEND=cu126", "RUN uv pip install torch requests").steps
+    places = {each.requirement.name: each.indexes.index_url for each in step.constraints}
+    assert places["torch"].endswith("/cu126")
+    assert ("requests" in places, step.indexes.extra_index_urls) == (False, ())
+
+
+def test_uv_sync_takes_no_notice_of_a_torch_backend():
+    found = in_project("UV_TORCH_BACKEND=auto uv sync --no-dev --extra gpu,gpu", PROJECT)
+    assert (asked(found), found.gaps) == (["main", "extra"], ())
+
+
+def test_a_package_is_uninstalled_by_any_spelling_of_its_requirement():
+    [step] = after("RUN pip uninstall -y 'A_b>=2' 'c[gpu]' d==1").steps
+    assert step.removes == ("a-b", "c", "d")
+
+
+def test_pip_sync_reads_requirements_txt_with_pips_settings():
+    files = {"requirements.in": "a", "requirements.txt": "a==1"}
+    found = in_project(f"PIP_INDEX_URL={ONE} pip-sync", files)
+    assert (asked(found), found.steps[0].indexes.index_url) == (["a==1"], ONE)
+
+
+def test_pip_inside_a_conda_environment_file_has_pips_settings():
+    files = {"environment.yml": "dependencies:\n- pip:\n  - a\n"}
+    [step] = in_project(f"PIP_INDEX_URL={ONE} conda env create", files).steps
+    assert step.indexes.index_url == ONE
+
+
+@pytest.mark.parametrize(
+    ("tests", "expected"), [("", ["a", "b"]), ("-maxdepth 1", ["a"]), ("-not -path './x/*'", [])]
+)
+def test_find_reaches_the_requirements_files_of_subfolders(tests, expected):
+    run = f"find . {tests} -name requirements.txt -exec pip install -r {{}} +"
+    found = in_project(run, {"requirements.txt": "a", "x/y/requirements.txt": "b"})
+    assert (asked(found), bool(found.gaps)) == (expected, not expected)
+
+
+@pytest.mark.parametrize("start", ['["uv", "run", "app"]', "uv run app", '["pip", "install", "a"]'])
+def test_an_install_at_the_start_of_the_container_is_listed(start):
+    assert doubt(after("RUN pip install uv", f"CMD {start}")) == "listed"

@@ -8,9 +8,8 @@ from pathlib import Path
 from pinguard.model.build import Build, Step
 from pinguard.model.errors import PinguardError
 from pinguard.project.dockerfile.context import Context
-from pinguard.project.dockerfile.image import SYSTEM, Image, Install
+from pinguard.project.dockerfile.image import SYSTEM, Image, Install, only_tools
 from pinguard.project.dockerfile.instructions import parse_dockerfile
-from pinguard.project.dockerfile.knowledge import is_one_of
 from pinguard.project.dockerfile.libraries import configured_folders, library_gaps
 from pinguard.project.dockerfile.pythons import choice_of, environment_of, which
 from pinguard.project.dockerfile.running import start_gaps
@@ -69,14 +68,8 @@ def _environments(image: Image) -> dict[str, list[Install]]:
         for name, members in joins.items()
     }
     default = environment_of(image, which(image, "python3", image.env.get("PATH"), "/"))
-    wanted = {name: installs for name, installs in found.items() if not _only_tools(installs)}
+    wanted = {name: installs for name, installs in found.items() if not only_tools(installs)}
     return wanted or found or {default: []}
-
-
-def _only_tools(installs: list[Install]) -> bool:
-    names = (d.requirement.name for each in installs if each.step for d in each.step.demands)
-    has_gaps = any(install.gaps for install in installs)
-    return not has_gaps and all(is_one_of("python.tools", name) for name in names)
 
 
 def _without_repeats(steps: list[Step]) -> tuple[Step, ...]:

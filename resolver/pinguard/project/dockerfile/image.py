@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pinguard.model.build import Gap, OsPackage, PythonChoice, Step
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
-from pinguard.project.dockerfile.knowledge import known
+from pinguard.project.dockerfile.knowledge import is_one_of, known
 from pinguard.project.dockerfile.text import Text, spelled
 from pinguard.project.dockerfile.tree import Tree
 
@@ -84,6 +84,12 @@ class Image:
     @property
     def home(self) -> str:
         return "/root" if self.user in ("root", "0") else f"/home/{self.user}"
+
+
+def only_tools(installs: list[Install]) -> bool:
+    names = (d.requirement.name for each in installs if each.step for d in each.step.demands)
+    has_gaps = any(install.gaps for install in installs)
+    return not has_gaps and all(is_one_of("python.tools", name) for name in names)
 
 
 def base_variables(reference: str) -> dict[str, str]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pinguard.model.build import Gap, Run
 from pinguard.project.dockerfile.copying import context_tree
 from pinguard.project.dockerfile.effort import Effort
-from pinguard.project.dockerfile.image import Image, gap
+from pinguard.project.dockerfile.image import Image, gap, only_tools
 from pinguard.project.dockerfile.instructions import Instruction
 from pinguard.project.dockerfile.libraries import is_about_gpus
 from pinguard.project.dockerfile.pythons import which
@@ -98,5 +98,5 @@ def start_gaps(image: Image) -> Iterator[Gap]:
                 if found[1].startswith("LD_"):
                     reason = "LD_LIBRARY_PATH is changed when the container starts"
                     yield gap(reason, source, system=True, gpu=is_about_gpus(text.value))
-                elif found[1] != "uv run" or not image.installs:
+                elif found[1] != "uv run" or only_tools(image.installs):
                     yield gap("packages are installed when the container starts", source)

@@ -163,7 +163,8 @@ class Stages:
             case "ONBUILD" if instruction.arguments.value[:3].upper() == "RUN":
                 image.triggers.append(instruction.source)
             case "CMD" | "ENTRYPOINT":
-                image.starts[instruction.keyword] = instruction.arguments
+                words = instruction.exec_form or [instruction.arguments]
+                image.starts[instruction.keyword] = Text.join(words, " ")
 
     def _arg(self, instruction: Instruction, scope: Scope, env: Mapping[str, str]) -> None:
         for word in self._words(instruction.arguments, scope):

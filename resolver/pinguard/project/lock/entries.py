@@ -8,11 +8,12 @@ from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Demand, Indexes, Step
 from pinguard.model.source import Source
+from pinguard.project.archives import read_link
 from pinguard.project.conditions import NEVER, Condition
 from pinguard.project.document import Node
 from pinguard.project.pyproject.project import Project
 from pinguard.project.reading import Reading, Selection, asking, unchecked
-from pinguard.project.specs import Link, is_url, local_path, plain_requirement, read_link
+from pinguard.project.specs import Link, is_url, local_path, plain_requirement
 from pinguard.project.view import View, join
 
 T = TypeVar("T", bound=Hashable)

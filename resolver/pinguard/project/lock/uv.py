@@ -7,6 +7,7 @@ from operator import or_
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Indexes, Step
@@ -14,10 +15,10 @@ from pinguard.model.errors import PinguardError
 from pinguard.project.conditions import ALWAYS, Condition
 from pinguard.project.document import Node, parse_toml, read_toml
 from pinguard.project.lock.entries import Lock, check_version, digests, from_index, reach
-from pinguard.project.pyproject.declared import condition_in
+from pinguard.project.pyproject.declared import condition_in, need
 from pinguard.project.pyproject.uv import default_groups, link_page, settings
-from pinguard.project.reading import ALL, Reading, choose
-from pinguard.project.specs import is_url
+from pinguard.project.reading import ALL, Reading, choose, unchecked
+from pinguard.project.specs import Link, is_url
 
 _LOCAL = ("editable", "virtual", "directory")
 _TABLES = {"extra": "optional-dependencies", "group": "dev-dependencies"}
@@ -38,6 +39,13 @@ def read_uv_lock(lock: Lock) -> Iterator[Reading]:
     for part, when in sorted(graph.walk().items(), key=lambda item: item[0]):
         if part.kind == "project":
             yield graph.reading(graph.packages[part.package], when)
+    yield from graph.outdated()
+
+
+def _meets(package: Node, wanted: Requirement) -> bool:
+    """A source under `[tool.uv.sources]` takes the place of the specifier."""
+    version = package["version"].text()
+    return not package["source"]["registry"] or wanted.specifier.contains(version, prereleases=True)
 
 
 class _Graph:
@@ -48,9 +56,8 @@ class _Graph:
         for number, package in enumerate(self.packages):
             self.by_name[package["name"].required()].append(number)
         path = lock.view.file(lock.folder, "pyproject.toml")
-        self.tool = (read_toml(path) if path else parse_toml(lock.root.document.path, ""))["tool"][
-            "uv"
-        ]
+        self.project = read_toml(path) if path else parse_toml(lock.root.document.path, "")
+        self.tool = self.project["tool"]["uv"]
         self.settings = settings(self.tool, lock.folder, lock.view)
         self.active: frozenset[str] = frozenset()
 
@@ -184,6 +191,20 @@ class _Graph:
             if source[kind]:
                 return self.lock.from_place(package, source[kind].required(), when, hashes)
         raise source.error("is of a kind that this pinguard does not know")
+
+    def outdated(self) -> Iterator[Reading]:
+        """What the project has come to need since it was locked, which `uv sync` would add."""
+        overridden = {canonicalize_name(d.requirement.name) for d in self.settings.overrides}
+        for entry in self.project["project"]["dependencies"]:
+            wanted = need(entry.required(), entry.source).spec
+            # uv leaves out what a marker bars on every Python that the project allows.
+            if isinstance(wanted, Link) or wanted.marker:
+                continue
+            name = canonicalize_name(wanted.name)
+            locked = [self.packages[number] for number in self.by_name[name]]
+            if name not in overridden and not any(_meets(each, wanted) for each in locked):
+                reason = f"{self.lock.source} is out of date, and lacks {wanted}: run `uv lock`"
+                yield unchecked(reason, entry.source)
 
     def _indexes(self, registry: str) -> Indexes:
         """The lock does not tell an index from a page of links, but its project does."""

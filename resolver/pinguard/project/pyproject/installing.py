@@ -10,6 +10,7 @@ from packaging.utils import NormalizedName, canonicalize_name
 from pinguard.model.build import Demand, Gap, Installer, Step
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
+from pinguard.project.archives import read_link
 from pinguard.project.conditions import ALWAYS, NEVER, Condition, condition
 from pinguard.project.pyproject import poetry, uv
 from pinguard.project.pyproject.declared import Need, Needs, anchored
@@ -24,7 +25,7 @@ from pinguard.project.reading import (
     merge,
     unchecked,
 )
-from pinguard.project.specs import Link, read_link
+from pinguard.project.specs import Link
 from pinguard.project.text import shown
 from pinguard.project.view import Locate, View, folder_of, join, seen_path
 
@@ -68,7 +69,7 @@ def read_local(
 
 def _usual_installer(project: Project) -> Installer:
     tools = project.root["tool"]
-    if tools["uv"]:
+    if tools["uv"] or project.view.file(project.folder, "uv.toml"):
         return Installer.UV_SYNC
     return Installer.POETRY if tools["poetry"] else Installer.PIP
 
@@ -190,7 +191,8 @@ class _Walk:
             elif self.installer in _UV:
                 found += project.workspace.sourced(anchored(need, project.folder), section)
             elif self.installer is Installer.POETRY:
-                found.append(anchored(poetry.with_source(need, project.poetry), project.folder))
+                refined = poetry.refined(need, project.poetry)
+                found += [anchored(each, project.folder) for each in refined]
             else:
                 found.append(replace(anchored(need, project.folder), indexes=None))
         return found

@@ -4,11 +4,13 @@ import re
 from dataclasses import replace
 
 from packaging.markers import InvalidMarker, Marker
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 from pinguard.model.build import Indexes
+from pinguard.project.conditions import condition
 from pinguard.project.document import Node
 from pinguard.project.pyproject.declared import Declared, Need, Needs
 from pinguard.project.specs import Link, leading_name, plain_requirement
@@ -55,12 +57,21 @@ def python_marker(node: Node) -> str:
     return " or ".join(alternatives) if all(alternatives) else ""
 
 
+def _platform_marker(entry: Node) -> str:
+    """From `linux || darwin`, or `!=win32, !=darwin`."""
+    return " or ".join(
+        " and ".join(
+            f'sys_platform {"!=" if operator == "!=" else "=="} "{name}"'
+            for operator, name in _CLAUSE.findall(alternative)
+        )
+        for alternative in re.split(r"\|\|?", entry["platform"].text().strip("*"))
+    )
+
+
 def marker_of(entry: Node) -> Marker | None:
     if not isinstance(entry.value, dict):
         return None
-    platform = entry["platform"].text()
-    parts = [entry["markers"].text(), python_marker(entry["python"])]
-    parts.append(f'sys_platform == "{platform}"' if platform else "")
+    parts = [entry["markers"].text(), python_marker(entry["python"]), _platform_marker(entry)]
     text = " and ".join(f"({part})" for part in parts if part)
     try:
         return Marker(text) if text else None
@@ -117,18 +128,25 @@ def name_of(need: Need) -> NormalizedName:
     return canonicalize_name(need.spec.name or "")
 
 
-def with_source(need: Need, tool: Node) -> Need:
-    """Poetry's table may tell where an entry of `[project]` comes from."""
-    table = tool["dependencies"]
-    if isinstance(need.spec, Link) or need.indexes:
-        return need
-    same = [n for n in dependencies(table, tool, optional=None) if name_of(n) == name_of(need)]
-    if len(same) != 1:
-        return need
-    if isinstance(link := same[0].spec, Link):
-        extras, marker = frozenset(need.spec.extras), need.spec.marker
-        return replace(need, spec=replace(link, extras=extras, marker=marker))
-    return replace(need, indexes=same[0].indexes)
+def refined(need: Need, tool: Node) -> list[Need]:
+    """Poetry's table may narrow an entry of `[project]`, and tell where it comes from."""
+    wanted = need.spec
+    listed = dependencies(tool["dependencies"], tool, optional=None)
+    if isinstance(wanted, Link) or need.source in (each.source for each in listed):
+        return [need]
+    found = []
+    for each in (each for each in listed if name_of(each) == name_of(need)):
+        if when := condition(wanted.marker) & condition(each.spec.marker):
+            spec = _narrowed(when.restrict(wanted), each.spec)
+            found.append(Need(spec, need.source, need.indexes or each.indexes))
+    return found or [need]
+
+
+def _narrowed(wanted: Requirement, by: Requirement | Link) -> Requirement | Link:
+    if isinstance(by, Link):
+        return replace(by, extras=frozenset(wanted.extras), marker=wanted.marker)
+    wanted.specifier &= by.specifier
+    return wanted
 
 
 def groups(tool: Node, standard: dict[NormalizedName, Needs]) -> dict[NormalizedName, Needs]:

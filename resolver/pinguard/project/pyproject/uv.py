@@ -1,7 +1,7 @@
-"""What `[tool.uv]` changes for a whole install: indexes, constraints and default groups."""
+"""What `[tool.uv]` or uv.toml sets for a whole install: indexes, constraints and default groups."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from packaging.requirements import Requirement
@@ -9,8 +9,8 @@ from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Demand, Indexes, Step
 from pinguard.model.report import PIN_MARK
-from pinguard.project.document import Node
-from pinguard.project.options import cutoff, takes_first_index
+from pinguard.project.document import Node, read_toml
+from pinguard.project.options import cutoff, package_names, takes_first_index
 from pinguard.project.specs import is_url, local_path, plain_requirement
 from pinguard.project.view import View, join
 
@@ -29,49 +29,71 @@ def is_marked(entry: Node) -> bool:
     return not before.strip() and document.lines[position.line - 2].lstrip().startswith(PIN_MARK)
 
 
-def settings(tool: Node, folder: str, view: View) -> Step:
-    def demands(key: str) -> tuple[Demand, ...]:
-        return tuple(
-            Demand(plain_requirement(e.required(), e.source), e.source, fallback=is_marked(e))
-            for e in tool[key]
-            if not isinstance(e.value, dict)
-        )
+def option_tables(tool: Node, folder: str, view: View, *, for_pip: bool = False) -> list[Node]:
+    """Strongest first. A uv.toml takes the place of `[tool.uv]`, and `uv pip` has a table more."""
+    path = view.file(folder, "uv.toml")
+    table = read_toml(path) if path else tool
+    return [table["pip"], table] if for_pip else [table]
+
+
+def option(tables: Sequence[Node], key: str) -> Node:
+    return next((table[key] for table in tables if table[key]), tables[-1][key])
+
+
+def settings(tool: Node, folder: str, view: View, *, for_pip: bool = False) -> Step:
+    tables = option_tables(tool, folder, view, for_pip=for_pip)
+    general = tables[-1]
+    # A project's constraints are part of the project, and no uv.toml hides them from `uv sync`.
+    limits = general if for_pip else tool
 
     def names(everything: str, some: str) -> frozenset[str]:
-        listed = map(canonicalize_name, tool[some].texts())
-        return frozenset([":all:"] if tool[everything].flag() else listed)
+        return package_names([":all:"] if general[everything].flag() else general[some].texts())
 
-    excluded = tuple(
-        replace(each, requirement=Requirement(f"{each.requirement.name}; sys_platform == 'never'"))
-        for each in demands("exclude-dependencies")
-    )
+    excluded = map(_exclusion, _demands(limits["exclude-dependencies"]))
     return Step(
-        constraints=demands("constraint-dependencies"),
-        overrides=demands("override-dependencies") + excluded,
-        constraint_files=(tool.document.path,) if tool["constraint-dependencies"] else (),
-        indexes=_indexes(tool, folder, view),
-        pre=tool["prerelease"].text() == "allow",
-        build_isolation=not tool["no-build-isolation"].flag(),
+        constraints=_demands(limits["constraint-dependencies"]),
+        overrides=(*_demands(limits["override-dependencies"]), *excluded),
+        constraint_files=(limits.document.path,) if limits["constraint-dependencies"] else (),
+        indexes=_indexes(tables, folder, view),
+        pre=option(tables, "prerelease").text() == "allow",
+        build_isolation=not option(tables, "no-build-isolation").flag(),
         no_binary=names("no-binary", "no-binary-package"),
         only_binary=names("no-build", "no-build-package"),
     )
 
 
-def _indexes(tool: Node, folder: str, view: View) -> Indexes:
-    listed = [index for index in tool["index"] if not index["explicit"].flag()]
+def _demands(listing: Node) -> tuple[Demand, ...]:
+    return tuple(
+        Demand(plain_requirement(e.required(), e.source), e.source, fallback=is_marked(e))
+        for e in listing
+        if not isinstance(e.value, dict)
+    )
+
+
+def _exclusion(demand: Demand) -> Demand:
+    """An override under which nothing asks for that package."""
+    never = Requirement(f"{demand.requirement.name}; sys_platform == 'never'")
+    return replace(demand, requirement=never)
+
+
+def _indexes(tables: Sequence[Node], folder: str, view: View) -> Indexes:
+    def texts(key: str) -> list[str]:
+        return [text for table in tables for text in table[key].texts()]
+
+    listed = [index for table in tables for index in table["index"] if not index["explicit"].flag()]
     simple = [index for index in listed if index["format"].text() != "flat"]
     flat = [index["url"].required() for index in listed if index not in simple]
     default = [index["url"].required() for index in simple if index["default"].flag()]
     extra = [index["url"].required() for index in simple if not index["default"].flag()]
-    default += tool["index-url"].texts()
-    extra += tool["extra-index-url"].texts()
+    default += texts("index-url")
+    extra += texts("extra-index-url")
     return Indexes(
         index_url=index_url(default[0], folder, view) if default else None,
         extra_index_urls=tuple(index_url(url, folder, view) for url in extra),
-        find_links=tuple(link_page(p, folder, view) for p in (*flat, *tool["find-links"].texts())),
-        no_index=tool["no-index"].flag(),
-        first_match=takes_first_index(tool["index-strategy"].text()),
-        exclude_newer=cutoff(str(tool["exclude-newer"].value)),
+        find_links=tuple(link_page(p, folder, view) for p in (*flat, *texts("find-links"))),
+        no_index=option(tables, "no-index").flag(),
+        first_match=takes_first_index(option(tables, "index-strategy").text()),
+        exclude_newer=cutoff(str(option(tables, "exclude-newer").value)),
     )
 
 

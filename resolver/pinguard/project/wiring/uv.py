@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from pinguard.model.build import Build, Installer, Step
@@ -77,7 +76,7 @@ def with_pins(pyproject: Path, pins: Sequence[Pin]) -> bytes:
     lines = [] if _NOTICE in _text_of(listing) else [_NOTICE]
     for pin in pins:
         lines += [f"{PIN_MARK} {one_line(pin.reason)}", f"{json.dumps(str(pin))},"]
-    draft = Draft(pyproject, replace(file, text=text))
+    draft = Draft(pyproject, file._replace(text=text))
     if lines:
         _add_lines(draft, listing, lines)
     return draft.edit().content

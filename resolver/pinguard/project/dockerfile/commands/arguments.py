@@ -48,6 +48,10 @@ class Arguments:
     def values(self, *names: str) -> tuple[str, ...]:
         return tuple(text.value for text in self.texts(*names))
 
+    def listed(self, *names: str) -> tuple[str, ...]:
+        """For an option that takes several names, parted by commas or spaces."""
+        return tuple(" ".join(self.values(*names)).replace(",", " ").split())
+
     def last(self, *names: str) -> str | None:
         return next(reversed(self.values(*names)), None)
 

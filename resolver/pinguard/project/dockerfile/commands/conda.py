@@ -10,6 +10,7 @@ from pinguard.project.dockerfile.commands.arguments import Arguments, parse
 from pinguard.project.dockerfile.commands.call import QUIET, Call, Handler, Result
 from pinguard.project.dockerfile.commands.pip import record
 from pinguard.project.dockerfile.commands.request import Request
+from pinguard.project.dockerfile.commands.settings import pip_settings
 from pinguard.project.dockerfile.image import SYSTEM, gap
 from pinguard.project.dockerfile.knowledge import is_one_of, known
 from pinguard.project.dockerfile.libraries import is_about_gpus
@@ -111,7 +112,8 @@ def _solve(call: Call, arguments: Arguments, specs: list[Text]) -> None:
     for folder, text in pips:
         inner = replace(call, cwd=folder, stdin=Written(text))
         own = Arguments({"requirement": [Text.at("-", call.source)]})
-        record(inner, environment, Request(inner, own, Installer.PIP, own).readings())
+        request = Request(inner, pip_settings(inner, own, environment), Installer.PIP, own)
+        record(inner, environment, request.readings())
 
 
 def _with_python(call: Call, prefix: str, specs: list[Text]) -> str:

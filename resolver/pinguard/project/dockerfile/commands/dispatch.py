@@ -10,6 +10,7 @@ from pinguard.project.dockerfile.commands import (
     conditions,
     files,
     filters,
+    pip_tools,
     poetry,
     python,
     scripts,
@@ -23,10 +24,10 @@ from pinguard.project.dockerfile.pythons import PIP, PYTHON
 from pinguard.project.dockerfile.text import Text, is_known
 from pinguard.project.dockerfile.tree import Download, Written
 
+_SHELL = (builtins, conditions, files, filters, scripts)
+_INSTALLERS = (conda, pip_tools, poetry, python, system, uv)
 _HANDLERS: dict[str, Handler] = {
-    name: handler
-    for module in (builtins, conda, conditions, files, filters, poetry, python, scripts, system, uv)
-    for name, handler in module.HANDLERS.items()
+    name: handler for module in (*_SHELL, *_INSTALLERS) for name, handler in module.HANDLERS.items()
 }
 
 

@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from itertools import pairwise
+from pathlib import Path
 
 from pinguard.project.dockerfile.commands.arguments import Arguments, parse
 from pinguard.project.dockerfile.commands.call import (
@@ -13,8 +15,8 @@ from pinguard.project.dockerfile.commands.call import (
     Result,
 )
 from pinguard.project.dockerfile.knowledge import is_one_of, mentions
-from pinguard.project.dockerfile.libraries import is_library, is_usual_folder
-from pinguard.project.dockerfile.text import Text, is_known
+from pinguard.project.dockerfile.libraries import is_about_gpus, is_library, is_usual_folder
+from pinguard.project.dockerfile.text import Text, is_known, unknown
 from pinguard.project.dockerfile.tree import (
     Download,
     Folder,
@@ -26,6 +28,9 @@ from pinguard.project.dockerfile.tree import (
     is_within,
     url_name,
 )
+from pinguard.project.names import is_requirements
+
+MAX_FIND_DEPTH = 4
 
 
 def _mkdir(call: Call) -> Result:
@@ -48,6 +53,9 @@ def _rm(call: Call) -> Result:
     for path in (path for name in call.parse().names for path in call.paths(name)):
         if path == "/" or not is_known(path):
             continue
+        inside = path.partition("-packages/")[2]
+        if is_library(inside) or is_about_gpus(inside):
+            call.gap(f"installed files are removed: {path}")
         whole = path.removesuffix("/*")
         image.drops = [drop for drop in image.drops if not is_within(drop.path, whole)]
         if call.tree.get(path) or path in call.tree.files:
@@ -193,11 +201,28 @@ def _find(call: Call) -> Result:
     values = [word.value for word in call.words]
     if "-exec" not in values:
         return UNDECIDED
-    words = call.words[values.index("-exec") + 1 : -1]
-    found = f"{values[0]}/{values[values.index('-name') + 1] if '-name' in values[:-1] else '*'}"
-    if words and words[0].value == "rm":
+    start = values.index("-exec")
+    words, tests = call.words[start + 1 : -1], dict(pairwise(values[:start]))
+    if not words or words[0].value == "rm":
         return QUIET
-    return call.run([word.rewritten(word.value.replace("{}", found)) for word in words])
+    folder, name = values[0], tests.get("-name", "*")
+    paths = [f"{folder}/{name}"]
+    # Only requirements files are worth a search of the repository.
+    if is_requirements(Path(name)):
+        if {"-path", "-not", "!", "-prune", "-mindepth"} & set(values[:start]):
+            paths = [unknown(name)]
+        else:
+            paths = _below(call, folder, name, tests.get("-maxdepth", "")) or paths
+    for path in paths:
+        result = call.run([word.rewritten(word.value.replace("{}", path)) for word in words])
+    return result
+
+
+def _below(call: Call, folder: str, name: str, depth: str) -> list[str]:
+    levels = range(int(depth) if re.fullmatch("[0-9]", depth) else MAX_FIND_DEPTH)
+    return [
+        path for n in levels for path in call.tree.glob(call.path(f"{folder}/{'*/' * n}{name}"))
+    ]
 
 
 def _ls(call: Call) -> Result:

@@ -1,12 +1,14 @@
 """Where an install command looks for packages."""
 
 import re
+from dataclasses import replace
 
 from pinguard.model.build import Indexes, Installer
 from pinguard.project.dockerfile.commands.arguments import Arguments
 from pinguard.project.dockerfile.knowledge import known
 from pinguard.project.dockerfile.text import is_known
 from pinguard.project.options import cutoff, takes_first_index
+from pinguard.project.reading import joined_indexes
 
 
 def without_unknown_login(url: str) -> str:
@@ -23,8 +25,6 @@ def _urls(arguments: Arguments, *options: str) -> list[str]:
 
 def read_indexes(arguments: Arguments, installer: Installer) -> Indexes:
     extra = _urls(arguments, "index", "extra-index-url")
-    if backend := arguments.last("torch-backend"):
-        extra.insert(0, known("uv.torch_index").format(backend))
     strategy = arguments.last("index-strategy")
     return Indexes(
         index_url=next(reversed(_urls(arguments, "index-url")), None),
@@ -36,10 +36,17 @@ def read_indexes(arguments: Arguments, installer: Installer) -> Indexes:
     )
 
 
-def index_obstacle(arguments: Arguments) -> str | None:
-    """Why it cannot be told from here what those indexes offer."""
-    if arguments.last("torch-backend") == "auto":
-        return "--torch-backend=auto depends on the machine that builds"
+def over_configured(arguments: Arguments, typed: Indexes, configured: Indexes) -> Indexes:
+    """uv's options come before the settings in its files."""
+    decisive = typed if arguments.has("index-strategy") else configured
+    both = joined_indexes(typed, configured, Installer.UV_PIP)
+    return replace(both, first_match=decisive.first_match)
+
+
+def obstacle_in(arguments: Arguments) -> str | None:
+    """Why it cannot be told from here which releases a command with these options chooses."""
+    if option := next(filter(arguments.has, known("uv.unfollowed")), None):
+        return f"--{option} is not followed"
     indexes = read_indexes(arguments, Installer.PIP)
     pages = (url for url in _urls(arguments, "find-links") if re.match("(?i)https?://", url))
     for url in filter(None, (indexes.index_url, *indexes.extra_index_urls, *pages)):

@@ -22,8 +22,12 @@ def _poetry(call: Call) -> Result:
         return call.within(_environment(call)).run(head.operands[1:])
     arguments = call.parse()
     call = replace(call, cwd=call.path(arguments.last("directory") or "."))
+    if arguments.has("dry-run"):
+        return Result()
+    if arguments.names[:1] == ["update"] or arguments.has("regenerate"):
+        projects.upgrade(call, Installer.POETRY, only=arguments.names[1:])
     match arguments.names:
-        case ["install" | "sync" | "update", *_] if not arguments.has("only-root", "dry-run"):
+        case ["install" | "sync" | "update", *_] if not arguments.has("only-root", "lock"):
             reading = _read(call, arguments, default_groups=True)
             step = replace(reading.step, sync=arguments.has("sync") or "sync" in arguments.names)
             record(call, _environment(call), [replace(reading, step=step)])
@@ -34,8 +38,11 @@ def _poetry(call: Call) -> Result:
             call.image.settings[f"poetry.{key}"] = value
         case ["build", *_]:
             return projects.build_wheel(call, ".", arguments.last("output"))
-        case ["add", *_]:
-            call.gap("`poetry add` is not followed")
+        case ["remove", *_]:
+            named = Arguments(operands=arguments.operands[1:])
+            projects.remove(call, named, _environment(call), Installer.POETRY)
+        case ["add", *_] | ["source", "add", *_]:
+            call.gap("what `poetry add` or `poetry source add` changes is not followed")
     return Result()
 
 
@@ -69,9 +76,7 @@ def _environment(call: Call) -> str:
 
 
 def _read(call: Call, arguments: Arguments, *, default_groups: bool) -> Reading:
-    def listed(name: str) -> tuple[str, ...]:
-        return tuple(re.findall(r"[^,\s]+", " ".join(arguments.values(name))))
-
+    listed = arguments.listed
     only = listed("only")
     selection = Selection(
         main=("main" in only or not only) and "main" not in listed("without"),

@@ -1,27 +1,33 @@
 """What `uv sync` and `poetry install` share: a project, and its lock if it has one."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Installer
 from pinguard.project import readers
 from pinguard.project.dockerfile.commands.arguments import Arguments
 from pinguard.project.dockerfile.commands.call import Call, Result
-from pinguard.project.dockerfile.commands.pip import keep_wheels
-from pinguard.project.dockerfile.commands.request import Request, locate, unread
+from pinguard.project.dockerfile.commands.pip import keep_wheels, uninstall
+from pinguard.project.dockerfile.commands.request import Request, locate, unread, view_of
 from pinguard.project.dockerfile.text import Text, is_known
 from pinguard.project.dockerfile.tree import Listed, absolute
-from pinguard.project.document import Node, read_toml
+from pinguard.project.document import Node, parse_toml, read_toml
+from pinguard.project.pyproject.uv_sources import Workspace
 from pinguard.project.reading import Reading, Selection
 
 _LOCKS = {Installer.UV_SYNC: "uv.lock", Installer.POETRY: "poetry.lock"}
+_REMOVED = "project.removed"
 
 
-def nearest(call: Call, folder: str, name: str) -> str | None:
-    """The folder, from this one upwards, that has a file of this name."""
-    while not call.tree.exists(absolute(folder, name)):
+def nearest(call: Call, *names: str) -> str | None:
+    """The folder, from the working one upwards, that has a file of one of these names."""
+    folder = call.cwd
+    while not any(call.tree.exists(absolute(folder, name)) for name in names):
         if folder == "/":
             return None
         folder = posixpath.dirname(folder)
@@ -29,8 +35,41 @@ def nearest(call: Call, folder: str, name: str) -> str | None:
 
 
 def project_folder(call: Call, installer: Installer) -> str:
-    found = (nearest(call, call.cwd, name) for name in (_LOCKS[installer], "pyproject.toml"))
-    return next(filter(None, found), call.cwd)
+    """Where its lock and its environment lie: for a member of a uv workspace, at the root."""
+    folder = nearest(call, "pyproject.toml", _LOCKS[installer]) or call.cwd
+    if installer is Installer.POETRY:
+        return folder
+    return Workspace(pyproject(call, folder)["tool"]["uv"], folder, view_of(call)).root.folder
+
+
+def pyproject(call: Call, folder: str | None = None) -> Node:
+    """That in `folder`, or else the nearest. It reads as empty unless it is the repository's."""
+    seen = absolute(folder or nearest(call, "pyproject.toml") or call.cwd, "pyproject.toml")
+    path = call.tree.host_path(seen)
+    return read_toml(path) if path else parse_toml(Path(seen), "")
+
+
+def upgrade(call: Call, installer: Installer, only: Sequence[str] = ()) -> None:
+    """The build writes its lock anew, for all packages or `only` some."""
+    if only:
+        call.gap(f"the lock is judged without its upgrade of {', '.join(only)}")
+    else:
+        call.tree.remove(absolute(project_folder(call, installer), _LOCKS[installer]))
+
+
+def remove(call: Call, arguments: Arguments, environment: str, installer: Installer) -> None:
+    """The packages leave the environment, and stay out of it when the project is synced."""
+    uninstall(call, arguments, environment, installer)
+    if not call.shell.uncertain:
+        settings = call.image.settings
+        settings[_REMOVED] = " ".join((settings.get(_REMOVED, ""), *arguments.names))
+
+
+def without(reading: Reading, names: Iterable[str]) -> Reading:
+    left_out = set(map(canonicalize_name, names))
+    demands = reading.step.demands
+    kept = tuple(d for d in demands if canonicalize_name(d.requirement.name) not in left_out)
+    return replace(reading, step=replace(reading.step, demands=kept))
 
 
 def read_project(
@@ -66,14 +105,7 @@ def read_project(
         )
         call.tree.context.readings[key] = found, reading
     step = replace(reading.step, installer=installer, source=call.source, run=call.place)
-    return replace(reading, step=step)
-
-
-def pyproject(call: Call) -> tuple[str, Node] | None:
-    """The nearest one of the repository's, and its folder in the image."""
-    folder = nearest(call, call.cwd, "pyproject.toml")
-    path = call.tree.host_path(absolute(folder, "pyproject.toml")) if folder else None
-    return (folder, read_toml(path)) if folder and path else None
+    return without(replace(reading, step=step), call.image.settings.get(_REMOVED, "").split())
 
 
 def build_wheel(call: Call, project: str, folder: str | None) -> Result:

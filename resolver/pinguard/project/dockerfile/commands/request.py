@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -16,7 +17,7 @@ from pinguard.project import readers
 from pinguard.project.dockerfile.commands.arguments import Arguments
 from pinguard.project.dockerfile.commands.call import STDIN, Call
 from pinguard.project.dockerfile.commands.indexes import (
-    index_obstacle,
+    obstacle_in,
     read_indexes,
     without_unknown_login,
 )
@@ -46,6 +47,10 @@ def locate(call: Call, name: str) -> Path | Lines | None:
             (_as_variables(line.value), line.source or call.source) for line in file.text.lines()
         ]
     return file.paths[0] if isinstance(file, Hosted) else None
+
+
+def view_of(call: Call) -> View:
+    return View(partial(locate, call))
 
 
 def _as_variables(line: str) -> str:
@@ -162,7 +167,7 @@ class Request:
                 text,
                 word.source,
                 editable=editable,
-                view=View(lambda name: locate(self.call, name)),
+                view=view_of(self.call),
                 installer=self.installer,
                 no_deps=self._stops_at_projects,
             )
@@ -196,6 +201,8 @@ class Request:
         if isinstance(content, Path) and content.name in PROJECT_FILES:
             extras = (ALL,) if self.arguments.has("all-extras") else self.arguments.values("extra")
             return self._project(content, name, extras=extras)
+        if name.endswith(".py"):
+            return unread(f"the inline metadata of {word.value} is not read", word.source)
         return self._listing(content, name, word, constraints)
 
     def _listing(self, content: Path | Lines, name: str, word: Text, constraints: bool) -> Reading:
@@ -204,7 +211,7 @@ class Request:
                 content,
                 constraints=constraints,
                 env={name: value for name, value in self.call.env.items() if is_known(value)},
-                locate=lambda name: locate(self.call, name),
+                locate=partial(locate, self.call),
                 seen_as=name,
                 installer=self.installer,
                 no_deps=self._stops_at_projects,
@@ -230,7 +237,7 @@ class Request:
             groups=groups,
             installer=self.installer,
             selection=Selection(main=not groups),
-            locate=lambda name: locate(self.call, name),
+            locate=partial(locate, self.call),
             seen_as=seen,
         )
 
@@ -239,7 +246,7 @@ class Request:
         reading = self._read()
         yield from self.prebuilt.steps(reading.step)
         reading = replace(reading, step=self.prebuilt.remainder(reading.step))
-        obstacle = self.obstacle or index_obstacle(self.arguments)
+        obstacle = self.obstacle or obstacle_in(self.arguments)
         yield as_gaps(reading, obstacle) if obstacle else reading
 
 

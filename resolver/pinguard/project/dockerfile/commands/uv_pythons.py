@@ -23,7 +23,7 @@ _MINORS = [f"3.{number}" for number in range(7, 100)]
 
 def interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
     """The one that uv would pick, and the environment that belongs to it."""
-    pinned = projects.nearest(call, call.cwd, ".python-version")
+    pinned = projects.nearest(call, ".python-version")
     text = call.tree.read(absolute(pinned, ".python-version")) if pinned else None
     wanted = arguments.last("python") or (text.value if text else "")
     wanted = wanted or _demanded_by_project(call)
@@ -38,9 +38,9 @@ def interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
 
 def _demanded_by_project(call: Call) -> str:
     """uv fetches the newest Python that `requires-python` allows, if the image has no such one."""
-    project, image = projects.pyproject(call), call.image
+    image = call.image
     try:
-        allowed = SpecifierSet(project[1]["project"]["requires-python"].text() if project else "")
+        allowed = SpecifierSet(projects.pyproject(call)["project"]["requires-python"].text())
     except InvalidSpecifier:
         return ""
     fitting = [minor for minor in _MINORS if any(allowed.filter((minor, f"{minor}.99")))]

@@ -1,1 +1,0 @@
-from pinguard.project.config.writing import is_secret as is_secret
