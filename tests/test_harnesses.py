@@ -17,7 +17,8 @@ def with_bytes_changed(seed, chance):
 @pytest.mark.parametrize("name", HARNESSES)
 def test_a_parser_takes_damaged_input_without_a_traceback(name):
     harness, chance = HARNESSES[name], random.Random(name)
-    assert harness.words(), "its files have moved"
+    for glob in harness.sources.split():
+        assert harness._replace(sources=glob).files, f"{glob} has moved"
     seeds = harness.seeds()
     for seed in seeds:
         harness.run(seed)

@@ -52,6 +52,20 @@ def test_a_private_ca_is_taken_from_where_pip_takes_it(client, secure, pem, monk
 
 
 @pytest.mark.system
+def test_a_folder_of_cas_is_searched(client, secure, pem, monkeypatch, tmp_path):
+    name = subprocess.check_output(["openssl", "x509", "-hash", "-noout", "-in", pem], text=True)
+    (tmp_path / f"{name.strip()}.0").symlink_to(pem)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    assert client.request("GET", secure.origin).ok
+
+
+@pytest.mark.system
+def test_with_no_ca_named_certifis_are_trusted(client, secure, pem, monkeypatch):
+    monkeypatch.setattr("certifi.where", lambda: pem)
+    assert client.request("GET", secure.origin).ok
+
+
+@pytest.mark.system
 def test_a_trusted_host_is_trusted_on_its_own_port_only(client, secure, monkeypatch):
     monkeypatch.setenv("PIP_TRUSTED_HOST", "example.org 127.0.0.1:1")
     with pytest.raises(PinguardError, match="not trusted"):

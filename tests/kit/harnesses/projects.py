@@ -163,7 +163,7 @@ HARNESSES = {
     "pyproject": Harness(
         _toml,
         lambda: [_PYPROJECT, _POETRY, _SETUPTOOLS, *_LOCKS],
-        "project/lock/*.py project/p[oy]*.py project/uv*.py project/document.py",
+        "project/lock/*.py project/pyproject/*.py project/positions.py project/document.py",
         tomlkit,
     ),
 }
