@@ -306,3 +306,12 @@ def test_poetrys_table_narrows_an_entry_of_the_project_for_each_platform():
     [demand] = read(content, installer=POETRY).step.demands
     assert (str(demand.requirement), demand.source.line) == ("torch<3,>=2", 2)
     assert demand.indexes.index_url == "https://gpu.example.org"
+
+
+def test_uvs_cutoff_is_a_date_or_a_span_and_a_date_in_another_form_is_refused():
+    def cutoff(text):
+        return read(f"tool.uv.exclude-newer = '{text}'", installer=UV).step.indexes.exclude_newer
+
+    assert (str(cutoff("2025-08-08")), cutoff("1 week")) == ("2025-08-09 00:00:00+00:00", None)
+    with pytest.raises(PinguardError, match="exclude-newer` is not a date"):
+        cutoff("08/08/2025")

@@ -459,3 +459,51 @@ def test_find_reaches_the_requirements_files_of_subfolders(tests, expected):
 @pytest.mark.parametrize("start", ['["uv", "run", "app"]', "uv run app", '["pip", "install", "a"]'])
 def test_an_install_at_the_start_of_the_container_is_listed(start):
     assert doubt(after("RUN pip install uv", f"CMD {start}")) == "listed"
+
+
+@pytest.mark.parametrize(
+    ("base", "version"),
+    [
+        ("nvidia/cuda:12.4.1-base-ubuntu22.04", "3.11"),
+        ("nvidia/cuda:12.9.0-base-ubuntu24.04", None),
+        ("python:3.10", "3.11"),
+        ("example.org/own:ubuntu22.04", None),
+    ],
+)
+def test_uv_passes_over_a_python_that_is_too_old_for_the_project(base, version):
+    files = {"pyproject.toml": '[project]\nname = "a"\nrequires-python = ">=3.11"\n'}
+    lines = "RUN apt-get install python3", "COPY . /a", "RUN cd a && uv sync"
+    assert after(*lines, files=files, base=base).python.version == version
+
+
+def test_a_comment_in_python_version_names_no_python():
+    files = PROJECT | {".python-version": "# was 3.9\n3.13\n"}
+    assert in_project("uv sync", files).python.version == "3.13"
+
+
+@pytest.mark.parametrize(
+    ("base", "destination", "path"),
+    [
+        ("pytorch/pytorch:2.4.0-cuda12.4-cudnn9-runtime", ".", "/workspace/r.txt"),
+        ("public.ecr.aws/lambda/python:3.12", "${LAMBDA_TASK_ROOT}", "r.txt"),
+    ],
+)
+def test_a_build_starts_in_the_working_folder_of_its_base(base, destination, path):
+    lines = f"COPY r.txt {destination}", f"RUN pip install -r {path}"
+    assert asked(after(*lines, files={"r.txt": "a"}, base=base)) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("run", "words"),
+    [
+        ("perl -pi -e s/a/b/ r.txt && pip install -r r.txt", "edited by perl"),
+        ("truncate -s 0 r.txt && pip install -r r.txt", "edited by truncate"),
+        ("patch r.txt < fix.diff && pip install -r r.txt", "edited by patch"),
+        ("sed -i /main/d pyproject.toml && pip install .", "edited by the build"),
+        ("sed -i /main/d pyproject.toml && uv sync", "edited by the build"),
+        ("python -c \"open('requirements.txt', 'w').write('')\"", "may rewrite"),
+    ],
+)
+def test_a_file_that_the_build_edits_is_not_taken_for_the_repositorys(run, words):
+    found = in_project(run, PROJECT | {"r.txt": "a"})
+    assert (asked(found), [words in gap.reason for gap in found.gaps]) == ([], [True])

@@ -8,10 +8,7 @@ from pinguard.model.source import Source
 from pinguard.project.dockerfile.image import Environment, Image, Install, gap
 from pinguard.project.dockerfile.knowledge import is_one_of
 from pinguard.project.dockerfile.pythons import choice_of, minor_in, system_environment
-from pinguard.project.dockerfile.tree import (
-    is_within,
-    rebased,
-)
+from pinguard.project.dockerfile.tree import is_within, rebased
 
 _PACKAGES = re.compile(r"(.*?)/lib(?:64)?(?:/python[^/]*(?:/(?:site|dist)-packages)?)?(?:/\*)?")
 _SYSTEM_PREFIX = re.compile(r"/|/usr(/local)?|/opt(/conda|/venv)?")

@@ -9,7 +9,7 @@ from pinguard.model.source import Source
 from pinguard.model.text import one_line
 from pinguard.project.dockerfile.knowledge import is_one_of, known
 from pinguard.project.dockerfile.text import Text, spelled
-from pinguard.project.dockerfile.tree import Tree
+from pinguard.project.dockerfile.tree import Folder, Tree
 
 SYSTEM = "python3"
 """The base image's own environment. Others go by `python3.N`, or by their prefix."""
@@ -92,10 +92,19 @@ def only_tools(installs: list[Install]) -> bool:
     return not has_gaps and all(is_one_of("python.tools", name) for name in names)
 
 
-def base_variables(reference: str) -> dict[str, str]:
-    """The ENV values that an image's tag gives away."""
-    found = (re.search(pattern, reference) for pattern in known("base.variables"))
-    return {name: value for match in found if match for name, value in match.groupdict().items()}
+def base_image(reference: str, source: Source, tree: Tree) -> Image:
+    """With the ENV values and the WORKDIR that its reference gives away."""
+    image = Image(reference, source, tree)
+    for pattern in known("base.variables"):
+        if found := re.search(pattern, reference):
+            image.variables |= found.groupdict()
+    for pattern, folder in known("base.workdirs").items():
+        if re.search(pattern, reference):
+            image.workdir = folder
+            tree.put(folder, Folder())
+    if name := known("base.workdir_variables").get(image.workdir):
+        image.variables[name] = image.workdir
+    return image
 
 
 def gap(reason: str, source: Source | None, *, system: bool = False, gpu: bool = False) -> Gap:

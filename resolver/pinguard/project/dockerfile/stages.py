@@ -11,7 +11,7 @@ from pinguard.model.text import one_line, suggest
 from pinguard.project.dockerfile import copying
 from pinguard.project.dockerfile.context import Context
 from pinguard.project.dockerfile.effort import Effort
-from pinguard.project.dockerfile.image import Image, base_variables, gap
+from pinguard.project.dockerfile.image import Image, base_image, gap
 from pinguard.project.dockerfile.instructions import Dockerfile, Instruction
 from pinguard.project.dockerfile.knowledge import is_one_of, known
 from pinguard.project.dockerfile.libraries import is_usual_folder
@@ -123,7 +123,7 @@ class Stages:
         return gap(f"FROM names no image without {' '.join(options)}", start.source)
 
     def _outside(self, reference: str, source: Source) -> Image:
-        image = Image(reference, source, Tree(self._context), variables=base_variables(reference))
+        image = base_image(reference, source, Tree(self._context))
         note_base_python(image)
         return image
 

@@ -1,8 +1,10 @@
 """What `[tool.uv]` or uv.toml sets for a whole install: indexes, constraints and default groups."""
 
 import os
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -93,8 +95,15 @@ def _indexes(tables: Sequence[Node], folder: str, view: View) -> Indexes:
         find_links=tuple(link_page(p, folder, view) for p in (*flat, *texts("find-links"))),
         no_index=option(tables, "no-index").flag(),
         first_match=takes_first_index(option(tables, "index-strategy").text()),
-        exclude_newer=cutoff(str(option(tables, "exclude-newer").value)),
+        exclude_newer=_cutoff(option(tables, "exclude-newer")),
     )
+
+
+def _cutoff(node: Node) -> datetime | None:
+    text = str(node.value)
+    if re.search(r"\b20\d\d\b", text) and not cutoff(text[:10]):  # With a year, it is no span.
+        raise node.error("is not a date", 'write "2025-08-08"')
+    return cutoff(text)
 
 
 def link_page(place: str, folder: str, view: View) -> str:

@@ -124,6 +124,12 @@ class Call:
         origin = self.tree.origin(path)
         return f"{name} ({origin})" if origin else name
 
+    def absent(self, path: str) -> str:
+        """Why the repository's file cannot stand for the one at `path`."""
+        if isinstance(self.tree.get(path), Written):
+            return f"{path} is written or edited by the build"
+        return f"{self.origin(path)} is not in the repository"
+
     def write(self, path: str, file: File) -> None:
         if self.shell.uncertain and isinstance(file, Written):
             file = Opaque("written under a condition that cannot be decided")

@@ -23,6 +23,7 @@ from pinguard.project.dockerfile.tree import (
     Hosted,
     Opaque,
     Symlink,
+    Written,
     absolute,
     has_wildcard,
     is_within,
@@ -64,6 +65,16 @@ def _rm(call: Call) -> Result:
             del image.environments[prefix]
             image.installs = [each for each in image.installs if each.environment != prefix]
     return QUIET
+
+
+def _edit(call: Call) -> Result:
+    """Programs that change the files which they are given, in a way that is not followed."""
+    arguments = call.parse()
+    if call.name != "perl" or arguments.has("i"):
+        for path in (path for name in arguments.names for path in call.paths(name)):
+            if isinstance(call.open(path), Written):
+                call.write(path, Opaque(f"edited by {call.name} at {call.source}"))
+    return Result()
 
 
 def _ends(call: Call, arguments: Arguments) -> tuple[list[str], str, bool]:
@@ -238,6 +249,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("update-alternatives", "alternatives"), _alternatives),
     **dict.fromkeys(("curl", "wget", "aria2c"), _download),
     **dict.fromkeys(("rm", "unlink"), _rm),
+    **dict.fromkeys(("patch", "perl", "truncate"), _edit),
     "find": _find,
     "git": _git,
     "ln": _ln,

@@ -85,7 +85,7 @@ def read_project(
     path = call.tree.host_path(seen)
     if path is None:
         call.tree.context.missed.add(project)
-        return unread(f"{call.origin(project)} is not in the repository", call.source)
+        return unread(call.absent(project), call.source)
     if not is_known(chosen := ", ".join((*extras, *groups, *selection.packages))):
         return unread(f"only the build knows what it takes of the project: {chosen}", call.source)
     # A lock has megabytes, and is read again only if a file that it refers to has changed.

@@ -92,10 +92,12 @@ def _script(call: Call, environment: str) -> Result:
 
 
 def judge_code(call: Call, code: Text, name: str) -> Result:
-    """Python is not followed. It is a gap if it starts programs or unpacks files."""
+    """Python is not followed. It is a gap if it may change what gets installed."""
     if mentions("python.installing_code", code.value):
         gpu = is_about_gpus(code.value) and mentions("python.installing_names", code.value)
         call.gap(f"{name} may install something", system=True, gpu=gpu)
+    elif "requirements" in code.value and mentions("python.editing_code", code.value):
+        call.gap(f"{name} may rewrite a requirements file")
     return UNDECIDED if call.shell.tested else Result()
 
 

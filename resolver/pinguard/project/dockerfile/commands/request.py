@@ -149,14 +149,15 @@ class Request:
             return Reading()
         if isinstance(file, Download) and is_known(file.url):
             return self._parsed(file.url + extras, word, editable)
+        if isinstance(self.call.tree.get(project := absolute(path, "pyproject.toml")), Written):
+            return unread(self.call.absent(project), word.source)
         is_folder = self.call.tree.is_folder(path)
         if self._is_project(path) if is_folder else isinstance(file, Hosted):
             return self._parsed(path + extras, word, editable)
         if not self.call.tree.origin(path):
             self.call.tree.context.missed.add(path)
         wheel = re.fullmatch(r"(\w+)(?:-.*|\*)\.whl", posixpath.basename(path))
-        reason = f"{self.call.origin(path)} is not in the repository"
-        return unread(reason, word.source, wheel[1] if wheel else "")
+        return unread(self.call.absent(path), word.source, wheel[1] if wheel else "")
 
     def _is_project(self, folder: str) -> bool:
         return any(self.call.tree.exists(absolute(folder, name)) for name in PROJECT_FILES)
@@ -226,7 +227,7 @@ class Request:
         path = self.call.path(name or "pyproject.toml")
         if hosted := self.call.tree.host_path(path):
             return self._project(hosted, path, groups=(group,))
-        return unread(f"{self.call.origin(path)} is not in the repository", word.source)
+        return unread(self.call.absent(path), word.source)
 
     def _project(
         self, path: Path, seen: str, extras: tuple[str, ...] = (), groups: tuple[str, ...] = ()

@@ -1,7 +1,10 @@
 """The interpreter that uv picks or fetches, and the environments that it makes."""
 
+import re
+
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from pinguard.data import table
 from pinguard.model.build import PythonChoice
 from pinguard.project.dockerfile.commands import projects
 from pinguard.project.dockerfile.commands.arguments import Arguments
@@ -25,7 +28,7 @@ def interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
     """The one that uv would pick, and the environment that belongs to it."""
     pinned = projects.nearest(call, ".python-version")
     text = call.tree.read(absolute(pinned, ".python-version")) if pinned else None
-    wanted = arguments.last("python") or (text.value if text else "")
+    wanted = arguments.last("python") or (re.sub("#.*", "", text.value).strip() if text else "")
     wanted = wanted or _demanded_by_project(call)
     managed = [each for each in call.image.providers.values() if each.provider == "uv"]
     version = None if "/" in wanted else minor_in(wanted)
@@ -49,9 +52,13 @@ def _demanded_by_project(call: Call) -> str:
     if added := [version for version in image.providers if version in fitting]:
         return added[-1]
     is_capped = _MINORS[-1] not in fitting
-    return (
-        fitting[-1] if len(fitting) == 1 or (is_capped and not _has_unknown_python(image)) else ""
-    )
+    own = image.base_python or _distribution_python(image)
+    if len(fitting) == 1 or (is_capped and not _has_unknown_python(image)):
+        return fitting[-1]
+    if own is None or own in fitting:
+        return ""
+    # The newest of all changes with the release of uv, so the oldest that fits stands in for it.
+    return fitting[-1] if is_capped else fitting[0]
 
 
 def _has_unknown_python(image: Image) -> bool:
@@ -59,6 +66,14 @@ def _has_unknown_python(image: Image) -> bool:
         return False
     installed = any(package.name.startswith("python3") for package in image.os_packages)
     return installed or not mentions("base.without_python", image.base)
+
+
+def _distribution_python(image: Image) -> str | None:
+    """The only Python that a bare image can have, unless the build names another."""
+    named = re.search(r"(ubuntu|debian):?(\d+(?:\.\d\d)?)", image.base)
+    if not named or not mentions("base.without_python", image.base):
+        return None
+    return minor_in(table("distros")["release"][named[1]].get(named[2], {}).get("python", ""))
 
 
 def venv(call: Call, arguments: Arguments) -> Result:
