@@ -14,10 +14,11 @@ from pinguard.targets.exact.ld_cache import InvalidCacheError, parse_ld_cache
 from pinguard.targets.oci.stream import inflated
 from pinguard.targets.snapshot.layers import read_changes
 from pinguard.targets.tree.memory import MemoryTree
-from tests.kit import roots
+from tests.kit import fatbins, roots
 from tests.kit.harnesses.harness import Harness, with_tar_checksums
 from tests.kit.harnesses.wheels import library
 from tests.kit.images import FOLDER, HardLink, tar_of
+from tests.kit.native import shared_object
 from tests.kit.roots import LIB, Symlink
 
 _CACHED = [("libz.so.1", f"{LIB}/libz.so.1"), ("libz.so.1", "/v3/libz.so.1", 0x303, 1 << 62)]
@@ -70,7 +71,9 @@ def _snapshot_seeds():
     files |= {
         "/etc/ld.so.cache": roots.ld_cache(_CACHED),
         "/etc/ld.so.conf": "include /etc/ld.so.conf.d/*.conf\n/opt/lib\n",
-        "/opt/lib/libb.so": library(),
+        f"{LIB}/libb.so": shared_object("libb.so", defines=("g@B_1",)),
+        f"{LIB}/libb-0123abcd.so.2": fatbins.library(fatbins.container("sm_80")),
+        "/opt/lib/libc.so": Symlink(f"{LIB}/libb.so"),
         "/usr/local/cuda/version.json": '{"cuda": {"version": "12.9.0"}}',
     }
     with tempfile.TemporaryDirectory() as folder:
