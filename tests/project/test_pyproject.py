@@ -315,3 +315,17 @@ def test_uvs_cutoff_is_a_date_or_a_span_and_a_date_in_another_form_is_refused():
     assert (str(cutoff("2025-08-08")), cutoff("1 week")) == ("2025-08-09 00:00:00+00:00", None)
     with pytest.raises(PinguardError, match="exclude-newer` is not a date"):
         cutoff("08/08/2025")
+
+
+@pytest.mark.parametrize(
+    "place", ["version = '*'", "url = 'https://example.org/b-1-py3-none-any.whl'"]
+)
+def test_an_extra_that_is_no_name_is_refused_at_its_line(place):
+    content = f"[tool.poetry.dependencies]\nb = {{ {place}, extras = ['*'], python = '>3.9' }}"
+    with pytest.raises(PinguardError, match=r"pyproject\.toml:2: 'b\[\*\].* is not a requirement"):
+        read(content, installer=POETRY)
+
+
+def test_a_space_in_the_url_of_a_wheel_is_quoted():
+    [demand] = parse_requirement("https://example.org/my wheels/b-1-py3-none-any.whl").step.demands
+    assert demand.requirement.url == "https://example.org/my%20wheels/b-1-py3-none-any.whl"

@@ -12,7 +12,7 @@ from pinguard.model.source import Source
 from pinguard.model.text import one_line
 from pinguard.project.conditions import condition
 from pinguard.project.reading import Reading, asking, unchecked
-from pinguard.project.specs import Link, is_url, plain_requirement
+from pinguard.project.specs import Link, is_url, plain_requirement, validated
 from pinguard.project.view import View
 
 _DOWNLOAD = re.compile(r"https?://", re.IGNORECASE)
@@ -31,12 +31,13 @@ def read_link(link: Link, source: Source | None, view: View) -> Reading:
         url = Path(os.path.abspath(path)).as_uri()
     elif not _DOWNLOAD.match(url):
         return unchecked(f"built from version control: {url}", source, link.name)
+    url = url.replace(" ", "%20")
     if name is None:
         return unchecked(f"built from a source archive: {link.location}", source, link.name)
     requirement = plain_requirement(name, source)
     requirement.url, requirement.extras, requirement.marker = url, set(link.extras), link.marker
     digests = re.findall(r"[#&]sha256=(\w+)", url.lower())
-    return asking(Demand(requirement, source, hashes=frozenset(digests)))
+    return asking(Demand(validated(requirement, source), source, hashes=frozenset(digests)))
 
 
 def _distribution_in(link: Link, source: Source | None) -> str | None:

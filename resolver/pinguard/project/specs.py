@@ -105,6 +105,11 @@ def plain_requirement(text: str, source: Source | None) -> Requirement:
         ) from error
 
 
+def validated(requirement: Requirement, source: Source | None) -> Requirement:
+    """For one whose parts were set from the user's text: a copy of it is parsed anew."""
+    return plain_requirement(str(requirement), source)
+
+
 def _mended(text: str) -> str | None:
     if re.fullmatch(r"[\w.-]+=[\w.]+=\w+", text):
         return "this is conda's format; `pip list --format=freeze` writes pip's"

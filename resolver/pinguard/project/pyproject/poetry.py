@@ -13,7 +13,7 @@ from pinguard.model.build import Indexes
 from pinguard.project.conditions import condition
 from pinguard.project.document import Node
 from pinguard.project.pyproject.declared import Declared, Need, Needs
-from pinguard.project.specs import Link, leading_name, plain_requirement
+from pinguard.project.specs import Link, leading_name, plain_requirement, validated
 
 _CLAUSE = re.compile(r"(\^|~=|~|===|==|!=|<=|>=|<|>|=)?\s*([^\s,<>=!~^]+)")
 
@@ -103,7 +103,7 @@ def _need(name: str, entry: Node, tool: Node) -> Need:
         version, indexes = entry["version"], _named_source(entry["source"], tool)
     # A specifier has no "or". The last alternative is the newest, which Poetry tries first.
     requirement.specifier = specifiers(version)[-1]
-    return Need(requirement, entry.source, indexes)
+    return Need(validated(requirement, entry.source), entry.source, indexes)
 
 
 def _named_source(wanted: Node, tool: Node) -> Indexes | None:

@@ -1,4 +1,4 @@
-"""Poetry."""
+"""Poetry: its commands, its settings, and the environment into which it installs."""
 
 import re
 from dataclasses import replace
