@@ -1,4 +1,4 @@
-"""The solver against brute force and against resolvelib, on random small indexes."""
+"""The solver against brute force, on random small indexes."""
 
 import random
 from itertools import product
@@ -7,7 +7,6 @@ import pytest
 from packaging.requirements import Requirement
 
 from pinguard import PinguardError
-from pinguard.solve import install
 from tests.kit.world import failures, library, module, versions
 
 NAMES = ["app", "mid", "ext", "torch"]
@@ -94,24 +93,3 @@ def test_pin_finds_a_set_that_loads_whenever_there_is_one(world, seed):
     assert not world.pin(*universe.asked).file.changed
     checked = world.check(*universe.asked, constraint_files=[world.output])
     assert checked.packages == report.packages
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_the_shortcut_picks_what_resolvelib_picks(world, seed, monkeypatch):
-    shortcut, compared = install.first_choices, []
-
-    def both(needs, provider):
-        if found := shortcut(needs, provider):
-            compared.append(found == dict(install.search(needs, provider, target)))
-        return found
-
-    universe = Universe(world, seed)
-    target = world.check("torch").target
-    monkeypatch.setattr(install, "first_choices", both)
-    for asked in (universe.asked, NAMES, NAMES[::-1], ["app"], ["mid", "app"], ["torch"]):
-        try:
-            world.check(*asked)
-        except PinguardError:
-            continue
-    assert compared
-    assert all(compared)

@@ -40,6 +40,10 @@ class Artifact:
     serves_metadata: bool = False
     metadata_sha256: str | None = None
 
+    def __hash__(self) -> int:
+        # It is a key thousands of times in a run, and these tell files apart.
+        return hash((self.url, self.sha256))
+
     @property
     def is_wheel(self) -> bool:
         return bool(self.tags)

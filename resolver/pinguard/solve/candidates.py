@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
@@ -56,6 +57,7 @@ class Shelf:
                 if demand.hashes:
                     self._hashes[name] = demand.hashes
         self._is_given = step.no_deps and all(is_fixed(d.requirement) for d in step.demands)
+        self._first: dict[tuple[NormalizedName, str], Choice | None] = {}
         self._best: dict[tuple[NormalizedName, Version, bool], Artifact | None] = {}
 
     def applying(self, demands: Iterable[Demand], names: Container[NormalizedName]) -> list[Demand]:
@@ -73,6 +75,15 @@ class Shelf:
         return self.repository.releases(name, self.indexes(name))
 
     def choices(self, name: NormalizedName, specifier: SpecifierSet) -> Iterator[Choice]:
+        """Each solve asks again, and mostly for the first alone."""
+        key = (name, str(specifier))
+        if key not in self._first:
+            self._first[key] = next(self._choices(name, specifier), None)
+        if first := self._first[key]:
+            yield first
+            yield from islice(self._choices(name, specifier), 1, None)
+
+    def _choices(self, name: NormalizedName, specifier: SpecifierSet) -> Iterator[Choice]:
         exact = is_exact(specifier)
         wants_pre = self.step.pre or bool(specifier.prereleases)
         deferred: list[Choice] = []

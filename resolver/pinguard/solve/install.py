@@ -8,7 +8,8 @@ from functools import cached_property
 from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName
 from packaging.version import Version
-from resolvelib import BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
+from resolvelib import BaseReporter, ResolutionImpossible, ResolutionTooDeep
+from resolvelib.resolvers import Resolution
 
 from pinguard.model.build import Demand, Gap, Step
 from pinguard.model.distribution import Distribution
@@ -20,7 +21,7 @@ from pinguard.solve.graph import Dependencies
 from pinguard.solve.lookahead import Lookahead
 from pinguard.solve.provider import Candidate, Key, Need, Provider
 from pinguard.solve.restrictions import Release, Restrictions
-from pinguard.solve.straight import first_choices
+from pinguard.solve.straight import first_choices, reached
 from pinguard.solve.tags import tag_ranks
 from pinguard.wheels.repository import Repository
 
@@ -140,7 +141,9 @@ class DryRun:
 def search(needs: Sequence[Need], provider: Provider, target: Target) -> Mapping[Key, Candidate]:
     rounds = MAX_BACKTRACKING_ROUNDS + len(needs)
     try:
-        return Resolver(provider, BaseReporter()).resolve(needs, max_rounds=rounds).mapping
+        # `Resolver` recurses for ever on a dependency cycle that a withdrawn release left behind.
+        pinned = Resolution(provider, BaseReporter()).resolve(needs, max_rounds=rounds).mapping
+        return reached(needs, pinned, lambda key: provider.get_dependencies(pinned[key]))
     except ResolutionImpossible as error:
         raise explain(list(error.causes), provider, target) from None
     except ResolutionTooDeep:

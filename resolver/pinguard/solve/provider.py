@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -59,6 +59,7 @@ class Candidate(NamedTuple):
 
 
 Information = RequirementInformation[Need, Candidate]
+Rank = tuple[bool, bool, int, bool]
 
 
 class Provider(AbstractProvider[Need, Candidate, Key]):
@@ -117,7 +118,7 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
                 continue
             extras = frozenset(map(canonicalize_name, requirement.extras | each.extras))
             if direct is None and name not in self._installed:
-                self._lookahead.expect(name, each.specifier & self._limit(name), extras)
+                self._lookahead.expect(name, _both(each.specifier, self._limit(name)), extras)
             yield Need(Key(name), each.specifier, direct, demand)
             if extras and not self._step.no_deps:
                 yield Need(Key(name, extras), each.specifier, direct, demand)
@@ -151,10 +152,13 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
         candidates: Mapping[Key, Iterator[Candidate]],
         information: Mapping[Key, Iterator[Information]],
         backtrack_causes: Sequence[Information],
-    ) -> Any:
-        exact = any(each.requirement.is_exact for each in information[identifier])
-        name = identifier.name
-        return not exact, name not in self._first, self._order.get(name, -1), not identifier.extras
+    ) -> Rank:
+        return self.rank(identifier, (each.requirement for each in information[identifier]))
+
+    def rank(self, key: Key, needs: Iterable[Need]) -> Rank:
+        """The lowest is decided first."""
+        exact = any(need.is_exact for need in needs)
+        return not exact, key.name not in self._first, self._order.get(key.name, -1), not key.extras
 
     def find_matches(
         self,
@@ -179,7 +183,7 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
     def _choices(self, name: NormalizedName, needs: Sequence[Need]) -> Iterator[Choice | None]:
         specifier = self._limit(name)
         for need in needs:
-            specifier &= need.specifier
+            specifier = _both(specifier, need.specifier)
         try:
             choices = self._unrestricted(name, specifier, {n.direct for n in needs if n.direct})
             yield from self._restricted(name, choices)
@@ -221,9 +225,10 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
         restrictions = self._restrictions
         walked = 0
         for choice in choices:
-            walked += choice.version < restrictions.anchors.get(name, choice.version)
-            if restrictions.is_too_far(name, choice.version, walked):
-                return
+            if name in restrictions.anchors:
+                walked += choice.version < restrictions.anchors[name]
+                if restrictions.is_too_far(name, choice.version, walked):
+                    return
             if Release(name, choice.version) not in restrictions.banned:
                 yield choice
 
@@ -232,7 +237,7 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
             requirement.met_by[0] = candidate
         return requirement.met_by[0] is candidate
 
-    def get_dependencies(self, candidate: Candidate) -> Iterable[Need]:
+    def get_dependencies(self, candidate: Candidate) -> Sequence[Need]:
         choice, extras = candidate.choice, candidate.key.extras
         if choice is None:
             return []
@@ -281,6 +286,11 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
             if release in pair:
                 key = Key(NormalizedName(f"{_PAIR}{number}"))
                 yield Need(key, SpecifierSet(f"=={pair.index(release)}"))
+
+
+def _both(one: SpecifierSet, other: SpecifierSet) -> SpecifierSet:
+    """`&` builds a new set even where one is empty, as it mostly is."""
+    return one & other if len(one) and len(other) else one if len(one) else other
 
 
 def _meets(candidate: Candidate, need: Need) -> bool:

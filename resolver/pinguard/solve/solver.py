@@ -9,7 +9,11 @@ from pinguard.model.build import Gap, Step
 from pinguard.solve.install import DryRun, Installation
 from pinguard.solve.outcome import Judge, Outcome
 from pinguard.solve.restrictions import Restrictions
+from pinguard.wheels.once import Once
 from pinguard.wheels.repository import BUILT_FROM_SOURCE, Repository
+
+_OUTCOMES_KEPT = 4
+"""Each holds a model of the whole environment, and a search returns only to its last few."""
 
 
 class Solution(NamedTuple):
@@ -44,7 +48,7 @@ class Solver:
         self._gaps = gaps
         self._partial = partial
         self._switches = frozenset(name for s in steps if s.run for name in s.run.variables)
-        self._outcomes: dict[object, Outcome] = {}
+        self._outcomes: Once[object, Outcome] = Once(keep=_OUTCOMES_KEPT)
 
     def solve(
         self,
@@ -57,9 +61,8 @@ class Solver:
         installation = self.dry_run.install(restrictions or Restrictions())
         subjects = installation.touched if only is None else installation.touched & set(only)
         key = (frozenset(installation.choices.values()), subjects, installation.gaps, gpu_code)
-        if key not in self._outcomes:
-            self._outcomes[key] = self._judge(installation, subjects, gpu_code)
-        return Solution(installation, self._outcomes[key])
+        outcome = self._outcomes.get(key, lambda: self._judge(installation, subjects, gpu_code))
+        return Solution(installation, outcome)
 
     def _judge(
         self, installation: Installation, subjects: frozenset[NormalizedName], gpu_code: bool
