@@ -41,6 +41,16 @@ def test_every_field_is_stored_unless_it_has_its_default():
 @pytest.mark.parametrize("symbols", [SYMBOLS, Symbols((), frozenset())])
 def test_symbols_come_back_from_bytes(symbols):
     assert codec.symbols_from_bytes(codec.symbols_to_bytes(symbols)) == symbols
+    assert codec.symbols_from_parts(codec.symbols_to_parts(symbols).__getitem__) == symbols
+
+
+def test_a_look_up_opens_only_the_part_that_could_hold_the_symbol():
+    names = frozenset(f"symbol_{number:040}@" for number in range(10_000))
+    parts, opened = codec.symbols_to_parts(Symbols((), names)), []
+    symbols = codec.symbols_from_parts(lambda index: opened.append(index) or parts[index])
+    opened.clear()
+    assert f"symbol_{5000:040}" in symbols.exports
+    assert len(opened) == 1 < len(parts) - 10
 
 
 @pytest.mark.parametrize(

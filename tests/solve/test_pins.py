@@ -294,3 +294,10 @@ def test_a_damaged_old_wheel_stops_neither_pin_nor_releases(world):
     assert world.pins("demo") == ["demo!=1.1"]
     rows = pinguard.releases("demo", world.options()).targets[0].packages
     assert [row.verdict.value for row in rows] == ["fail", "ok", "unchecked"]
+
+
+def test_a_line_that_is_added_during_the_run_is_kept(world):
+    history(world, "demo", ".x")
+    world.pin("demo", progress=lambda *_: world.output.write_text("other<3\n"))
+    lines = world.output.read_text().splitlines()
+    assert (lines[0], lines[-1]) == ("other<3", "demo!=1.1")

@@ -1,7 +1,6 @@
 """The dynamic segment, and the string and version tables to which it points."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 from pinguard.elf.layout import MAX_ENTRIES, InvalidElfError, Layout, check_limit
@@ -23,17 +22,37 @@ class Dynamic:
         self.tags = dict(entries)
         """Of a repeated tag, the loader takes the last."""
         self._fact_bytes = 0
+        # Before Python 3.12, `cached_property` would make all threads wait for one's download.
+        self._strings: bytes | None = None
+        self._version_needs: list[tuple[int, VersionNeed]] | None = None
+        self._version_defs: list[tuple[int, str]] | None = None
 
-    @cached_property
+    @property
     def strings(self) -> bytes:
-        table = self.layout.mapped(self.required("DT_STRTAB"), self.required("DT_STRSZ"))
-        if not table.endswith(b"\0"):
-            raise InvalidElfError("the string table has no end")
-        return table
+        if self._strings is None:
+            table = self.layout.mapped(self.required("DT_STRTAB"), self.required("DT_STRSZ"))
+            if not table.endswith(b"\0"):
+                raise InvalidElfError("the string table has no end")
+            self._strings = table
+        return self._strings
+
+    @property
+    def version_needs(self) -> list[tuple[int, VersionNeed]]:
+        """Each with the number by which symbols refer to it."""
+        if self._version_needs is None:
+            self._version_needs = self._read_needs()
+        return self._version_needs
+
+    @property
+    def version_defs(self) -> list[tuple[int, str]]:
+        """Number 1 is the file's own name, which the loader accepts as a version too."""
+        if self._version_defs is None:
+            self._version_defs = self._read_definitions()
+        return self._version_defs
 
     def extended(self, entries: Sequence[tuple[str, int]]) -> "Dynamic":
         dynamic = Dynamic(self.layout, [*self.entries, *entries])
-        dynamic.strings = self.strings
+        dynamic._strings = self.strings
         return dynamic
 
     def required(self, tag: str) -> int:
@@ -47,9 +66,7 @@ class Dynamic:
         check_limit(self._fact_bytes, MAX_FACT_BYTES, "bytes of needs, versions and modules")
         return text
 
-    @cached_property
-    def version_needs(self) -> list[tuple[int, VersionNeed]]:
-        """Each with the number by which symbols refer to it."""
+    def _read_needs(self) -> list[tuple[int, VersionNeed]]:
         needs = []
         for address, file in self._chain("Elf_Verneed", self.tags.get("DT_VERNEED"), "vn_next"):
             library = self.string(file.vn_file)
@@ -60,9 +77,7 @@ class Dynamic:
             check_limit(len(needs), MAX_ENTRIES, "symbol versions")
         return needs
 
-    @cached_property
-    def version_defs(self) -> list[tuple[int, str]]:
-        """Number 1 is the file's own name, which the loader accepts as a version too."""
+    def _read_definitions(self) -> list[tuple[int, str]]:
         return [
             (entry.vd_ndx, self.string(self._at("Elf_Verdaux", address + entry.vd_aux).vda_name))
             for address, entry in self._chain("Elf_Verdef", self.tags.get("DT_VERDEF"), "vd_next")
@@ -80,7 +95,7 @@ class Dynamic:
 
     def _at(self, name: str, address: int) -> Any:
         layout = self.layout
-        return layout.structure(name).parse(layout.mapped(address, layout.sizeof(name)))
+        return layout.parse(name, layout.mapped(address, layout.sizeof(name)))
 
 
 def string_at(strings: bytes, offset: int) -> str:
@@ -103,11 +118,11 @@ def read_dynamic(layout: Layout) -> Dynamic | None:
     if span is None:
         return None
     offset, length = span
-    parser, size = layout.structure("Elf_Dyn"), layout.sizeof("Elf_Dyn")
+    size = layout.sizeof("Elf_Dyn")
     data = layout.read(offset, min(length, size * (MAX_ENTRIES + 1)))
     entries: list[tuple[str, int]] = []
     for start in range(0, len(data) - size + 1, size):
-        entry = parser.parse(data[start : start + size])
+        entry = layout.parse("Elf_Dyn", data[start : start + size])
         if entry.d_tag == "DT_NULL":
             return Dynamic(layout, entries)
         entries.append((entry.d_tag, entry.d_val))

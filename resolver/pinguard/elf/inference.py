@@ -15,7 +15,6 @@ from pinguard.elf.symbols import symbol_count, symbol_rows, version_numbers
 
 MAX_SPARE_STRINGS = 500
 
-_STRING = re.compile(rb"[^\0]+")
 _MORE_TEXT = re.compile(rb"(?!XXXX)[ -~]{4}")
 _TAGS = {
     "SHT_DYNSYM": "DT_SYMTAB",
@@ -100,9 +99,10 @@ def _spare_strings(tables: Dynamic) -> dict[str, int] | None:
     versions = {need.name for _, need in tables.version_needs}
     versions.update(name for _, name in tables.version_defs)
     spare = {}
-    for match in _STRING.finditer(tables.strings):
-        at = match.start()
-        if at in used and b".so" not in match[0]:
+    strings, end = tables.strings, -1
+    while (at := end + 1) < len(strings):
+        end = strings.index(0, at)
+        if at == end or (at in used and strings.find(b".so", at, end) < 0):
             continue
         text = tables.string(at)
         # patchelf overwrites a search path that it replaces with X.

@@ -1,7 +1,7 @@
 """The ELF header and the program headers: all that the loader reads before it maps a file."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from pinguard.elf.source import Bytes
@@ -85,17 +85,17 @@ class Layout:
             raise InvalidElfError(f"the table at address {address:#x} runs out of its segment")
         return self.read(offset, length)
 
-    def structure(self, name: str) -> Any:
-        """One of pyelftools' parsers, such as `Elf_Phdr`."""
-        return _structure(name, self.bits, self.order)[0]
+    def parse(self, name: str, data: bytes) -> Any:
+        """With one of pyelftools' parsers, such as `Elf_Phdr`. The result is shared."""
+        return _parsed(name, self.bits, self.order, data)
 
     def sizeof(self, name: str) -> int:
         return _structure(name, self.bits, self.order)[1]
 
     def records(self, name: str, offset: int, count: int) -> list[Any]:
-        parser, size = _structure(name, self.bits, self.order)
+        size = self.sizeof(name)
         data = self.read(offset, count * size)
-        return [parser.parse(data[start : start + size]) for start in range(0, len(data), size)]
+        return [self.parse(name, data[at : at + size]) for at in range(0, len(data), size)]
 
 
 def read_layout(file: Bytes) -> Layout | None:
@@ -121,6 +121,11 @@ def _segments(layout: Layout, header: Any) -> tuple[Segment, ...]:
         Segment(entry.p_type, entry.p_flags, entry.p_offset, entry.p_vaddr, entry.p_filesz)
         for entry in layout.records("Elf_Phdr", header.e_phoff, header.e_phnum)
     )
+
+
+@lru_cache(maxsize=4096)  # pyelftools is slow, and each question about a file reads its headers.
+def _parsed(name: str, bits: int, order: str, data: bytes) -> Any:
+    return _structure(name, bits, order)[0].parse(data)
 
 
 @cache

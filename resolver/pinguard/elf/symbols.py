@@ -42,18 +42,16 @@ def symbols_of(dynamic: Dynamic) -> Symbols:
     exports: list[str] = []
     strings, name_bytes = dynamic.strings, 0
     for (offset, info, other, section), number in zip(rows, numbers, strict=True):
-        is_import = not section and info >> 4 not in (_STB_LOCAL, _STB_WEAK)
-        if not offset or not (is_import or _is_export(info, other, section)):
-            continue
-        name, version = string_at(strings, offset), versions.get(number, "")
-        name_bytes += len(name) + len(version)
-        check_limit(name_bytes, MAX_NAME_BYTES, "bytes of symbol names")
-        if not is_import:
-            exports.append(f"{name}@{version}")
-        elif need := needs.get(number):
-            imports.append(Import(name, need.name, need.library))
+        if offset and _is_export(info, other, section):
+            name = f"{string_at(strings, offset)}@{versions.get(number, '')}"
+            exports.append(name)
+        elif offset and not section and info >> 4 not in (_STB_LOCAL, _STB_WEAK):
+            name, need = string_at(strings, offset), needs.get(number)
+            imports.append(Import(name, need.name, need.library) if need else Import(name))
         else:
-            imports.append(Import(name))
+            continue
+        name_bytes += len(name)
+        check_limit(name_bytes, MAX_NAME_BYTES, "bytes of symbol names")
     return Symbols(tuple(imports), Exports.of(exports))
 
 
@@ -100,7 +98,7 @@ def version_numbers(dynamic: Dynamic, count: int) -> Iterator[int]:
     if "DT_VERSYM" not in dynamic.tags:
         return repeat(0, count)
     table = dynamic.layout.mapped(dynamic.tags["DT_VERSYM"], 2 * count)
-    return (n & _VERSION_NUMBER for n in struct.unpack(f"{dynamic.layout.order}{count}H", table))
+    return map(_VERSION_NUMBER.__and__, struct.unpack(f"{dynamic.layout.order}{count}H", table))
 
 
 def _count_by_gnu_hash(dynamic: Dynamic, address: int) -> int:

@@ -6,16 +6,19 @@ import os
 import secrets
 import stat
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pinguard.model.artifact import Artifact
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
-from pinguard.net.remote import RemoteFile, Stamp
 from pinguard.net.urls import is_remote, local_path, without_secrets
 from pinguard.wheels.cache import FACT, Cache
 from pinguard.wheels.once import Once
-from pinguard.wheels.ranges import LocalFile, RangeFile
+
+if TYPE_CHECKING:  # A warm run opens nothing.
+    from pinguard.net.remote import RemoteFile
+    from pinguard.wheels.ranges import RangeFile
 
 OPEN_AT_ONCE = 160
 """An open wheel may hold a temporary file, and macOS allows a process 256."""
@@ -39,7 +42,9 @@ class Files:
         for prefix in self._distrusted.copy():  # Another thread may have stored more meanwhile.
             self._cache.forget(prefix)
 
-    def open(self, artifact: Artifact) -> RangeFile:
+    def open(self, artifact: Artifact) -> "RangeFile":
+        from pinguard.wheels.ranges import LocalFile
+
         if is_remote(artifact.url):
             return self._open_remote(artifact)
         return LocalFile(local_path(artifact.url))
@@ -62,15 +67,17 @@ class Files:
         if artifact.sha256:
             self._cache.put(f"{_SUSPECT}{artifact.sha256}", b"")
 
-    def reopen(self, artifact: Artifact) -> RemoteFile:
+    def reopen(self, artifact: Artifact) -> "RemoteFile":
         """With no memory of earlier reads."""
+        from pinguard.net.remote import RemoteFile
+
         file = RemoteFile(self._client, artifact.url, artifact.size, artifact.sha256)
         if self._cache.entry(mark := f"{_SUSPECT}{artifact.sha256}"):
             file.download()
             self._cache.forget(mark)
         return file
 
-    def _open_remote(self, artifact: Artifact) -> RemoteFile:
+    def _open_remote(self, artifact: Artifact) -> "RemoteFile":
         return self._remote.get(artifact, lambda: self.reopen(artifact))
 
     def _identify(self, artifact: Artifact) -> str:
@@ -82,6 +89,8 @@ class Files:
         same_url = url == _digest(artifact.url)
         if entry and same_url and entry.is_fresh(self._max_age):
             return str(known)
+        from pinguard.net.remote import Stamp
+
         try:
             if not (same_url and stamp and Stamp(*stamp).still_holds(self._client, artifact.url)):
                 file = self._open_remote(artifact)
@@ -99,7 +108,7 @@ def _identity_key(artifact: Artifact) -> str:
     return f"content/{_digest(without_secrets(artifact.url), artifact.size, artifact.uploaded)}"
 
 
-def _remote_identity(file: RemoteFile, artifact: Artifact) -> str:
+def _remote_identity(file: "RemoteFile", artifact: Artifact) -> str:
     """With no hash declared, it takes the server's validator and the checksums at the end."""
     tail = file.read(max(file.size - _TAIL, 0), _TAIL)
     if file.digest:

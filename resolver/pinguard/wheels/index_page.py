@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections.abc import Iterator
 from html.parser import HTMLParser
 from typing import Any, NamedTuple
 
 from packaging.utils import NormalizedName, canonicalize_name
 
-from pinguard.wheels.filenames import declared_sha256, filename_in, release_of
+from pinguard.wheels.filenames import declared_sha256, filename_in, may_fit_a_target, release_of
 from pinguard.wheels.listing import Link
 
 API_MAJOR = "1"
@@ -91,11 +92,23 @@ def _parse_json(body: bytes) -> Page:
         _check_api((document.get("meta") or {}).get("api-version"))
         if not isinstance(document["files"], list):
             raise TypeError
-        return Page([_json_link(file) for file in document["files"]])
+        return Page([_json_link(file) for file in _of_interest(document["files"])])
     except (ValueError, RecursionError):
         raise NotAnIndexError("JSON that cannot be parsed") from None
     except (KeyError, TypeError, AttributeError):
         raise NotAnIndexError("JSON that is not of the simple API") from None
+
+
+def _of_interest(files: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Most wheels are for other systems, and one a release is enough to show that it exists."""
+    shown = set()
+    for file in files:
+        filename = str(file.get("filename"))
+        if may_fit_a_target(filename):
+            yield file
+        elif (release := tuple(filename.split("-", 2)[:2])) not in shown:
+            shown.add(release)
+            yield file
 
 
 def _json_link(file: dict[str, Any]) -> Link:
