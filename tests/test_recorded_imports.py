@@ -1,12 +1,16 @@
 """Verdicts against what the real loader did. scripts/score-imports runs every row."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import pinguard
-from tests.kit.needs import need_root_folder
+from tests.kit.manual import CHECKOUT, examples
+from tests.kit.needs import need_root, need_root_folder
 from tests.kit.world import failures
 
 # One row for each way in which a verdict has gone wrong, or easily could.
@@ -38,7 +42,7 @@ SAMPLE = {
 }
 ROWS = {
     row["wanted"]: row
-    for path in sorted((Path(__file__).parent / "cases").glob("*.jsonl"))
+    for path in sorted((Path(__file__).parent / "cases").glob("*imports.jsonl"))
     for row in map(json.loads, path.read_text().splitlines())
 }
 
@@ -54,3 +58,17 @@ def test_it_fails_exactly_where_the_import_did(wanted):
         assert not report.findings
     else:
         assert failures(report)
+
+
+@pytest.mark.index
+@pytest.mark.system
+def test_the_manuals_commands_record_a_case_and_score_it(tmp_path):
+    need_root()
+    (tmp_path / "roots").symlink_to(Path(need_root_folder("slim")).parent)
+    (tmp_path / "scripts").symlink_to(CHECKOUT / "scripts")
+    (tmp_path / "tests/cases").mkdir(parents=True)
+    building, *commands = examples("accuracy.md", "sh")[0].splitlines()
+    assert building == "scripts/build-roots roots"  # .ci/run has done that.
+    env = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    script = ["sh", "-ec", "\n".join(commands)]
+    assert subprocess.check_output(script, cwd=tmp_path, env=env, text=True) == "1 caught\n"

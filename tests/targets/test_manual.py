@@ -49,7 +49,7 @@ def test_the_stated_facts_describe_a_private_image(world, pinguard):
 
 
 def test_a_snapshot_is_taken_used_and_named_in_the_configuration(world, pinguard):
-    (commands,), (settings,) = (examples("snapshots.md", language) for language in ("sh", "toml"))
+    (commands,), (settings,) = examples("snapshots.md", "sh"), examples("snapshots.md", "toml")
     take, check = commands.splitlines()
     world.native("met", "1.0", "libacme.so.2")
     world.native("unmet", "1.0", "libother.so.1")
