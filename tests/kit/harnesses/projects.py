@@ -1,4 +1,4 @@
-"""Dockerfiles, requirement files, pyproject.toml and locks."""
+"""Dockerfiles, requirement files, pyproject.toml, setuptools' files and locks."""
 
 import tempfile
 from contextlib import suppress
@@ -49,6 +49,23 @@ ONBUILD RUN true
 USER a
 """,
 )
+_RUNS = b"""\
+mkdir -p /a/b && touch /a/b/c && install -D -m 644 r.txt /a/r && find /a -name 'r*' -type f -delete
+ls -1 *.txt; dirname /a/b; basename /a/b.c .c; readlink -f .; rmdir /a; chmod +x setup.sh
+curl -fsSL -o /t.tgz https://files.invalid/t.tgz && tar -C /usr -xzf /t.tgz; wget -qO- a | sh
+git clone https://forge.invalid/a.git /a && cd /a && cmake -B b && make install && unzip b.zip
+cat r.txt | sort -u | head -n 1 | tail -1 | awk -F= '{print $1}' | uniq | wc -l; sed -n '1,2p' r.txt
+read -r a b < r.txt; unset a; shift; set -- a; eval pip install $1; command -v uv; pushd /; popd
+test -n "$A" -a ! -d /a -o 1 -lt 2 || exec pip install a; until false; do break; done; uname -m
+python -m ensurepip; python -c 'import a'; python setup.py develop; virtualenv -p python3.11 /v
+pip-compile -o o.txt r.txt && pip-sync o.txt; pip download -d /w a; pip install --target /t /w/*.whl
+uv pip compile r.txt -o o.txt; uv pip sync o.txt; uv pip uninstall a; uv export -o e.txt; uv add a
+conda env create -f environment.yml; conda activate e; mamba remove a; conda config --set a b
+add-apt-repository ppa:a/b; apt purge 'liba*'; dpkg -i a.deb; apk add --virtual .a b; rpm -e a
+update-alternatives --install /usr/bin/python python /usr/bin/python3.11 1; pyenv install 3.12
+poetry export -o e.txt --without-hashes; poetry run pip install a; poetry add b; pipx install c
+"""
+_ENVIRONMENT = b"name: e\ndependencies:\n  - python=3.11\n  - pip:\n    - a>=1\n"
 _REQUIREMENTS = rb"""--index-url https://${USER}@index.invalid/simple
 -f ./wheels --no-binary :all: --pre
 torch[opt]>=2.8,!=2.9 ; python_version < "3.13" \
@@ -94,6 +111,19 @@ dynamic = ["dependencies"]
 [tool.setuptools.dynamic]
 dependencies = { file = ["r.txt"] }
 """
+_SETUP_CFG = b"""[metadata]
+name = app
+[options]
+python_requires = >=3.10
+install_requires = file: r.txt
+[options.extras_require]
+gpu =
+    a>=1; os_name == "posix"
+"""
+_SETUP_PY = b"""from setuptools import setup
+BASE = ["a>=1"]
+setup(name="app", install_requires=BASE + ["b"], extras_require={"gpu": ("c",)}, version=f())
+"""
 _LOCKS = (
     b"""version = 1
 requires-python = ">=3.10"
@@ -134,6 +164,7 @@ source = { type = "legacy", url = "https://index.invalid", reference = "own" }
 )
 _BESIDE = {
     "pyproject.toml": _PYPROJECT,
+    "environment.yml": _ENVIRONMENT,
     "r.txt": b"a\nc\n",
     "setup.sh": b'#!/bin/sh\npip install "$1"\n',
 }
@@ -145,6 +176,18 @@ def _read(name, data):
         read_inputs([str(Path(folder, name))])
 
 
+def _dockerfile_seeds():
+    """Short ones run fast, and a change to one more often meets its few commands."""
+    start = b"FROM python:3.12\nCOPY . .\nRUN "
+    return [*_DOCKERFILES, *(start + line for line in _RUNS.splitlines())]
+
+
+def _setuptools(data):
+    with tempfile.TemporaryDirectory() as folder, suppress(PinguardError):
+        write({"setup.cfg" if data.startswith(b"[") else "setup.py": data, "r.txt": "a"}, folder)
+        read_inputs([folder])
+
+
 def _toml(data):
     _read("uv.lock" if b"[[package" in data else "pyproject.toml", data)
 
@@ -152,7 +195,7 @@ def _toml(data):
 HARNESSES = {
     "dockerfile": Harness(
         lambda data: _read("Dockerfile", data),
-        lambda: list(_DOCKERFILES),
+        _dockerfile_seeds,
         "project/dockerfile/**/*.py",
     ),
     "requirements": Harness(
@@ -165,5 +208,8 @@ HARNESSES = {
         lambda: [_PYPROJECT, _POETRY, _SETUPTOOLS, *_LOCKS],
         "project/lock/*.py project/pyproject/*.py project/positions.py project/document.py",
         tomlkit,
+    ),
+    "setuptools": Harness(
+        _setuptools, lambda: [_SETUP_CFG, _SETUP_PY], "project/pyproject/setuptools.py"
     ),
 }
