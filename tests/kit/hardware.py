@@ -11,11 +11,11 @@ from pinguard.model.elf import Elf
 from pinguard.model.gpu import Code, GpuCode
 from pinguard.targets.catalogue import describe
 from pinguard.targets.extend import extend
-from pinguard.targets.hardware import parse_hardware
+from pinguard.targets.hardware.options import parse_hardware
 from pinguard.targets.mpi import find_mpi
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.hardware import judge_hardware
+from pinguard.verdict.hardware.judge import judge_hardware
 
 SLIM = "python:3.12-slim-bookworm"
 CUDA_12 = "nvidia/cuda:12.9.0-cudnn-devel-ubuntu24.04"

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pinguard.targets.exact.files import TreeFiles
-from pinguard.targets.hardware_facts import hardware_facts
+from pinguard.targets.hardware.facts import hardware_facts
 from pinguard.targets.mpi import find_mpi
 from pinguard.targets.tree.disk import DiskTree
 from tests.kit.hardware import target

@@ -11,7 +11,7 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.gpu import Gpu, Hardware
 from pinguard.model.mpi import Mpi
 from pinguard.model.target import Target
-from pinguard.targets.hardware import detect_hardware
+from pinguard.targets.hardware.detection import detect_hardware
 from pinguard.targets.mpi import find_mpi
 from pinguard.targets.system import read_system
 

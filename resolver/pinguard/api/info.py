@@ -11,7 +11,7 @@ from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.target import Target
-from pinguard.targets.hardware_facts import hardware_facts
+from pinguard.targets.hardware.facts import hardware_facts
 
 
 def info(dockerfile: str | None = None, options: Options | None = None) -> Report:

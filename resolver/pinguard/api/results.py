@@ -12,7 +12,7 @@ from pinguard.model.finding import Finding, Kind, Mend, Verdict
 from pinguard.model.report import TargetReport
 from pinguard.model.target import Target
 from pinguard.solve.outcome import Fetch, Judge, Outcome
-from pinguard.targets.hardware import parse_capabilities
+from pinguard.targets.hardware.options import parse_capabilities
 from pinguard.verdict.rules import load_rules
 
 

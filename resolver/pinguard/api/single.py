@@ -21,7 +21,7 @@ from pinguard.solve.markers import Markers
 from pinguard.solve.outcome import Judge
 from pinguard.solve.solver import Solver
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.gpu_code import architectures
+from pinguard.verdict.hardware.gpu_code import architectures
 from pinguard.wheels.repository import Repository
 
 

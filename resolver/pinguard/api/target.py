@@ -10,7 +10,7 @@ from pinguard.model.build import Build, PythonChoice
 from pinguard.model.config import Config
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Target
-from pinguard.targets.hardware import parse_hardware, system_hardware
+from pinguard.targets.hardware.options import parse_hardware, system_hardware
 from pinguard.targets.mpi import find_mpi
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from pinguard.model.sonames import is_shared_object
 from pinguard.verdict.builds import judge_build, judge_platform, judge_replacements
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.hardware import judge_hardware
+from pinguard.verdict.hardware.judge import judge_hardware
 from pinguard.verdict.imports import unknown_imports
 from pinguard.verdict.linkage import Linkage
 from pinguard.verdict.package import Assessment, Assessor

@@ -1,18 +1,18 @@
-"""Beyond loading: whether the packages can use the driver, the GPUs and the MPI."""
+"""Every check of this folder, in the order that reads least."""
 
 from collections.abc import Mapping
 
 from packaging.utils import NormalizedName
 
 from pinguard.model.finding import Finding, Verdict
-from pinguard.verdict.capabilities import judge_capabilities
-from pinguard.verdict.driver import judge_driver
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.gpu_builds import GpuBuilds
-from pinguard.verdict.gpu_code import judge_gpu_code
-from pinguard.verdict.gpu_vendor import judge_vendor
-from pinguard.verdict.mpi import judge_mpi
+from pinguard.verdict.hardware.builds import GpuBuilds
+from pinguard.verdict.hardware.capabilities import judge_capabilities
+from pinguard.verdict.hardware.driver import judge_driver
+from pinguard.verdict.hardware.gpu_code import judge_gpu_code
+from pinguard.verdict.hardware.mpi import judge_mpi
+from pinguard.verdict.hardware.vendor import judge_vendor
 
 
 def judge_hardware(

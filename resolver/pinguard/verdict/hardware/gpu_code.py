@@ -10,10 +10,10 @@ from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Unread
 from pinguard.model.finding import Finding, Kind, Mend, Verdict
 from pinguard.model.gpu import NVIDIA, Code, Gpu, GpuCode, in_order
-from pinguard.verdict.driver import branch_for_ptx, newest_ptx
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.gpu_packages import Links, is_vendor_library, is_vendor_wheel
+from pinguard.verdict.hardware.driver import branch_for_ptx, newest_ptx
+from pinguard.verdict.hardware.packages import Links, is_vendor_library, is_vendor_wheel
 
 _ENOUGH = 0.2
 """The share of a library's units that must run. Libraries keep many for their newest GPUs:

@@ -5,8 +5,8 @@ from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.gpu import AMD, FP8, GPU_AWARE_MPI, NVIDIA, Hardware
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.gpu_builds import GpuBuilds
-from pinguard.verdict.mpi import aware_mpi_hint, grounds, mpi_in_use, unaware
+from pinguard.verdict.hardware.builds import GpuBuilds
+from pinguard.verdict.hardware.mpi import aware_mpi_hint, grounds, mpi_in_use, unaware
 
 
 def judge_capabilities(

@@ -13,7 +13,7 @@ from pinguard.model.mpi import Mpi
 from pinguard.model.mpi_signs import identify, mpi_abi
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.gpu_builds import GpuBuilds
+from pinguard.verdict.hardware.builds import GpuBuilds
 
 
 class _WheelFiles:

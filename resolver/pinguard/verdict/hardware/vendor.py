@@ -3,8 +3,8 @@
 from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.gpu import AMD, NVIDIA, Gpu
 from pinguard.model.target import Target
-from pinguard.verdict.gpu_builds import GpuBuild, GpuBuilds
-from pinguard.verdict.gpu_packages import labelled_toolkit
+from pinguard.verdict.hardware.builds import GpuBuild, GpuBuilds
+from pinguard.verdict.hardware.packages import labelled_toolkit
 
 
 def judge_vendor(target: Target, builds: GpuBuilds) -> list[Finding]:

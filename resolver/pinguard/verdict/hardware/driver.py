@@ -11,7 +11,7 @@ from pinguard.model.finding import Finding, Kind, Mend, Verdict
 from pinguard.model.gpu import NVIDIA, native_cuda
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
-from pinguard.verdict.gpu_builds import GpuBuild, GpuBuilds
+from pinguard.verdict.hardware.builds import GpuBuild, GpuBuilds
 
 _COMPAT_FOLDERS = ("/usr/local/cuda/compat", "/usr/local/cuda/compat/lib.real")
 

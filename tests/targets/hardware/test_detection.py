@@ -1,6 +1,6 @@
 import pytest
 
-from pinguard.targets.hardware import detect_hardware
+from pinguard.targets.hardware.detection import detect_hardware
 
 SMI = """\
 GPU-aa11, 9.0, 570.133.20, NVIDIA H100 80GB HBM3

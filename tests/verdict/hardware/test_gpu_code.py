@@ -6,8 +6,8 @@ from pinguard.model.distribution import Topic
 from pinguard.model.elf import Unread
 from pinguard.model.finding import Mend
 from pinguard.model.gpu import GpuCode
-from pinguard.targets.hardware import parse_hardware
-from pinguard.verdict.gpu_code import architectures
+from pinguard.targets.hardware.options import parse_hardware
+from pinguard.verdict.hardware.gpu_code import architectures
 from tests.kit.hardware import (
     CUDA_12,
     Package,

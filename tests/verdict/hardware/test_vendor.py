@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from pinguard.model.finding import Mend
-from pinguard.targets.hardware import parse_hardware
+from pinguard.targets.hardware.options import parse_hardware
 from tests.kit.hardware import CUDA_12, ROCM, Package, framework, judge, lib, target, told
 
 BUNDLED = {"_C.so": lib("libamdhip64.so", module=True), "lib/libamdhip64.so": lib()}

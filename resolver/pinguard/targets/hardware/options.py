@@ -6,10 +6,8 @@ from dataclasses import replace
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.gpu import CAPABILITIES, Gpu, Hardware
-from pinguard.targets.hardware_detection import detect_hardware
-from pinguard.targets.hardware_names import gpu_by_name, similar_name
-
-__all__ = ["detect_hardware", "parse_capabilities", "parse_hardware", "system_hardware"]
+from pinguard.targets.hardware.detection import detect_hardware
+from pinguard.targets.hardware.names import gpu_by_name, similar_name
 
 _DRIVER = re.compile(r"r?([1-9][0-9]{2,3}(?:\.[0-9]{1,4}){0,2})", re.IGNORECASE)
 _NVIDIA = re.compile(r"(?:sm|compute)?[_-]?([3-9]|1[0-9])\.?([0-9])[af]?")

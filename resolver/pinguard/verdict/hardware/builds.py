@@ -14,7 +14,7 @@ from pinguard.model.finding import Finding, Verdict
 from pinguard.model.sonames import Toolkit, gpu_vendor
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.gpu_packages import (
+from pinguard.verdict.hardware.packages import (
     Links,
     is_vendor_library,
     is_vendor_wheel,

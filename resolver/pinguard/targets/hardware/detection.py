@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pinguard.model.gpu import Gpu, Hardware
-from pinguard.targets.hardware_names import gpu_by_name
+from pinguard.targets.hardware.names import gpu_by_name
 
 SMI_SECONDS = 20
 """Without persistence mode, nvidia-smi wakes each GPU in turn."""

@@ -3,8 +3,8 @@ import pytest
 from pinguard.data import table
 from pinguard.model.errors import PinguardError
 from pinguard.model.gpu import Gpu, Hardware
-from pinguard.targets import hardware
-from pinguard.targets.hardware import parse_capabilities, parse_hardware, system_hardware
+from pinguard.targets.hardware import options
+from pinguard.targets.hardware.options import parse_capabilities, parse_hardware, system_hardware
 
 
 def gpu(text):
@@ -83,7 +83,7 @@ def test_capabilities_are_checked():
 
 def test_on_this_system_what_is_not_named_is_detected(monkeypatch):
     found = Hardware("570", (Gpu("sm_80"),), detected=True, driver_detected=True)
-    monkeypatch.setattr(hardware, "detect_hardware", lambda: found)
+    monkeypatch.setattr(options, "detect_hardware", lambda: found)
     assert system_hardware(None, []) == found
     assert system_hardware("580", []) == Hardware("580", found.gpus, detected=True)
     assert system_hardware(None, ["9.0"]) == Hardware("570", (Gpu("sm_90"),), driver_detected=True)

@@ -1,0 +1,1 @@
+"""Beyond loading: whether the packages can use the driver, the GPUs and the MPI."""
