@@ -74,7 +74,7 @@ def test_a_library_past_a_limit_is_unchecked_and_says_which():
 ASK = """
 import sys
 from pinguard.model.distribution import Topic
-from pinguard.wheels.archive import Archive
+from pinguard.wheels.zip.archive import Archive
 from pinguard.wheels.contents import answer
 from pinguard.wheels.ranges import LocalFile
 print(answer(Archive(LocalFile("a.zip")), "a", Topic[sys.argv[1]]).reason)

@@ -12,8 +12,8 @@ from pinguard.elf.source import FileBytes, MemoryBytes
 from pinguard.model.distribution import Topic
 from pinguard.model.errors import LimitError
 from pinguard.model.gpu import Code, GpuCode
-from pinguard.wheels.archive import Archive
 from pinguard.wheels.contents import answer
+from pinguard.wheels.zip.archive import Archive
 from tests.kit import fatbins
 from tests.kit.fatbins import bundle, compressed, container, library
 from tests.kit.native import wheel

@@ -12,9 +12,9 @@ from pinguard.elf.symbols import read_symbols
 from pinguard.model.distribution import Topic
 from pinguard.model.elf import ElfKind, Unread
 from pinguard.model.errors import UnreachableError
-from pinguard.wheels import archive as archive_module
-from pinguard.wheels.archive import Archive
 from pinguard.wheels.contents import answer, read_libraries
+from pinguard.wheels.zip import archive as archive_module
+from pinguard.wheels.zip.archive import Archive
 from tests.kit.native import shared_object
 from tests.kit.needs import need_program
 from tests.kit.packed import CountedFile, big_library, noise, with_field, without_sections, zipped
@@ -66,7 +66,7 @@ def test_a_dynamic_segment_far_from_both_ends_is_inferred_and_can_be_confirmed()
 
 
 def test_sections_are_not_streamed_to_where_the_dynamic_segment_is_nearer(monkeypatch):
-    monkeypatch.setattr("pinguard.wheels.sparse.LONGEST_TAIL", 0)
+    monkeypatch.setattr("pinguard.wheels.deflate.sparse.LONGEST_TAIL", 0)
     data = library(before=2 << 20, after=2 * DEEP)
     file, _, facts = sparsely(data)
     assert facts.needed == wholly(data).needed

@@ -9,9 +9,9 @@ from packaging.version import Version
 from pinguard.model.build import Indexes
 from pinguard.model.distribution import Topic
 from pinguard.net.remote import RemoteFile
-from pinguard.wheels.archive import Archive
 from pinguard.wheels.contents import answer, read_libraries
 from pinguard.wheels.repository import Repository
+from pinguard.wheels.zip.archive import Archive
 from tests.kit import readelf
 from tests.kit.packed import CountedFile
 

@@ -172,8 +172,8 @@ def test_a_plain_file_server_vouches_for_a_wheel_by_its_date(demo):
 def test_a_library_that_only_passed_through_is_not_fetched_again_for_the_hash(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("pinguard.wheels.inflate._KEPT", 0)
-    monkeypatch.setattr("pinguard.wheels.sparse.LONGEST_TAIL", 0)
+    monkeypatch.setattr("pinguard.wheels.deflate.inflate._KEPT", 0)
+    monkeypatch.setattr("pinguard.wheels.deflate.sparse.LONGEST_TAIL", 0)
     path = wheel(tmp_path, "demo", "1.0", {LIBRARY: big_library(before=3 << 20)})
     with Index(path) as index, Repository() as repository:
         (found,) = repository.distributions([only(repository, index)])

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from pinguard.model.build import Indexes
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.wheels.repository import Repository
-from pinguard.wheels.zip_directory import InvalidArchiveError
+from pinguard.wheels.zip.directory import InvalidArchiveError
 from tests.kit.faults import hurry
 from tests.kit.index import Index
 

@@ -16,7 +16,7 @@ from pinguard.model.finding import Finding, Verdict
 from pinguard.model.report import Package, Report, TargetReport
 from pinguard.solve.explain import UnresolvableError
 from pinguard.solve.restrictions import Restrictions
-from pinguard.wheels.zip_directory import InvalidArchiveError
+from pinguard.wheels.zip.directory import InvalidArchiveError
 
 DEFAULT_LIMIT = 30
 _AT_ONCE = 6

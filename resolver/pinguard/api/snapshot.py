@@ -14,7 +14,7 @@ from pinguard.targets.oci.archive import is_layout, open_archive
 from pinguard.targets.oci.registry import current_digest, open_image
 from pinguard.targets.snapshot.file import read_snapshot
 from pinguard.targets.snapshot.making import Taken, snapshot_of_folder, snapshot_of_image
-from pinguard.wheels.cache import Cache
+from pinguard.wheels.cache.store import Cache
 
 _LOOKS_LIKE_A_PATH = re.compile(r"^([./~\\]|[A-Za-z]:\\)|^[^:]*\.(tar|tgz|tar\.\w+|oci)$")
 

@@ -111,7 +111,7 @@ def _from_registry(
     from pinguard.net.client import Client
     from pinguard.targets.catalogue import describe_config
     from pinguard.targets.oci.registry import read_config
-    from pinguard.wheels.cache import Cache
+    from pinguard.wheels.cache.store import Cache
 
     opened = nullcontext(client) if client else Client(offline=options.offline)
     with opened as asking, closing(Cache()) as cache:

@@ -11,7 +11,7 @@ from pinguard.cli.console import aside, is_terminal, say, show
 from pinguard.cli.flags import PROJECT, TARGET
 from pinguard.cli.options import Inputs, takes
 from pinguard.cli.progress import progress_bar
-from pinguard.report.page import Page, Span, Style
+from pinguard.report.page import Page, Span, Style, diff_span
 from pinguard.report.wording import counted
 
 if TYPE_CHECKING:
@@ -26,8 +26,6 @@ pinguard init -r requirements.txt --image nvidia/cuda:12.9.0-cudnn-devel-ubuntu2
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changes and make none.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, even on a terminal.")]
-
-_STYLES = {"+": Style.GREEN, "-": Style.RED, "@": Style.CYAN}
 
 
 @takes(*(field for field in PROJECT if field != "constraint_files"), *TARGET, "offline")
@@ -56,7 +54,7 @@ def _page(setup: "Setup") -> Page:
     page = Page()
     for edit in setup.edits:
         for line in edit.diff():
-            page.line(Span(line.expandtabs(), _STYLES.get(line[:1], Style.PLAIN)))
+            page.line(diff_span(line))
         page.gap()
     for reason in setup.unwired:
         page.line(Span("not wired:", Style.YELLOW), " ", reason)

@@ -9,7 +9,7 @@ from pinguard.forge.publisher import Action
 from pinguard.model.finding import Verdict
 from pinguard.model.report import Report
 from pinguard.report import text, wording
-from pinguard.report.page import Page, Span, Style
+from pinguard.report.page import Page, diff_span
 
 LONGEST_DIFF = 1000
 """Lines shown of one file. A snapshot has many more."""
@@ -25,7 +25,6 @@ _SENTENCES = {
     Action.HELD: "{branch} has someone's commits, so it is not updated; merge or delete it",
     Action.UNDECIDED: "{url} stays open, since its packages fail or could not be checked",
 }
-_STYLES = {"+": Style.GREEN, "-": Style.RED, "@": Style.CYAN}
 
 
 def outcome_page(outcome: Outcome, *, dry_run: bool) -> Page:
@@ -36,7 +35,7 @@ def outcome_page(outcome: Outcome, *, dry_run: bool) -> Page:
     if change and dry_run:
         page.gap()
         for line in _diff(change):
-            page.line(Span(line.expandtabs(), _STYLES.get(line[:1], Style.PLAIN)))
+            page.line(diff_span(line))
         for line in ("", change.title, "", *change.body.splitlines()):
             page.line(line)
         return page

@@ -7,6 +7,7 @@ import typer
 
 from pinguard.cli.console import say
 from pinguard.cli.progress import progress_bar
+from pinguard.model.errors import PinguardError
 from pinguard.report.wording import size
 
 EXAMPLES = """
@@ -42,6 +43,8 @@ def snapshot(source: Source, output: Output, arch: Arch = None) -> None:
     """
     from pinguard.api.snapshot import snapshot
 
+    if str(output) == "-":
+        raise PinguardError("a snapshot cannot be printed", hint="name a file: -o image.json")
     with progress_bar() as progress:
         taken = snapshot(source, output, arch=arch, progress=progress)
     facts = [f"{_NAMES.get(name, name)} {value}".strip() for name, value in taken.facts.items()]

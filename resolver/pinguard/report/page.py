@@ -41,6 +41,11 @@ def verdict_span(verdict: Verdict) -> Span:
     return Span(verdict.value, VERDICT_STYLES[verdict])
 
 
+def diff_span(line: str) -> Span:
+    styles = {"+": Style.GREEN, "-": Style.RED, "@": Style.CYAN}
+    return Span(line.expandtabs(), styles.get(line[:1], Style.PLAIN))
+
+
 def inert(text: str) -> str:
     """One line on which neither a terminal nor a CI runner acts."""
     return _RUNNER_COMMAND.sub(lambda hit: f"{hit[1] or ''}\\x{ord(hit[0][-1]):x}", one_line(text))

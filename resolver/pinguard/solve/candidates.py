@@ -14,7 +14,7 @@ from pinguard.model.build import Demand, Indexes, Installer, Step
 from pinguard.model.distribution import Distribution
 from pinguard.solve.graph import is_exact, is_fixed
 from pinguard.solve.markers import Markers
-from pinguard.wheels.listing import Releases
+from pinguard.wheels.index.listing import Releases
 from pinguard.wheels.metadata import python_specifier
 from pinguard.wheels.repository import Repository
 

@@ -16,7 +16,7 @@ from pinguard.solve.mend import Mending
 from pinguard.solve.restrictions import Release
 from pinguard.solve.solver import Solution, Solver
 from pinguard.solve.vetoes import Veto, restrictions_for, veto_for
-from pinguard.wheels.zip_directory import InvalidArchiveError
+from pinguard.wheels.zip.directory import InvalidArchiveError
 
 LOOK_BACK = 5
 

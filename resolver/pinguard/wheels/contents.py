@@ -20,10 +20,10 @@ from pinguard.model.distribution import Answer, Topic
 from pinguard.model.elf import Elf, ElfKind, Symbols, Unread
 from pinguard.model.errors import LimitError
 from pinguard.model.sonames import is_shared_object
-from pinguard.wheels.archive import Archive
-from pinguard.wheels.inflate import BrokenMemberError
+from pinguard.wheels.deflate.inflate import BrokenMemberError
+from pinguard.wheels.deflate.sparse import SparseMember
 from pinguard.wheels.ranges import merge
-from pinguard.wheels.sparse import SparseMember
+from pinguard.wheels.zip.archive import Archive
 
 MAX_TEXT_BYTES = 4 << 20
 

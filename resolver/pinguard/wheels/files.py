@@ -13,7 +13,7 @@ from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.urls import is_remote, local_path, without_secrets
-from pinguard.wheels.cache import FACT, Cache
+from pinguard.wheels.cache.store import FACT, Cache
 from pinguard.wheels.once import Once
 
 if TYPE_CHECKING:  # A warm run opens nothing.

@@ -17,14 +17,14 @@ from pinguard.net.client import Client
 from pinguard.net.errors import ChangedError
 from pinguard.net.remote import RemoteFile
 from pinguard.net.urls import is_remote
-from pinguard.wheels.archive import Archive
 from pinguard.wheels.contents import answer, read_libraries
+from pinguard.wheels.deflate.inflate import BrokenMemberError
 from pinguard.wheels.files import OPEN_AT_ONCE, Files
-from pinguard.wheels.inflate import BrokenMemberError
 from pinguard.wheels.metadata import MAX_METADATA, Declared, declared_in, read_headers
 from pinguard.wheels.once import Once
 from pinguard.wheels.ranges import RangeFile
-from pinguard.wheels.zip_directory import InvalidArchiveError
+from pinguard.wheels.zip.archive import Archive
+from pinguard.wheels.zip.directory import InvalidArchiveError
 
 MEMBERS_AT_ONCE = 32
 

@@ -19,16 +19,16 @@ from pinguard.model.progress import Progress, silent
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.urls import without_secrets
-from pinguard.wheels.cache import Cache
-from pinguard.wheels.filenames import declared_sha256, filename_in, release_of
+from pinguard.wheels.cache.facts import ANSWER, DECLARED, LIBRARIES, Memory
+from pinguard.wheels.cache.store import Cache
 from pinguard.wheels.files import Files
-from pinguard.wheels.index import Finder
-from pinguard.wheels.index_remote import RemotePages
-from pinguard.wheels.listing import Link, Releases, artifact_of
+from pinguard.wheels.index.filenames import declared_sha256, filename_in, release_of
+from pinguard.wheels.index.finder import Finder
+from pinguard.wheels.index.listing import Link, Releases, artifact_of
+from pinguard.wheels.index.places import location
+from pinguard.wheels.index.remote import RemotePages
 from pinguard.wheels.metadata import InvalidMetadataError, interpret
 from pinguard.wheels.once import Once
-from pinguard.wheels.remembered import ANSWER, DECLARED, LIBRARIES, Memory
-from pinguard.wheels.settings import location
 
 if TYPE_CHECKING:
     from pinguard.wheels.reader import Reader

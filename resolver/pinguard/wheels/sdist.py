@@ -10,10 +10,10 @@ from packaging.utils import canonicalize_name
 
 from pinguard.data import tomllib
 from pinguard.model.artifact import Artifact
-from pinguard.wheels.archive import Archive
 from pinguard.wheels.metadata import MAX_METADATA, Declared, declared_in, read_headers
 from pinguard.wheels.ranges import RangeFile
 from pinguard.wheels.tar_stream import Forward, tar_members
+from pinguard.wheels.zip.archive import Archive
 
 WORTH_A_BETTER_GUESS = 16 << 20
 """How much more is fetched in search of requires.txt, once PKG-INFO has been read."""

@@ -9,7 +9,7 @@ from typing import IO, Any, cast
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
 from pinguard.wheels.ranges import RangeFile
-from pinguard.wheels.zip_directory import InvalidArchiveError
+from pinguard.wheels.zip.directory import InvalidArchiveError
 
 MAX_UNPACKED = 8 << 30
 MAX_MEMBERS = 500_000

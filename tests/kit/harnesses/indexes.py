@@ -108,7 +108,10 @@ def _sdist_seeds():
 
 HARNESSES = {
     "index-page": Harness(
-        _page, _page_seeds, "wheels/index_page.py wheels/listing.py wheels/filenames.py", json
+        _page,
+        _page_seeds,
+        "wheels/index/page.py wheels/index/listing.py wheels/index/filenames.py",
+        json,
     ),
     "sdist": Harness(
         _sdist, _sdist_seeds, "wheels/sdist.py wheels/tar_stream.py wheels/metadata.py"

@@ -21,11 +21,13 @@ from pinguard.model import codec
 from pinguard.model.distribution import Topic
 from pinguard.model.elf import Elf
 from pinguard.model.errors import LimitError
-from pinguard.wheels import archive, contents, sparse
-from pinguard.wheels.archive import Archive
-from pinguard.wheels.inflate import BrokenMemberError, Compressed
+from pinguard.wheels import contents
+from pinguard.wheels.deflate import sparse
+from pinguard.wheels.deflate.inflate import BrokenMemberError, Compressed
 from pinguard.wheels.ranges import Ranges
-from pinguard.wheels.zip_directory import InvalidArchiveError
+from pinguard.wheels.zip import archive
+from pinguard.wheels.zip.archive import Archive
+from pinguard.wheels.zip.directory import InvalidArchiveError
 from tests.kit import fatbins
 from tests.kit.harnesses.harness import Harness
 from tests.kit.native import shared_object
@@ -198,11 +200,11 @@ def _fatbin_seeds():
 
 
 HARNESSES = {
-    "zip": Harness(_zip, _zip_seeds, "wheels/archive.py wheels/zip_*.py"),
+    "zip": Harness(_zip, _zip_seeds, "wheels/zip/*.py"),
     "sparse": Harness(
         _sparse,
         _sparse_seeds,
-        "wheels/sparse.py wheels/inflate.py wheels/blocks.py wheels/midstream.py",
+        "wheels/deflate/*.py",
     ),
     "library": Harness(_library, _library_seeds, "wheels/contents.py"),
     "elf": Harness(_elf, _elf_seeds, "elf/[dils]*.py elf/facts.py"),

@@ -11,7 +11,7 @@ from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.net.client import Client
 from pinguard.targets.oci.registry import read_config
 from pinguard.targets.snapshot.file import parse_snapshot
-from pinguard.wheels.cache import Cache
+from pinguard.wheels.cache.store import Cache
 from tests.kit.images import Image
 from tests.kit.loopback import Said, Server
 from tests.kit.native import shared_object

@@ -16,7 +16,7 @@ from packaging.version import Version
 
 from pinguard.model.artifact import Artifact
 from pinguard.net.urls import is_remote
-from pinguard.wheels.filenames import may_fit_a_target, release_of, tags_of
+from pinguard.wheels.index.filenames import may_fit_a_target, release_of, tags_of
 
 _PART = 16 << 10
 _UNDATED = str(None)

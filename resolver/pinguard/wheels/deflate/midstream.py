@@ -9,8 +9,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
-from pinguard.wheels.blocks import LONGEST_STORED_BLOCK, entries, lead_in, stored_ending
-from pinguard.wheels.inflate import WINDOW, BrokenMemberError, Compressed, Inflater
+from pinguard.wheels.deflate.blocks import LONGEST_STORED_BLOCK, entries, lead_in, stored_ending
+from pinguard.wheels.deflate.inflate import WINDOW, BrokenMemberError, Compressed, Inflater
 from pinguard.wheels.ranges import Span
 
 _GUESSES = ((bytes(WINDOW), 0xFE), (b"\xff" * WINDOW, 0xFF))

@@ -17,10 +17,10 @@ from pinguard.model.codec import (
 from pinguard.model.distribution import Answer
 from pinguard.model.elf import Elf, Symbols, Unread
 from pinguard.model.gpu import GpuCode
-from pinguard.wheels.cache import FACT, Cache
+from pinguard.wheels.cache.shards import Shards, compress
+from pinguard.wheels.cache.store import FACT, Cache
 from pinguard.wheels.files import Files
 from pinguard.wheels.metadata import Declared
-from pinguard.wheels.shards import Shards, compress
 
 T = TypeVar("T")
 Libraries = Mapping[str, Elf | Unread]

@@ -11,7 +11,7 @@ from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.pip_config import PipConfig
 from pinguard.net.urls import is_remote, local_path
-from pinguard.wheels.filenames import declared_sha256
+from pinguard.wheels.index.filenames import declared_sha256
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 

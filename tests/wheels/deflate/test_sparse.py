@@ -6,10 +6,10 @@ from itertools import islice
 
 import pytest
 
-from pinguard.wheels import sparse
-from pinguard.wheels.inflate import BrokenMemberError, Compressed
+from pinguard.wheels.deflate import sparse
+from pinguard.wheels.deflate.inflate import BrokenMemberError, Compressed
+from pinguard.wheels.deflate.sparse import SparseMember
 from pinguard.wheels.ranges import Ranges
-from pinguard.wheels.sparse import SparseMember
 from tests.kit.packed import CountedFile, deflate, noise
 
 STRATEGIES = [zlib.Z_DEFAULT_STRATEGY, zlib.Z_FILTERED, zlib.Z_HUFFMAN_ONLY, zlib.Z_RLE]

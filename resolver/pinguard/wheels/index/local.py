@@ -9,8 +9,8 @@ from packaging.utils import NormalizedName
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
 from pinguard.net.urls import local_path
-from pinguard.wheels.listing import Link, Listing
-from pinguard.wheels.settings import Place
+from pinguard.wheels.index.listing import Link, Listing
+from pinguard.wheels.index.places import Place
 
 
 def local_listing(place: Place, project: NormalizedName | None) -> Listing:
@@ -52,7 +52,7 @@ def _page(path: Path, project: NormalizedName | None) -> Listing:
 
 
 def _links(path: Path, project: NormalizedName | None) -> list[Link]:
-    from pinguard.wheels.index_page import NotAnIndexError, parse_page
+    from pinguard.wheels.index.page import NotAnIndexError, parse_page
 
     if not path.is_file():
         raise PinguardError(f"{one_line(str(path))} is neither a folder nor a file")

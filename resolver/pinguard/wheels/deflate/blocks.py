@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from heapq import merge
 from itertools import islice
 
-from pinguard.wheels.inflate import WINDOW
+from pinguard.wheels.deflate.inflate import WINDOW
 
 LONGEST_STORED_BLOCK = 0xFFFF + 5
 

@@ -8,11 +8,11 @@ from contextlib import closing, contextmanager
 
 from pinguard.elf.source import Bytes, MemoryBytes
 from pinguard.model.errors import LimitError
-from pinguard.wheels.inflate import BrokenMemberError, Compressed
+from pinguard.wheels.deflate.inflate import BrokenMemberError, Compressed
+from pinguard.wheels.deflate.sparse import FIRST_HEAD, FIRST_TAIL, SparseMember
 from pinguard.wheels.ranges import RangeFile, Ranges, Span
-from pinguard.wheels.sparse import FIRST_HEAD, FIRST_TAIL, SparseMember
-from pinguard.wheels.zip_directory import Member, read_directory
-from pinguard.wheels.zip_methods import unpack
+from pinguard.wheels.zip.directory import Member, read_directory
+from pinguard.wheels.zip.methods import unpack
 
 MAX_INFLATED_BYTES = 64 << 30
 MAX_MEMBER_BYTES = 8 << 30

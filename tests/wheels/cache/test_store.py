@@ -7,11 +7,11 @@ from contextlib import closing
 
 import pytest
 
-from pinguard.wheels.cache import FACT, PAGE, Cache, cache_info, clear_cache
+from pinguard.wheels.cache.store import FACT, PAGE, Cache, cache_info, clear_cache
 
 WRITER = """
 import itertools, sys
-from pinguard.wheels.cache import Cache
+from pinguard.wheels.cache.store import Cache
 with Cache() as cache:
     for n in itertools.islice(itertools.count(), int(sys.argv[2])):
         for key in (f"{sys.argv[1]}/{n}", f"shared/{n}"):
@@ -113,7 +113,7 @@ def test_without_a_home_nothing_is_written_to_the_working_folder(monkeypatch, tm
 
 
 def test_past_its_size_the_older_half_goes(monkeypatch):
-    monkeypatch.setattr("pinguard.wheels.cache.MAX_SIZE", 100_000)
+    monkeypatch.setattr("pinguard.wheels.cache.store.MAX_SIZE", 100_000)
     filled(older=bytes(80_000), newer=bytes(80_000))
     with Cache() as cache:
         assert (cache.get("older"), cache.get("newer")) == (None, bytes(80_000))

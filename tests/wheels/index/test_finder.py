@@ -9,9 +9,9 @@ from packaging.version import Version
 
 from pinguard.model.build import Indexes
 from pinguard.model.errors import PinguardError, UnreachableError
-from pinguard.wheels.filenames import release_of
+from pinguard.wheels.index.filenames import release_of
+from pinguard.wheels.index.places import default_index
 from pinguard.wheels.repository import Repository
-from pinguard.wheels.settings import default_index
 from tests.kit.faults import LOGIN_PAGE, hurry
 from tests.kit.index import JSON, Index
 from tests.kit.loopback import Said, Server

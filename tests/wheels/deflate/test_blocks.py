@@ -3,7 +3,7 @@ import zlib
 
 import pytest
 
-from pinguard.wheels.blocks import _in_fixed_block, block_starts, entries, lead_in
+from pinguard.wheels.deflate.blocks import _in_fixed_block, block_starts, entries, lead_in
 from tests.kit.packed import deflate, noise
 
 

@@ -8,8 +8,13 @@ from typing import Any, NamedTuple
 
 from packaging.utils import NormalizedName, canonicalize_name
 
-from pinguard.wheels.filenames import declared_sha256, filename_in, may_fit_a_target, release_of
-from pinguard.wheels.listing import Link
+from pinguard.wheels.index.filenames import (
+    declared_sha256,
+    filename_in,
+    may_fit_a_target,
+    release_of,
+)
+from pinguard.wheels.index.listing import Link
 
 API_MAJOR = "1"
 

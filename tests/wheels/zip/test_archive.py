@@ -4,11 +4,11 @@ import zipfile
 import pytest
 
 from pinguard.model.errors import LimitError
-from pinguard.wheels import zip_directory
-from pinguard.wheels.archive import Archive
-from pinguard.wheels.inflate import BrokenMemberError
+from pinguard.wheels.deflate.inflate import BrokenMemberError
 from pinguard.wheels.ranges import LocalFile
-from pinguard.wheels.zip_directory import InvalidArchiveError
+from pinguard.wheels.zip import directory as zip_directory
+from pinguard.wheels.zip.archive import Archive
+from pinguard.wheels.zip.directory import InvalidArchiveError
 from tests.kit.packed import CountedFile, noise, with_field, zipped
 
 FILES = {"pkg/empty": b"", "pkg/é.txt": b"text" * 100, "pkg/big": noise(1 << 20)}

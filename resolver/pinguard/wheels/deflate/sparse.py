@@ -6,8 +6,8 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 from pinguard.elf.source import Bytes
-from pinguard.wheels.inflate import Compressed, Inflater
-from pinguard.wheels.midstream import Tail, enter_tail, glimpse
+from pinguard.wheels.deflate.inflate import Compressed, Inflater
+from pinguard.wheels.deflate.midstream import Tail, enter_tail, glimpse
 
 FIRST_HEAD = 32 << 10
 FIRST_TAIL = 128 << 10

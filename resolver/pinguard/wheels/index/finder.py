@@ -10,12 +10,12 @@ from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.net.client import Client
 from pinguard.net.errors import LOGIN_HINT
 from pinguard.net.urls import is_remote
-from pinguard.wheels.filenames import filename_in, release_of
-from pinguard.wheels.index_local import local_listing
-from pinguard.wheels.index_remote import Answered, RemotePages
-from pinguard.wheels.listing import Link, Listing, Releases
+from pinguard.wheels.index.filenames import filename_in, release_of
+from pinguard.wheels.index.listing import Link, Listing, Releases
+from pinguard.wheels.index.local import local_listing
+from pinguard.wheels.index.places import Place, places
+from pinguard.wheels.index.remote import Answered, RemotePages
 from pinguard.wheels.once import Once
-from pinguard.wheels.settings import Place, places
 
 _Key = tuple[Place, NormalizedName | None]
 

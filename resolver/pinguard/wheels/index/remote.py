@@ -13,11 +13,11 @@ from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.errors import LOGIN_HINT, refusal
 from pinguard.net.urls import origin_of, without_secrets
-from pinguard.wheels.cache import PAGE, Cache
-from pinguard.wheels.listing import Link, Listing, pack
+from pinguard.wheels.cache.shards import Shards, compress
+from pinguard.wheels.cache.store import PAGE, Cache
+from pinguard.wheels.index.listing import Link, Listing, pack
+from pinguard.wheels.index.places import Place
 from pinguard.wheels.once import Once
-from pinguard.wheels.settings import Place
-from pinguard.wheels.shards import Shards, compress
 
 if TYPE_CHECKING:
     from pinguard.net.reply import Reply
@@ -138,7 +138,7 @@ class RemotePages:
     def _parsed(
         self, url: str, project: NormalizedName | None, reply: "Reply"
     ) -> tuple[_Stored, _Stored]:
-        from pinguard.wheels.index_page import NotAnIndexError, parse_page
+        from pinguard.wheels.index.page import NotAnIndexError, parse_page
 
         try:
             page = parse_page(reply.body, reply.media_type, project, complete=reply.is_framed)

@@ -3,8 +3,8 @@
 import zipfile
 import zlib
 
-from pinguard.wheels.inflate import BrokenMemberError
-from pinguard.wheels.zip_directory import Member
+from pinguard.wheels.deflate.inflate import BrokenMemberError
+from pinguard.wheels.zip.directory import Member
 
 _LZMA_MEMORY = 128 << 20
 

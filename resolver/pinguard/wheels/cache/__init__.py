@@ -1,0 +1,1 @@
+"""wheels.What earlier runs have read."""

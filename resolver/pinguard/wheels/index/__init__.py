@@ -1,0 +1,1 @@
+"""wheels.What the package indexes offer."""

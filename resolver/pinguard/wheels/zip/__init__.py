@@ -1,0 +1,1 @@
+"""wheels.A wheel as a zip file, read in part."""
