@@ -123,6 +123,11 @@ def _segments(layout: Layout, header: Any) -> tuple[Segment, ...]:
     )
 
 
+def load_parsers() -> None:
+    """For a caller that has a download to wait for anyway."""
+    _structures(64, "<")
+
+
 @lru_cache(maxsize=4096)  # pyelftools is slow, and each question about a file reads its headers.
 def _parsed(name: str, bits: int, order: str, data: bytes) -> Any:
     return _structure(name, bits, order)[0].parse(data)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from packaging.utils import canonicalize_name
 
+from pinguard.elf.layout import load_parsers
 from pinguard.model.artifact import Artifact
 from pinguard.model.distribution import Answer, Topic
 from pinguard.model.elf import Elf, Unread
@@ -37,6 +38,7 @@ class Reader:
         self._files = files
         self._archives: Once[Artifact, tuple[RangeFile, Archive]] = Once(keep=OPEN_AT_ONCE)
         self._members = ThreadPoolExecutor(MEMBERS_AT_ONCE, "pinguard-member")
+        self._members.submit(load_parsers)
 
     def close(self) -> None:
         self._members.shutdown(wait=False, cancel_futures=True)

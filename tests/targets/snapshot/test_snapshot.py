@@ -90,6 +90,12 @@ def test_the_archive_is_never_its_own_output(tmp_path):
         snapshot(archive, archive)
 
 
+def test_a_dash_is_not_taken_for_a_file_name(world, capsys):
+    archive = Image(FILES).save(world.folder / "image.tar")
+    assert main(["snapshot", str(archive), "-o", "-"]) == 2
+    assert "name a file" in capsys.readouterr().err
+
+
 def test_the_images_env_chooses_its_python(tmp_path):
     image = Image(FILES | python("/srv/x/y", "3.10.2"), env=["PATH=/srv/x/y/bin:/usr/local/bin"])
     snapshot(image.save(tmp_path / "image.tar"), tmp_path / "base.json")

@@ -14,11 +14,17 @@ FIRST_TAIL = 128 << 10
 LONGEST_TAIL = 24 << 20
 """In compressed bytes. What lies deeper is reached by a plain stream."""
 
+_LONG_FIRST_TAIL = 640 << 10
 _TABLE_RATIO = 0.3
 """Symbol and string tables compress at least about this well."""
 _LARGE_READ = 8 << 20
 _large_readers = threading.Semaphore(2)
 """Bounds the memory of many threads: a large table stays alive until its member is closed."""
+
+
+def first_tail(length: int) -> int:
+    """A large library has more data behind its dynamic segment, and a round trip is dear."""
+    return min(max(FIRST_TAIL, length // 256), _LONG_FIRST_TAIL)
 
 
 class SparseMember:
@@ -58,7 +64,7 @@ class SparseMember:
             depth = self._depth(offset)
             if from_head <= depth - self._tail_length:
                 break
-            depth = depth if self._tail_length else FIRST_TAIL
+            depth = depth if self._tail_length else first_tail(self._length)
             if depth > min(budget, LONGEST_TAIL, self._length - self._head.consumed):
                 break
             self._enter(depth)
@@ -66,7 +72,7 @@ class SparseMember:
 
     def nearby(self) -> Bytes:
         """A view that gives nothing where a read would take further fetching."""
-        return _View(self, FIRST_TAIL, guess=False)
+        return _View(self, first_tail(self._length), guess=False)
 
     def no_dearer_than(self, offset: float, *, guess: bool) -> Bytes:
         """A view that gives nothing where a read would cost more than streaming to `offset`.

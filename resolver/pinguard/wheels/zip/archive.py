@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pinguard.elf.source import Bytes, MemoryBytes
 from pinguard.model.errors import LimitError
 from pinguard.wheels.deflate.inflate import BrokenMemberError, Compressed
-from pinguard.wheels.deflate.sparse import FIRST_HEAD, FIRST_TAIL, SparseMember
+from pinguard.wheels.deflate.sparse import FIRST_HEAD, FIRST_TAIL, SparseMember, first_tail
 from pinguard.wheels.ranges import RangeFile, Ranges, Span
 from pinguard.wheels.zip.directory import Member, read_directory
 from pinguard.wheels.zip.methods import unpack
@@ -81,7 +81,8 @@ class Archive:
         member = self._members[name]
         if member.length <= _SMALL:
             return [member.span(0, member.length)]
-        return [member.span(0, FIRST_HEAD), member.span(member.length - FIRST_TAIL, FIRST_TAIL)]
+        tail = first_tail(member.length)
+        return [member.span(0, FIRST_HEAD), member.span(member.length - tail, tail)]
 
     def _member(self, name: str) -> Member:
         member = self._members.get(name)
