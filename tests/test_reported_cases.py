@@ -5,11 +5,11 @@ import shlex
 from pathlib import Path
 
 import pytest
+import tomli
 
 from pinguard.cli.main import main
-from pinguard.data import tomllib
 
-CASES = tomllib.loads((Path(__file__).parent / "cases/reports.toml").read_text())["case"]
+CASES = tomli.loads((Path(__file__).parent / "cases/reports.toml").read_text())["case"]
 
 
 @pytest.mark.index

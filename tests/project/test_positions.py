@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import pytest
+import tomli
 
-from pinguard.data import tomllib
 from pinguard.project.positions import find_positions
 
 AWKWARD = """\
@@ -43,13 +43,14 @@ def leaves(value, keys=()):
     [
         AWKWARD,
         AWKWARD.replace("\n", "\r\n"),
+        'one = {\n  a = "\\e\\x41", # why\n  b = { c = 07:32, },\n}\n',
         (Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"),
     ],
-    ids=["awkward", "crlf", "ordinary"],
+    ids=["awkward", "crlf", "TOML 1.1", "ordinary"],
 )
 def test_every_value_is_found_where_it_stands(text):
     positions = find_positions(text)
-    for keys, value in leaves(tomllib.loads(text)):
+    for keys, value in leaves(tomli.loads(text)):
         position = positions[keys]
-        assert tomllib.loads(f"v = {text[position.start : position.end]}")["v"] == value
+        assert tomli.loads(f"v = {text[position.start : position.end]}")["v"] == value
         assert position.line == text.count("\n", 0, position.start) + 1

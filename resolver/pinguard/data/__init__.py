@@ -1,16 +1,10 @@
 """Knowledge that ages, kept as TOML beside its sources."""
 
-import sys
 from functools import cache
 from pkgutil import get_data
 from typing import Any
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
-__all__ = ["shipped", "table", "tomllib"]
+import tomli
 
 
 def shipped(name: str) -> bytes:
@@ -23,4 +17,4 @@ def shipped(name: str) -> bytes:
 
 @cache
 def table(name: str) -> dict[str, Any]:
-    return tomllib.loads(shipped(f"{name}.toml").decode())
+    return tomli.loads(shipped(f"{name}.toml").decode())

@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pinguard.data import tomllib
+import tomli
+
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line, physical_lines
@@ -114,7 +115,7 @@ def read_toml(path: Path) -> Node:
 def parse_toml(path: Path, text: str) -> Node:
     document = Document(path, text)
     try:
-        return Node(document, (), tomllib.loads(text))
+        return Node(document, (), tomli.loads(text))
     except RecursionError as error:
         raise LimitError("its values nest too deeply", source=Source(document.name)) from error
     except ValueError as error:

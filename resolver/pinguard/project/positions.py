@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from pinguard.data import tomllib
+import tomli
 
 Keys = tuple[str | int, ...]
 
@@ -50,7 +50,7 @@ class _Scanner:
 
     def _take(self, pattern: re.Pattern[str]) -> str:
         match = pattern.match(self.text, self.at)
-        assert match, "tomllib has accepted the text"
+        assert match, "tomli has accepted the text"
         self.at = match.end()
         self.line += match[0].count("\n")
         return match[0]
@@ -63,7 +63,7 @@ class _Scanner:
         typed = self._take(_KEY).strip()
         if _BARE_KEY.fullmatch(typed):
             return typed.split(".")
-        parts, nested = [], tomllib.loads(f"{typed} = 0")
+        parts, nested = [], tomli.loads(f"{typed} = 0")
         while nested:
             [(part, nested)] = nested.items()
             parts.append(part)

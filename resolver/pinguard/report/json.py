@@ -2,19 +2,21 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pinguard import __version__
 from pinguard.model.elf import Elf, Unread
 from pinguard.model.finding import Finding
 from pinguard.model.gpu import Gpu
-from pinguard.model.inspection import InspectedLibrary, Inspection, Link
 from pinguard.model.report import ConstraintFile, Package, Pin, Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.model.target import Target
 from pinguard.model.text import redact
 from pinguard.report import wording
 from pinguard.report.loader import gpu_libraries, loader_variables
+
+if TYPE_CHECKING:
+    from pinguard.model.inspection import InspectedLibrary, Inspection, Link
 
 SCHEMA = 1
 
@@ -32,7 +34,7 @@ def facts(report: Report) -> str:
     return _document(report.bytes_downloaded, targets, report.skipped)
 
 
-def tree(inspection: Inspection) -> str:
+def tree(inspection: "Inspection") -> str:
     result = _result(TargetReport(inspection.target, (inspection.package,)), written=False)
     result["libraries"] = [_library(library) for library in inspection.libraries]
     return _document(inspection.bytes_downloaded, [result])
@@ -164,7 +166,7 @@ def _pin(pin: Pin) -> Data:
     return {"constraint": pin, "reason": pin.reason}
 
 
-def _library(library: InspectedLibrary) -> Data:
+def _library(library: "InspectedLibrary") -> Data:
     facts = library.facts
     return {
         "path": library.path,
@@ -191,7 +193,7 @@ def _elf(elf: Elf) -> Data:
     }
 
 
-def _link(link: Link) -> Data:
+def _link(link: "Link") -> Data:
     return {
         "name": link.name,
         "verdict": link.verdict.value,

@@ -104,6 +104,8 @@ class Layout:
 
 def import_path(member: str) -> str:
     """A member's path below site-packages, where it lands there."""
+    if ".data/" not in member:
+        return member
     folder, scheme, rest = _split(member)
     return rest if folder.endswith(".data") and scheme in ("purelib", "platlib") else member
 

@@ -31,6 +31,7 @@ class Linkage:
         self.versions = VersionCheck()
         self._symbols = SymbolCheck(self.layout, self.loader, self.versions, rules)
         self._strict_stack = refuses_executable_stack(environment.target, self.loader.interpreter)
+        self._known: dict[Mapped, list[Fault]] = {}
         self.providers = cache(self._providers)
         self.closure = cache(self._closure)
         self.absence = cache(self._absence)
@@ -64,7 +65,9 @@ class Linkage:
         self, closure: Closure, subject: Distribution, evidence: Evidence, symbols: bool
     ) -> Iterator[Fault]:
         for mapped in closure.objects:
-            found = list(self._structural(mapped, closure, subject))
+            if mapped not in self._known:  # A package is assessed again once its symbols are read.
+                self._known[mapped] = list(self._structural(mapped, closure, subject))
+            found = [*self._known[mapped]]
             if symbols:
                 found += self._symbols.faults(mapped, closure, evidence)
             for fault in found:

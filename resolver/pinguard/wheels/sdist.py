@@ -6,9 +6,9 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
+import tomli
 from packaging.utils import canonicalize_name
 
-from pinguard.data import tomllib
 from pinguard.model.artifact import Artifact
 from pinguard.wheels.metadata import MAX_METADATA, Declared, declared_in, read_headers
 from pinguard.wheels.ranges import RangeFile
@@ -87,7 +87,7 @@ def _promises(fields: Mapping[str, list[str]]) -> bool:
 
 def _static_project(data: bytes) -> Declared | None:
     try:
-        document = tomllib.loads(data.decode())
+        document = tomli.loads(data.decode())
         project = document["project"]
         if {"dependencies", "optional-dependencies"} & set(project.get("dynamic", ())):
             return None

@@ -38,22 +38,21 @@ class Link(NamedTuple):
 
 
 class _Row(NamedTuple):
+    earliest: str
+    """The time of the first upload; `_UNDATED` if a file has no date."""
     version: str
-    earliest: float | None
-    """The first upload; None if a file has no date."""
     part: int
     start: int
     end: int
 
     # One string a release loads several times faster than a list, and few are ever parsed.
     def __str__(self) -> str:
-        return " ".join(map(str, (self.earliest, self.version, self.part, self.start, self.end)))
+        return " ".join(map(str, self))
 
     @classmethod
     def parse(cls, text: str) -> "_Row":
         earliest, version, part, start, end = text.split()
-        date = None if earliest == _UNDATED else float(earliest)
-        return cls(version, date, int(part), int(start), int(end))
+        return cls(earliest, version, int(part), int(start), int(end))
 
 
 def pack(links: Iterable[Link], project: NormalizedName | None) -> list[bytes]:
@@ -75,7 +74,7 @@ def pack(links: Iterable[Link], project: NormalizedName | None) -> list[bytes]:
                 parts.append(bytearray())
             start = len(parts[-1])
             parts[-1] += _compact(files)
-            row = _Row(str(version), earliest, len(parts), start, len(parts[-1]))
+            row = _Row(str(earliest), str(version), len(parts), start, len(parts[-1]))
             rows[canonicalize_version(version)] = str(row)
     return [_compact(contents), *map(bytes, parts)]
 
@@ -100,9 +99,10 @@ class Listing:
         return any(row.startswith(_UNDATED) for row in self._contents.get(name, {}).values())
 
     def versions(self, name: NormalizedName, before: float | None) -> Iterator[Version]:
-        for row in map(_Row.parse, self._contents.get(name, {}).values()):
-            if _is_old_enough(row.earliest, before):
-                yield Version(row.version)
+        for row in self._contents.get(name, {}).values():
+            earliest, version, _ = row.split(" ", 2)
+            if earliest == _UNDATED or _is_old_enough(float(earliest), before):
+                yield Version(version)
 
     def artifacts(
         self, name: NormalizedName, version: Version, before: float | None, tags: Set[Tag] | None
