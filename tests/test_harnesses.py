@@ -1,10 +1,13 @@
 """A short seeded run of each harness, which also keeps scripts/fuzz working."""
 
 import random
+from pathlib import Path
 
 import pytest
 
 from tests.kit.harnesses import HARNESSES
+
+FINDINGS = sorted((Path(__file__).parent / "cases/fuzzed").glob("*/*"))
 
 
 def with_bytes_changed(seed, chance):
@@ -25,3 +28,8 @@ def test_a_parser_takes_damaged_input_without_a_traceback(name):
         for turn in range(60 // len(seeds)):
             changed = turn % 2 and harness.with_one_value_changed(seed, chance)
             harness.run(changed or with_bytes_changed(seed, chance))
+
+
+@pytest.mark.parametrize("path", FINDINGS, ids=[path.name for path in FINDINGS])
+def test_what_the_fuzzer_found_passes_its_harness(path):
+    HARNESSES[path.parent.name].run(path.read_bytes())

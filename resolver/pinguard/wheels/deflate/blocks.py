@@ -86,10 +86,15 @@ def _in_fixed_block(data: bytes, bit: int) -> bool:
 
 
 def _among_stored(data: bytes, at: int) -> bool:
-    """Two stored blocks in a row lie close by. One alone is too often chance."""
-    near = data[max(at - 2 * LONGEST_STORED_BLOCK, 0) : at + 2 * LONGEST_STORED_BLOCK]
-    lengths = dict(_stored_blocks(near))
-    return any(start + length + 5 in lengths for start, length in lengths.items())
+    """It may lie inside a stored block, since one holds it or closely follows it.
+
+    A header alone is too often chance, so the block after it must stand a trial.
+    """
+    offset = max(at - LONGEST_STORED_BLOCK, 0)
+    near = data[offset : at + LONGEST_STORED_BLOCK]
+    ends = {offset + start + 4 + length for start, length in _stored_blocks(near)}
+    sound = (end for end in ends if at < end < len(data) and _inflates(data[end : end + _TRIAL]))
+    return at not in ends and any(sound)
 
 
 def _dynamic_headers(piece: bytes) -> Iterator[tuple[int, int]]:
