@@ -39,6 +39,8 @@ SAMPLE = {
     "psycopg",
     "psycopg[binary]",
     "gpt4all",
+    "pin",
+    "rmm-cu12",
 }
 ROWS = {
     row["wanted"]: row

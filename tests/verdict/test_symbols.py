@@ -106,3 +106,13 @@ def test_builds_for_several_releases_of_a_framework_need_only_one_that_fits(worl
     builds = {f"demo/lib{n}.so": library(None, "libc10.so", uses=(f"torch_v{n}",)) for n in (1, 2)}
     world.add("demo", files=builds)
     assert not world.check("demo", "torch").findings
+
+
+@pytest.mark.parametrize(("offered", "expected"), [("torch_v2", "ok"), ("torch_v3", "fail")])
+def test_so_do_modules_for_several_releases(world, offered, expected):
+    world.add("torch", files={"torch/lib/libc10.so": library("libc10.so", defines=(offered,))})
+    builds = {
+        f"demo/ops{n}.so": module(f"ops{n}", "libc10.so", uses=(f"torch_v{n}",)) for n in (1, 2)
+    }
+    world.add("demo", files={**builds, "demo/core.so": module("core")})
+    assert verdicts(world.check("demo", "torch"))["demo"] == expected

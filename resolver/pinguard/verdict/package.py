@@ -176,11 +176,11 @@ class Assessor:
 
     def _by_symbols(self) -> Iterator[Blame]:
         """A missing symbol means a build for something else, however few files show it."""
-        # Libraries that differ only by a number are builds for several releases of a framework.
-        numbered = defaultdict(list)
-        for file in self._libraries:
-            numbered[re.sub("[0-9]+", "", file.member)].append(file)
-        for variants in (*self._modules.values(), *numbered.values()):
+        # Files that differ only by a number are builds for several releases of a framework.
+        numbered: dict[str, list[Library]] = defaultdict(list)
+        for name, files in (*self._modules.items(), *((f.member, [f]) for f in self._libraries)):
+            numbered[re.sub("[0-9]+", "", name)] += files
+        for variants in numbered.values():
             if self._state(variants) is Verdict.OK:
                 continue
             for file in variants:
