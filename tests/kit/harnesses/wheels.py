@@ -59,7 +59,7 @@ class _AtOnce(Executor):
 def _scaled_down():
     """Inputs of a few kilobytes then take the paths that are meant for gigabytes."""
     with (
-        mock.patch.multiple(archive, _SMALL=256, FIRST_HEAD=64, FIRST_TAIL=128),
+        mock.patch.multiple(archive, _SMALL=512, FIRST_HEAD=64),
         mock.patch.object(sparse, "FIRST_TAIL", 512),
         mock.patch.object(contents, "_WORTH_FETCHING", 0),
     ):
