@@ -86,7 +86,8 @@ class _Rounds:
         return chosen is not None and self._provider.is_satisfied_by(need, chosen)
 
     def _can_meet(self, key: Key, new: Sequence[Need]) -> bool:
-        added = (need for need in new if need.key in (key, Key(key.name)))
+        bearing = (key, Key(key.name))
+        added = (need for need in new if need.key in bearing)
         return any(self._provider.candidates(key, [*self._all_on(key), *added]))
 
     def _all_on(self, key: Key) -> list[Need]:

@@ -7,6 +7,7 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cache
 from typing import NamedTuple
 
 from pinguard.verdict.layout import Layout, Library
@@ -14,7 +15,7 @@ from pinguard.verdict.layout import Layout, Library
 _TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)\b)")
 
 
-class Route(Enum):
+class Route(str, Enum):
     PATH = "its path"
     RPATH = "RPATH"
     LIBRARY_PATH = "LD_LIBRARY_PATH"
@@ -52,6 +53,9 @@ class Search:
         multiarch = f"/lib/{target.arch}-linux-gnu"
         self._lib = multiarch[1:] if multiarch in target.default_folders else "lib64"
         self._scopes: dict[tuple[str, tuple[str, ...]], Scope] = {}
+        # Every library asks the same places for the same few names.
+        self.in_folders = cache(self._in_folders)
+        self._from_system = cache(self._in_system)
 
     def scope(self, hit: Hit, parent: Scope) -> Scope:
         key = (hit.opened_as, parent.inherited)
@@ -86,11 +90,11 @@ class Search:
         variable = (Route.LIBRARY_PATH, self._library_path)
         runpath = (Route.RUNPATH, scope.runpath or ())
         for route, folders in (variable, rpath) if self.musl else (rpath, variable, runpath):
-            if hit := self.in_folders(name, folders, route):
+            if folders and (hit := self.in_folders(name, folders, route)):
                 return hit
-        return self._in_system(name, scope.default_folders)
+        return self._from_system(name, scope.default_folders)
 
-    def in_folders(self, name: str, folders: tuple[str, ...], route: Route) -> Hit | None:
+    def _in_folders(self, name: str, folders: tuple[str, ...], route: Route) -> Hit | None:
         for folder in folders:
             path = f"{folder}/{name}"
             if library := self._layout.open(path):
