@@ -12,6 +12,7 @@ from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import suggest
 from pinguard.project.config.location import load_config
+from pinguard.project.reading import is_locked
 
 
 def find_config(inputs: Sequence[str], options: Options) -> Config:
@@ -81,7 +82,7 @@ def with_index_options(step: Step, options: Options) -> Step:
         step,
         demands=placed(step.demands),
         constraints=placed(step.constraints),
-        indexes=merged(step.indexes, any(each.locked for each in step.demands)),
+        indexes=merged(step.indexes, is_locked(step)),
         no_deps=step.no_deps or options.no_deps,
         pre=step.pre or options.pre,
     )

@@ -20,8 +20,14 @@ _HEADINGS = {
 _TYPES = {str: str | None, list: list[str] | None, float: float | None, bool: bool}
 
 
-def _option(flag: flags.Flag, heading: str | None = None) -> Any:
-    return typer.Option(*flag.names, metavar=flag.metavar, help=flag.help, rich_help_panel=heading)
+def option(flag: flags.Flag, heading: str | None = None, *, show_default: bool = True) -> Any:
+    return typer.Option(
+        *flag.names,
+        metavar=flag.metavar,
+        help=flag.help,
+        rich_help_panel=heading,
+        show_default=show_default,
+    )
 
 
 Inputs = Annotated[
@@ -31,10 +37,10 @@ Inputs = Annotated[
         help="A requirement, wheel, Dockerfile, lock file, pyproject.toml or project folder.",
     ),
 ]
-AnyFormat = Annotated[Format, _option(flags.ANY_FORMAT)]
-TextOrJson = Annotated[PlainFormat, _option(flags.PLAIN_FORMAT)]
-Strict = Annotated[bool, _option(flags.STRICT)]
-Verbose = Annotated[bool, _option(flags.VERBOSE)]
+AnyFormat = Annotated[Format, option(flags.ANY_FORMAT)]
+TextOrJson = Annotated[PlainFormat, option(flags.PLAIN_FORMAT)]
+Strict = Annotated[bool, option(flags.STRICT)]
+Verbose = Annotated[bool, option(flags.VERBOSE)]
 
 
 def takes(*fields: str) -> Callable[[Command], Command]:
@@ -61,5 +67,5 @@ def _parameter(field: str) -> inspect.Parameter:
         field,
         inspect.Parameter.KEYWORD_ONLY,
         default=False if flag.kind is bool else None,
-        annotation=Annotated[_TYPES[flag.kind], _option(flag, _HEADINGS[field])],
+        annotation=Annotated[_TYPES[flag.kind], option(flag, _HEADINGS[field])],
     )

@@ -5,12 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from pinguard.api.options import Options
 from pinguard.cli.console import FAILURE, exit_code, show
 from pinguard.cli.flags import FLAGS, INDEX, PROJECT, TARGET, Flag
-from pinguard.cli.options import Inputs, takes
+from pinguard.cli.options import Inputs, option, takes
 from pinguard.cli.progress import progress_bar
 from pinguard.forge.server import Kind
 from pinguard.forge.site import Destination
@@ -27,8 +25,7 @@ _NOT_REPRODUCED = ("targets", "offline", "offline_ok", "max_age")
 
 
 def _option(spelling: str, meaning: str) -> Any:
-    flag = Flag(spelling, meaning, str if " " in spelling else bool)
-    return typer.Option(*flag.names, metavar=flag.metavar, help=flag.help, show_default=False)
+    return option(Flag(spelling, meaning, str if " " in spelling else bool), show_default=False)
 
 
 Output = Annotated[str | None, _option("-o --output FILE", "The constraint file, as for `pin`.")]

@@ -290,7 +290,9 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
 
 def _both(one: SpecifierSet, other: SpecifierSet) -> SpecifierSet:
     """`&` builds a new set even where one is empty, as it mostly is."""
-    return one & other if len(one) and len(other) else one if len(one) else other
+    if not len(one):
+        return other
+    return one & other if len(other) else one
 
 
 def _meets(candidate: Candidate, need: Need) -> bool:

@@ -46,7 +46,7 @@ class _Rounds:
         self._limits: dict[Key, list[Need]] = {}
         """The needs as they stood when the last one came. To withdraw one does not widen them."""
         self._open: list[tuple[Rank, int, Key]] = []
-        self._met_as: dict[Key, int] = {}
+        self._arrivals: dict[Key, int] = {}
         self._withdrawn: dict[Key, list[Candidate]] = defaultdict(list)
 
     def run(self, roots: Sequence[Need]) -> dict[Key, Candidate] | None:
@@ -110,6 +110,5 @@ class _Rounds:
         return self._provider.rank(key, self._needs[key])
 
     def _reopen(self, key: Key) -> None:
-        heappush(
-            self._open, (self._rank(key), self._met_as.setdefault(key, len(self._met_as)), key)
-        )
+        arrival = self._arrivals.setdefault(key, len(self._arrivals))
+        heappush(self._open, (self._rank(key), arrival, key))

@@ -37,7 +37,6 @@ class Layout:
     def __init__(self, environment: Environment, answers: Mapping[Want, Answer]) -> None:
         self.target = environment.target
         self._files: dict[str, Library | None] = {}
-        self._opened: dict[str, Library | None] = {}
         self._members: dict[NormalizedName, list[Library]] = defaultdict(list)
         self._named: dict[str, list[Library]] = defaultdict(list)
         for gone in environment.replaced:
@@ -76,10 +75,8 @@ class Layout:
 
     def open(self, path: str) -> Library | None:
         """What the loader gets at `path`. It passes over files for another machine."""
-        if path not in self._opened:
-            library = self.file(path)
-            self._opened[path] = library if library and self._loadable(library) else None
-        return self._opened[path]
+        library = self.file(path)
+        return library if library and self._loadable(library) else None
 
     def file(self, path: str) -> Library | None:
         plain = posixpath.normpath(path)

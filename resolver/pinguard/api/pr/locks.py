@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
@@ -25,6 +24,8 @@ from pinguard.project.pyproject.project import Project
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import shown
 from pinguard.project.view import View
+from pinguard.solve.pins import excludes
+from pinguard.solve.restrictions import Release
 
 _LOCKED = re.compile(r"==[^=,*]+")
 
@@ -38,7 +39,7 @@ class Lock:
         """What has to change in it. Nothing, unless it holds a release that the pins bar."""
         locked = locked_versions(self.demands)
         barred = (
-            version not in SpecifierSet(pin.specifier, prereleases=True)
+            excludes(pin, Release(pin.name, version))
             for pin in report.constraints
             for version in locked.get(pin.name, ())
         )
@@ -90,9 +91,8 @@ def locked_versions(demands: tuple[Demand, ...]) -> Mapping[NormalizedName, set[
     """A file for several platforms can lock a package more than once."""
     versions: dict[NormalizedName, set[Version]] = {}
     for demand in demands:
-        versions.setdefault(canonicalize_name(demand.requirement.name), set()).add(
-            exact_version(demand)
-        )
+        name = canonicalize_name(demand.requirement.name)
+        versions.setdefault(name, set()).add(exact_version(demand))
     return versions
 
 

@@ -1,1 +1,1 @@
-"""wheels.What earlier runs have read."""
+"""What earlier runs have read."""

@@ -1,1 +1,1 @@
-"""wheels.What the package indexes offer."""
+"""What the package indexes offer."""

@@ -1,1 +1,1 @@
-"""wheels.A wheel as a zip file, read in part."""
+"""A wheel as a zip file, read in part."""
