@@ -10,8 +10,8 @@ from packaging.utils import canonicalize_name
 
 import pinguard
 from pinguard.api.settings import with_index_options
+from pinguard.inputs.arguments import read_inputs
 from pinguard.model.build import PythonChoice
-from pinguard.project.inputs import read_inputs
 from pinguard.solve.graph import Dependencies
 from pinguard.solve.install import DryRun
 from pinguard.solve.restrictions import Restrictions

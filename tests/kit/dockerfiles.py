@@ -3,7 +3,7 @@
 from pathlib import Path
 from textwrap import dedent
 
-from pinguard.project.dockerfile.builds import read_dockerfile
+from pinguard.dockerfile.builds import read_dockerfile
 
 CUDA = "nvidia/cuda:12.9.0-runtime-ubuntu24.04"
 

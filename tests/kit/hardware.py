@@ -93,10 +93,10 @@ def settle(ask, packages, asked=None):
             return result
         for want in evidence.wants:
             library = by_name[want.distribution.name].libraries[want.path]
-            answers[want] = library.answers[want.topic]
-            assert answers[want] is not None, f"{want.topic} of {want.path} should not be needed"
+            answers[want] = library.answers[want.fact]
+            assert answers[want] is not None, f"{want.fact} of {want.path} should not be needed"
             if asked is not None:
-                asked.add((want.path, want.topic))
+                asked.add((want.path, want.fact))
 
 
 def judge(packages, on, *, asked=None, **changes):

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from pinguard.cli.main import main
+from pinguard.dockerfile import effort, instructions, stages, tree
+from pinguard.dockerfile.shell import interpreter, words
 from pinguard.project import conditions, requirements, text
 from pinguard.project.config import tables
-from pinguard.project.dockerfile import effort, instructions, stages, tree
-from pinguard.project.dockerfile.shell import interpreter, words
 from pinguard.project.pyproject import installing
 from tests.kit.files import write
 from tests.kit.manual import CHECKOUT, examples

@@ -16,7 +16,7 @@ READ = """
 import sys
 from pathlib import Path
 from pinguard.project.config.location import load_config
-from pinguard.project.inputs import read_inputs
+from pinguard.inputs.arguments import read_inputs
 load_config(Path())
 [build] = read_inputs(sys.argv[1:])
 print(build.steps[0].demands[0].requirement.name, *sys.modules)
@@ -40,6 +40,8 @@ def test_an_input_imports_only_the_readers_that_it_needs(tmp_path, given, needed
     output = subprocess.check_output([sys.executable, "-c", READ, given], cwd=tmp_path, text=True)
     asked, *imported = output.split()
     homes = {name: getattr(readers, name).__module__ for name in readers._HOMES}
+    homes["read_dockerfile"] = "pinguard.dockerfile.builds"
+    homes["read_folder"] = "pinguard.inputs.folder"
     assert asked == "alpha"
     assert set(homes.values()) & set(imported) == {homes[name] for name in needed}
     assert "difflib" not in imported or given == "alpha"

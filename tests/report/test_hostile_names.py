@@ -15,7 +15,7 @@ from pinguard.model.finding import Verdict
 from pinguard.model.inspection import InspectedLibrary, Inspection, Link
 from pinguard.model.report import ConstraintFile, Move, Pin
 from pinguard.model.source import Source
-from pinguard.model.target import Doubt, Provenance
+from pinguard.model.target import Provenance, UnknownLibraries
 from pinguard.report import facts, github, markdown, pull_request, sarif, text, tree
 from pinguard.report import json as as_json
 from tests.kit import reports
@@ -43,7 +43,7 @@ def pinned(name):
         name=name,
         notes=(name,),
         provenance=(Provenance(name, name, name),),
-        doubts=(Doubt(name, source),),
+        doubts=(UnknownLibraries(name, source),),
         env={"LD_LIBRARY_PATH": name},
     )
     result = reports.report(

@@ -1,7 +1,7 @@
 import pytest
 
 from pinguard.data import table
-from pinguard.model.build import Build, Gap, PythonChoice
+from pinguard.model.build import Build, PythonChoice, UncheckedStep
 from pinguard.model.elf import Elf
 from pinguard.model.source import Source
 from pinguard.targets.extend import extend
@@ -170,9 +170,9 @@ def test_a_folder_in_ld_so_conf_is_searched():
 
 def test_only_a_gap_that_could_install_a_library_is_a_doubt():
     gaps = (
-        Gap("a clone"),
-        Gap("a script", system_libraries=True),
-        Gap("a run file", gpu_libraries=True),
+        UncheckedStep("a clone"),
+        UncheckedStep("a script", system_libraries=True),
+        UncheckedStep("a run file", gpu_libraries=True),
     )
     doubts = extend(image(SLIM), Build(gaps=gaps)).doubts
     assert [(d.reason, d.gpu_libraries) for d in doubts] == [

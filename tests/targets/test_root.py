@@ -7,7 +7,7 @@ import pytest
 from packaging.version import Version
 
 from pinguard.api.snapshot import snapshot
-from pinguard.model.distribution import Topic, Want
+from pinguard.model.distribution import FactRequest, Topic
 from pinguard.model.elf import ElfKind, Unread
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Distro, Libc
@@ -348,7 +348,7 @@ def test_an_installed_distribution_answers_every_topic(read):
     }
 
     def answer(path, topic):
-        return target.files.answer(Want(found, path, topic))
+        return target.files.answer(FactRequest(found, path, topic))
 
     assert set(contents) < set(answer("", Topic.LISTING))
     assert answer("p/__init__.py", Topic.TEXT) == "from . import _core"

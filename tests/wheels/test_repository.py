@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from pinguard.model.build import Indexes
-from pinguard.model.distribution import Topic, Want
+from pinguard.model.distribution import FactRequest, Topic
 from pinguard.model.elf import Unread
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.net.errors import ChangedError
@@ -70,9 +70,9 @@ def test_a_wheel_is_read_in_part_and_a_second_run_asks_nothing(demo):
         for _ in range(2):
             with Repository() as repository:
                 (found,) = repository.distributions([only(repository, index)])
-                wants = [Want(found, LIBRARY, t) for t in Topic if t is not Topic.TEXT]
-                wants.append(Want(found, "demo/__init__.py", Topic.TEXT))
-                answers = {want.topic: a for want, a in repository.answers(wants).items()}
+                wants = [FactRequest(found, LIBRARY, t) for t in Topic if t is not Topic.TEXT]
+                wants.append(FactRequest(found, "demo/__init__.py", Topic.TEXT))
+                answers = {want.fact: a for want, a in repository.answers(wants).items()}
             runs.append(((found.metadata, found.libraries, answers), repository.bytes_downloaded))
     assert found.metadata.requires == (Requirement("other>=2"),)
     assert found.libraries[LIBRARY].needed == ("libone.so.1",)
@@ -201,7 +201,7 @@ def test_what_was_read_before_a_change_showed_is_forgotten(demo):
             (found,) = repository.distributions([artifact])
             index.files[real.name] = real
             with pytest.raises(ChangedError):
-                repository.answers([Want(found, "demo/weights", Topic.TEXT)])
+                repository.answers([FactRequest(found, "demo/weights", Topic.TEXT)])
         assert list(read(index).libraries) == [LIBRARY]
 
 
@@ -241,7 +241,7 @@ def test_an_unreachable_wheel_is_an_error_or_if_allowed_unread_and_never_remembe
         index.fault = None
         found = read(index)
         with Repository(offline=True, offline_ok=True) as repository:
-            (answer,) = repository.answers([Want(found, LIBRARY, Topic.SYMBOLS)]).values()
+            (answer,) = repository.answers([FactRequest(found, LIBRARY, Topic.SYMBOLS)]).values()
     assert found.unread is None
     assert "--offline" in answer.reason
 

@@ -71,7 +71,7 @@ def wiring_warnings(job: Job, *, has_pins: bool | None = None) -> tuple[str, ...
         has_pins = job.output.is_file() and bool(read_pins(read_text(job.output), Source(path)))
     if not has_pins:
         return ()
-    from pinguard.project.wiring.steps import unwired
+    from pinguard.wiring.steps import unwired
 
     places = dict.fromkeys(str(step.source) for step in unwired(job.build, job.output))
     if not places:

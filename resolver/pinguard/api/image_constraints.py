@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pinguard.model.build import Build, Demand, Installer, Step
+from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.model.source import Source
 from pinguard.model.target import Target
 from pinguard.model.text import physical_lines
@@ -27,7 +27,7 @@ def with_image_constraints(build: Build, target: Target) -> Build:
     return replace(build, steps=tuple(steps))
 
 
-def _constraints(target: Target, path: str) -> tuple[Demand, ...]:
+def _constraints(target: Target, path: str) -> tuple[RequirementLine, ...]:
     text = target.files.text(path)
     if not isinstance(text, str):
         return ()

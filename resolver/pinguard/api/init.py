@@ -15,10 +15,10 @@ from pinguard.model.errors import PinguardError
 from pinguard.project.config.writing import config_text, is_secret
 from pinguard.project.names import CONFIG_NAME
 from pinguard.project.text import shown
-from pinguard.project.wiring.edits import Edit
-from pinguard.project.wiring.steps import Wire, wire
 from pinguard.solve.constraint_file import with_pins
 from pinguard.targets.catalogue import facts_for
+from pinguard.wiring.edits import Edit
+from pinguard.wiring.steps import Wire, wire
 
 _STORED = [each.name for each in fields(NamedTarget) if hasattr(Options(), each.name)]
 _PATHS = ("root", "snapshot", "context")

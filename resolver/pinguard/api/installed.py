@@ -7,7 +7,7 @@ from pinguard.api.results import judge_for, target_report, unused_ignores
 from pinguard.api.settings import find_config, over
 from pinguard.api.target import find_target
 from pinguard.model.errors import PinguardError
-from pinguard.model.finding import Mend
+from pinguard.model.finding import FixKind
 from pinguard.model.report import Report
 
 
@@ -37,7 +37,7 @@ def check_installed(options: Options | None = None) -> Report:
     stuck = {
         failure.package: f"install another release: see `pinguard releases {failure.package}`"
         for failure in outcome.failures
-        if failure.package and failure.mend is Mend.RELEASE
+        if failure.package and failure.mend is FixKind.RELEASE
     }
     # An ignore may well be meant for another of the project's images.
     installed = [i for i in config.ignores if i.package in outcome.distributions]

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 from pinguard.api.options import Options
 from pinguard.api.settings import chosen_targets, find_config, over
 from pinguard.api.target import find_target, platform_args
+from pinguard.inputs.arguments import read_inputs
 from pinguard.model.build import Build
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.target import Target
-from pinguard.project.inputs import read_inputs
 from pinguard.project.text import read_text, shown
 from pinguard.solve.constraint_file import is_pinguards
 

@@ -17,18 +17,18 @@ from pinguard.api.results import target_report
 from pinguard.api.run import open_repository, require_judged, run_jobs, solver_for
 from pinguard.api.unlocking import stale_locks, unlocked
 from pinguard.atomic import write_atomically
-from pinguard.model.build import Demand, Step
+from pinguard.model.build import RequirementLine, Step
 from pinguard.model.config import Config, Ignore
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import ConstraintFile, Pin, Report, TargetReport
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import TextFile, read_file, shown, source_of
-from pinguard.project.wiring import uv as wiring_uv
 from pinguard.solve.constraint_file import read_pins, with_pins
 from pinguard.solve.explain import UnresolvableError
 from pinguard.solve.pinning import repin
 from pinguard.solve.pins import moves_between, under
 from pinguard.wheels.repository import Repository
+from pinguard.wiring import uv as wiring_uv
 
 
 def pin(
@@ -124,13 +124,13 @@ def _unpinned(job: Job, old: Sequence[Pin]) -> list[Step]:
     project = wiring_uv.pinned_project(job.build)
     pins = {Requirement(str(each)) for each in old}
 
-    def is_ours(demand: Demand) -> bool:
+    def is_ours(demand: RequirementLine) -> bool:
         place = Path(demand.source.path).resolve() if demand.fallback and demand.source else None
         if place == job.output.resolve():
             return demand.requirement in pins
         return project is not None and place == project.resolve()
 
-    in_file: tuple[Demand, ...] = ()
+    in_file: tuple[RequirementLine, ...] = ()
     if job.output.is_file():
         in_file = read_requirements(job.output, constraints=True, env=os.environ).step.constraints
     return [

@@ -8,7 +8,7 @@ from packaging.utils import NormalizedName
 from pinguard.api.options import Options
 from pinguard.model.config import Config, Ignore
 from pinguard.model.errors import PinguardError
-from pinguard.model.finding import Finding, Kind, Mend, Verdict
+from pinguard.model.finding import Finding, FixKind, Kind, Verdict
 from pinguard.model.report import TargetReport
 from pinguard.model.target import Target
 from pinguard.solve.outcome import Fetch, Judge, Outcome
@@ -43,10 +43,10 @@ def target_report(
 
 
 def _hinted(finding: Finding, target: Target, stuck: Mapping[NormalizedName, str]) -> Finding:
-    if finding.package is None or finding.mend is Mend.OTHER:
+    if finding.package is None or finding.mend is FixKind.OTHER:
         return finding
     hints = [finding.hint]
-    moves = finding.mend is not Mend.SYSTEM
+    moves = finding.mend is not FixKind.SYSTEM
     if moves and finding.severity is Verdict.FAIL:
         hints.insert(0, stuck.get(finding.package))
     if finding.kind is Kind.MISSING_LIBRARY and (not moves or finding.package in stuck):

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timezone
 from pathlib import Path
 
 from pinguard.api.options import Options
-from pinguard.model.build import Demand, Indexes, Step
+from pinguard.model.build import Indexes, RequirementLine, Step
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import suggest
@@ -72,7 +72,7 @@ def with_index_options(step: Step, options: Options) -> Step:
             exclude_newer=min(dates, default=None),
         )
 
-    def placed(demands: tuple[Demand, ...]) -> tuple[Demand, ...]:
+    def placed(demands: tuple[RequirementLine, ...]) -> tuple[RequirementLine, ...]:
         return tuple(
             replace(each, indexes=merged(each.indexes, each.locked)) if each.indexes else each
             for each in demands

@@ -10,7 +10,7 @@ from pinguard.api.options import Options
 from pinguard.api.results import judge_for
 from pinguard.api.settings import chosen_targets, find_config, over, with_index_options
 from pinguard.api.target import find_target
-from pinguard.model.build import Demand, Step
+from pinguard.model.build import RequirementLine, Step
 from pinguard.model.config import Config
 from pinguard.model.distribution import Distribution
 from pinguard.model.errors import PinguardError
@@ -34,7 +34,7 @@ class Single:
     step: Step
 
     @property
-    def demand(self) -> Demand:
+    def demand(self) -> RequirementLine:
         return self.step.demands[0]
 
     @property

@@ -11,14 +11,14 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from pinguard.model.build import Build, Demand, Installer, Step
+from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.model.report import Pin
 from pinguard.project.pyproject.installing import read_pyproject
 from pinguard.project.reading import ALL, is_locked
-from pinguard.project.wiring.uv import project_of
 from pinguard.solve.graph import is_exact
 from pinguard.solve.pins import excludes
 from pinguard.solve.restrictions import Release
+from pinguard.wiring.uv import project_of
 
 
 def unlocked(step: Step, project: Path | None) -> Step:
@@ -52,22 +52,22 @@ def stale_locks(build: Build, pins: Sequence[Pin]) -> Iterator[str]:
             yield f"{demand.source} still holds {release}; run `uv lock`"
 
 
-def _release(demand: Demand) -> Release | None:
+def _release(demand: RequirementLine) -> Release | None:
     wanted = demand.requirement
     if not (demand.locked and is_exact(wanted.specifier)):
         return None
     return Release(canonicalize_name(wanted.name), exact_version(demand))
 
 
-def ceiling(demand: Demand) -> Demand:
+def ceiling(demand: RequirementLine) -> RequirementLine:
     """`<=` for a lock's `==`."""
     wanted = demand.requirement
     if not is_exact(wanted.specifier):
         return demand
     limit = Requirement(f"{wanted.name}<={exact_version(demand).public}")
     limit.marker = wanted.marker
-    return Demand(limit, demand.source, indexes=demand.indexes)
+    return RequirementLine(limit, demand.source, indexes=demand.indexes)
 
 
-def exact_version(demand: Demand) -> Version:
+def exact_version(demand: RequirementLine) -> Version:
     return Version(next(iter(demand.requirement.specifier)).version)

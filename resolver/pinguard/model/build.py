@@ -35,7 +35,7 @@ class Indexes:
 
 
 @dataclass(frozen=True)
-class Demand:
+class RequirementLine:
     """A requirement or a constraint, and where it stands."""
 
     requirement: Requirement
@@ -52,7 +52,7 @@ class Demand:
 
 
 @dataclass(frozen=True)
-class Gap:
+class UncheckedStep:
     """Something that a build does and that cannot be known by reading."""
 
     reason: str
@@ -90,9 +90,9 @@ class Run:
 class Step:
     """One call of an installer."""
 
-    demands: tuple[Demand, ...] = ()
-    constraints: tuple[Demand, ...] = ()
-    overrides: tuple[Demand, ...] = ()
+    demands: tuple[RequirementLine, ...] = ()
+    constraints: tuple[RequirementLine, ...] = ()
+    overrides: tuple[RequirementLine, ...] = ()
     """uv's: they replace whatever any package asks of that name."""
     removes: tuple[NormalizedName, ...] = ()
     installer: Installer = Installer.PIP
@@ -161,4 +161,9 @@ class Build:
     os_packages: tuple[OsPackage, ...] = ()
     library_folders: tuple[str, ...] = ()
     """Folders that it adds to ld.so.conf."""
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[UncheckedStep, ...] = ()
+
+
+# Released names.
+Demand = RequirementLine
+Gap = UncheckedStep

@@ -38,7 +38,7 @@ class Distribution:
         return self.metadata.version
 
 
-class Topic(Enum):
+class Topic(str, Enum):
     """What is asked about a file. Any answer can also be `Unread`."""
 
     CONFIRMED = "confirmed"
@@ -54,10 +54,20 @@ class Topic(Enum):
     """A `GpuCode` that rests on all of it."""
 
 
+class FactRequest(NamedTuple):
+    distribution: Distribution
+    path: str
+    fact: str
+    """Its name in `facts.table`."""
+
+
+FactValue = Elf | Symbols | GpuCode | str | tuple[str, ...] | Unread
+
+
 class Want(NamedTuple):
     distribution: Distribution
     path: str
     topic: Topic
 
 
-Answer = Elf | Symbols | GpuCode | str | tuple[str, ...] | Unread
+Answer = FactValue

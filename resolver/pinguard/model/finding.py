@@ -37,7 +37,7 @@ class Kind(str, Enum):
     NOT_CHECKED = "not-checked"
 
 
-class Mend(Enum):
+class FixKind(Enum):
     """What kind of change can mend a finding."""
 
     RELEASE = "release"
@@ -66,7 +66,7 @@ class Finding:
     hint: str | None = None
     summary: str | None = None
     """The cause in a few words, for a title: `needs CUDA 13, the image has 12.9`."""
-    mend: Mend = Mend.OTHER
+    mend: FixKind = FixKind.OTHER
     partner: NormalizedName | None = None
     """The fault lies in the pair: either release may be sound beside another."""
     culprit: NormalizedName | None = None
@@ -75,3 +75,6 @@ class Finding:
     chain: tuple[str, ...] = ()
     """From the user's requirement to the package's parent."""
     wheel: str | None = None
+
+
+Mend = FixKind  # A released name.

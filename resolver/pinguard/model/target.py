@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from packaging.version import Version
 
-from pinguard.model.distribution import Answer, Distribution, Want
+from pinguard.model.distribution import Distribution, FactRequest, FactValue
 from pinguard.model.elf import Elf, Symbols, Unread
 from pinguard.model.gpu import Hardware
 from pinguard.model.mpi import Mpi
@@ -96,12 +96,12 @@ class Files(Protocol):
     def installed(self, python: Python) -> Sequence[Distribution]:
         """The distributions that `python` can import, one for each name."""
 
-    def answer(self, want: Want) -> Answer:
+    def answer(self, want: FactRequest) -> FactValue:
         """A further fact about one of the `installed` distributions."""
 
 
 @dataclass(frozen=True)
-class Doubt:
+class UnknownLibraries:
     """Why a library that is not listed may be there all the same."""
 
     reason: str
@@ -147,9 +147,12 @@ class Target:
     """Soname to path, for this architecture."""
     default_folders: tuple[str, ...] = ()
     """The loader's last resort."""
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[UnknownLibraries, ...] = ()
     hardware: Hardware = field(default_factory=Hardware)
     mpi: tuple[Mpi, ...] = ()
     provenance: tuple[Provenance, ...] = ()
     notes: tuple[str, ...] = ()
     """What a reader of any report should know: the tag floats, the Python was assumed."""
+
+
+Doubt = UnknownLibraries  # A released name.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 
-from pinguard.model.build import Demand
+from pinguard.model.build import RequirementLine
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
@@ -37,7 +37,9 @@ def read_link(link: Link, source: Source | None, view: View) -> Reading:
     requirement = plain_requirement(name, source)
     requirement.url, requirement.extras, requirement.marker = url, set(link.extras), link.marker
     digests = re.findall(r"[#&]sha256=(\w+)", url.lower())
-    return asking(Demand(validated(requirement, source), source, hashes=frozenset(digests)))
+    return asking(
+        RequirementLine(validated(requirement, source), source, hashes=frozenset(digests))
+    )
 
 
 def _distribution_in(link: Link, source: Source | None) -> str | None:

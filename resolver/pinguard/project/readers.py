@@ -10,17 +10,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pinguard.project.archives import read_link as read_link
     from pinguard.project.config.tables import read_config as read_config
-    from pinguard.project.dockerfile.builds import read_dockerfile as read_dockerfile
     from pinguard.project.lock.formats import read_lock as read_lock
     from pinguard.project.pyproject.installing import read_local as read_local
     from pinguard.project.pyproject.installing import read_pyproject as read_pyproject
     from pinguard.project.requirements import read_requirements as read_requirements
-    from pinguard.project.search import read_folder as read_folder
 
 _HOMES = {
     "read_config": "config.tables",
-    "read_dockerfile": "dockerfile.builds",
-    "read_folder": "search",
     "read_link": "archives",
     "read_local": "pyproject.installing",
     "read_lock": "lock.formats",

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from packaging.utils import NormalizedName, canonicalize_name
 
-from pinguard.model.build import Build, Demand, Gap, Indexes, Installer, Step
+from pinguard.model.build import Build, Indexes, Installer, RequirementLine, Step, UncheckedStep
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line, suggest
@@ -20,7 +20,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Reading:
     step: Step = field(default_factory=Step)
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[UncheckedStep, ...] = ()
 
     def as_build(self) -> Build:
         return Build(steps=(self.step,), gaps=self.gaps)
@@ -46,13 +46,13 @@ class Selection(NamedTuple):
 USUAL = Selection()
 
 
-def asking(*demands: Demand) -> Reading:
+def asking(*demands: RequirementLine) -> Reading:
     return Reading(Step(demands=demands))
 
 
 def unchecked(reason: str, source: Source | None, package: str | None = None) -> Reading:
     name = canonicalize_name(package) if package else None
-    return Reading(gaps=(Gap(one_line(reason), source, name),))
+    return Reading(gaps=(UncheckedStep(one_line(reason), source, name),))
 
 
 def is_locked(step: Step) -> bool:

@@ -13,7 +13,7 @@ from packaging.utils import (
     canonicalize_name,
 )
 
-from pinguard.model.build import Demand, Installer
+from pinguard.model.build import Installer, RequirementLine
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
@@ -146,7 +146,7 @@ def parse_requirement(
     """One argument of `pip install`."""
     spec = parse_spec(text, source, editable=editable)
     if isinstance(spec, Requirement):
-        return asking(Demand(spec, source))
+        return asking(RequirementLine(spec, source))
     if spec.is_folder:
         return readers.read_local(spec, source, view, installer, no_deps=no_deps)
     return readers.read_link(spec, source, view)

@@ -10,7 +10,7 @@ from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 from pinguard.model.artifact import Artifact, Metadata
-from pinguard.model.build import Demand, Indexes, Installer, Step
+from pinguard.model.build import Indexes, Installer, RequirementLine, Step
 from pinguard.model.distribution import Distribution
 from pinguard.solve.graph import is_exact, is_fixed
 from pinguard.solve.markers import Markers
@@ -60,7 +60,9 @@ class Shelf:
         self._first: dict[tuple[NormalizedName, str], Choice | None] = {}
         self._best: dict[tuple[NormalizedName, Version, bool], Artifact | None] = {}
 
-    def applying(self, demands: Iterable[Demand], names: Container[NormalizedName]) -> list[Demand]:
+    def applying(
+        self, demands: Iterable[RequirementLine], names: Container[NormalizedName]
+    ) -> list[RequirementLine]:
         return [
             demand
             for demand in demands

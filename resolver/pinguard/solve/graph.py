@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.model.artifact import Metadata
-from pinguard.model.build import Demand
+from pinguard.model.build import RequirementLine
 from pinguard.model.target import Target
 from pinguard.solve.markers import Markers
 from pinguard.verdict.rules import Rules
@@ -70,7 +70,7 @@ class Dependencies:
 @dataclass(frozen=True)
 class Graph:
     edges: Mapping[NormalizedName, tuple[Edge, ...]]
-    demands: Mapping[NormalizedName, Demand]
+    demands: Mapping[NormalizedName, RequirementLine]
     """The user's firmest word on each name, and of those the last."""
     extras: Mapping[NormalizedName, set[str]]
     """Those that are asked of each package, by the user or by another package."""
@@ -87,7 +87,7 @@ class Graph:
             found.append(name)
         return found
 
-    def demand_for(self, name: NormalizedName) -> Demand | None:
+    def demand_for(self, name: NormalizedName) -> RequirementLine | None:
         return self.demands.get([name, *self.ancestors(name)][-1])
 
     def lockstep(self, name: NormalizedName) -> list[NormalizedName]:
@@ -118,18 +118,20 @@ class Graph:
 
 
 def build_graph(
-    packages: Mapping[NormalizedName, Metadata], demands: Iterable[Demand], known: Dependencies
+    packages: Mapping[NormalizedName, Metadata],
+    demands: Iterable[RequirementLine],
+    known: Dependencies,
 ) -> Graph:
     def stands(name: NormalizedName, wanted: Requirement) -> bool:
         """False where a later step has replaced the release that it brought."""
         return wanted.specifier.contains(packages[name].version, prereleases=True)
 
-    def weight(name: NormalizedName, demand: Demand) -> tuple[bool, bool]:
+    def weight(name: NormalizedName, demand: RequirementLine) -> tuple[bool, bool]:
         return stands(name, demand.requirement), is_fixed(demand.requirement)
 
     named = [(canonicalize_name(demand.requirement.name), demand) for demand in demands]
     edges, extras = _edges(packages, named, known)
-    roots: dict[NormalizedName, Demand] = {}
+    roots: dict[NormalizedName, RequirementLine] = {}
     for name, demand in named:
         if name in packages and weight(name, demand) >= weight(name, roots.get(name, demand)):
             roots[name] = demand
@@ -145,7 +147,7 @@ def build_graph(
 
 def _edges(
     packages: Mapping[NormalizedName, Metadata],
-    named: Iterable[tuple[NormalizedName, Demand]],
+    named: Iterable[tuple[NormalizedName, RequirementLine]],
     known: Dependencies,
 ) -> tuple[dict[NormalizedName, tuple[Edge, ...]], dict[NormalizedName, set[str]]]:
     extras: dict[NormalizedName, set[str]] = defaultdict(set)

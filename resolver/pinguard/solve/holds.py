@@ -2,8 +2,8 @@
 
 from packaging.utils import NormalizedName
 
-from pinguard.model.build import Demand
-from pinguard.model.finding import Finding, Mend
+from pinguard.model.build import RequirementLine
+from pinguard.model.finding import Finding, FixKind
 from pinguard.solve.graph import is_fixed
 from pinguard.solve.restrictions import MAX_WALK, Release
 from pinguard.solve.solver import Solution
@@ -25,7 +25,7 @@ def is_insisted_on(release: Release, solution: Solution) -> bool:
 
 def why_stuck(failure: Finding, solution: Solution, *, other_majors: bool) -> str | None:
     sides = [failure.partner]
-    if failure.mend is not Mend.PARTNER:
+    if failure.mend is not FixKind.PARTNER:
         sides.insert(0, failure.package)
     holds = {n: _hold(n, solution) for n in sides if n and _is_replaceable(n, failure, solution)}
     hints = [_change(hold) for hold in holds.values() if hold]
@@ -43,22 +43,22 @@ def _is_replaceable(name: NormalizedName, failure: Finding, solution: Solution) 
     return not (choice.version.local or failure.partner or failure.culprit)
 
 
-def _hold(name: NormalizedName, solution: Solution) -> Demand | None:
+def _hold(name: NormalizedName, solution: Solution) -> RequirementLine | None:
     """The user's `==`, URL or lock that fixes this release."""
     choices = solution.installation.choices
     held = [Release(n, choices[n].version) for n in (name, *solution.outcome.graph.lockstep(name))]
     return next((line for line in _lines(solution) if any(_fixes(line, r) for r in held)), None)
 
 
-def _lines(solution: Solution) -> list[Demand]:
+def _lines(solution: Solution) -> list[RequirementLine]:
     return [*reversed(solution.installation.demands), *solution.installation.constraints]
 
 
-def _fixes(demand: Demand, release: Release) -> bool:
+def _fixes(demand: RequirementLine, release: Release) -> bool:
     return is_fixed(demand.requirement) and release.meets(demand.requirement)
 
 
-def _change(demand: Demand) -> str:
+def _change(demand: RequirementLine) -> str:
     wanted = demand.requirement
     where = f" at {demand.source}" if demand.source else ""
     if demand.locked:

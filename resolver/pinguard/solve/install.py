@@ -11,7 +11,7 @@ from packaging.version import Version
 from resolvelib import BaseReporter, ResolutionImpossible, ResolutionTooDeep
 from resolvelib.resolvers import Resolution
 
-from pinguard.model.build import Demand, Gap, Step
+from pinguard.model.build import RequirementLine, Step, UncheckedStep
 from pinguard.model.distribution import Distribution
 from pinguard.model.errors import LimitError, UnreachableError
 from pinguard.model.target import Target
@@ -36,11 +36,11 @@ class Installation:
     """What the steps installed, or found already there."""
     history: frozenset[Release]
     """Every release that a step settled on, also those that a later one replaced."""
-    demands: tuple[Demand, ...]
-    constraints: tuple[Demand, ...]
+    demands: tuple[RequirementLine, ...]
+    constraints: tuple[RequirementLine, ...]
     """The user's constraints and overrides that bear on a package."""
     replaced: tuple[Distribution, ...]
-    gaps: tuple[Gap, ...]
+    gaps: tuple[UncheckedStep, ...]
 
     @cached_property
     def versions(self) -> dict[NormalizedName, Version]:
@@ -71,9 +71,9 @@ class DryRun:
         present = {n: Choice(n, d.version, None, d) for n, d in self._preinstalled.items()}
         present = {name: choice for name, choice in present.items() if name != self._fresh}
         history: set[Release] = set()
-        demands: list[Demand] = []
-        constraints: list[Demand] = []
-        gaps: dict[NormalizedName, Gap] = {}
+        demands: list[RequirementLine] = []
+        constraints: list[RequirementLine] = []
+        gaps: dict[NormalizedName, UncheckedStep] = {}
         projects: frozenset[NormalizedName] = frozenset()
         for shelf in self.shelves:
             step = shelf.step
@@ -121,7 +121,7 @@ class DryRun:
         present: Mapping[NormalizedName, Choice],
         restrictions: Restrictions,
         met: frozenset[NormalizedName],
-    ) -> tuple[dict[NormalizedName, Choice], dict[NormalizedName, Gap]]:
+    ) -> tuple[dict[NormalizedName, Choice], dict[NormalizedName, UncheckedStep]]:
         with closing(Lookahead(shelf, self._dependencies)) as lookahead:
             provider = Provider(
                 shelf,

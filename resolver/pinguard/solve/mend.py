@@ -8,7 +8,7 @@ from typing import NamedTuple
 from packaging.utils import NormalizedName
 
 from pinguard.model.errors import LimitError
-from pinguard.model.finding import Finding, Mend
+from pinguard.model.finding import Finding, FixKind
 from pinguard.model.report import Pin
 from pinguard.solve.explain import UnresolvableError
 from pinguard.solve.holds import is_free, why_stuck
@@ -78,10 +78,10 @@ class Mender:
         open_cases = [
             failure
             for failure in solution.outcome.failures
-            if failure.package and failure.mend is not Mend.OTHER
+            if failure.package and failure.mend is not FixKind.OTHER
             if _case(failure) not in self._stuck
         ]
-        first = min(open_cases, key=lambda failure: failure.mend is Mend.SYSTEM, default=None)
+        first = min(open_cases, key=lambda failure: failure.mend is FixKind.SYSTEM, default=None)
         return [failure for failure in open_cases if first and _case(failure) == _case(first)]
 
     def _race(self, state: Mending, failures: Sequence[Finding]) -> Mending | None:
@@ -105,7 +105,7 @@ class Mender:
         vetoes = list(state.vetoes)
         new = [veto_for(each, state.solution, move_partner=move_partner) for each in failures]
         # A missing system library is mended by installing it, unless it is a slip of one release.
-        for _ in range(1 if failures[0].mend is Mend.SYSTEM else MAX_ROUNDS):
+        for _ in range(1 if failures[0].mend is FixKind.SYSTEM else MAX_ROUNDS):
             vetoes += new
             try:
                 mending, new = self._round(vetoes, tolerated, move_partner)
@@ -152,12 +152,12 @@ class Mender:
 
 def _case(failure: Finding) -> tuple[NormalizedName, bool]:
     assert failure.package
-    return failure.package, failure.mend is Mend.SYSTEM
+    return failure.package, failure.mend is FixKind.SYSTEM
 
 
 def _is_among(failure: Finding, earlier: Sequence[Finding]) -> bool:
     return any(
         (failure.package, failure.kind, failure.mend) == (each.package, each.kind, each.mend)
-        and (failure.mend is not Mend.SYSTEM or set(failure.missing) <= set(each.missing))
+        and (failure.mend is not FixKind.SYSTEM or set(failure.missing) <= set(each.missing))
         for each in earlier
     )

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
-from pinguard.model.build import Demand, Gap
+from pinguard.model.build import RequirementLine, UncheckedStep
 from pinguard.model.config import Ignore
-from pinguard.model.distribution import Answer, Distribution, Want
-from pinguard.model.finding import Finding, Kind, Mend, Verdict
+from pinguard.model.distribution import Distribution, FactRequest, FactValue
+from pinguard.model.finding import Finding, FixKind, Kind, Verdict
 from pinguard.model.report import Package
 from pinguard.model.target import Target
 from pinguard.solve.graph import Dependencies, Graph, build_graph
@@ -18,7 +18,7 @@ from pinguard.verdict.environment import Environment
 from pinguard.verdict.rules import Rules
 from pinguard.verdict.trial import Judgement, Trial
 
-Fetch = Callable[[Sequence[Want]], Mapping[Want, Answer]]
+Fetch = Callable[[Sequence[FactRequest]], Mapping[FactRequest, FactValue]]
 
 
 class Outcome(NamedTuple):
@@ -53,7 +53,7 @@ class Judge:
         """`fetch` answers for wheels; the target answers for what is installed on it."""
         self.target = target
         self.dependencies = Dependencies(target, rules)
-        self.answers: dict[Want, Answer] = {}
+        self.answers: dict[FactRequest, FactValue] = {}
         self._rules = rules
         self._fetch = fetch
         self._ignores = ignores
@@ -64,10 +64,10 @@ class Judge:
         self,
         distributions: Sequence[Distribution],
         subjects: Iterable[NormalizedName],
-        demands: Sequence[Demand] = (),
+        demands: Sequence[RequirementLine] = (),
         *,
         replaced: tuple[Distribution, ...] = (),
-        gaps: tuple[Gap, ...] = (),
+        gaps: tuple[UncheckedStep, ...] = (),
         partial: bool = False,
         switches: frozenset[str] = frozenset(),
         gpu_code: bool = True,
@@ -96,7 +96,7 @@ class Judge:
             self.learn(judgement.wants)
         return self._conclude(trial, graph, judgement)
 
-    def learn(self, wants: Iterable[Want]) -> None:
+    def learn(self, wants: Iterable[FactRequest]) -> None:
         remote = []
         for want in wants:
             if want.distribution.artifact:
@@ -159,7 +159,7 @@ def _if_certain(finding: Finding, graph: Graph, environment: Environment) -> Fin
     else:
         return finding
     detail = "; ".join(filter(None, [finding.detail, doubt]))
-    return replace(finding, severity=severity, detail=detail, mend=Mend.OTHER)
+    return replace(finding, severity=severity, detail=detail, mend=FixKind.OTHER)
 
 
 def _gap_findings(environment: Environment) -> Iterator[Finding]:

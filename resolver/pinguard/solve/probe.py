@@ -9,7 +9,7 @@ from packaging.utils import NormalizedName
 from packaging.version import Version
 
 from pinguard.model.errors import LimitError
-from pinguard.model.finding import Mend
+from pinguard.model.finding import FixKind
 from pinguard.solve.explain import UnresolvableError
 from pinguard.solve.graph import is_fixed
 from pinguard.solve.mend import Mending
@@ -60,5 +60,5 @@ class Prober:
             for version in islice(older, LOOK_BACK):
                 solution = self.probe(Release(name, version), alone=True)
                 for failure in solution.outcome.failures if solution else ():
-                    if solution and failure.package == name and failure.mend is Mend.RELEASE:
+                    if solution and failure.package == name and failure.mend is FixKind.RELEASE:
                         yield veto_for(failure, solution)

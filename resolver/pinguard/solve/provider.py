@@ -15,7 +15,7 @@ from resolvelib import AbstractProvider
 from resolvelib.structs import RequirementInformation
 
 from pinguard.model.artifact import Artifact
-from pinguard.model.build import Demand, Gap, Installer
+from pinguard.model.build import Installer, RequirementLine, UncheckedStep
 from pinguard.model.errors import UnreachableError
 from pinguard.model.text import one_line
 from pinguard.solve.candidates import Choice, Shelf
@@ -40,7 +40,7 @@ class Need:
     key: Key
     specifier: SpecifierSet = _ANY
     direct: Artifact | None = None
-    demand: Demand | None = field(default=None, compare=False)
+    demand: RequirementLine | None = field(default=None, compare=False)
     reason: str = ""
     """For `UNUSABLE`: why the release that has this need cannot be installed."""
     met_by: list["Candidate | None"] = field(default_factory=lambda: [None], compare=False)
@@ -75,7 +75,7 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
         offline_ok: bool,
     ) -> None:
         self.shelf = shelf
-        self.gaps: dict[NormalizedName, Gap] = {}
+        self.gaps: dict[NormalizedName, UncheckedStep] = {}
         self._step = step = shelf.step
         self._dependencies = dependencies
         self._installed = installed
@@ -90,7 +90,9 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
         self._overridden = {canonicalize_name(each.requirement.name) for each in step.overrides}
         self._overrides = self._by_name(step.overrides)
 
-    def _by_name(self, demands: Iterable[Demand]) -> dict[NormalizedName, list[Demand]]:
+    def _by_name(
+        self, demands: Iterable[RequirementLine]
+    ) -> dict[NormalizedName, list[RequirementLine]]:
         found = defaultdict(list)
         for demand in demands:
             if self.shelf.markers.applies(demand.requirement):
@@ -101,7 +103,9 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
         asked = (d for d in self._step.demands if self.shelf.markers.applies(d.requirement))
         return [need for demand in asked for need in self._needs(demand.requirement, demand)]
 
-    def _needs(self, requirement: Requirement, demand: Demand | None = None) -> Iterator[Need]:
+    def _needs(
+        self, requirement: Requirement, demand: RequirementLine | None = None
+    ) -> Iterator[Need]:
         name = canonicalize_name(requirement.name)
         if name in self._met:
             return
@@ -114,7 +118,7 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
                 direct = self.shelf.repository.direct(url) if url else None
             except InvalidMetadataError:
                 reason = f"{name} is built from {one_line(url or '')}"
-                self.gaps[name] = Gap(reason, demand.source if demand else None, name)
+                self.gaps[name] = UncheckedStep(reason, demand.source if demand else None, name)
                 continue
             extras = frozenset(map(canonicalize_name, requirement.extras | each.extras))
             if direct is None and name not in self._installed:
@@ -191,7 +195,9 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
             if not self._offline_ok:
                 raise
             source = next((need.demand.source for need in needs if need.demand), None)
-            self.gaps[name] = Gap(f"{name} could not be looked up: {error.message}", source, name)
+            self.gaps[name] = UncheckedStep(
+                f"{name} could not be looked up: {error.message}", source, name
+            )
             yield None
 
     def _unrestricted(
@@ -260,7 +266,7 @@ class Provider(AbstractProvider[Need, Candidate, Key]):
         for edge in () if self._step.no_deps else self._dependencies.of(metadata, extras):
             if edge.guessed and self._is_unobtainable(edge):
                 reason = f"{release} lists {edge.name}, which has no file for this target"
-                self.gaps[edge.name] = Gap(reason, self._step.source, edge.name)
+                self.gaps[edge.name] = UncheckedStep(reason, self._step.source, edge.name)
                 continue
             # A package may ask for its own extras, but not for another release of itself.
             needs += (

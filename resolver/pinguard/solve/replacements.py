@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from packaging.utils import NormalizedName
 
-from pinguard.model.distribution import Distribution, Topic, Want
+from pinguard.model.distribution import Distribution, FactRequest, Topic
 from pinguard.model.finding import Kind
 from pinguard.solve.restrictions import Restrictions
 from pinguard.solve.solver import Solution, Solver
@@ -75,7 +75,7 @@ class Replacements:
         # A name is reserved with a 0.0.x, often around one file that raises an error.
         if (metadata.version.major, metadata.version.minor) == (0, 0):
             return True
-        judge, want = self._solver.judge, Want(distribution, "", Topic.LISTING)
+        judge, want = self._solver.judge, FactRequest(distribution, "", Topic.LISTING)
         judge.learn([want])
         listing = judge.answers[want]
         return isinstance(listing, tuple) and all(".dist-info/" in path for path in listing)

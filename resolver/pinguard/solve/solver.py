@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
-from pinguard.model.build import Gap, Step
+from pinguard.model.build import Step, UncheckedStep
 from pinguard.solve.install import DryRun, Installation
 from pinguard.solve.outcome import Judge, Outcome
 from pinguard.solve.restrictions import Restrictions
@@ -34,7 +34,7 @@ class Solver:
         repository: Repository,
         judge: Judge,
         steps: Sequence[Step],
-        gaps: tuple[Gap, ...] = (),
+        gaps: tuple[UncheckedStep, ...] = (),
         *,
         offline_ok: bool = False,
         partial: bool = False,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
-from pinguard.model.finding import Finding, Mend
+from pinguard.model.finding import Finding, FixKind
 from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.solve.solver import Solution
 
@@ -44,7 +44,7 @@ def veto_for(finding: Finding, solution: Solution, *, move_partner: bool = False
     other = finding.partner or finding.culprit
     if other is None or other not in choices:
         return veto_of(solution, finding.package, reason, finding)
-    if finding.mend is Mend.PARTNER:
+    if finding.mend is FixKind.PARTNER:
         return veto_of(solution, other, reason, finding)
     moved, kept = (other, finding.package) if move_partner else (finding.package, other)
     return Veto(

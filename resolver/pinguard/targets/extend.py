@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pinguard.model.build import Build
-from pinguard.model.target import Doubt, Target
+from pinguard.model.target import Target, UnknownLibraries
 from pinguard.targets.described.pythons import choose_python
-from pinguard.targets.described.remarks import add_doubt, set_env
+from pinguard.targets.described.remarks import add_unknown_libraries, set_env
 from pinguard.targets.os_packages.install import install_packages
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?([-+])((?:[^{}]|\{[^{}]*\})*))?\}")
@@ -24,8 +24,9 @@ def extend(target: Target, build: Build) -> Target:
         target = replace(target, default_folders=(*added, *target.default_folders))
     for gap in build.gaps:
         if gap.system_libraries or gap.gpu_libraries:
-            target = add_doubt(
-                target, Doubt(gap.reason, gap.source, gap.gpu_libraries, only=gap.library)
+            target = add_unknown_libraries(
+                target,
+                UnknownLibraries(gap.reason, gap.source, gap.gpu_libraries, only=gap.library),
             )
     return target
 

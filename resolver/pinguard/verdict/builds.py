@@ -7,7 +7,7 @@ from packaging.utils import NormalizedName
 
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import ElfKind
-from pinguard.model.finding import Finding, Kind, Mend, Verdict
+from pinguard.model.finding import Finding, FixKind, Kind, Verdict
 from pinguard.model.sonames import Toolkit, toolkit_of
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.layout import Layout
@@ -59,7 +59,7 @@ def judge_build(subject: Distribution, environment: Environment, rules: Rules) -
             detail=f"the image's nvcc is {nvcc}, and the build stops when the two majors differ",
             hint=_ISOLATION.format(framework.name),
             summary=f"is for {max(toolkits)}, and {subject.name} compiles with nvcc {nvcc}",
-            mend=Mend.PARTNER,
+            mend=FixKind.PARTNER,
             partner=framework.name,
         )
 

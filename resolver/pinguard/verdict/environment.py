@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from packaging.utils import NormalizedName
 
-from pinguard.model.build import Gap
+from pinguard.model.build import UncheckedStep
 from pinguard.model.distribution import Distribution
 from pinguard.model.target import Target
 
@@ -29,7 +29,7 @@ class Environment:
     """The subjects' dependencies would be installed, but were left out and not read."""
     replaced: tuple[Distribution, ...] = ()
     """What came with the target and was then removed or upgraded."""
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[UncheckedStep, ...] = ()
     """What else the build does, which may install further packages."""
     switches: frozenset[str] = frozenset()
     """The variables that are switched on for an install step."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from pinguard.model.distribution import Answer, Distribution, Topic, Want
+from pinguard.model.distribution import Distribution, FactRequest, FactValue, Topic
 from pinguard.model.elf import Elf, Symbols, Unread
 from pinguard.model.gpu import GpuCode
 
@@ -17,29 +17,29 @@ class Evidence:
     on and note all its other wants: they are then fetched together.
     """
 
-    def __init__(self, answers: Mapping[Want, Answer]) -> None:
+    def __init__(self, answers: Mapping[FactRequest, FactValue]) -> None:
         self._answers = answers
-        self.wants: set[Want] = set()
+        self.wants: set[FactRequest] = set()
 
     def confirmed(self, distribution: Distribution, path: str) -> Elf | Unread | None:
-        return self._ask(Want(distribution, path, Topic.CONFIRMED), Elf)
+        return self._ask(FactRequest(distribution, path, Topic.CONFIRMED), Elf)
 
     def symbols(self, distribution: Distribution, path: str) -> Symbols | Unread | None:
-        return self._ask(Want(distribution, path, Topic.SYMBOLS), Symbols)
+        return self._ask(FactRequest(distribution, path, Topic.SYMBOLS), Symbols)
 
     def text(self, distribution: Distribution, path: str) -> str | Unread | None:
-        return self._ask(Want(distribution, path, Topic.TEXT), str)
+        return self._ask(FactRequest(distribution, path, Topic.TEXT), str)
 
     def listing(self, distribution: Distribution) -> tuple[str, ...] | Unread | None:
-        return self._ask(Want(distribution, "", Topic.LISTING), tuple)
+        return self._ask(FactRequest(distribution, "", Topic.LISTING), tuple)
 
     def gpu_code(
         self, distribution: Distribution, path: str, *, complete: bool
     ) -> GpuCode | Unread | None:
         topic = Topic.GPU_CODE if complete else Topic.GPU_SAMPLE
-        return self._ask(Want(distribution, path, topic), GpuCode)
+        return self._ask(FactRequest(distribution, path, topic), GpuCode)
 
-    def _ask(self, want: Want, kind: type[_Fact]) -> _Fact | Unread | None:
+    def _ask(self, want: FactRequest, kind: type[_Fact]) -> _Fact | Unread | None:
         answer = self._answers.get(want)
         if answer is None:
             self.wants.add(want)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from packaging.utils import NormalizedName
 
-from pinguard.model.distribution import Answer, Distribution, Topic, Want
+from pinguard.model.distribution import Distribution, FactRequest, FactValue, Topic
 from pinguard.model.elf import Elf, ElfKind, Unread
 from pinguard.model.target import Described, Python
 from pinguard.verdict.environment import Environment
@@ -34,7 +34,7 @@ class Library:
 
 
 class Layout:
-    def __init__(self, environment: Environment, answers: Mapping[Want, Answer]) -> None:
+    def __init__(self, environment: Environment, answers: Mapping[FactRequest, FactValue]) -> None:
         self.target = environment.target
         self._files: dict[str, Library | None] = {}
         self._members: dict[NormalizedName, list[Library]] = defaultdict(list)
@@ -43,7 +43,7 @@ class Layout:
             self._files.update((self._place(gone, member), None) for member in gone.libraries)
         confirmed: dict[Distribution, dict[str, Elf | Unread]] = defaultdict(dict)
         for want, answer in answers.items():
-            if want.topic is Topic.CONFIRMED and isinstance(answer, (Elf, Unread)):
+            if want.fact == Topic.CONFIRMED and isinstance(answer, (Elf, Unread)):
                 confirmed[want.distribution][want.path] = answer
         paths: dict[NormalizedName, list[str]] = defaultdict(list)
         for name, distribution in environment.distributions.items():

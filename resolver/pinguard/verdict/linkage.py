@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
-from pinguard.model.distribution import Answer, Distribution, Want
+from pinguard.model.distribution import Distribution, FactRequest, FactValue
 from pinguard.model.elf import Unread
 from pinguard.model.finding import Kind, Verdict
 from pinguard.verdict.environment import Environment
@@ -21,7 +21,7 @@ from pinguard.verdict.versions import VersionCheck, refuses_executable_stack
 
 class Linkage:
     def __init__(
-        self, environment: Environment, rules: Rules, answers: Mapping[Want, Answer]
+        self, environment: Environment, rules: Rules, answers: Mapping[FactRequest, FactValue]
     ) -> None:
         self.environment = environment
         self.rules = rules

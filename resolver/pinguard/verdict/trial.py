@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
-from pinguard.model.distribution import Answer, Distribution, Topic, Want
+from pinguard.model.distribution import Distribution, FactRequest, FactValue, Topic
 from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.sonames import is_shared_object
 from pinguard.verdict.builds import judge_build, judge_platform, judge_replacements
@@ -26,7 +26,7 @@ class Judgement(NamedTuple):
     optional: tuple[Finding, ...] = ()
     uses_image_gpu: frozenset[NormalizedName] = frozenset()
     """The packages that take GPU libraries from the image."""
-    wants: frozenset[Want] = frozenset()
+    wants: frozenset[FactRequest] = frozenset()
     """Until this is empty, the rest is too."""
 
 
@@ -38,14 +38,14 @@ class Trial:
         self._confirmed = -1
         self.linkage: Linkage
 
-    def judge(self, answers: Mapping[Want, Answer]) -> Judgement:
+    def judge(self, answers: Mapping[FactRequest, FactValue]) -> Judgement:
         environment = self.environment
-        confirmed = sum(want.topic is Topic.CONFIRMED for want in answers)
+        confirmed = sum(want.fact == Topic.CONFIRMED for want in answers)
         if confirmed != self._confirmed:
             self._confirmed, self._assessed = confirmed, {}
             self.linkage = Linkage(environment, self._rules, answers)
         subjects = [environment.distributions[name] for name in sorted(environment.subjects)]
-        wants: set[Want] = set()
+        wants: set[FactRequest] = set()
         for subject in subjects:
             if subject not in self._assessed and not subject.unread:
                 evidence = Evidence(answers)

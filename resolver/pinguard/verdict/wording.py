@@ -8,7 +8,7 @@ from dataclasses import replace
 from packaging.utils import NormalizedName
 
 from pinguard.model.distribution import Distribution
-from pinguard.model.finding import Finding, Kind, Mend, Verdict
+from pinguard.model.finding import Finding, FixKind, Kind, Verdict
 from pinguard.model.sonames import stem, toolkit_of
 from pinguard.model.target import Described
 from pinguard.verdict.demangle import demangle
@@ -136,7 +136,7 @@ class _Group:
     def _absent(self, finding: Finding) -> Finding:
         it = "it" if len(self._names) == 1 else "them"
         detail = self._instead() or f"the image does not have {it}"
-        return replace(finding, detail=detail, mend=Mend.SYSTEM)
+        return replace(finding, detail=detail, mend=FixKind.SYSTEM)
 
     def _instead(self) -> str | None:
         others = [self._linkage.stock.other_majors(name) for name in self._names]
@@ -162,12 +162,12 @@ class _Group:
         if fault.remark:
             details.append(f"the copy in {fault.remark} is not loaded for it")
         detail = "; ".join(filter(None, details))
-        return replace(finding, detail=detail, summary=summary, mend=Mend.RELEASE)
+        return replace(finding, detail=detail, summary=summary, mend=FixKind.RELEASE)
 
     def _other_build(self, finding: Finding) -> Finding:
         detail = f"it was built for another build of {finding.partner} than this one"
         summary = f"{finding.summary}, which {self._release(finding.partner)} lacks"
-        return replace(finding, detail=detail, summary=summary, mend=Mend.RELEASE)
+        return replace(finding, detail=detail, summary=summary, mend=FixKind.RELEASE)
 
     def _uninstalled(self, finding: Finding) -> Finding:
         return replace(
@@ -183,7 +183,7 @@ class _Group:
             finding,
             detail=f"only found in {strangers}, on which it does not depend, so it loads only "
             "after an import that has loaded that copy",
-            mend=Mend.SYSTEM,
+            mend=FixKind.SYSTEM,
         )
 
     def _in_doubt(self, finding: Finding) -> Finding:
@@ -205,7 +205,7 @@ class _Group:
         else:
             detail = self._ceilings()
         summary = f"{finding.summary}; {detail}"
-        return replace(finding, detail=detail, summary=summary, mend=Mend.RELEASE)
+        return replace(finding, detail=detail, summary=summary, mend=FixKind.RELEASE)
 
     def _ceilings(self) -> str:
         families = {split_version(name)[0] for name in self._names}
@@ -237,5 +237,5 @@ class _Group:
             detail=f"glibc {self._target.libc.version} refuses to load such a library",
             hint="ENV GLIBC_TUNABLES=glibc.rtld.execstack=2 allows it, at some cost to security",
             summary=f"needs an executable stack, which glibc {self._target.libc.version} refuses",
-            mend=Mend.RELEASE,
+            mend=FixKind.RELEASE,
         )

@@ -16,7 +16,7 @@ from pinguard.elf.layout import InvalidElfError, Layout, read_layout
 from pinguard.elf.sections import section_headers
 from pinguard.elf.source import Bytes
 from pinguard.elf.symbols import read_symbols, symbols_of
-from pinguard.model.distribution import Answer, Topic
+from pinguard.model.distribution import FactValue, Topic
 from pinguard.model.elf import Elf, ElfKind, Symbols, Unread
 from pinguard.model.errors import LimitError
 from pinguard.model.sonames import is_shared_object
@@ -55,21 +55,21 @@ def read_libraries(archive: Archive, pool: Executor) -> dict[str, Elf | Unread]:
     return dict(zip(paths, facts, strict=True))
 
 
-def answer(archive: Archive, path: str, topic: Topic) -> Answer:
-    if topic is Topic.LISTING:
+def answer(archive: Archive, path: str, topic: str) -> FactValue:
+    if topic == Topic.LISTING:
         return archive.names
-    if topic is Topic.TEXT:
+    if topic == Topic.TEXT:
         try:
             return archive.read(path, MAX_TEXT_BYTES).decode("utf-8-sig", errors="replace")
         except BrokenMemberError as error:
             return Unread(error.message)
-    if topic is Topic.CONFIRMED:
+    if topic == Topic.CONFIRMED:
         return _read(archive, path, _confirmed)
-    if topic is Topic.SYMBOLS:
+    if topic == Topic.SYMBOLS:
         return _read(archive, path, _symbols)
     from pinguard.elf.fatbin import read_gpu_code
 
-    return _read(archive, path, lambda file: read_gpu_code(file, complete=topic is Topic.GPU_CODE))
+    return _read(archive, path, lambda file: read_gpu_code(file, complete=topic == Topic.GPU_CODE))
 
 
 def _results(futures: Sequence[Future[T]]) -> list[T]:

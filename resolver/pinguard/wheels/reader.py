@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from pinguard.elf.layout import load_parsers
 from pinguard.model.artifact import Artifact
-from pinguard.model.distribution import Answer, Topic
+from pinguard.model.distribution import FactValue
 from pinguard.model.elf import Elf, Unread
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
@@ -58,7 +58,7 @@ class Reader:
         with self._reading(artifact):
             return self._read(artifact, lambda archive: read_libraries(archive, self._members))
 
-    def answer(self, artifact: Artifact, path: str, topic: Topic) -> Answer:
+    def answer(self, artifact: Artifact, path: str, topic: str) -> FactValue:
         with self._reading(artifact):
             return self._read(artifact, lambda archive: answer(archive, path, topic))
 

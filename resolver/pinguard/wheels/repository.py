@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.build import Indexes
-from pinguard.model.distribution import Answer, Distribution, Want
+from pinguard.model.distribution import Distribution, FactRequest, FactValue
 from pinguard.model.elf import Unread
 from pinguard.model.errors import UnreachableError
 from pinguard.model.progress import Progress, silent
@@ -67,7 +67,7 @@ class Repository:
         self._releases: Once[tuple[str, Indexes], Releases] = Once()
         self._metadata: Once[Artifact, Metadata] = Once()
         self._distributions: Once[Artifact, Distribution] = Once()
-        self._answers: Once[Want, Answer] = Once()
+        self._answers: Once[FactRequest, FactValue] = Once()
 
     def __enter__(self) -> "Repository":
         return self
@@ -142,7 +142,7 @@ class Repository:
         )
         return [found[artifact] for artifact in wanted]
 
-    def answers(self, wants: Iterable[Want]) -> dict[Want, Answer]:
+    def answers(self, wants: Iterable[FactRequest]) -> dict[FactRequest, FactValue]:
         return self._each("reading libraries", wants, self._answers, self._answer, self._has_answer)
 
     @property
@@ -191,7 +191,7 @@ class Repository:
     def _has_libraries(self, artifact: Artifact) -> bool:
         return self._memory.holds(artifact, _LIBRARIES if artifact.is_wheel else _METADATA)
 
-    def _has_answer(self, want: Want) -> bool:
+    def _has_answer(self, want: FactRequest) -> bool:
         artifact = want.distribution.artifact
         return artifact is not None and self._memory.holds(artifact, _question(want))
 
@@ -212,7 +212,7 @@ class Repository:
         key = f"{self._files.identity(artifact)}/{artifact.filename}"
         return Distribution(key, metadata, libraries, artifact)
 
-    def _answer(self, want: Want) -> Answer:
+    def _answer(self, want: FactRequest) -> FactValue:
         distribution, path, topic = want
         artifact = distribution.artifact
         if artifact is None or distribution.unread:
@@ -230,5 +230,5 @@ class Repository:
             return Unread(error.message)
 
 
-def _question(want: Want) -> str:
-    return f"{want.topic.value}/{want.path}"
+def _question(want: FactRequest) -> str:
+    return "/".join((want.fact, want.path))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import tomlkit
 
+from pinguard.inputs.arguments import read_inputs
 from pinguard.model.errors import PinguardError
-from pinguard.project.inputs import read_inputs
 from tests.kit.files import write
 from tests.kit.harnesses.harness import Harness
 

@@ -138,7 +138,7 @@ def _library(data):
             in_part = contents.answer(wheel, "liba.so.1", topic)
         if isinstance(whole, Elf) and isinstance(in_part, Elf):
             assert replace(in_part, gpu_bytes=None) == replace(whole, gpu_bytes=None)
-        elif topic is Topic.CONFIRMED:
+        elif topic == Topic.CONFIRMED:
             assert type(in_part) is type(whole)
 
 

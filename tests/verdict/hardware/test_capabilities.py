@@ -2,7 +2,7 @@ import pytest
 
 from pinguard.model.gpu import Gpu, Hardware
 from pinguard.model.mpi import Mpi
-from pinguard.model.target import Doubt
+from pinguard.model.target import UnknownLibraries
 from tests.kit.hardware import CUDA_12, ROCM, Package, framework, judge, lib, target, told
 
 FAILS = ["fail missing-capability target"]
@@ -48,7 +48,7 @@ def test_fp8_must_be_on_every_gpu(where, expected):
         ({"mpi": (open_mpi(),)}, UNCHECKED),
         ({"mpi": (open_mpi(cuda=False, rocm=False), mpich(cuda=True, on_path=False))}, FAILS),
         ({}, FAILS),
-        ({"doubts": (Doubt("a script ran"),)}, UNCHECKED),
+        ({"doubts": (UnknownLibraries("a script ran"),)}, UNCHECKED),
         ({"image": CUDA_12, "apt": ["libopenmpi-dev"]}, FAILS),
         ({"image": "nvcr.io/nvidia/pytorch:25.06-py3"}, []),
     ],

@@ -2,7 +2,7 @@ import pytest
 
 from pinguard.model.distribution import Topic
 from pinguard.model.elf import Unread
-from pinguard.model.finding import Mend
+from pinguard.model.finding import FixKind
 from tests.kit.hardware import (
     CUDA_12,
     CUDA_13,
@@ -30,7 +30,7 @@ def test_wheels_that_bring_a_newer_cuda_fail_on_the_framework_that_the_user_woul
         finding.message == "libcore.so needs libcudart.so.13, and CUDA 13 needs driver 580 or newer"
     )
     assert finding.detail == "driver 570.133.20 runs CUDA up to 12.x"
-    assert finding.mend is Mend.RELEASE
+    assert finding.mend is FixKind.RELEASE
 
 
 @pytest.mark.parametrize(
@@ -102,10 +102,10 @@ def test_a_package_with_a_variant_for_each_major_needs_only_the_oldest():
 @pytest.mark.parametrize(
     ("name", "version", "mend"),
     [
-        ("arrays-cuda13x", "1", Mend.OTHER),
-        ("jit-cuda13-plugin", "1", Mend.OTHER),
-        ("framework", "2.9.0+cu130", Mend.RELEASE),
-        ("attention", "2.8+cu13torch2.9", Mend.RELEASE),
+        ("arrays-cuda13x", "1", FixKind.OTHER),
+        ("jit-cuda13-plugin", "1", FixKind.OTHER),
+        ("framework", "2.9.0+cu130", FixKind.RELEASE),
+        ("attention", "2.8+cu13torch2.9", FixKind.RELEASE),
     ],
 )
 def test_a_label_tells_the_major_of_a_static_build(name, version, mend):
@@ -116,7 +116,11 @@ def test_a_label_tells_the_major_of_a_static_build(name, version, mend):
 def test_what_a_library_links_outweighs_the_name_of_its_package():
     package = Package("engine-cu12", {"libengine.so": lib("libcublas.so.13")})
     (finding,) = judge([package], old(CUDA_13, gpus=["RTX 4090"]))
-    assert (finding.package, finding.severity, finding.mend) == ("engine-cu12", "fail", Mend.OTHER)
+    assert (finding.package, finding.severity, finding.mend) == (
+        "engine-cu12",
+        "fail",
+        FixKind.OTHER,
+    )
 
 
 def test_a_cuda_that_nothing_provides_is_a_missing_library_and_no_matter_of_the_driver():

@@ -4,7 +4,7 @@ import pytest
 
 from pinguard.model.distribution import Topic
 from pinguard.model.elf import Unread
-from pinguard.model.finding import Mend
+from pinguard.model.finding import FixKind
 from pinguard.model.gpu import GpuCode
 from pinguard.targets.hardware.options import parse_hardware
 from pinguard.verdict.hardware.gpu_code import architectures
@@ -57,8 +57,8 @@ def test_kernels_for_the_newest_gpus_do_not_outvote_the_others():
 def test_older_releases_are_tried_only_for_a_gpu_that_was_dropped():
     findings = judge(framework(12, kernels=USUAL), on("sm_52", "sm_61", "sm_86", "sm_100"))
     assert [(f.missing, f.mend) for f in findings] == [
-        (("sm_52", "sm_61"), Mend.RELEASE),
-        (("sm_100",), Mend.OTHER),
+        (("sm_52", "sm_61"), FixKind.RELEASE),
+        (("sm_100",), FixKind.OTHER),
     ]
 
 

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from pinguard.model.finding import Mend
+from pinguard.model.finding import FixKind
 from pinguard.targets.hardware.options import parse_hardware
 from tests.kit.hardware import CUDA_12, ROCM, Package, framework, judge, lib, target, told
 
@@ -29,7 +29,7 @@ def test_the_other_vendors_gpu_fails_it_once_and_no_pin_can_help():
     add_on = Package("add-on", {"x.so": lib("libcudart.so.12", module=True)}, ("framework",))
     (finding,) = judge([add_on, *framework(12)], target(ROCM, gpus=["MI300X", "gfx90a"]))
     assert told([finding]) == ["fail no-gpu-code framework"]
-    assert (finding.missing, finding.mend) == (("gfx942", "gfx90a"), Mend.OTHER)
+    assert (finding.missing, finding.mend) == (("gfx942", "gfx90a"), FixKind.OTHER)
     assert told(judge(ROCM_BUILD, target(gpus=["H100"]))) == ["fail no-gpu-code framework"]
 
 

@@ -19,8 +19,8 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.finding import Verdict
 from pinguard.model.report import TargetReport
 from pinguard.project.text import shown
-from pinguard.project.wiring.uv import pinned_project
 from pinguard.report import pull_request
+from pinguard.wiring.uv import pinned_project
 
 _DOUBTS = (Verdict.FAIL, Verdict.UNCHECKED)
 

@@ -16,9 +16,9 @@ from packaging.version import Version
 from pinguard.api.jobs import Job
 from pinguard.api.pr.headers import Compiled, UnusableHeaderError, read_header
 from pinguard.api.unlocking import ceiling, exact_version
-from pinguard.model.build import Build, Demand, Step
+from pinguard.inputs.arguments import read_inputs
+from pinguard.model.build import Build, RequirementLine, Step
 from pinguard.model.report import Move, TargetReport
-from pinguard.project.inputs import read_inputs
 from pinguard.project.names import PROJECT_FILES
 from pinguard.project.pyproject.project import Project
 from pinguard.project.requirements import read_requirements
@@ -33,7 +33,7 @@ _LOCKED = re.compile(r"==[^=,*]+")
 @dataclass(frozen=True)
 class Lock:
     compiled: Compiled
-    demands: tuple[Demand, ...]
+    demands: tuple[RequirementLine, ...]
 
     def moves(self, report: TargetReport) -> tuple[Move, ...]:
         """What has to change in it. Nothing, unless it holds a release that the pins bar."""
@@ -82,12 +82,12 @@ def loosen(job: Job, root: Path) -> Loosened:
     return Loosened(replace(job, build=build), tuple(locks.values()), tuple(dict.fromkeys(notes)))
 
 
-def read_locked(path: Path) -> tuple[Demand, ...]:
+def read_locked(path: Path) -> tuple[RequirementLine, ...]:
     demands = read_requirements(path, env=os.environ).step.demands
     return tuple(each for each in demands if _LOCKED.fullmatch(str(each.requirement.specifier)))
 
 
-def locked_versions(demands: tuple[Demand, ...]) -> Mapping[NormalizedName, set[Version]]:
+def locked_versions(demands: tuple[RequirementLine, ...]) -> Mapping[NormalizedName, set[Version]]:
     """A file for several platforms can lock a package more than once."""
     versions: dict[NormalizedName, set[Version]] = {}
     for demand in demands:

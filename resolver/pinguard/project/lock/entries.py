@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from packaging.utils import canonicalize_name
 
-from pinguard.model.build import Demand, Indexes, Step
+from pinguard.model.build import Indexes, RequirementLine, Step
 from pinguard.model.source import Source
 from pinguard.project.archives import read_link
 from pinguard.project.conditions import NEVER, Condition
@@ -58,7 +58,9 @@ def from_index(
     pin = plain_requirement(
         f"{package['name'].required()}=={package['version'].required()}", source
     )
-    return asking(Demand(when.restrict(pin), source, locked=True, hashes=hashes, indexes=indexes))
+    return asking(
+        RequirementLine(when.restrict(pin), source, locked=True, hashes=hashes, indexes=indexes)
+    )
 
 
 def digests(hashes: Iterable[str]) -> frozenset[str]:

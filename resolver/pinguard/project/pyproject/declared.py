@@ -8,7 +8,7 @@ from packaging.markers import InvalidMarker
 from packaging.requirements import Requirement
 from packaging.utils import NormalizedName, canonicalize_name
 
-from pinguard.model.build import Gap, Indexes
+from pinguard.model.build import Indexes, UncheckedStep
 from pinguard.model.source import Source
 from pinguard.project.conditions import Condition, condition
 from pinguard.project.document import Node
@@ -26,7 +26,7 @@ class Need:
     indexes: Indexes | None = None
 
 
-Needs = list[Need | Gap]
+Needs = list[Need | UncheckedStep]
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Declared:
     main: Needs | None = None
     """None until some file has spoken of it."""
     extras: dict[NormalizedName, Needs] = field(default_factory=dict)
-    unknown_extras: Gap | None = None
+    unknown_extras: UncheckedStep | None = None
     """Why `extras` may not be all of them."""
     compiles: bool = False
 

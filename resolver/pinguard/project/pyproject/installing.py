@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import NormalizedName, canonicalize_name
 
-from pinguard.model.build import Demand, Gap, Installer, Step
+from pinguard.model.build import Installer, RequirementLine, Step, UncheckedStep
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
 from pinguard.project.archives import read_link
@@ -164,7 +164,7 @@ class _Walk:
             problem = f"projects and extras nest more than {MAX_PROJECT_DEPTH} deep"
             raise LimitError(problem, source=project.source)
         for need in self._sourced(project, section, needs):
-            if isinstance(need, Gap):
+            if isinstance(need, UncheckedStep):
                 yield Reading(gaps=(need,))
             elif isinstance(need.spec, Link):
                 yield from self.link(need.spec, need.source, when)
@@ -181,12 +181,14 @@ class _Walk:
         if canonicalize_name(wanted.name) == project.name:
             yield from self.project(project, sorted(wanted.extras), narrowed)
         else:
-            yield asking(Demand(narrowed.restrict(wanted), need.source, indexes=need.indexes))
+            yield asking(
+                RequirementLine(narrowed.restrict(wanted), need.source, indexes=need.indexes)
+            )
 
     def _sourced(self, project: Project, section: tuple[str, str], needs: Needs) -> Needs:
         found: Needs = []
         for need in needs:
-            if isinstance(need, Gap):
+            if isinstance(need, UncheckedStep):
                 found.append(need)
             elif self.installer in _UV:
                 found += project.workspace.sourced(anchored(need, project.folder), section)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packaging.utils import NormalizedName, canonicalize_name
 
-from pinguard.model.build import Gap
+from pinguard.model.build import UncheckedStep
 from pinguard.project.document import Node, parse_toml, read_toml
 from pinguard.project.names import PROJECT_FILES
 from pinguard.project.pyproject import poetry
@@ -72,8 +72,8 @@ class Project:
         given = self.path.suffix.lower() == Path(name).suffix
         return self.path if given else self.view.file(self.folder, name)
 
-    def _computed(self, what: str) -> Gap:
-        return Gap(
+    def _computed(self, what: str) -> UncheckedStep:
+        return UncheckedStep(
             f"the project's build computes its {what}", self.root["project"]["dynamic"].source
         )
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from pinguard.model.build import Gap
+from pinguard.model.build import UncheckedStep
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line, physical_lines
@@ -32,7 +32,9 @@ def needs_in_files(names: Iterable[str], folder: str, view: View, source: Source
         for line in logical_lines(read_text(path), {}):
             place = source_of(path, line.number)
             if line.text.startswith("-"):
-                found.append(Gap(one_line(f"an option among dependencies: {line.text}"), place))
+                found.append(
+                    UncheckedStep(one_line(f"an option among dependencies: {line.text}"), place)
+                )
             else:
                 found.append(need(line.text, place))
     return found
@@ -153,9 +155,9 @@ class _Script:
             node = value
         return node
 
-    def _gap(self, what: str, node: ast.expr | None) -> Gap:
+    def _gap(self, what: str, node: ast.expr | None) -> UncheckedStep:
         source = source_of(self.path, node.lineno if node else None)
-        return Gap(one_line(f"setup.py computes {what}, and is never run"), source)
+        return UncheckedStep(one_line(f"setup.py computes {what}, and is never run"), source)
 
 
 def _constants(tree: ast.Module, calls: list[ast.Call]) -> dict[str, ast.expr]:

@@ -9,7 +9,7 @@ from datetime import datetime
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from pinguard.model.build import Demand, Indexes, Step
+from pinguard.model.build import Indexes, RequirementLine, Step
 from pinguard.model.report import PIN_MARK
 from pinguard.project.document import Node, read_toml
 from pinguard.project.options import cutoff, package_names, takes_first_index
@@ -64,15 +64,15 @@ def settings(tool: Node, folder: str, view: View, *, for_pip: bool = False) -> S
     )
 
 
-def _demands(listing: Node) -> tuple[Demand, ...]:
+def _demands(listing: Node) -> tuple[RequirementLine, ...]:
     return tuple(
-        Demand(plain_requirement(e.required(), e.source), e.source, fallback=is_marked(e))
+        RequirementLine(plain_requirement(e.required(), e.source), e.source, fallback=is_marked(e))
         for e in listing
         if not isinstance(e.value, dict)
     )
 
 
-def _exclusion(demand: Demand) -> Demand:
+def _exclusion(demand: RequirementLine) -> RequirementLine:
     """An override under which nothing asks for that package."""
     never = Requirement(f"{demand.requirement.name}; sys_platform == 'never'")
     return replace(demand, requirement=never)

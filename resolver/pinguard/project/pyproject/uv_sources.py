@@ -9,7 +9,7 @@ from itertools import takewhile
 from packaging.requirements import Requirement
 from packaging.utils import NormalizedName, canonicalize_name
 
-from pinguard.model.build import Gap, Indexes
+from pinguard.model.build import Indexes, UncheckedStep
 from pinguard.project.conditions import condition
 from pinguard.project.document import Node, read_toml
 from pinguard.project.pyproject.declared import Need, Needs, condition_in
@@ -90,7 +90,7 @@ class Workspace:
             )
         ]
 
-    def _from(self, entry: Node, need: Need, wanted: Requirement) -> Need | Gap:
+    def _from(self, entry: Node, need: Need, wanted: Requirement) -> Need | UncheckedStep:
         if entry["index"]:
             return Need(wanted, need.source, self._index(entry["index"]))
         name = canonicalize_name(wanted.name)
@@ -103,7 +103,7 @@ class Workspace:
         elif name in self.root.members:
             place = self.root.members[name]
         else:
-            return Gap(f"the workspace member {name} was not found", need.source, name)
+            return UncheckedStep(f"the workspace member {name} was not found", need.source, name)
         return Need(Link(place, name, frozenset(wanted.extras), wanted.marker), need.source)
 
     def _index(self, wanted: Node) -> Indexes:

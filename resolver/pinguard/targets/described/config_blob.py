@@ -8,7 +8,7 @@ from packaging.version import Version
 from pinguard.data import table
 from pinguard.model.build import OsPackage
 from pinguard.model.elf import Unread
-from pinguard.model.target import Doubt, Target
+from pinguard.model.target import Target, UnknownLibraries
 from pinguard.targets.described.cuda import (
     NCCL,
     cudnn_sonames,
@@ -24,7 +24,12 @@ from pinguard.targets.described.distros import (
 )
 from pinguard.targets.described.files import add_unsure, put_libraries
 from pinguard.targets.described.pythons import CONDA_PREFIX, distribution_python, install_python
-from pinguard.targets.described.remarks import UncoveredError, add_doubt, add_note, set_env
+from pinguard.targets.described.remarks import (
+    UncoveredError,
+    add_note,
+    add_unknown_libraries,
+    set_env,
+)
 from pinguard.targets.described.rocm import install_rocm
 from pinguard.targets.described.system import NO_PYTHON, minimal_system
 from pinguard.targets.described.torch import preinstall_torch
@@ -62,7 +67,9 @@ def read_config_blob(
     note = "it is described from its ENV and history; `pinguard snapshot` reads its files"
     target = add_note(set_env(_add_torch(target, env), env), note)
     hidden_gpu = not (target.cuda or target.rocm) and bool(_GPU_WORD.search(f"{text}{[*env]}"))
-    return add_doubt(target, Doubt("only its configuration was read", gpu_libraries=hidden_gpu))
+    return add_unknown_libraries(
+        target, UnknownLibraries("only its configuration was read", gpu_libraries=hidden_gpu)
+    )
 
 
 def _release(text: str) -> Release | None:

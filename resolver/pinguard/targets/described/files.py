@@ -7,7 +7,7 @@ from functools import cache
 
 from packaging.version import Version
 
-from pinguard.model.distribution import Answer, Distribution, Want
+from pinguard.model.distribution import Distribution, FactRequest, FactValue
 from pinguard.model.elf import Symbols, Unread
 from pinguard.model.sonames import gpu_vendor
 from pinguard.model.target import Described, Files, NewerSymbols, Python, SystemLibrary, Target
@@ -71,7 +71,7 @@ class DescribedFiles:
         found |= {d.name: d for d in (self.below.installed(python) if self.below else ())}
         return list(found.values())
 
-    def answer(self, want: Want) -> Answer:
+    def answer(self, want: FactRequest) -> FactValue:
         if self.below and want.distribution not in self.distributions:
             return self.below.answer(want)
         return Unread(want.distribution.unread or "its files were not read")

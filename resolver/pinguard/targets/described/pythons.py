@@ -8,10 +8,10 @@ from packaging.version import Version
 from pinguard.data import table
 from pinguard.model.build import PythonChoice
 from pinguard.model.errors import PinguardError
-from pinguard.model.target import Doubt, Python, Target
+from pinguard.model.target import Python, Target, UnknownLibraries
 from pinguard.targets.described.distros import library_folder, release_of, unknown_release
 from pinguard.targets.described.files import add_libraries, add_unsure, put_libraries
-from pinguard.targets.described.remarks import add_doubt, add_note, record
+from pinguard.targets.described.remarks import add_note, add_unknown_libraries, record
 from pinguard.targets.described.system import NO_PYTHON, compiler_runtime
 from pinguard.targets.os_packages.debian import add_base
 
@@ -145,4 +145,6 @@ def _add_conda(target: Target, folder: str, libpython: str) -> Target:
     conda = table("distros")["conda"]
     target = put_libraries(target, folder, compiler_runtime(conda, or_newer=True))
     target = add_libraries(target, folder, [libpython, *conda["libraries"].split()])
-    return add_doubt(target, Doubt("a conda environment holds libraries of its own"))
+    return add_unknown_libraries(
+        target, UnknownLibraries("a conda environment holds libraries of its own")
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pinguard.model.target import Doubt, Provenance, Target
+from pinguard.model.target import Provenance, Target, UnknownLibraries
 
 
 class UncoveredError(Exception):
@@ -15,7 +15,7 @@ def record(target: Target, fact: str, value: object, origin: str) -> Target:
     return replace(target, provenance=(*others, Provenance(fact, str(value), origin)))
 
 
-def add_doubt(target: Target, doubt: Doubt) -> Target:
+def add_unknown_libraries(target: Target, doubt: UnknownLibraries) -> Target:
     return replace(target, doubts=tuple(dict.fromkeys((*target.doubts, doubt))))
 
 
@@ -30,4 +30,4 @@ def set_env(target: Target, env: Mapping[str, str]) -> Target:
 def doubt_unlisted(target: Target) -> Target:
     """For an image that holds more than the catalogue lists."""
     reason = "the catalogue lists only some of this image's ordinary libraries"
-    return add_doubt(target, Doubt(reason))
+    return add_unknown_libraries(target, UnknownLibraries(reason))

@@ -4,12 +4,12 @@ from packaging.version import InvalidVersion, Version
 
 from pinguard.model.build import OsPackage, PythonChoice
 from pinguard.model.config import ImageFacts
-from pinguard.model.target import Doubt, Target
+from pinguard.model.target import Target, UnknownLibraries
 from pinguard.targets.described.cuda import install_cudnn, install_flavour
 from pinguard.targets.described.distros import library_folder, parse_release, unknown_release
 from pinguard.targets.described.files import add_libraries
 from pinguard.targets.described.pythons import choose_python
-from pinguard.targets.described.remarks import UncoveredError, add_doubt, add_note
+from pinguard.targets.described.remarks import UncoveredError, add_note, add_unknown_libraries
 from pinguard.targets.described.rocm import install_rocm
 from pinguard.targets.described.system import minimal_system
 from pinguard.targets.os_packages.install import install_packages
@@ -37,7 +37,9 @@ def add_stated(target: Target, facts: ImageFacts) -> Target:
     packages = [OsPackage(name, installer, facts.source) for name in facts.os_packages]
     target = install_packages(target, packages)
     target = add_libraries(target, library_folder(target), facts.libraries)
-    return add_doubt(target, Doubt("its facts need not list every library", facts.source))
+    return add_unknown_libraries(
+        target, UnknownLibraries("its facts need not list every library", facts.source)
+    )
 
 
 def _origin(facts: ImageFacts) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from pinguard.data import table
-from pinguard.model.distribution import Answer, Distribution, Topic, Want
+from pinguard.model.distribution import Distribution, FactRequest, FactValue, Topic
 from pinguard.model.elf import Symbols, Unread
 from pinguard.model.sonames import is_shared_object
 from pinguard.model.target import Python, SystemLibrary
@@ -51,21 +51,21 @@ class TreeFiles:
             self._environments[sites] = found
         return [each.distribution for each in self._environments[sites]]
 
-    def answer(self, want: Want) -> Answer:
+    def answer(self, want: FactRequest) -> FactValue:
         if want.distribution.unread:
             return Unread(want.distribution.unread)
-        if want.topic is Topic.LISTING:
+        if want.fact == Topic.LISTING:
             return self._paths[want.distribution.key]
         path = posixpath.join(want.distribution.location or "/", want.path)
-        if want.topic is Topic.TEXT:
+        if want.fact == Topic.TEXT:
             text = self._tree.text(path)
             return Unread("it is gone, or not in the snapshot") if text is None else text
         file = self._tree.file(path)
         if file is None:
             return GONE
-        if want.topic is Topic.CONFIRMED:
+        if want.fact == Topic.CONFIRMED:
             return file.elf
-        if want.topic is Topic.SYMBOLS:
+        if want.fact == Topic.SYMBOLS:
             return file.symbols
         return file.gpu_code
 

@@ -8,11 +8,11 @@ from fnmatch import fnmatchcase
 from pinguard.data import table
 from pinguard.model.build import OsPackage
 from pinguard.model.sonames import stem
-from pinguard.model.target import Doubt, Target
+from pinguard.model.target import Target, UnknownLibraries
 from pinguard.targets.described.distros import library_folder, release_of
 from pinguard.targets.described.files import add_aside, add_libraries, put_libraries, unsettle
 from pinguard.targets.described.pythons import confirm_python, distribution_python
-from pinguard.targets.described.remarks import add_doubt, record
+from pinguard.targets.described.remarks import add_unknown_libraries, record
 from pinguard.targets.described.system import compiler_runtime, glibc_parts
 from pinguard.targets.os_packages import debian
 from pinguard.targets.os_packages.vendors import install_vendor_package
@@ -47,7 +47,9 @@ def _install(target: Target, package: OsPackage) -> Target:
         return grown
     gpu = any(fnmatchcase(package.name, pattern) for pattern in table("os-packages")["gpu-names"])
     reason = f"what the {package.installer} package {package.name} brings is not known"
-    return add_doubt(target, Doubt(reason, package.source, gpu_libraries=gpu))
+    return add_unknown_libraries(
+        target, UnknownLibraries(reason, package.source, gpu_libraries=gpu)
+    )
 
 
 def _listed(target: Target, package: OsPackage) -> Target | None:
@@ -64,7 +66,7 @@ def _listed(target: Target, package: OsPackage) -> Target | None:
     if package.installer == "apk" and package.name in listed:
         return target
     reason = f"what the {package.installer} package {package.name} depends on is not known"
-    return add_doubt(target, Doubt(reason, package.source))
+    return add_unknown_libraries(target, UnknownLibraries(reason, package.source))
 
 
 def _with_apt(target: Target, package: OsPackage) -> Target | None:

@@ -7,11 +7,11 @@ from packaging.version import Version
 
 from pinguard.data import table
 from pinguard.model.build import OsPackage
-from pinguard.model.target import Doubt, Target
+from pinguard.model.target import Target, UnknownLibraries
 from pinguard.targets.described.cuda import install_cudnn, install_toolkit, is_toolkit_package
 from pinguard.targets.described.distros import library_folder
 from pinguard.targets.described.files import add_libraries, add_unsure
-from pinguard.targets.described.remarks import UncoveredError, add_doubt, doubt_unlisted
+from pinguard.targets.described.remarks import UncoveredError, add_unknown_libraries, doubt_unlisted
 from pinguard.targets.described.rocm import install_rocm, is_rocm_package
 
 _TOOLKIT = re.compile(r"([a-z-]+?)-(\d\d)[-.](\d{1,2})", re.ASCII)
@@ -32,7 +32,9 @@ def install_vendor_package(target: Target, package: OsPackage, origin: str) -> T
             or _from_table(target, package.name)
         )
     except UncoveredError as error:
-        return add_doubt(target, Doubt(str(error), package.source, gpu_libraries=True))
+        return add_unknown_libraries(
+            target, UnknownLibraries(str(error), package.source, gpu_libraries=True)
+        )
 
 
 def _from_toolkit(target: Target, name: str, origin: str) -> Target | None:

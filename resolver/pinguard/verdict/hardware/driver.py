@@ -7,7 +7,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from pinguard.data import table
-from pinguard.model.finding import Finding, Kind, Mend, Verdict
+from pinguard.model.finding import Finding, FixKind, Kind, Verdict
 from pinguard.model.gpu import NVIDIA, native_cuda
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
@@ -137,11 +137,11 @@ def _too_old(target: Target, driver: str, build: GpuBuild) -> Finding:
     older = f"CUDA {toolkit.major - 1} or older" if _runs(driver, toolkit.major - 1) else None
     from_image = not build.brought and target.cuda and target.cuda.major == toolkit.major
     if from_image:
-        other, mend = "an image and a build", Mend.OTHER
+        other, mend = "an image and a build", FixKind.OTHER
     elif build.named_for_it:
-        other, mend = "the package of the same project", Mend.OTHER
+        other, mend = "the package of the same project", FixKind.OTHER
     else:
-        other, mend = "a release", Mend.RELEASE
+        other, mend = "a release", FixKind.RELEASE
     return Finding(
         Kind.DRIVER_TOO_OLD,
         Verdict.FAIL if build.firm else Verdict.WARN,

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Unread
-from pinguard.model.finding import Finding, Kind, Mend, Verdict
+from pinguard.model.finding import Finding, FixKind, Kind, Verdict
 from pinguard.model.gpu import NVIDIA, Code, Gpu, GpuCode, in_order
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.evidence import Evidence
@@ -116,7 +116,7 @@ class _Judge:
         detail = f"it has {', '.join(common)}"
         if served:
             detail += f"; only {served} of its {code.total} compiled files run on that GPU"
-        severity, mend = self._severity, Mend.OTHER
+        severity, mend = self._severity, FixKind.OTHER
         if gpu.vendor not in code.vendors:
             hint = f"install a {gpu.vendor.toolkit} build of {self.distribution.name}"
             if self.by_hand or self.environment.target.hardware.detected:
@@ -125,7 +125,7 @@ class _Judge:
             hint = "use a newer release, or a build for a newer CUDA: older ones will not help"
         else:
             hint = f"use a release that has {gpu.architecture}, or build it from source"
-            mend = Mend.RELEASE
+            mend = FixKind.RELEASE
         return Finding(
             Kind.NO_GPU_CODE,
             severity,
@@ -158,7 +158,7 @@ class _Judge:
             detail=f"driver {driver} cannot compile it",
             hint=f"upgrade the driver, or use a build with a cubin for {gpu.architecture}",
             summary=f"its PTX needs {needed}, the driver is {driver}",
-            mend=Mend.RELEASE,
+            mend=FixKind.RELEASE,
         )
 
     def _elsewhere(self, path: str, gpu: Gpu) -> Finding | None:

@@ -14,7 +14,7 @@ from pinguard.model.codec import (
     symbols_from_parts,
     symbols_to_parts,
 )
-from pinguard.model.distribution import Answer
+from pinguard.model.distribution import FactValue
 from pinguard.model.elf import Elf, Symbols, Unread
 from pinguard.model.gpu import GpuCode
 from pinguard.wheels.cache.shards import Shards, compress
@@ -74,7 +74,7 @@ def _decode_libraries(data: bytes) -> Libraries:
     return {path: facts_from_data(facts) for path, facts in json.loads(data).items()}
 
 
-def _encode_answer(answer: Answer) -> bytes:
+def _encode_answer(answer: FactValue) -> bytes:
     match answer:
         case Symbols():
             return b"S" + compress(symbols_to_parts(answer))
@@ -85,7 +85,7 @@ def _encode_answer(answer: Answer) -> bytes:
     return b"T" + _json(answer)
 
 
-def _decode_answer(data: bytes) -> Answer:
+def _decode_answer(data: bytes) -> FactValue:
     kind, rest = data[:1], data[1:]
     if kind == b"S":
         return symbols_from_parts(Shards(rest).part)
@@ -105,6 +105,6 @@ LIBRARIES: Form[Libraries] = Form(
     _decode_libraries,
     lambda libraries: any(isinstance(facts, Unread) for facts in libraries.values()),
 )
-ANSWER: Form[Answer] = Form(
+ANSWER: Form[FactValue] = Form(
     _encode_answer, _decode_answer, lambda answer: isinstance(answer, Unread)
 )

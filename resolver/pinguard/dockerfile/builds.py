@@ -1,0 +1,101 @@
+"""From a Dockerfile to builds: one for each Python environment in the final image."""
+
+import os
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+from pathlib import Path
+
+from pinguard.dockerfile.context import Context
+from pinguard.dockerfile.image import SYSTEM, Image, Install, only_tools
+from pinguard.dockerfile.instructions import parse_dockerfile
+from pinguard.dockerfile.libraries import configured_folders, library_gaps
+from pinguard.dockerfile.pythons import choice_of, environment_of, which
+from pinguard.dockerfile.running import start_gaps
+from pinguard.dockerfile.stages import Stages
+from pinguard.dockerfile.text import spelled
+from pinguard.model.build import Build, Step
+from pinguard.model.errors import PinguardError
+from pinguard.project.reading import unique
+from pinguard.project.text import read_text, shown
+
+
+def read_dockerfile(
+    path: Path,
+    *,
+    build_args: Mapping[str, str] | None = None,
+    stage: str | None = None,
+    context: Path | None = None,
+) -> list[Build]:
+    """TARGETARCH or TARGETPLATFORM among the `build_args` chooses the platform."""
+    if context and not os.path.isdir(context):
+        raise PinguardError(f"the build context {shown(context)} is not a folder")
+    dockerfile = parse_dockerfile(read_text(path), shown(path))
+    images = []
+    for folder in [context] if context else _possible_contexts(path):
+        stages = Stages(dockerfile, shown(path), Context.at(folder, path), build_args or {})
+        images.append(stages.build(stage))
+        if not images[-1].tree.context.missed:
+            break
+    image = min(images, key=lambda image: len(image.tree.context.missed))
+    return [_build(path, image, *each) for each in _environments(image).items()]
+
+
+def _possible_contexts(dockerfile: Path) -> Iterator[Path]:
+    """Its own folder, then those above, up to the repository's top or the working folder."""
+    folder, here = Path(os.path.abspath(dockerfile)).parent, Path.cwd()
+    above = [folder, *folder.parents]
+    tops = [each for each in above if os.path.lexists(each / ".git")] or [here]
+    for each in above[: above.index(tops[0]) + 1] if tops[0] in above else [folder]:
+        yield Path(shown(each))
+
+
+def _environments(image: Image) -> dict[str, list[Install]]:
+    """For each environment that is worth judging, the installs that it can import."""
+    names = list(unique(install.environment for install in image.installs))
+    joins = {name: {name} for name in names}
+    # Which version the base's own python3 has is not known here. Where a Dockerfile calls it both
+    # with and without one, it means one interpreter.
+    versioned = [name for name in names if name != SYSTEM and not name.startswith("/")]
+    if SYSTEM in names and len(versioned) == 1 and not image.base_python:
+        joins[versioned[0]] |= joins.pop(SYSTEM)
+    for name in names:
+        seen = image.environments[name].sees if name in image.environments else None
+        for owner in [owner for owner in joins if seen in joins[owner] and name in joins]:
+            if owner != name:
+                joins[name] |= joins.pop(owner)
+    found = {
+        name: [install for install in image.installs if install.environment in members]
+        for name, members in joins.items()
+    }
+    default = environment_of(image, which(image, "python3", image.env.get("PATH"), "/"))
+    wanted = {name: installs for name, installs in found.items() if not only_tools(installs)}
+    return wanted or found or {default: []}
+
+
+def _without_repeats(steps: list[Step]) -> tuple[Step, ...]:
+    """A lock is often installed twice, before and after the sources are copied."""
+    return tuple(
+        step
+        for step, following in zip_longest(steps, steps[1:])
+        if not (following and following.sync and step.sync and step.demands == following.demands)
+    )
+
+
+def _build(path: Path, image: Image, environment: str, installs: list[Install]) -> Build:
+    builders = [install.image for install in installs if install.image not in ("", image.base)]
+    own_gaps = (gap for install in installs for gap in install.gaps)
+    gaps = unique((*image.gaps, *own_gaps, *library_gaps(image), *start_gaps(image)))
+    return Build(
+        steps=_without_repeats([install.step for install in installs if install.step]),
+        dockerfile=path,
+        context=image.tree.context.folder,
+        image=image.base or None,
+        image_source=image.source,
+        builder_image=builders[-1] if builders else None,
+        arch=image.arch,
+        python=choice_of(image, environment),
+        env={name: spelled(value) for name, value in image.env.items()},
+        os_packages=unique(image.os_packages),
+        library_folders=tuple(configured_folders(image)),
+        gaps=gaps,
+    )

@@ -1,0 +1,181 @@
+"""One simple command, as the function that stands in for its program receives it."""
+
+import posixpath
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from pinguard.dockerfile.commands.arguments import Arguments, parse
+from pinguard.dockerfile.image import Drop, Image, gap
+from pinguard.dockerfile.libraries import is_about_gpus
+from pinguard.dockerfile.pythons import which
+from pinguard.dockerfile.text import Text, is_known, unknown
+from pinguard.dockerfile.tree import (
+    Download,
+    File,
+    Opaque,
+    Tree,
+    Written,
+    absolute,
+    has_wildcard,
+)
+from pinguard.model.build import Run
+from pinguard.model.source import Source
+
+if TYPE_CHECKING:
+    from pinguard.dockerfile.shell.interpreter import Shell
+
+NOTHING = Written(Text())
+STDIN = ("-", "/dev/stdin")
+
+
+@dataclass(frozen=True)
+class Result:
+    succeeded: bool | None = True
+    """None where reading cannot tell."""
+    output: File = field(default_factory=Opaque)
+
+
+QUIET = Result(output=NOTHING)
+UNDECIDED = Result(None)
+
+
+@dataclass(frozen=True)
+class Call:
+    shell: "Shell"
+    program: str
+    words: Sequence[Text]
+    source: Source
+    env: dict[str, str]
+    cwd: str
+    stdin: File = NOTHING
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.program)
+
+    @property
+    def image(self) -> Image:
+        return self.shell.image
+
+    @property
+    def tree(self) -> Tree:
+        return self.shell.image.tree
+
+    @property
+    def line(self) -> str:
+        """For matching, never for messages: an argument may be a password."""
+        return " ".join((self.program, *(word.value for word in self.words)))
+
+    def parse(self, tool: str | None = None, *, leading: bool = False) -> Arguments:
+        return parse(self.words, tool or self.name, leading=leading)
+
+    def running(self, words: Sequence[Text]) -> "Call":
+        """Another command, in the same surroundings."""
+        source = words[0].source or self.source
+        return replace(self, program=words[0].value, words=words[1:], source=source)
+
+    def run(self, words: Sequence[Text]) -> Result:
+        return self.shell.dispatch(self.running(words)) if words else QUIET
+
+    def activation(self, prefix: str, variable: str) -> dict[str, str]:
+        """The variables that make the environment at `prefix` the current one."""
+        return {"PATH": f"{prefix}/bin:{self.env.get('PATH', unknown('PATH'))}", variable: prefix}
+
+    def within(self, prefix: str, variable: str = "VIRTUAL_ENV") -> "Call":
+        return replace(self, env=self.env | self.activation(prefix, variable))
+
+    def path(self, name: str) -> str:
+        if name == "~" or name.startswith("~/"):
+            name = self.env.get("HOME", self.image.home) + name[1:]
+        return absolute(self.cwd, name)
+
+    def paths(self, name: str) -> list[str]:
+        """As in the shell, a wildcard that matches nothing stays as it is."""
+        path = self.path(name)
+        return (self.tree.glob(path) if has_wildcard(path) else []) or [path]
+
+    def which(self, name: str) -> str:
+        name = self.path(name) if name.startswith("~") else name
+        return which(self.image, name, self.env.get("PATH"), self.cwd)
+
+    def open(self, name: str) -> File:
+        """With its text, if it has one that can be read."""
+        if name in STDIN:
+            return self.stdin
+        path = self.path(name)
+        text = self.tree.read(path)
+        self.shell.effort.text(len(text or ""), self.source)
+        return (self.tree.get(path) or Opaque()) if text is None else Written(text)
+
+    def exists(self, path: str) -> bool | None:
+        """What a build insists on may have been made by a step that was not understood."""
+        found = self.tree.exists(path)
+        if found is False:
+            self.tree.context.missed.add(path)
+        return None if found is False and self.shell.required else found
+
+    def origin(self, name: str) -> str:
+        """The name of a file, and where it came from if that is known."""
+        path = self.paths(name)[0]
+        file = self.stdin if name in STDIN else self.tree.get(path)
+        if isinstance(file, Download):
+            return file.url
+        origin = self.tree.origin(path)
+        return f"{name} ({origin})" if origin else name
+
+    def absent(self, path: str) -> str:
+        """Why the repository's file cannot stand for the one at `path`."""
+        if isinstance(self.tree.get(path), Written):
+            return f"{path} is written or edited by the build"
+        return f"{self.origin(path)} is not in the repository"
+
+    def write(self, path: str, file: File) -> None:
+        if self.shell.uncertain and isinstance(file, Written):
+            file = Opaque("written under a condition that cannot be decided")
+        if not path.startswith("/dev/"):
+            self.tree.put(self.tree.trail(path)[-1], file)
+
+    def append(self, path: str, file: File) -> None:
+        before = self.open(path) if self.tree.exists(path) or self.tree.get(path) else NOTHING
+        self.write(path, joined([before, file]))
+
+    def prints(self, value: str) -> Result:
+        return Result(output=Written(Text.at(f"{value}\n", self.source)))
+
+    def gap(self, reason: str, *, system: bool = False, gpu: bool = False) -> None:
+        self.image.gaps.append(gap(reason, self.source, system=system, gpu=gpu))
+
+    def drop(self, path: str, reason: str, *, listed: bool = False, loose: bool = False) -> None:
+        about = f"{reason} {path} {self.origin('.')}"
+        unread = gap(reason, self.source, system=True, gpu=is_about_gpus(about))
+        self.image.drops.append(Drop(path, unread, listed, loose))
+
+    def presumed(self) -> Result:
+        """A build stops where a command fails, unless the script is asking whether it does."""
+        return UNDECIDED if self.shell.tested else Result()
+
+    @property
+    def place(self) -> Run:
+        switches = (name for name, value in self.env.items() if is_true(value))
+        return replace(self.shell.run, variables=frozenset(switches))
+
+    def setting(self, variable: str) -> str | None:
+        value = self.env.get(variable)
+        return value if value and is_known(value) else None
+
+
+Handler = Callable[[Call], Result]
+
+
+def is_true(value: str) -> bool:
+    return value.lower() in ("1", "true", "yes", "on", "y", "t")
+
+
+def joined(files: Sequence[File]) -> File:
+    """One after the other, as `cat` gives them."""
+    files = [file for file in files if file != NOTHING]
+    texts = [file.text for file in files if isinstance(file, Written)]
+    if len(texts) == len(files):
+        return Written(Text.join(texts))
+    return files[0] if len(files) == 1 else Opaque()

@@ -1,0 +1,154 @@
+"""conda and its kin. Their solves are gaps; their environments, and pip inside them, are read."""
+
+import re
+from dataclasses import replace
+
+from packaging.utils import canonicalize_name
+
+from pinguard.dockerfile.commands.arguments import Arguments, parse
+from pinguard.dockerfile.commands.call import QUIET, Call, Handler, Result
+from pinguard.dockerfile.commands.pip import record
+from pinguard.dockerfile.commands.request import Request
+from pinguard.dockerfile.commands.settings import pip_settings
+from pinguard.dockerfile.image import SYSTEM, gap
+from pinguard.dockerfile.knowledge import is_one_of, known
+from pinguard.dockerfile.libraries import is_about_gpus
+from pinguard.dockerfile.pythons import create_environment, make_default, minor_in
+from pinguard.dockerfile.text import Text, is_known, unknown
+from pinguard.dockerfile.tree import Written
+from pinguard.model.build import Installer, PythonChoice
+from pinguard.project.reading import Reading
+
+_USUAL_ROOT = "/opt/conda"
+
+
+def install_conda(call: Call, origin: str) -> Result:
+    """The Miniconda, Miniforge or Anaconda installer."""
+    flavour = re.findall(r"(?i)mini(?:conda|forge)|anaconda|mambaforge", origin) or ["miniconda"]
+    usual = f"~/{flavour[0].lower()}3".replace("mambaforge3", "mambaforge")
+    prefix = call.path(call.parse("conda").last("prefix") or usual)
+    version = re.search(r"py3(\d+)", origin)
+    python = PythonChoice(f"3.{version[1]}" if version else None, "conda")
+    create_environment(call.image, prefix, python, call.source)
+    return QUIET
+
+
+def _root(call: Call) -> str:
+    roots = (
+        prefix
+        for prefix, environment in call.image.environments.items()
+        if environment.python.provider == "conda" and "/envs/" not in prefix
+    )
+    called = re.match(r"/.*conda[^/]*(?=/bin/)", call.program)
+    usual = called[0] if called else _USUAL_ROOT
+    return call.setting("MAMBA_ROOT_PREFIX") or next(roots, usual)
+
+
+def prefix_of(call: Call, name: str) -> str:
+    if "/" in name:
+        return call.path(name)
+    if name in ("", "base"):
+        return _root(call)
+    made = (prefix for prefix in call.image.environments if prefix.endswith(f"/envs/{name}"))
+    return next(made, f"{_root(call)}/envs/{name}")
+
+
+def activate(call: Call, prefix: str, variable: str = "CONDA_PREFIX") -> Result:
+    changes = call.activation(prefix, variable)
+    call.shell.variables |= changes
+    call.shell.exported.update(changes)
+    return QUIET
+
+
+def _deactivate(call: Call) -> Result:
+    variable = "VIRTUAL_ENV" if call.name == "deactivate" else "CONDA_PREFIX"
+    variables = call.shell.variables
+    if prefix := variables.pop(variable, None):
+        variables["PATH"] = variables.get("PATH", unknown("PATH")).replace(f"{prefix}/bin:", "", 1)
+    return QUIET
+
+
+def _conda(call: Call) -> Result:
+    head = call.parse("conda", leading=True)
+    if head.names[:1] == ["run"]:
+        inner = parse(head.operands[1:], "conda", leading=True)
+        prefix = prefix_of(call, inner.last("name", "prefix") or head.last("name") or "")
+        return call.within(prefix, "CONDA_PREFIX").run(inner.operands)
+    arguments = call.parse("conda")
+    words = arguments.operands[1 if arguments.names[:1] == ["env"] else 0 :]
+    verb = words[0].value if words else ""
+    if verb == "activate":
+        return activate(call, prefix_of(call, words[1].value if words[1:] else ""))
+    if verb == "deactivate":
+        return _deactivate(call)
+    if verb in ("create", "install", "update", "upgrade"):
+        if arguments.names[0] == "env" and not arguments.has("file"):
+            arguments.options["file"] = [Text.at("environment.yml", call.source)]
+        _solve(call, arguments, words[1:])
+    return call.presumed() if verb in ("list", "info") else Result()
+
+
+def _solve(call: Call, arguments: Arguments, specs: list[Text]) -> None:
+    name, pips = arguments.last("name", "prefix"), list[tuple[str, Text]]()
+    for word in arguments.texts("file"):
+        file = call.open(word.value)
+        text = file.text if isinstance(file, Written) else word.rewritten(unknown(word.value))
+        titled, listed, lines = _environment_file(text)
+        name, specs = name or titled, specs + listed
+        pips += [(call.path(f"{word.value}/.."), Text.join(lines, "\n"))] if lines else []
+    prefix = prefix_of(call, name or call.setting("CONDA_PREFIX") or "")
+    environment = _with_python(call, prefix, specs)
+    names = {re.split(r"[\s=<>!\[]", s.value.rpartition("::")[2])[0]: s.source for s in specs}
+    gaps = []
+    if others := [name for name in names if not is_one_of("conda.own_packages", name)]:
+        gpu = any(is_about_gpus(name) or is_one_of("conda.gpu_packages", name) for name in others)
+        unseen = not all(map(is_known, others))
+        reason = f"a conda solve: {', '.join(others)}"
+        gaps.append(gap(reason, call.source, system=True, gpu=gpu or unseen))
+    for name in filter(lambda name: is_one_of("conda.gpu_packages", name), names):
+        package = canonicalize_name(known("conda.renamed").get(name, name))
+        gaps.append(replace(gap("installed by conda", names[name]), package=package))
+    record(call, environment, [Reading(gaps=tuple(gaps))])
+    for folder, text in pips:
+        inner = replace(call, cwd=folder, stdin=Written(text))
+        own = Arguments({"requirement": [Text.at("-", call.source)]})
+        request = Request(inner, pip_settings(inner, own, environment), Installer.PIP, own)
+        record(inner, environment, request.readings())
+
+
+def _with_python(call: Call, prefix: str, specs: list[Text]) -> str:
+    pins = (re.match(r"(?:.*::)?python\s*(?:==?|\s|~=)\s*(3\.\d+)", spec.value) for spec in specs)
+    version = next((minor_in(pin[1]) for pin in pins if pin), None)
+    if not version and prefix in call.image.environments:
+        return prefix
+    if prefix == _root(call) and prefix not in call.image.environments:  # The base image's conda.
+        if not version:
+            return SYSTEM
+        make_default(call.image, prefix)
+    python = PythonChoice(version, "conda", source=call.source)
+    return create_environment(call.image, prefix, python, call.source)
+
+
+def _environment_file(text: Text) -> tuple[str | None, list[Text], list[Text]]:
+    """Its name, its conda packages and its pip lines. The block style of YAML is enough."""
+    title = re.search(r"""(?m)^name:\s*["']?([^\s"']+)""", text.value)
+    lines = [line for line in text.lines() if line.value.strip()[:1] not in ("", "#")]
+    if "dependencies:" not in text.value:
+        return None, lines, []
+    specs, pips, section, pip_indent = list[Text](), list[Text](), "", None
+    for line in lines:
+        item = re.fullmatch(r"""(\s*)-\s+(["']?)(.*?)\2\s*(?:\s#.*)?""", line.value)
+        if not item:
+            section = line.value.partition(":")[0]
+        elif section == "dependencies" and pip_indent is not None and len(item[1]) > pip_indent:
+            pips.append(line[item.start(3) : item.end(3)])
+        elif section == "dependencies":
+            pip_indent = len(item[1]) if item[3].replace(" ", "") == "pip:" else None
+            specs += [line[item.start(3) : item.end(3)]] if pip_indent is None else []
+    return title[1] if title else None, specs, pips
+
+
+HANDLERS: dict[str, Handler] = {
+    **dict.fromkeys(("conda", "mamba", "micromamba"), _conda),
+    "deactivate": _deactivate,
+}

@@ -1,0 +1,81 @@
+"""Find what stands in for a command."""
+
+import posixpath
+import re
+from dataclasses import replace
+
+from pinguard.dockerfile.commands import (
+    builtins,
+    conda,
+    conditions,
+    files,
+    filters,
+    pip_tools,
+    poetry,
+    python,
+    scripts,
+    system,
+    uv,
+)
+from pinguard.dockerfile.commands.call import QUIET, UNDECIDED, Call, Handler, Result
+from pinguard.dockerfile.knowledge import is_one_of, mentions
+from pinguard.dockerfile.libraries import is_about_gpus
+from pinguard.dockerfile.pythons import PIP, PYTHON
+from pinguard.dockerfile.text import Text, is_known
+from pinguard.dockerfile.tree import Download, Written
+
+_SHELL = (builtins, conditions, files, filters, scripts)
+_INSTALLERS = (conda, pip_tools, poetry, python, system, uv)
+_HANDLERS: dict[str, Handler] = {
+    name: handler for module in (*_SHELL, *_INSTALLERS) for name, handler in module.HANDLERS.items()
+}
+
+
+def dispatch(call: Call) -> Result:
+    if call.program in call.shell.functions:
+        return builtins.call_function(call)
+    if not call.program:
+        return QUIET
+    if "\N{NO-BREAK SPACE}" in call.line and call.program not in ("echo", "printf"):
+        call.gap("a no-break space, which the shell takes for a part of a word", gpu=True)
+        return QUIET
+    if fetched := re.fullmatch("\0(\\S+://\\S+)\0", call.program):  # sh -c "$(curl ...)"
+        return scripts.run_script(replace(call, program="-", stdin=Download(fetched[1])))
+    if "/" in call.program and isinstance(call.open(call.program), Written):
+        return _program(call)
+    if handler := _HANDLERS.get(_family(call)):
+        return handler(call)
+    if is_one_of("commands.probes", call.name):
+        return UNDECIDED
+    if is_one_of("commands.harmless", call.name):
+        return Result()
+    return _program(call)
+
+
+def _family(call: Call) -> str:
+    values = [word.value for word in call.words[:2]]
+    if PYTHON.fullmatch(call.name) or (not is_known(call.name) and values == ["-m", "pip"]):
+        return "python"
+    return "pip" if PIP.fullmatch(call.name) else call.name
+
+
+def _program(call: Call) -> Result:
+    path = call.which(call.program)
+    linked = call.tree.trail(path)[-1]
+    start = [Text.at(linked, call.source), *call.words]
+    if posixpath.basename(linked) != call.name and _family(call.running(start)) in _HANDLERS:
+        return call.run(start)
+    file = call.open(path)
+    if isinstance(file, Written):
+        shebang = re.match(r"#!\s*(?:\S*/env\s+)?(\S+)", file.text.value)
+        interpreter = Text.at(shebang[1] if shebang else "sh", call.source)
+        return call.run([interpreter, Text.at(path, call.source), *call.words])
+    if isinstance(file, Download) or call.name.endswith((".sh", ".run", ".bash")):
+        return scripts.run_script(call.running([Text.at(path, call.source), *call.words]))
+    installs = mentions("python.installing_names", call.line)
+    if not is_known(call.name):
+        call.gap(f"only the build knows the command {call.program}", gpu=True)
+    elif installs or not any(is_one_of("commands.harmless_words", w.value) for w in call.words):
+        gpu = installs and is_about_gpus(call.line)
+        call.gap(f"what `{call.program}` does is not known", system=True, gpu=gpu)
+    return call.presumed()

@@ -1,0 +1,261 @@
+"""Commands that make, move, fetch and unpack files."""
+
+import posixpath
+import re
+from itertools import pairwise
+from pathlib import Path
+
+from pinguard.dockerfile.commands.arguments import Arguments, parse
+from pinguard.dockerfile.commands.call import (
+    NOTHING,
+    QUIET,
+    UNDECIDED,
+    Call,
+    Handler,
+    Result,
+)
+from pinguard.dockerfile.knowledge import is_one_of, mentions
+from pinguard.dockerfile.libraries import is_about_gpus, is_library, is_usual_folder
+from pinguard.dockerfile.text import Text, is_known, unknown
+from pinguard.dockerfile.tree import (
+    Download,
+    Folder,
+    Hosted,
+    Opaque,
+    Symlink,
+    Written,
+    absolute,
+    has_wildcard,
+    is_within,
+    url_name,
+)
+from pinguard.project.names import is_requirements
+
+MAX_FIND_DEPTH = 4
+
+
+def _mkdir(call: Call) -> Result:
+    for name in call.parse().names:
+        call.tree.put(call.path(name), Folder())
+    return QUIET
+
+
+def _touch(call: Call) -> Result:
+    for name in call.parse().names:
+        if call.tree.get(call.path(name)) is None:
+            call.write(call.path(name), NOTHING)
+    return QUIET
+
+
+def _rm(call: Call) -> Result:
+    if call.shell.uncertain:
+        return QUIET
+    image = call.image
+    for path in (path for name in call.parse().names for path in call.paths(name)):
+        if path == "/" or not is_known(path):
+            continue
+        inside = path.partition("-packages/")[2]
+        if is_library(inside) or is_about_gpus(inside):
+            call.gap(f"installed files are removed: {path}")
+        whole = path.removesuffix("/*")
+        image.drops = [drop for drop in image.drops if not is_within(drop.path, whole)]
+        if call.tree.get(path) or path in call.tree.files:
+            call.tree.remove(path)
+        for prefix in [prefix for prefix in image.environments if is_within(prefix, path)]:
+            del image.environments[prefix]
+            image.installs = [each for each in image.installs if each.environment != prefix]
+    return QUIET
+
+
+def _edit(call: Call) -> Result:
+    """Programs that change the files which they are given, in a way that is not followed."""
+    arguments = call.parse()
+    if call.name != "perl" or arguments.has("i"):
+        for path in (path for name in arguments.names for path in call.paths(name)):
+            if isinstance(call.open(path), Written):
+                call.write(path, Opaque(f"edited by {call.name} at {call.source}"))
+    return Result()
+
+
+def _ends(call: Call, arguments: Arguments) -> tuple[list[str], str, bool]:
+    """The sources, the destination, and whether that is a folder into which they go."""
+    names = arguments.names
+    if folder := arguments.last("target-directory"):
+        return names, call.path(folder), True
+    if len(names) < 2:
+        return names, call.cwd, True
+    destination = call.path(names[-1])
+    into = (
+        len(names) > 2
+        or posixpath.basename(names[-1]) in ("", ".", "..")
+        or has_wildcard(names[0])
+        or call.tree.is_folder(destination)
+        or is_usual_folder(destination)
+    )
+    return names[:-1], destination, into and not arguments.has("T")
+
+
+def _copy(call: Call) -> Result:
+    arguments = call.parse("cp")
+    if call.name == "install" and arguments.has("d"):
+        return _mkdir(call)
+    names, destination, into = _ends(call, arguments)
+    for name in names:
+        contents = name.endswith("/.") or name == "." or (call.name == "rsync" and name[-1:] == "/")
+        for path in call.paths(name):
+            is_one = path in call.tree.files or not has_wildcard(posixpath.basename(path))
+            whole = into and not contents and is_one
+            target = absolute(destination, posixpath.basename(path)) if whole else destination
+            if path == target:
+                continue
+            origin = call.origin(path)
+            if call.shell.uncertain and not call.tree.is_folder(path):
+                call.tree.put(target, Opaque("copied under a condition that cannot be decided"))
+            else:
+                call.tree.copy(call.tree, path, target, call.tree.origin(path))
+                if call.name == "mv" and not is_within(target, path):
+                    call.tree.remove(path)
+            if not mentions("installers.without_libraries", origin):
+                listed = isinstance(call.tree.get(target), Hosted)
+                call.drop(target, f"{origin} is copied to {target}", listed=listed)
+    return QUIET
+
+
+def _ln(call: Call) -> Result:
+    arguments = call.parse("cp")
+    names, destination, into = _ends(call, arguments)
+    for name in names:
+        link = absolute(destination, posixpath.basename(name)) if into else destination
+        is_relative = arguments.has("s") and not arguments.has("r") and not name.startswith("~")
+        target = absolute(posixpath.dirname(link), name) if is_relative else call.path(name)
+        if has_wildcard(name):
+            link = destination
+        elif link not in call.tree.trail(target):
+            call.tree.put(link, Symlink(target))
+        # The driver is never looked for, and a toolkit under a second name is the same toolkit.
+        is_folder = not is_library(link) and not has_wildcard(name)
+        if not mentions("libraries.driver", target) and not (
+            is_folder and is_one_of("libraries.toolkits", target)
+        ):
+            call.drop(link, f"{link} is linked to {target}")
+    return QUIET
+
+
+def _alternatives(call: Call) -> Result:
+    match [word.value for word in call.words if word.value not in ("--quiet", "--force")]:
+        case ["--install", link, name, target, priority, *_]:
+            rank, key = priority.zfill(12), f"alternatives.{name}"
+            if rank >= call.image.settings.get(key, ""):
+                call.image.settings[key] = rank
+                call.tree.put(f"/etc/alternatives/{name}", Symlink(call.path(target)))
+            call.tree.put(call.path(link), Symlink(f"/etc/alternatives/{name}"))
+        case ["--set", name, target]:
+            call.tree.put(f"/etc/alternatives/{name}", Symlink(call.path(target)))
+            call.tree.put(f"/usr/bin/{name}", Symlink(f"/etc/alternatives/{name}"))
+    return QUIET
+
+
+def _download(call: Call) -> Result:
+    arguments = call.parse()
+    urls = [name for name in arguments.names if "://" in name or not is_known(name)]
+    output = arguments.last("output")
+    if not (urls := urls or arguments.names[-1:]):
+        return Result()
+    if output == "-" or (call.name == "curl" and not output and not arguments.has("remote-name")):
+        return Result(call.presumed().succeeded, Download(urls[0]))
+    folder = call.path(arguments.last("folder") or ".")
+    for url in urls:
+        path = call.path(output) if output else absolute(folder, url_name(url))
+        call.write(path, Download(url))
+        if is_library(path):
+            call.drop(path, f"{url} is saved as {path}")
+    return Result(output=NOTHING)
+
+
+def _tar(call: Call) -> Result:
+    words = list(call.words)
+    if words and not words[0].value.startswith("-"):
+        words[0] = words[0].rewritten(f"-{words[0].value}")
+    if words and re.fullmatch("-[A-Za-z]*f[A-Za-z]+", words[0].value):
+        words[0] = words[0].rewritten(words[0].value.replace("f", "") + "f")
+    arguments = parse(words, "tar")
+    if arguments.has("x", "extract"):
+        exact = arguments.has("directory", "strip-components")
+        _unpack(call, arguments.last("file") or "-", arguments.last("directory"), exact)
+    return QUIET
+
+
+def _unzip(call: Call) -> Result:
+    arguments = call.parse()
+    _unpack(call, (arguments.names or ["-"])[0], arguments.last("d"), arguments.has("d"))
+    return QUIET
+
+
+def _unpack(call: Call, archive: str, folder: str | None, exact: bool) -> None:
+    origin, path = call.origin(archive), call.path(folder or ".")
+    call.tree.unpack(path, f"from {origin}")
+    if not mentions("installers.without_libraries", origin):
+        call.drop(path, f"{origin} is unpacked into {path}", loose=not exact)
+
+
+def _git(call: Call) -> Result:
+    command, *words = call.parse(leading=True).operands or [Text()]
+    if command.value != "clone":
+        return call.presumed()
+    if names := parse(words, "git").names:
+        path = call.path(names[1] if names[1:] else url_name(names[0]).removesuffix(".git"))
+        call.tree.put(path, Opaque(f"in a clone of {names[0]}"))
+    return QUIET
+
+
+def _find(call: Call) -> Result:
+    values = [word.value for word in call.words]
+    if "-exec" not in values:
+        return UNDECIDED
+    start = values.index("-exec")
+    words, tests = call.words[start + 1 : -1], dict(pairwise(values[:start]))
+    if not words or words[0].value == "rm":
+        return QUIET
+    folder, name = values[0], tests.get("-name", "*")
+    paths = [f"{folder}/{name}"]
+    # Only requirements files are worth a search of the repository.
+    if is_requirements(Path(name)):
+        if {"-path", "-not", "!", "-prune", "-mindepth"} & set(values[:start]):
+            paths = [unknown(name)]
+        else:
+            paths = _below(call, folder, name, tests.get("-maxdepth", "")) or paths
+    for path in paths:
+        result = call.run([word.rewritten(word.value.replace("{}", path)) for word in words])
+    return result
+
+
+def _below(call: Call, folder: str, name: str, depth: str) -> list[str]:
+    levels = range(int(depth) if re.fullmatch("[0-9]", depth) else MAX_FIND_DEPTH)
+    return [
+        path for n in levels for path in call.tree.glob(call.path(f"{folder}/{'*/' * n}{name}"))
+    ]
+
+
+def _ls(call: Call) -> Result:
+    names = call.parse().names
+    if len(names) != 1 or not has_wildcard(names[0]) or call.words[0].value.startswith("-l"):
+        return UNDECIDED
+    paths = call.paths(names[0])
+    return Result(call.exists(paths[0]), call.prints("\n".join(paths)).output)
+
+
+HANDLERS: dict[str, Handler] = {
+    **dict.fromkeys(("cp", "mv", "install", "rsync"), _copy),
+    **dict.fromkeys(("update-alternatives", "alternatives"), _alternatives),
+    **dict.fromkeys(("curl", "wget", "aria2c"), _download),
+    **dict.fromkeys(("rm", "unlink"), _rm),
+    **dict.fromkeys(("patch", "perl", "truncate"), _edit),
+    "find": _find,
+    "git": _git,
+    "ln": _ln,
+    "ls": _ls,
+    "mkdir": _mkdir,
+    "tar": _tar,
+    "touch": _touch,
+    "unzip": _unzip,
+}

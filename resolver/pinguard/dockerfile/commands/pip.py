@@ -1,0 +1,111 @@
+"""pip, and the recording of what any installer installs."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from pinguard.dockerfile.commands.arguments import Arguments
+from pinguard.dockerfile.commands.call import UNDECIDED, Call, Result
+from pinguard.dockerfile.commands.prebuilt import WHEELS
+from pinguard.dockerfile.commands.request import Request, as_gaps, locate, unread
+from pinguard.dockerfile.commands.settings import (
+    GLOBAL_CONFIGURATION,
+    USER_CONFIGURATION,
+    pip_settings,
+)
+from pinguard.dockerfile.image import Install
+from pinguard.dockerfile.knowledge import is_one_of
+from pinguard.dockerfile.pythons import note_new_pip
+from pinguard.dockerfile.text import Text, is_known
+from pinguard.dockerfile.tree import Listed, Written
+from pinguard.model.build import Installer, Step
+from pinguard.project.reading import Reading, merge
+from pinguard.project.requirements import read_requirements
+from pinguard.project.specs import leading_name
+
+_UNDECIDED = "installed or removed under a condition that cannot be decided"
+
+
+def record(
+    call: Call, environment: str, readings: Iterable[Reading], folder: str | None = None
+) -> None:
+    for reading in readings:
+        if call.shell.uncertain:
+            reading = as_gaps(reading, _UNDECIDED)
+        step = reading.step if reading.step.source else None
+        gaps = tuple(
+            replace(gap, system_libraries=True, gpu_libraries=True)
+            if is_one_of("libraries.wheels", gap.package or "")
+            else gap
+            for gap in reading.gaps
+        )
+        call.image.installs.append(Install(environment, step, gaps, call.image.base, folder))
+        if step and any(demand.requirement.name.lower() == "pip" for demand in step.demands):
+            note_new_pip(call.image, environment)
+
+
+def install_folder(call: Call, arguments: Arguments, environment: str) -> str | None:
+    if folder := arguments.last("target", "prefix", "root"):
+        return call.path(folder)
+    # pip falls back on the user's own folder where it may not write to the system's.
+    unprivileged = call.image.user not in ("root", "0") and not environment.startswith("/")
+    if arguments.has("user") or unprivileged:
+        return call.path(call.setting("PYTHONUSERBASE") or "~/.local")
+    return None
+
+
+def pip(call: Call, environment: str) -> Result:
+    typed = call.parse("pip")
+    command = typed.operands.pop(0).value if typed.operands else ""
+    arguments = pip_settings(call, typed, environment)
+    request = Request(call, arguments, Installer.PIP, typed, makes_wheels=command != "install")
+    if arguments.has("dry-run", "help"):
+        return Result()
+    if command == "install":
+        record(call, environment, request.readings(), install_folder(call, arguments, environment))
+    elif command in ("wheel", "download"):
+        keep_wheels(call, arguments.last("wheel-dir", "dest") or ".", request.readings())
+    elif command == "uninstall":
+        uninstall(call, typed, environment, Installer.PIP)
+    elif command == "config":
+        _configure(call, typed, environment)
+    elif command in ("show", "check", "list", "freeze"):
+        return UNDECIDED
+    elif not is_known(command):
+        call.gap("only the build knows what this call of pip does")
+    return Result()
+
+
+def keep_wheels(call: Call, folder: str, readings: Iterable[Reading]) -> None:
+    if call.shell.uncertain:
+        readings = [as_gaps(reading, _UNDECIDED) for reading in readings]
+    path = call.path(f"{folder}/{WHEELS}")
+    before = call.tree.files.get(path)
+    earlier = before.readings if isinstance(before, Listed) else ()
+    call.tree.put(path, Listed((*earlier, *readings)))
+
+
+def uninstall(call: Call, arguments: Arguments, environment: str, installer: Installer) -> None:
+    names = [name for name in arguments.names if is_known(name)]
+    parts = [
+        unread(f"only the build knows what is uninstalled: {name}", call.source)
+        for name in arguments.names
+        if not is_known(name)
+    ]
+    for name in arguments.values("requirement"):
+        if content := locate(call, name):
+            listed = read_requirements(content, env={}, locate=lambda _: None, seen_as=name)
+            names += [demand.requirement.name for demand in listed.step.demands]
+    removes = tuple(filter(None, map(leading_name, names)))
+    step = Step(removes=removes, installer=installer, source=call.source, run=call.place)
+    record(call, environment, [merge(Reading(step), *parts)])
+
+
+def _configure(call: Call, arguments: Arguments, environment: str) -> None:
+    verb, name, value, *_ = *arguments.names, "", "", ""
+    path = GLOBAL_CONFIGURATION if arguments.has("global") else USER_CONFIGURATION
+    if arguments.has("site") and environment.startswith("/"):
+        path = f"{environment}/pip.conf"
+    if verb in ("set", "unset"):
+        section, _, key = name.partition(".")
+        entry = f"\n[{section}]\n{key.replace('_', '-')} = {' '.join(value.split())}\n"
+        call.append(call.path(path), Written(Text.at(entry, call.source)))

@@ -1,0 +1,301 @@
+"""Follow a shell script without running anything.
+
+Where a condition cannot be decided, every branch is followed as uncertain: what it installs
+becomes a gap, and a variable on which the branches disagree becomes unknown.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import partial
+
+from pinguard.dockerfile.commands.builtins import Leave
+from pinguard.dockerfile.commands.call import (
+    NOTHING,
+    QUIET,
+    UNDECIDED,
+    Call,
+    Result,
+    joined,
+)
+from pinguard.dockerfile.commands.dispatch import dispatch
+from pinguard.dockerfile.effort import MAX_VALUE_SIZE
+from pinguard.dockerfile.image import Image, gap
+from pinguard.dockerfile.shell import nodes
+from pinguard.dockerfile.shell.expansion import ITEM_BREAK, Scope
+from pinguard.dockerfile.shell.simple import redirected, run_simple
+from pinguard.dockerfile.shell.syntax import parse_script
+from pinguard.dockerfile.shell.words import ShellSyntaxError, Substitution
+from pinguard.dockerfile.text import Text, is_known, unknown
+from pinguard.dockerfile.tree import File, Opaque, Written, absolute, has_wildcard
+from pinguard.model.build import Run
+from pinguard.model.source import Source
+
+MAX_ROUNDS = 50
+
+
+@dataclass(kw_only=True)
+class Shell(Scope):
+    image: Image
+    run: Run
+    machine: str
+    source: Source
+    cwd: str
+    exported: set[str] = field(default_factory=set)
+    functions: dict[str, nodes.Node] = field(default_factory=dict)
+    arguments: tuple[str, ...] = ("sh",)
+    folders: tuple[str, ...] = ()
+    """pushd's stack."""
+    stdin: File = NOTHING
+    uncertain: bool = False
+    """What is being followed may not run at all."""
+    tested: bool = False
+    """Its status decides what runs next."""
+    required: bool = True
+    """The build fails unless it succeeds."""
+
+    def fork(self) -> "Shell":
+        return replace(
+            self,
+            variables=dict(self.variables),
+            exported=set(self.exported),
+            functions=dict(self.functions),
+        )
+
+    def call(self, words: Sequence[Text], assigned: dict[str, str] | None = None) -> Call:
+        env = {name: value for name, value in self.variables.items() if name in self.exported}
+        env |= assigned or {}
+        return Call(self, "", (), self.source, env, self.cwd, self.stdin).running(words)
+
+    def dispatch(self, call: Call) -> Result:
+        with self.effort.command(call.source):
+            return dispatch(call)
+
+    def lookup(self, name: str) -> str | None:
+        if name.isascii() and name.isdigit():
+            return self.arguments[int(name[:4])] if int(name[:4]) < len(self.arguments) else None
+        special = {
+            "@": ITEM_BREAK.join(self.arguments[1:]),
+            "*": " ".join(self.arguments[1:]),
+            "#": str(len(self.arguments) - 1),
+            "PWD": self.cwd,
+            "OSTYPE": "linux-gnu",
+            "BASH_SOURCE": self.variables.get(name, self.arguments[0]),
+        }
+        return special[name] if name in special else super().lookup(name)
+
+    def substitute(self, substitution: Substitution) -> Text:
+        output: File = Opaque()
+        if substitution.script is not None:
+            output = replace(self.fork(), required=False).follow(substitution.script).output
+        if substitution.as_file:
+            path = f"/proc/self/fd/{self.effort.commands}"
+            self.image.tree.put(path, output)
+            return Text.at(path, substitution.source)
+        if isinstance(output, Written):
+            return output.text[: len(output.text.value.rstrip("\n"))]
+        return Text.at(unknown(re.sub(r"[\s\0]", "", getattr(output, "url", "..."))), self.source)
+
+    def follow(self, text: Text) -> Result:
+        self.effort.text(len(text), self.source)
+        try:
+            return self._script(parse_script(text))
+        except ShellSyntaxError as error:
+            reason = f"shell text that cannot be read: {error.message}"
+            self.image.gaps.append(gap(reason, error.source, gpu=True))
+            return Result()
+        except Leave as leaving:
+            if leaving.command == "exit" and not (
+                leaving.succeeded or self.tested or self.uncertain
+            ):
+                self.stopped(leaving.source)
+            return Result(leaving.succeeded)
+
+    def stopped(self, source: Source) -> None:
+        reason = "with these build arguments the build stops here, so what follows was not read"
+        self.image.gaps.append(gap(reason, source, gpu=True))
+
+    @contextmanager
+    def _mode(self, *, tested: bool, required: bool) -> Iterator[None]:
+        before = self.tested, self.required
+        self.tested, self.required = self.tested or tested, self.required and required
+        try:
+            yield
+        finally:
+            self.tested, self.required = before
+
+    def _script(self, script: nodes.Script) -> Result:
+        results = [QUIET]
+        for chain in script:
+            with self._mode(tested=False, required=chain is script[-1]):
+                results.append(self._chain(chain))
+        return self._total(results, results[-1].succeeded)
+
+    def _total(self, results: list[Result], succeeded: bool | None) -> Result:
+        size = sum(len(r.output.text) for r in results if isinstance(r.output, Written))
+        too_much = size > MAX_VALUE_SIZE
+        return Result(succeeded, Opaque() if too_much else joined([r.output for r in results]))
+
+    def _chain(self, chain: nodes.Chain) -> Result:
+        last_or = max((n for n, pipeline in enumerate(chain) if pipeline.after == "||"), default=0)
+        status: bool | None = True
+        results = []
+        # Pipelines in a row that hang on the same undecided status run together or not at all.
+        doubted: Shell | None = None
+        for index, pipeline in enumerate(chain):
+            skipped_on = pipeline.after == "||"  # Success skips `|| x`, and failure `&& x`.
+            if status is skipped_on:
+                continue
+            if doubted and pipeline.after != chain[index - 1].after:
+                self._merge([self.fork(), doubted])
+                doubted = None
+            if status is None and not doubted:
+                doubted = replace(self.fork(), uncertain=True)
+            shell = doubted or self
+            asked = index + 1 < len(chain) and chain[index + 1].after == "||"
+            with shell._mode(tested=asked, required=index >= last_or):
+                result = shell._maybe(pipeline, self) if doubted else shell._pipeline(pipeline)
+            results.append(UNDECIDED if doubted and result.output != NOTHING else result)
+            decisive = status is not None or result.succeeded is skipped_on
+            status = result.succeeded if decisive else None
+            if status is None and self.required and index >= last_or:
+                status = True
+            if doubted and status is not None:
+                self._merge([self.fork(), doubted])
+                doubted = None
+        if doubted:
+            self._merge([self.fork(), doubted])
+        return self._total(results, status)
+
+    def _maybe(self, pipeline: nodes.Pipeline, outer: "Shell") -> Result:
+        try:
+            return self._pipeline(pipeline)
+        except Leave as leaving:
+            outer.uncertain |= leaving.succeeded
+            return Result(pipeline.after == "||", NOTHING)
+
+    def _pipeline(self, pipeline: nodes.Pipeline) -> Result:
+        if len(pipeline.commands) == 1:
+            result = self.node(pipeline.commands[0])
+        else:
+            result = Result(output=self.stdin)
+            for command in pipeline.commands:
+                result = replace(self.fork(), stdin=result.output)._apart(command)
+        if pipeline.negated and result.succeeded is not None:
+            return replace(result, succeeded=not result.succeeded)
+        return result
+
+    def _apart(self, node: nodes.Node) -> Result:
+        try:
+            return self.node(node)
+        except Leave as leaving:
+            return Result(leaving.succeeded)
+
+    def node(self, node: nodes.Node) -> Result:
+        with self.effort.command(self.source):
+            match node:
+                case nodes.Simple():
+                    self.source = node.source
+                    return redirected(self, node.redirects, partial(run_simple, self, node))
+                case nodes.Group(subshell=True):
+                    return self.fork()._apart(replace(node, subshell=False))
+                case nodes.Group():
+                    return redirected(self, node.redirects, partial(self._script, node.body))
+                case nodes.If():
+                    return self._if(node)
+                case nodes.Case():
+                    return self._case(node)
+                case nodes.For():
+                    return self._for(node)
+                case nodes.While():
+                    return self._while(node)
+            self.functions[node.name] = node.body
+            return QUIET
+
+    def _condition(self, script: nodes.Script) -> bool | None:
+        with self._mode(tested=True, required=False):
+            return self._script(script).succeeded
+
+    def _if(self, node: nodes.If) -> Result:
+        holds = self._condition(node.condition)
+        if holds is None:
+            return self._either([node.then, node.otherwise])
+        return self._script(node.then if holds else node.otherwise)
+
+    def _case(self, node: nodes.Case) -> Result:
+        subject, possible = self.value(node.subject), list[nodes.Script]()
+        for words, body in node.arms:
+            patterns = [self.pattern(word) for word in words]
+            decided = is_known(subject + "".join(patterns))
+            if "*" in patterns or (decided and any(fnmatchcase(subject, p) for p in patterns)):
+                return self._either([*possible, body])
+            if not decided:
+                possible.append(body)
+        return self._either([*possible, ()])
+
+    def _either(self, branches: list[nodes.Script]) -> Result:
+        if len(branches) == 1:
+            return self._script(branches[0])
+        survivors = []
+        for branch in branches:
+            shell = replace(self.fork(), uncertain=True, required=False)
+            try:
+                shell._script(branch)
+                survivors.append(shell)
+            except Leave as leaving:
+                self.uncertain |= leaving.succeeded
+        self._merge(survivors)
+        return UNDECIDED if self.tested else Result()
+
+    def _merge(self, shells: list["Shell"]) -> None:
+        for name in {name for shell in shells for name in shell.variables}:
+            values = {shell.variables.get(name, unknown(name)) for shell in shells}
+            self.variables[name] = values.pop() if len(values) == 1 else unknown(f"{name}...")
+        if places := {shell.cwd for shell in shells}:
+            self.cwd = places.pop() if len(places) == 1 else f"/{unknown('PWD')}"
+        for shell in shells:
+            self.exported |= shell.exported
+            self.functions |= shell.functions
+
+    def _for(self, node: nodes.For) -> Result:
+        items = [path for item in self.fields(*node.words) for path in self._globbed(item)]
+        return self._loop(node.body, [{node.name: item} for item in items])
+
+    def _globbed(self, item: Text) -> list[str]:
+        if not has_wildcard(item.value):
+            return [item.value]
+        return self.image.tree.glob(absolute(self.cwd, item.value)) or [item.value]
+
+    def _while(self, node: nodes.While) -> Result:
+        first = node.condition[0][0].commands[0] if node.condition else None
+        words = self.fields(*first.words) if isinstance(first, nodes.Simple) else []
+        if words and words[0].value == "read" and isinstance(self.stdin, Written):
+            lines = self.stdin.text.lines()
+            return self._loop(node.body, [{words[-1].value: line.value} for line in lines])
+        return self._loop(node.body, self._rounds(node))
+
+    def _rounds(self, node: nodes.While) -> Iterator[dict[str, str]]:
+        for _ in range(MAX_ROUNDS):
+            holds = self._condition(node.condition)
+            if holds is None:
+                self._either([node.body, ()])
+            if holds in (None, node.until):
+                return
+            yield {}
+
+    def _loop(self, body: nodes.Script, rounds: Iterable[dict[str, str]]) -> Result:
+        results, uncertain = [], self.uncertain
+        for variables in rounds:
+            self.variables |= variables
+            try:
+                with self._mode(tested=False, required=False):
+                    results.append(self._script(body))
+            except Leave as leaving:
+                if leaving.command not in ("break", "continue"):
+                    raise
+                if leaving.command == "break":
+                    break
+        self.uncertain = uncertain
+        return self._total(results, True)

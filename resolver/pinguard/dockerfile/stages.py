@@ -1,0 +1,242 @@
+"""The stages of a Dockerfile, each built only if the chosen one needs it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pinguard.dockerfile import copying
+from pinguard.dockerfile.context import Context
+from pinguard.dockerfile.effort import Effort
+from pinguard.dockerfile.image import Image, base_image, gap
+from pinguard.dockerfile.instructions import Dockerfile, Instruction
+from pinguard.dockerfile.knowledge import is_one_of, known
+from pinguard.dockerfile.libraries import is_usual_folder
+from pinguard.dockerfile.pythons import note_base_python
+from pinguard.dockerfile.running import mounted, run
+from pinguard.dockerfile.shell.expansion import Scope
+from pinguard.dockerfile.shell.words import Scanner
+from pinguard.dockerfile.text import Text, spelled
+from pinguard.dockerfile.tree import Folder, Tree, Written, absolute
+from pinguard.model.build import Run, UncheckedStep
+from pinguard.model.errors import LimitError, PinguardError
+from pinguard.model.source import Source
+from pinguard.model.text import one_line, suggest
+
+MAX_STAGE_CHAIN = 64
+
+
+@dataclass
+class Stage:
+    name: str
+    """Its number, if it has no name."""
+    start: Instruction
+    instructions: list[Instruction] = field(default_factory=list)
+
+
+class Stages:
+    def __init__(
+        self, dockerfile: Dockerfile, path: str, context: Context, build_args: Mapping[str, str]
+    ) -> None:
+        self._escape = dockerfile.escape
+        self._context = context
+        self._build_args = build_args
+        self._globals = _platform_arguments(build_args)
+        self._effort = Effort()
+        self._stages: list[Stage] = []
+        self._built: dict[int, Image] = {}
+        self._chain: list[int] = []
+        for instruction in dockerfile.instructions:
+            self._assign(instruction)
+        if not self._stages:
+            raise PinguardError("there is no FROM instruction", source=Source(path))
+
+    def _assign(self, instruction: Instruction) -> None:
+        """To its stage, or to the arguments that stand before the first."""
+        if instruction.keyword == "FROM":
+            named = re.search(r"(?i)\sas\s+(\S+)\s*$", instruction.arguments.value)
+            name = named[1].lower() if named else str(len(self._stages))
+            self._stages.append(Stage(name, instruction))
+        elif self._stages:
+            self._stages[-1].instructions.append(instruction)
+        elif instruction.keyword == "ARG":
+            self._arg(instruction, Scope(self._globals, self._effort, inherits=False), {})
+        else:
+            message = f"{instruction.keyword} stands before the first FROM"
+            raise PinguardError(message, source=instruction.source)
+
+    def build(self, name: str | None) -> Image:
+        index = self._index(name, len(self._stages)) if name else len(self._stages) - 1
+        if index is None:
+            names = [stage.name for stage in self._stages]
+            raise PinguardError(
+                f"there is no stage {name!r}",
+                hint=suggest(name or "", names) or f"it has: {', '.join(names)}",
+                source=Source(self._stages[0].start.source.path),
+            )
+        return self._image(index)
+
+    def _index(self, name: str, before: int) -> int | None:
+        found = (
+            n for n in reversed(range(before)) if name.lower() in (self._stages[n].name, str(n))
+        )
+        return next(found, None)
+
+    def _image(self, index: int) -> Image:
+        if index not in self._built:
+            stage = self._stages[index]
+            if index in self._chain:
+                raise PinguardError(
+                    f"the stage {stage.name} needs itself", source=stage.start.source
+                )
+            if len(self._chain) >= MAX_STAGE_CHAIN:
+                message = f"more than {MAX_STAGE_CHAIN} stages build on each other"
+                raise LimitError(message, source=stage.start.source)
+            self._chain.append(index)
+            image = self._base(stage.start, index)
+            for instruction in stage.instructions:
+                self._apply(instruction, image, stage)
+            self._built[self._chain.pop()] = image
+        return self._built[index]
+
+    def _base(self, start: Instruction, index: int) -> Image:
+        scope = Scope(self._globals, self._effort, inherits=False)
+        name = (self._words(start.arguments, scope) or [""])[0]
+        if (parent := self._index(name, index)) is not None:
+            image = self._image(parent).fork()
+            image.gaps += [gap("ONBUILD is not followed", at, gpu=True) for at in image.triggers]
+            return image
+        if not re.fullmatch(r"\w[\w.:/@+-]*(?<![:/@-])", name) or re.search(r"[:/][-.:/]", name):
+            image = self._outside("", start.source)
+            image.gaps.append(self._no_image(start, name))
+            return image
+        image = self._outside(name, start.source)
+        platform = start.flag("platform") or ""
+        if "BUILD" not in platform and "TARGET" not in platform:
+            image.arch = _machine(self._value(Text.at(platform, start.source), scope))
+        return image
+
+    def _no_image(self, start: Instruction, name: str) -> UncheckedStep:
+        used = re.findall(r"\$\{?(\w+)", start.arguments.value)
+        options = [f"--build-arg {each}=VALUE" for each in used if not self._globals.get(each)]
+        if not options:
+            raise PinguardError(one_line(f"{name!r} is not an image"), source=start.source)
+        return gap(f"FROM names no image without {' '.join(options)}", start.source)
+
+    def _outside(self, reference: str, source: Source) -> Image:
+        image = base_image(reference, source, Tree(self._context))
+        note_base_python(image)
+        return image
+
+    def _other(self, name: str, source: Source) -> Image:
+        index = self._index(name, len(self._stages))
+        return self._outside(name, source) if index is None else self._image(index)
+
+    def _value(self, text: Text, scope: Scope) -> str:
+        return scope.value(Scanner(text, self._escape).word())
+
+    def _words(self, text: Text, scope: Scope) -> list[str]:
+        return [scope.value(word) for word in Scanner(text, self._escape).words()]
+
+    def _apply(self, instruction: Instruction, image: Image, stage: Stage) -> None:
+        scope = Scope({"HOME": image.home} | image.variables, self._effort)
+        match instruction.keyword:
+            case "ARG":
+                self._arg(instruction, Scope(image.variables, self._effort), image.env)
+            case "ENV":
+                values = self._env(instruction, scope)
+                image.env |= values
+                image.variables |= values
+            case "WORKDIR":
+                folder = self._value(instruction.arguments, scope).strip()
+                image.workdir = absolute(image.workdir, folder)
+                image.tree.put(image.workdir, Folder())
+            case "USER":
+                image.user = (
+                    spelled(self._value(instruction.arguments, scope)).strip().split(":")[0]
+                )
+            case "SHELL":
+                image.shell = tuple(w.value for w in instruction.exec_form or ()) or image.shell
+            case "COPY" | "ADD":
+                self._copy(instruction, image, scope)
+            case "RUN":
+                self._run(instruction, image, stage, scope)
+            case "ONBUILD" if instruction.arguments.value[:3].upper() == "RUN":
+                image.triggers.append(instruction.source)
+            case "CMD" | "ENTRYPOINT":
+                words = instruction.exec_form or [instruction.arguments]
+                image.starts[instruction.keyword] = Text.join(words, " ")
+
+    def _arg(self, instruction: Instruction, scope: Scope, env: Mapping[str, str]) -> None:
+        for word in self._words(instruction.arguments, scope):
+            name, has_default, default = word.partition("=")
+            if name in self._build_args:
+                default = self._build_args[name]
+            elif not has_default:
+                inherited = is_one_of("base.may_set", name) or name in scope.variables
+                default = self._globals.get(name) or (inherited and scope.lookup(name)) or ""
+            if name not in env:
+                scope.variables[name] = default
+
+    def _env(self, instruction: Instruction, scope: Scope) -> dict[str, str]:
+        text = instruction.arguments
+        if spaced := re.match(r"([^\s=]+)\s+", text.value):
+            return {spaced[1]: self._value(text[spaced.end() :], scope).strip()}
+        pairs = (word.partition("=") for word in self._words(text, scope))
+        return {name: value for name, has_value, value in pairs if has_value}
+
+    def _copy(self, instruction: Instruction, image: Image, scope: Scope) -> None:
+        source, listed = instruction.source, instruction.exec_form
+        words = [self._value(word, scope) for word in listed or ()]
+        *names, last = words or self._words(instruction.arguments, scope) or [""]
+        destination = image.tree.trail(absolute(image.workdir, last))[-1]
+        into = last.endswith(("/", "/.")) or last == "." or len(names) > 1
+        into = into or image.tree.is_folder(destination) or is_usual_folder(destination)
+        for heredoc in instruction.heredocs:
+            body = heredoc.body
+            text = scope.text(Scanner(body).quoted()) if heredoc.expands else body
+            image.tree.put(absolute(destination, heredoc.name if into else ""), Written(text))
+        origin = self._value(
+            Text.at(instruction.flag("from") or "", source), self._with_globals(image)
+        )
+        for name in names[len(instruction.heredocs) :]:
+            if origin:
+                other = self._other(origin, source)
+                copying.copy_from_image(image, other, name, destination, into, source)
+            elif "://" in name or name.startswith("git@"):
+                copying.add_url(image, name, destination, into, source)
+            elif instruction.flag("parents") is not None:
+                copying.copy_with_parents(image, name, destination)
+            else:
+                unpacks = instruction.keyword == "ADD"
+                copying.copy_from_context(image, name, destination, into, source, unpacks=unpacks)
+
+    def _with_globals(self, image: Image) -> Scope:
+        return Scope(self._globals | image.variables, self._effort, inherits=False)
+
+    def _run(self, instruction: Instruction, image: Image, stage: Stage, scope: Scope) -> None:
+        mounts = []
+        for text in (value for flag, value in instruction.flags if flag == "mount"):
+            fields = self._value(Text.at(text, instruction.source), scope).split(",")
+            options = {key: value for key, _, value in (f.partition("=") for f in fields)}
+            target = options.get("target") or options.get("dst") or options.get("destination")
+            if options.get("type", "bind") == "bind" and target:
+                origin = options.get("from")
+                other = self._other(origin, instruction.source) if origin else None
+                source = absolute("/", options.get("source") or options.get("src") or "")
+                mounts.append((other, source, absolute(image.workdir, target)))
+        place = Run(instruction.first_line, stage.name, stage.start.first_line)
+        machine = image.arch or _machine(self._globals["TARGETPLATFORM"]) or ""
+        with mounted(image, mounts):
+            run(instruction, image, place, machine, self._effort)
+
+
+def _machine(platform: str) -> str | None:
+    names = {docker: own for own, docker in known("platform.docker_names").items()}
+    return next((names[part] for part in platform.split("/") if part in names), None)
+
+
+def _platform_arguments(build_args: Mapping[str, str]) -> dict[str, str]:
+    machine = _machine(build_args.get("TARGETARCH") or build_args.get("TARGETPLATFORM", ""))
+    arch = known("platform.docker_names")[machine or known("platform.usual")]
+    values = {"PLATFORM": f"linux/{arch}", "OS": "linux", "ARCH": arch, "VARIANT": ""}
+    return {side + name: value for side in ("TARGET", "BUILD") for name, value in values.items()}

@@ -1,0 +1,1 @@
+"""From the inputs on a command line to builds."""

@@ -1,0 +1,44 @@
+"""Read a file with the extras, groups, stage and build arguments that the user chose."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pinguard.model.build import Build
+from pinguard.model.errors import PinguardError
+from pinguard.project import readers
+from pinguard.project.reading import Reading
+
+
+@dataclass
+class Choices:
+    extras: Sequence[str]
+    groups: Sequence[str]
+    build_args: Mapping[str, str]
+    stage: str | None
+    context: Path | None
+    saw_project: bool = False
+
+    def dockerfile(self, path: Path) -> list[Build]:
+        from pinguard.dockerfile.builds import read_dockerfile
+
+        return read_dockerfile(
+            path, build_args=self.build_args, stage=self.stage, context=self.context
+        )
+
+    def lock(self, path: Path) -> Reading:
+        self.saw_project = True
+        return readers.read_lock(path, extras=self.extras, groups=self.groups)
+
+    def project(self, path: Path) -> Reading:
+        self.saw_project = True
+        return readers.read_pyproject(path, extras=self.extras, groups=self.groups, installer=None)
+
+    def refuse_unused(self, builds: list[Build]) -> None:
+        if builds and (self.extras or self.groups) and not self.saw_project:
+            raise PinguardError(
+                "extras and groups belong to a pyproject.toml or a lock file, and none is read",
+                hint="name that file as the input; a Dockerfile chooses its own extras",
+            )
+        if builds and self.stage and not any(build.dockerfile for build in builds):
+            raise PinguardError(f"the stage {self.stage!r} is named, but no Dockerfile is read")
