@@ -23,18 +23,18 @@ def info(dockerfile: str | None = None, options: Options | None = None) -> Repor
         return Report((_report(find_target(options, config), options, config),))
     if dockerfile is not None and not os.path.exists(dockerfile):
         raise PinguardError(f"there is no {dockerfile}", hint="name an image with --image")
-    from pinguard.api.jobs import plan
+    from pinguard.api.jobs import plan, report_of
     from pinguard.net.client import Client
 
     with Client(offline=options.offline) as client:
         planned = plan([dockerfile] if dockerfile else [], options, client)
     if not planned.jobs:
-        raise planned.skipped[0][1]
-    reports = (
+        raise planned.skipped[0].error
+    reports = [
         replace(_report(j.target, j.options, planned.config), label=j.label, build=j.build)
         for j in planned.jobs
-    )
-    return Report(tuple(reports), client.bytes_downloaded)
+    ]
+    return report_of(reports, client.bytes_downloaded, planned.errors, planned.errors)
 
 
 def _report(target: Target, options: Options, config: Config) -> TargetReport:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pinguard.api.options import Options
 from pinguard.api.settings import chosen_targets, find_config, over
@@ -15,6 +15,8 @@ from pinguard.inputs.arguments import read_inputs
 from pinguard.model.build import Build
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.finding import Finding, not_checked
+from pinguard.model.report import Report, TargetReport
 from pinguard.model.target import Target
 from pinguard.project.text import read_text, shown
 from pinguard.solve.constraint_file import is_pinguards
@@ -33,24 +35,40 @@ class Job:
     options: Options
     """With the configuration merged in."""
     discovered: bool = False
-    """One of several that were found in a folder: its failure does not end the run."""
+    """One of several that were found in a folder: if it cannot be checked, that is no error."""
     configured_output: bool = False
+
+
+class Skipped(NamedTuple):
+    """A build that could not be checked."""
+
+    label: str
+    error: PinguardError
+
+    @property
+    def finding(self) -> Finding:
+        label, error = self
+        message = f"{label} was not checked: {error.message}"
+        return not_checked(message, hint=error.hint, source=error.source)
 
 
 @dataclass(frozen=True)
 class Plan:
     config: Config
     jobs: tuple[Job, ...]
-    skipped: tuple[tuple[str, PinguardError], ...] = ()
-    """The label of each build that has no job, and why."""
+    skipped: tuple[Skipped, ...] = ()
+    errors: tuple[Skipped, ...] = ()
+    """Those of `skipped` that the user named or configured."""
 
 
 def plan(inputs: Sequence[str], options: Options, client: "Client | None" = None) -> Plan:
+    """It raises only if an error leaves no job at all."""
     config = find_config(inputs, options)
     whole_project = not options.requirement_files and all(_is_home(config, i) for i in inputs)
     named = chosen_targets(config, options.targets) if whole_project or options.targets else []
     jobs: list[Job] = []
-    skipped: list[tuple[str, PinguardError]] = []
+    skipped: list[Skipped] = []
+    errors: list[Skipped] = []
     for each in named or [config.defaults]:
         merged = over(options, each)
         given = list(inputs)
@@ -59,12 +77,15 @@ def plan(inputs: Sequence[str], options: Options, client: "Client | None" = None
             merged = replace(merged, requirement_files=each.requirement_files)
         elif whole_project:
             given = given or [str(config.path.parent) if config.path else "."]
-        for result in _jobs(given, merged, config, each, client):
+        for result, required in _jobs(given, merged, config, each, client):
             if isinstance(result, Job):
                 jobs.append(result)
             else:
                 skipped.append(result)
-    return Plan(config, _told_apart(jobs), tuple(skipped))
+                errors += [result] if required else []
+    if errors and not jobs:
+        raise errors[0].error
+    return Plan(config, _with_distinct_outputs(jobs), tuple(skipped), tuple(errors))
 
 
 def _is_home(config: Config, folder: str) -> bool:
@@ -78,17 +99,22 @@ def _jobs(
     config: Config,
     named: NamedTarget,
     client: "Client | None",
-) -> Iterator[Job | tuple[str, PinguardError]]:
-    builds = read_inputs(
-        inputs,
-        requirement_files=options.requirement_files,
-        constraint_files=options.constraint_files,
-        extras=options.extras,
-        groups=options.groups,
-        build_args={**platform_args(options.arch), **options.build_args},
-        stage=options.stage,
-        context=options.context,
-    )
+) -> Iterator[tuple[Job | Skipped, bool]]:
+    """Each build, and whether the run is incomplete without it."""
+    try:
+        builds = read_inputs(
+            inputs,
+            requirement_files=options.requirement_files,
+            constraint_files=options.constraint_files,
+            extras=options.extras,
+            groups=options.groups,
+            build_args={**platform_args(options.arch), **options.build_args},
+            stage=options.stage,
+            context=options.context,
+        )
+    except PinguardError as error:
+        yield Skipped(named.name, error), True
+        return
     folders = [Path(each) for each in inputs if os.path.isdir(each)]
     discovered = len(builds) > 1 and bool(folders)
     home = folders[0] if len(inputs) == len(folders) == 1 else Path()
@@ -101,13 +127,13 @@ def _jobs(
             build = _with_image(build, options)
             target = find_target(options, config, build, client)
         except PinguardError as error:
-            if not (discovered or (options.offline_ok and isinstance(error, UnreachableError))):
-                raise
-            yield label or "the project", error
+            allowed = discovered or (options.offline_ok and isinstance(error, UnreachableError))
+            yield Skipped(label or "the project", error), not allowed
             continue
         name = named.name if named is not config.defaults else _default_name(build, target, home)
         output = named.output or _wired(build) or home / "constraints" / f"{_slug(name)}.txt"
-        yield Job(label, build, target, output, options, discovered, named.output is not None)
+        job = Job(label, build, target, output, options, discovered, named.output is not None)
+        yield job, not discovered
 
 
 def _with_image(build: Build, options: Options) -> Build:
@@ -152,7 +178,7 @@ def _wired(build: Build) -> Path | None:
     return next(ours, None)
 
 
-def _told_apart(jobs: Sequence[Job]) -> tuple[Job, ...]:
+def _with_distinct_outputs(jobs: Sequence[Job]) -> tuple[Job, ...]:
     """One file a target: builds that would share a default name get their label added."""
     shared = Counter(job.output for job in jobs)
     taken: Counter[Path] = Counter()
@@ -170,3 +196,13 @@ def _told_apart(jobs: Sequence[Job]) -> tuple[Job, ...]:
 
 def _slug(text: str) -> str:
     return re.sub(r"[._]*[^a-z0-9._][^a-z0-9]*", "-", text.lower()).strip("-.")[:150] or "target"
+
+
+def report_of(
+    targets: Sequence[TargetReport],
+    downloaded: int,
+    skipped: Sequence[Skipped],
+    errors: Sequence[Skipped],
+) -> Report:
+    findings = (tuple(each.finding for each in group) for group in (skipped, errors))
+    return Report(tuple(targets), downloaded, *findings)

@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pinguard.api.image_constraints import with_image_constraints
-from pinguard.api.jobs import Job, Plan
+from pinguard.api.jobs import Job, Plan, Skipped, report_of
 from pinguard.api.options import Options
 from pinguard.api.results import judge_for, unused_ignores
 from pinguard.api.settings import with_index_options
 from pinguard.model.build import Step
 from pinguard.model.config import Config, Ignore
 from pinguard.model.errors import PinguardError
-from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.report import Report, TargetReport
 from pinguard.solve.outcome import Outcome
 from pinguard.solve.solver import Solver
@@ -54,37 +53,26 @@ def require_judged(job: Job, outcome: Outcome) -> None:
 
 
 def run_jobs(plan: Plan, options: Options, repository: Repository, work: Work) -> Report:
-    reports, skipped = [], list(plan.skipped)
+    """A job that cannot be run is reported beside the others. It raises if none can."""
+    reports, skipped, errors = [], list(plan.skipped), list(plan.errors)
     used: set[Ignore] = set()
     for job in plan.jobs:
         try:
             report, ignored = work(job)
         except PinguardError as error:
-            if not job.discovered:
-                raise
-            skipped.append((job.label or job.target.name, error))
+            skipped.append(Skipped(job.label or job.target.name, error))
+            errors += [] if job.discovered else skipped[-1:]
         else:
             reports.append(replace(report, label=job.label, build=job.build))
             used |= ignored
-    if not reports and not options.offline_ok:
-        raise skipped[0][1] if skipped else PinguardError("there is nothing to check")
+    if not reports and (errors or not options.offline_ok):
+        raise (
+            (errors or skipped)[0].error if skipped else PinguardError("there is nothing to check")
+        )
     whole = not (skipped or options.targets)
     warnings = [*repository.warnings, *(unused_ignores(plan.config, used) if whole else ())]
     if reports:
         last = reports[-1]
         notes = (*last.notes, *repository.notes)
         reports[-1] = replace(last, warnings=(*last.warnings, *warnings), notes=notes)
-    return Report(tuple(reports), repository.bytes_downloaded, tuple(map(_skipped, skipped)))
-
-
-def _skipped(entry: tuple[str, PinguardError]) -> Finding:
-    label, error = entry
-    return Finding(
-        Kind.NOT_CHECKED,
-        Verdict.UNCHECKED,
-        None,
-        None,
-        f"{label} was not checked: {error.message}",
-        hint=error.hint,
-        source=error.source,
-    )
+    return report_of(reports, repository.bytes_downloaded, skipped, errors)

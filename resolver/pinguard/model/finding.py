@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any
 
 from packaging.utils import NormalizedName
 from packaging.version import Version
@@ -75,6 +76,15 @@ class Finding:
     chain: tuple[str, ...] = ()
     """From the user's requirement to the package's parent."""
     wheel: str | None = None
+
+
+def not_checked(
+    message: str,
+    package: NormalizedName | None = None,
+    version: Version | None = None,
+    **fields: Any,
+) -> Finding:
+    return Finding(Kind.NOT_CHECKED, Verdict.UNCHECKED, package, version, message, **fields)
 
 
 Mend = FixKind  # A released name.

@@ -94,6 +94,8 @@ class Report:
     bytes_downloaded: int = 0
     skipped: tuple[Finding, ...] = ()
     """Whole builds that could not be judged, while the run went on."""
+    errors: tuple[Finding, ...] = ()
+    """Those of `skipped` that the user named or configured. The command exits 2 for them."""
 
     @property
     def failed(self) -> bool:

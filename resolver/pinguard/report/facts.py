@@ -28,6 +28,7 @@ def facts(report: Report) -> Page:
         text.findings(page, result, verbose=False)
         how = "read from its files" if target.exact else "described, not read from its files"
         page.line(Span(f"The target is {how}. pinguard {__version__}", Style.DIM))
+    text.skipped(page, report)
     return page
 
 

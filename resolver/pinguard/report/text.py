@@ -35,7 +35,7 @@ def verdicts(report: Report, *, verbose: bool = False, written: bool = True) -> 
         if verbose:
             _downloaded(page, report, target)
         page.line(wording.closing(target, written=written))
-    _skipped(page, report)
+    skipped(page, report)
     return page
 
 
@@ -59,7 +59,7 @@ def releases(report: Report, *, verbose: bool = False) -> Page:
         _warnings(page, target)
         total = wording.counted(len(target.packages), "release")
         page.line(f"{total}: {wording.counts(row.verdict for row in target.packages)}.")
-    _skipped(page, report)
+    skipped(page, report)
     return page
 
 
@@ -188,7 +188,7 @@ def _moves(page: Page, moves: Sequence[Move]) -> None:
     page.gap()
 
 
-def _skipped(page: Page, report: Report) -> None:
+def skipped(page: Page, report: Report) -> None:
     page.gap()
     for finding in report.skipped:
         where = Span(f"   ({finding.source})" if finding.source else "", Style.DIM)
