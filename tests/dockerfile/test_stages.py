@@ -237,3 +237,16 @@ def test_each_environment_of_the_final_image_is_a_build_unless_it_holds_only_ins
         "RUN uv venv /b && VIRTUAL_ENV=/b uv pip install b\n"
     )
     assert [(each.python.prefix, asked(each)) for each in found] == [("/a", ["a"]), ("/b", ["b"])]
+
+
+def test_a_base_without_a_name_is_one_unchecked_step_at_the_images_source():
+    found = build("""
+        ARG BASE
+        FROM $BASE AS builder
+        RUN python3 -m venv /v && /v/bin/pip install a
+        FROM $BASE AS runtime
+        FROM runtime
+        COPY --from=builder /v /v
+    """)
+    assert (found.image, found.image_source.line, asked(found)) == (None, 4, ["a"])
+    assert [each.source for each in found.gaps] == [found.image_source]

@@ -45,6 +45,7 @@ class Stages:
         self._stages: list[Stage] = []
         self._built: dict[int, Image] = {}
         self._chain: list[int] = []
+        self._unnamed_bases: list[UncheckedStep] = []
         for instruction in dockerfile.instructions:
             self._assign(instruction)
         if not self._stages:
@@ -73,7 +74,12 @@ class Stages:
                 hint=suggest(name or "", names) or f"it has: {', '.join(names)}",
                 source=Source(self._stages[0].start.source.path),
             )
-        return self._image(index)
+        image = self._image(index)
+        if not image.base:
+            # One --image stands for every FROM that names none, so the stage's own entry is enough.
+            others = [each for each in self._unnamed_bases if each.source != image.source]
+            image.gaps = [each for each in image.gaps if each not in others]
+        return image
 
     def _index(self, name: str, before: int) -> int | None:
         found = (
@@ -107,7 +113,8 @@ class Stages:
             return image
         if not re.fullmatch(r"\w[\w.:/@+-]*(?<![:/@-])", name) or re.search(r"[:/][-.:/]", name):
             image = self._outside("", start.source)
-            image.gaps.append(self._no_image(start, name))
+            self._unnamed_bases.append(self._no_image(start, name))
+            image.gaps.append(self._unnamed_bases[-1])
             return image
         image = self._outside(name, start.source)
         platform = start.flag("platform") or ""
