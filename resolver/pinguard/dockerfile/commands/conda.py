@@ -17,9 +17,12 @@ from pinguard.dockerfile.pythons import create_environment, make_default, minor_
 from pinguard.dockerfile.text import Text, is_known, unknown
 from pinguard.dockerfile.tree import Written
 from pinguard.model.build import Installer, PythonChoice
+from pinguard.model.errors import PinguardError
 from pinguard.project.reading import Reading
 
 _USUAL_ROOT = "/opt/conda"
+_YAML_COST = 15
+"""PyYAML is slow, so a character of YAML counts this many more times against the limit."""
 
 
 def install_conda(call: Call, origin: str) -> Result:
@@ -91,9 +94,7 @@ def _conda(call: Call) -> Result:
 def _solve(call: Call, arguments: Arguments, specs: list[Text]) -> None:
     name, pips = arguments.last("name", "prefix"), list[tuple[str, Text]]()
     for word in arguments.texts("file"):
-        file = call.open(word.value)
-        text = file.text if isinstance(file, Written) else word.rewritten(unknown(word.value))
-        titled, listed, lines = _environment_file(text)
+        titled, listed, lines = _read_file(call, word)
         name, specs = name or titled, specs + listed
         pips += [(call.path(f"{word.value}/.."), Text.join(lines, "\n"))] if lines else []
     prefix = prefix_of(call, name or call.setting("CONDA_PREFIX") or "")
@@ -129,23 +130,25 @@ def _with_python(call: Call, prefix: str, specs: list[Text]) -> str:
     return create_environment(call.image, prefix, python, call.source)
 
 
-def _environment_file(text: Text) -> tuple[str | None, list[Text], list[Text]]:
-    """Its name, its conda packages and its pip lines. The block style of YAML is enough."""
-    title = re.search(r"""(?m)^name:\s*["']?([^\s"']+)""", text.value)
-    lines = [line for line in text.lines() if line.value.strip()[:1] not in ("", "#")]
-    if "dependencies:" not in text.value:
+def _read_file(call: Call, word: Text) -> tuple[str | None, list[Text], list[Text]]:
+    """The environment's name, the conda packages and the pip lines in a `--file`."""
+    file = call.open(word.value)
+    if not isinstance(file, Written):
+        return None, [word.rewritten(unknown(word.value))], []
+    lines = [line for line in file.text.lines() if line.value.strip()[:1] not in ("", "#")]
+    is_yaml = word.value.endswith((".yml", ".yaml")) or "dependencies:" in file.text.value
+    if not (lines and is_yaml):
         return None, lines, []
-    specs, pips, section, pip_indent = list[Text](), list[Text](), "", None
-    for line in lines:
-        item = re.fullmatch(r"""(\s*)-\s+(["']?)(.*?)\2\s*(?:\s#.*)?""", line.value)
-        if not item:
-            section = line.value.partition(":")[0]
-        elif section == "dependencies" and pip_indent is not None and len(item[1]) > pip_indent:
-            pips.append(line[item.start(3) : item.end(3)])
-        elif section == "dependencies":
-            pip_indent = len(item[1]) if item[3].replace(" ", "") == "pip:" else None
-            specs += [line[item.start(3) : item.end(3)]] if pip_indent is None else []
-    return title[1] if title else None, specs, pips
+    # Imported here because PyYAML is slow to import and few builds need it.
+    from pinguard.dockerfile.commands.environment_yml import read_environment
+
+    call.shell.effort.text(len(file.text) * _YAML_COST, call.source)
+    try:
+        return read_environment(file.text)
+    except PinguardError as error:
+        reason = f"{word.value} cannot be read: {error.message}"
+        call.image.gaps.append(gap(reason, error.source, gpu=True))
+        return None, [], []
 
 
 HANDLERS: dict[str, Handler] = {
