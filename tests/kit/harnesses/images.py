@@ -85,7 +85,7 @@ HARNESSES = {
     "layers": Harness(
         _layers,
         _layers_seeds,
-        "targets/snapshot/layers.py targets/oci/tar.py targets/oci/stream.py",
+        "targets/snapshot/layers.py tar.py targets/oci/stream.py",
     ),
     "snapshot": Harness(
         _snapshot,

@@ -12,6 +12,7 @@ from typing import IO, Any, Protocol
 
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
+from pinguard.tar import BoundedTar
 from pinguard.targets.oci.documents import (
     MAX_DOCUMENT,
     Image,
@@ -22,7 +23,6 @@ from pinguard.targets.oci.documents import (
     parse_document,
 )
 from pinguard.targets.oci.stream import CHUNK
-from pinguard.targets.oci.tar import BoundedTar
 from pinguard.targets.reference import DIGEST
 from pinguard.targets.tree.base import MAX_LINKS
 

@@ -1,4 +1,4 @@
-"""A layer's bytes: verified, inflated ahead of their reader, and read only forwards."""
+"""A layer's bytes: verified, and decompressed ahead of their reader."""
 
 import hashlib
 import queue
@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterable, Iterator
 from itertools import chain
 
 from pinguard.model.errors import PinguardError
+from pinguard.tar import ForwardFile
 
 CHUNK = 1 << 20
 CHUNKS_AHEAD = 8
@@ -19,7 +20,7 @@ _ZSTD_SKIPPABLE = b"\x2a\x4d\x18"
 
 
 class DamagedError(PinguardError):
-    """Its message continues a sentence that names the layer or the document."""
+    """The caller puts the name of the layer or document in front of the message."""
 
 
 def verified(chunks: Iterable[bytes], digest: str, size: int | None = None) -> Iterator[bytes]:
@@ -38,7 +39,7 @@ def verified(chunks: Iterable[bytes], digest: str, size: int | None = None) -> I
 
 
 def inflated(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The first bytes tell the compression. Media types are often wrong about it."""
+    """Goes by the first bytes, because media types often name the wrong compression."""
     source = _gathered(chunks)
     first = next(source, b"")
     whole = chain([first], source)
@@ -51,7 +52,7 @@ def inflated(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _gathered(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Few large pieces: each hand-over between threads costs as much as inflating a small one."""
+    """Join small chunks: passing one between threads costs as much as inflating it."""
     pieces, size = [], 0
     for chunk in chunks:
         pieces.append(chunk)
@@ -63,7 +64,7 @@ def _gathered(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _undecodable(rest: Iterator[bytes], cause: object) -> DamagedError:
-    # Reading on lets the digest speak first: it tells a damaged copy from a bad original.
+    # Read to the end first: a wrong digest shows that the copy is damaged, not the original.
     for _ in rest:
         pass
     return DamagedError(f"cannot be decompressed: {cause}")
@@ -90,7 +91,7 @@ def _unzstd(chunks: Iterator[bytes]) -> Iterator[bytes]:
     import zstandard
 
     decompressor = zstandard.ZstdDecompressor(max_window_size=MAX_ZSTD_WINDOW)
-    source = Forward(chunks)
+    source = ForwardFile(chunks)
     reader = decompressor.stream_reader(source, CHUNK, read_across_frames=True)  # type: ignore[arg-type]
     try:
         yield from iter(lambda: reader.read(CHUNK), b"")
@@ -125,43 +126,4 @@ def ahead(chunks: Iterable[bytes]) -> Generator[bytes, None, None]:
             waiting.get_nowait()
 
 
-class Forward:
-    """Enough of a file for `tarfile`, whose own stream mode copies every byte several times."""
-
-    def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._chunks = filter(None, chunks)
-        self._chunk = b""
-        self._start = 0
-        self._position = 0
-        self.last_read = b""
-
-    def tell(self) -> int:
-        return self._position
-
-    def seek(self, position: int) -> int:
-        if position < self._position:
-            raise DamagedError("is not a tar archive: its members overlap")
-        self._position = position
-        return position
-
-    def read(self, length: int) -> bytes:
-        pieces = []
-        while length and not self.at_end():
-            offset = self._position - self._start
-            pieces.append(self._chunk[offset : offset + length])
-            self._position += len(pieces[-1])
-            length -= len(pieces[-1])
-        self.last_read = b"".join(pieces)
-        return self.last_read
-
-    def drain(self) -> None:
-        for _ in self._chunks:
-            pass
-
-    def at_end(self) -> bool:
-        while self._position >= self._start + len(self._chunk):
-            self._start += len(self._chunk)
-            self._chunk = next(self._chunks, b"")
-            if not self._chunk:
-                return True
-        return False
+Forward = ForwardFile
