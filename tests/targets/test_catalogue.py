@@ -130,7 +130,7 @@ def test_an_image_has_the_libraries_of_its_flavour(name, there, absent):
 
 
 @pytest.mark.parametrize(
-    ("name", "doubted"),
+    ("name", "incomplete"),
     [
         ("nvidia/cuda:12.9.0-cudnn-runtime-ubuntu24.04", False),
         ("python:3.12-slim", False),
@@ -143,10 +143,10 @@ def test_an_image_has_the_libraries_of_its_flavour(name, there, absent):
         ("rocm/dev-ubuntu-24.04:6.4.1", True),
     ],
 )
-def test_only_a_minimal_image_rules_out_an_ordinary_library(name, doubted):
-    doubts = image(name).doubts
-    assert bool(doubts) == doubted
-    assert not any(doubt.gpu_libraries for doubt in doubts)
+def test_only_a_minimal_image_rules_out_an_ordinary_library(name, incomplete):
+    unknown = image(name).doubts
+    assert bool(unknown) == incomplete
+    assert not any(each.gpu_libraries for each in unknown)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_only_a_minimal_image_rules_out_an_ordinary_library(name, doubted):
     [(DEVEL, True), ("nvidia/cuda:12.9.0-devel-ubi9", False), ("nvidia/pytorch:25.06-py3", False)],
 )
 def test_only_ubuntus_devel_is_known_to_lack_libnuma(name, ruled_out):
-    assert all("libnuma.so.1" in doubt.ruled_out for doubt in image(name).doubts) == ruled_out
+    assert all("libnuma.so.1" in each.ruled_out for each in image(name).doubts) == ruled_out
 
 
 @pytest.mark.system
@@ -394,7 +394,7 @@ def test_stated_facts_describe_a_private_image():
     }
     assert ("CUDA", "12.4", "pinguard.toml:4") in target.provenance
     assert target.doubts
-    assert not any(doubt.gpu_libraries for doubt in target.doubts)
+    assert not any(each.gpu_libraries for each in target.doubts)
 
 
 def test_stated_facts_can_start_from_a_known_image_and_fit_any_tag():

@@ -35,7 +35,7 @@ def test_env_and_history_give_cuda_cudnn_and_the_distribution():
         "there",
         "absent",
     )
-    assert [doubt.gpu_libraries for doubt in target.doubts] == [False]
+    assert [each.gpu_libraries for each in target.doubts] == [False]
 
 
 def test_what_the_flavour_lacks_of_its_own_toolkit_is_unsure():
@@ -98,7 +98,7 @@ def test_without_a_distribution_no_symbol_version_is_ruled_out():
 
 def test_a_history_that_speaks_of_cuda_without_a_release_rules_no_gpu_library_out():
     target = blob(history=[*UBUNTU, "COPY /usr/local/cuda /usr/local/cuda"])
-    assert any(doubt.gpu_libraries for doubt in target.doubts)
+    assert any(each.gpu_libraries for each in target.doubts)
 
 
 @pytest.mark.parametrize(

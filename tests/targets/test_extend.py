@@ -43,7 +43,7 @@ NGC = "nvcr.io/nvidia/pytorch:25.06-py3"
         (JAMMY, "git curl wget vim tmux ca-certificates tzdata locales cuda-keyring", "libz.so.1"),
     ],
 )
-def test_an_apt_package_brings_its_libraries_and_no_doubt(name, packages, sonames):
+def test_an_apt_package_brings_its_libraries_and_no_unknown_ones(name, packages, sonames):
     target = install(image(name), packages)
     assert {s: state(target, s) for s in sonames.split()} == dict.fromkeys(sonames.split(), "there")
     assert target.doubts == ()
@@ -98,9 +98,9 @@ def test_a_package_that_is_removed_again_leaves_its_libraries_unsure():
         ("rocm-libs", True),
     ],
 )
-def test_an_unknown_package_is_a_doubt_at_its_line(package, gpu):
-    (doubt,) = install(image(JAMMY), package).doubts
-    assert (doubt.source, doubt.gpu_libraries) == (Source("Dockerfile", 3), gpu)
+def test_an_unknown_package_adds_unknown_libraries_at_its_line(package, gpu):
+    (unknown,) = install(image(JAMMY), package).doubts
+    assert (unknown.source, unknown.gpu_libraries) == (Source("Dockerfile", 3), gpu)
 
 
 def test_every_name_that_stands_for_debian_packages_is_known():
@@ -142,7 +142,7 @@ def test_dnf_puts_mpi_off_the_search_path():
     assert target.files.locate("libmpi.so.40") == ["/usr/lib64/openmpi/lib/libmpi.so.40"]
 
 
-def test_apk_packages_are_whole_or_a_doubt():
+def test_apk_packages_are_fully_known_or_add_unknown_libraries():
     target = install(image("python:3.12-alpine"), "libstdc++", installer="apk")
     assert (state(target, "libstdc++.so.6"), target.doubts) == ("there", ())
     assert install(target, "build-base", installer="apk").doubts
@@ -168,14 +168,14 @@ def test_a_folder_in_ld_so_conf_is_searched():
     assert state(extend(image(JAMMY), build), "libcuda.so.1") == "there"
 
 
-def test_only_a_gap_that_could_install_a_library_is_a_doubt():
-    gaps = (
+def test_only_an_unchecked_step_that_could_install_libraries_adds_unknown_ones():
+    steps = (
         UncheckedStep("a clone"),
         UncheckedStep("a script", system_libraries=True),
         UncheckedStep("a run file", gpu_libraries=True),
     )
-    doubts = extend(image(SLIM), Build(gaps=gaps)).doubts
-    assert [(d.reason, d.gpu_libraries) for d in doubts] == [
+    unknown = extend(image(SLIM), Build(gaps=steps)).doubts
+    assert [(d.reason, d.gpu_libraries) for d in unknown] == [
         ("a script", False),
         ("a run file", True),
     ]
@@ -200,7 +200,7 @@ def test_a_python_sees_the_images_torch_or_not_however_often_it_is_chosen(choice
     assert bool(twice.files.installed(twice.python)) == sees_torch
 
 
-def test_a_conda_python_brings_its_own_libstdcxx_and_a_doubt():
+def test_a_conda_python_brings_its_own_libstdcxx_and_unknown_libraries():
     target = image("ubuntu:20.04", version="3.11", provider="conda")
     library = find(target, "libstdc++.so.6")
     assert (library.path, library.facts.or_newer) == ("/opt/conda/lib/libstdc++.so.6", True)

@@ -61,20 +61,20 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Hardware:
-    """An image build sees no GPU, so these are inputs, or detected on a live system."""
+    """Named by the user, since an image build sees no GPU, or detected on a running system."""
 
     driver: str | None = None
     """NVIDIA's: `570.133.20`, or only the branch."""
     gpus: tuple[Gpu, ...] = ()
     detected: bool = False
-    """`gpus` is what this system has, which may be more or less than its user cares for."""
+    """`gpus` was detected on this system, so it may not be what the user will run on."""
     driver_detected: bool = False
     doubt: str | None = None
     """Why detection may have missed a GPU."""
 
     @property
     def main_gpus(self) -> tuple[Gpu, ...]:
-        """Of detected GPUs only the first vendor's: another's usually drives a display."""
+        """If detected, only the first vendor's GPUs: any other usually drives a display."""
         return tuple(g for g in self.gpus if not self.detected or g.vendor == self.gpus[0].vendor)
 
     @property
@@ -90,7 +90,7 @@ def native_cuda(driver: str) -> Version | None:
 
 
 class Code(NamedTuple):
-    """One compiled form of a source file."""
+    """A source file, compiled for one target."""
 
     target: str
     """`sm_90a` for a cubin, `compute_90` for PTX, `lto_90`, or `gfx90a:xnack-`."""
@@ -112,19 +112,19 @@ class Code(NamedTuple):
         return self.target[-1] if self.capability and self.target[-1] in "af" else ""
 
     def runs_on(self, gpu: Gpu) -> bool:
-        """Given a driver that is new enough."""
+        """Assumes a driver that is new enough."""
         if self.vendor != gpu.vendor:
             return False
         return self._runs_on_nvidia(gpu) if gpu.vendor == NVIDIA else self._runs_on_amd(gpu)
 
     def _runs_on_nvidia(self, gpu: Gpu) -> bool:
-        renamed = table("gpus")["renamed"]
+        renamed: dict[str, int] = table("gpus")["renamed"]
         built, has = (renamed.get(str(n), n) for n in (self.capability, gpu.capability))
         if self.variant == "a":
-            return bool(built == has)
+            return built == has
         if self.variant == "f" or self.target.startswith("sm_"):
-            return bool(built // 10 == has // 10 and built <= has)
-        return bool(built <= has)
+            return built // 10 == has // 10 and built <= has
+        return built <= has
 
     def _runs_on_amd(self, gpu: Gpu) -> bool:
         processor, *modes = self.target.split(":")
@@ -137,7 +137,7 @@ class Code(NamedTuple):
 
 
 class Units(NamedTuple):
-    """Source files that were compiled alike: CUDA containers, or HIP bundles."""
+    """A number of CUDA containers or HIP bundles that were compiled for the same targets."""
 
     codes: frozenset[Code]
     number: int
@@ -168,7 +168,7 @@ class GpuCode:
 
     @property
     def counts(self) -> dict[str, int]:
-        """For each target, in the order of age, the number of units that have it."""
+        """For each target, oldest first, the number of units that have it."""
         counts: Counter[str] = Counter()
         for codes, number in self.units:
             counts.update(dict.fromkeys({code.target for code in codes}, number))

@@ -1,4 +1,4 @@
-"""An MPI library, and whether it takes buffers that lie on a GPU."""
+"""An MPI library, and whether it takes buffers in GPU memory."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -18,7 +18,7 @@ class Mpi:
     """Whether it was built to take CUDA buffers. None if its files do not tell."""
     rocm: bool | None = None
     evidence: str = ""
-    """What `cuda` and `rocm` rest on."""
+    """How `cuda` and `rocm` were determined."""
     switch: str | None = None
     """The setting that turns its GPU support on, where that is built in but off."""
     on_path: bool = True

@@ -1,4 +1,4 @@
-"""Tell an MPI's family and GPU support from its files, be they a target's or a wheel's."""
+"""Tell an MPI's family and GPU support from its files, in a target or in a wheel."""
 
 import posixpath
 import re
@@ -30,14 +30,15 @@ def mpi_abi(soname: str) -> str | None:
 
 
 def identify(files: MpiFiles, soname: str, path: str, arch: str, env: Mapping[str, str]) -> Mpi:
-    signs = _Signs(files, path, arch)
+    found = _MpiInstallation(files, path, arch)
     abi = mpi_abi(soname) or "unknown"
-    family = next((f for f in table("mpi")["families"] if signs.first(f["is"])), None)
+    family = next((f for f in table("mpi")["families"] if found.first(f["is"])), None)
     if family is None:
         return Mpi("MPI", abi, soname, path, evidence="its family is not known")
-    cuda, cuda_sign = signs.support(family.get("cuda", {}), family.get("core"))
-    rocm, rocm_sign = signs.support(family.get("rocm", {}), family.get("core"))
-    version = [signs.macro("mpi.h", name) for name in family.get("version", ())]
+    cuda, cuda_sign = found.support(family.get("cuda", {}), family.get("core"))
+    rocm, rocm_sign = found.support(family.get("rocm", {}), family.get("core"))
+    version = [found.macro("mpi.h", name) for name in family.get("version", ())]
+    otherwise = "no GPU code in its files" if found.elf else "its library was not read"
     return Mpi(
         family["name"],
         abi if abi == "standard" else family.get("abi", abi),
@@ -46,50 +47,40 @@ def identify(files: MpiFiles, soname: str, path: str, arch: str, env: Mapping[st
         version=".".join(filter(None, version)) or None,
         cuda=cuda,
         rocm=rocm,
-        evidence=", ".join(filter(None, (cuda_sign, rocm_sign))) or signs.silence,
-        switch=signs.switch(family.get("switch", {}), env) if cuda or rocm else None,
+        evidence=", ".join(filter(None, (cuda_sign, rocm_sign))) or otherwise,
+        switch=found.switch(family.get("switch", {}), env) if cuda or rocm else None,
     )
 
 
 def describe(files: MpiFiles, soname: str, path: str, arch: str) -> Mpi:
-    """For a library of which the catalogue knows only the place."""
+    """For a library that was not read: the catalogue knows only its path."""
     named = identify(files, soname, path, arch, {})
     entries = table("mpi")["described"]
     known: dict[str, Any] = next((e for e in entries if _matching([path], e["paths"])), {})
-    return Mpi(
-        named.family,
-        named.abi,
-        soname,
-        path,
-        cuda=known.get("cuda"),
-        rocm=known.get("rocm"),
-        evidence=known.get("evidence", "its files were not read"),
-    )
+    evidence = known.get("evidence", "its files were not read")
+    cuda, rocm = known.get("cuda"), known.get("rocm")
+    return Mpi(named.family, named.abi, soname, path, cuda=cuda, rocm=rocm, evidence=evidence)
 
 
-class _Signs:
+class _MpiInstallation:
     def __init__(self, files: MpiFiles, path: str, arch: str) -> None:
         self._files = files
         self._path = path
         self._arch = arch
         self._folder = posixpath.dirname(path)
-        self._elf = files.elf(path)
-        self._needs = self._elf.needed if self._elf else ()
+        self.elf = files.elf(path)
+        self._needed = self.elf.needed if self.elf else ()
 
     @cached_property
     def _exports(self) -> Set[str] | None:
         return self._files.exports(self._path)
 
-    @property
-    def silence(self) -> str:
-        return "no GPU code in its files" if self._elf else "its library was not read"
-
     def first(self, signs: Mapping[str, Any]) -> str | None:
-        """The first that is there, in words."""
+        """Describe the first of `signs` that the files show."""
         if _matching([self._path], signs.get("paths", ())):
             return "its name"
-        if need := _matching(self._needs, signs.get("needs", ())):
-            return f"it links {need}"
+        if soname := _matching(self._needed, signs.get("needs", ())):
+            return f"it links {soname}"
         for file in signs.get("files", ()):
             if self._files.elf(self._near(file)):
                 return f"it has {posixpath.basename(file)}"
@@ -105,15 +96,14 @@ class _Signs:
             return value != "0", f"{signs['macro']} is {value}"
         if sign := self.first(signs):
             return True, sign
-        read = self._elf is not None and not self._elf.inferred
+        read = self.elf is not None and not self.elf.inferred
         if "exports" in signs:
             tables = [self._exports]
-            if core and (name := _matching(self._needs, [core])):
+            if core and (name := _matching(self._needed, [core])):
                 tables.append(self._files.exports(self._near(name)))
-            if symbol := next(
-                (s for s in signs["exports"] for t in tables if s in (t or ())), None
-            ):
-                return True, f"it exports {symbol}"
+            for symbol in signs["exports"]:
+                if any(symbol in (exports or ()) for exports in tables):
+                    return True, f"it exports {symbol}"
             read = read and None not in tables
         return (False if read and not signs.get("may-hide") else None), None
 
@@ -127,7 +117,7 @@ class _Signs:
         return None
 
     def switch(self, switch: Mapping[str, str], env: Mapping[str, str]) -> str | None:
-        """A switch with a file is on unless that says otherwise; one without starts off."""
+        """The setting that is still needed. GPU support is on by default only if it has a file."""
         if not switch:
             return None
         value = "0"

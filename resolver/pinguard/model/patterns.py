@@ -5,12 +5,12 @@ from functools import lru_cache
 
 def matches(text: str, patterns: tuple[str, ...]) -> bool:
     """Only `*` is special. Compiling each pattern, as fnmatch does, would slow every start."""
-    plain, starts, wild = _sorted_out(patterns)
+    plain, starts, wild = _split_patterns(patterns)
     return text in plain or (text.startswith(starts) and any(_fits(text, each) for each in wild))
 
 
 @lru_cache(maxsize=1024)
-def _sorted_out(
+def _split_patterns(
     patterns: tuple[str, ...],
 ) -> tuple[frozenset[str], tuple[str, ...], list[list[str]]]:
     wild = [pattern.split("*") for pattern in patterns if "*" in pattern]

@@ -1,7 +1,6 @@
-"""Describe an image from its name, from its configuration, or from the user's word on it."""
+"""Describe an image from its name, from its configuration, or from facts that the user states."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from pinguard.data import table
@@ -10,15 +9,16 @@ from pinguard.model.config import ImageFacts
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Target
 from pinguard.model.text import closest
+from pinguard.targets.described.notes import add_note
 from pinguard.targets.described.pythons import choose_python
-from pinguard.targets.described.remarks import UncoveredError, add_note
+from pinguard.targets.described.releases import UncoveredError
 from pinguard.targets.linux import parse_arch
 from pinguard.targets.reference import parse_reference
 from pinguard.targets.tags import distros, nvidia, python, pytorch, rocm
-from pinguard.targets.tags.grammar import Image
+from pinguard.targets.tags.grammar import CatalogueImage
 
 _DEFAULT_ARCH = "x86_64"
-_GRAMMARS: dict[str, Callable[[Image], Target]] = {
+_GRAMMARS: dict[str, Callable[[CatalogueImage], Target]] = {
     "buildpack-deps": distros.buildpack_deps,
     "cuda": nvidia.cuda_image,
     "distro": distros.plain_distro,
@@ -48,12 +48,15 @@ def describe(
     image: str, *, arch: str | None, python: PythonChoice, facts: Sequence[ImageFacts] = ()
 ) -> Target:
     machine = parse_arch(arch) or _DEFAULT_ARCH
-    if stated := facts_for(image, facts):
-        return choose_python(_from_facts(image, machine, stated), python)
+    stated = facts_for(image, facts)
     try:
-        return choose_python(_from_name(image, machine), python)
+        target = _from_facts(image, machine, stated) if stated else _from_name(image, machine)
     except UncoveredError as error:
+        if stated:
+            message = f"cannot use the facts for {stated.pattern}: {error}"
+            raise PinguardError(message, source=stated.source) from None
         raise UnknownImageError(image, str(error)) from None
+    return choose_python(target, python)
 
 
 def describe_config(
@@ -66,6 +69,7 @@ def describe_config(
     python: PythonChoice,
 ) -> Target:
     """`history` holds the `created_by` text of each of the image's steps, oldest first."""
+    # This and `stated` are imported late: an image that the catalogue has needs neither.
     from pinguard.targets.described.config_blob import read_config_blob
 
     try:
@@ -87,17 +91,9 @@ def facts_for(image: str, facts: Sequence[ImageFacts]) -> ImageFacts | None:
 
 
 def _from_facts(image: str, arch: str, facts: ImageFacts) -> Target:
-    from pinguard.targets.described.stated import add_stated, stated_system
+    from pinguard.targets.described.stated import describe_stated
 
-    try:
-        if facts.like:
-            base = replace(_from_name(facts.like, arch), name=image)
-        else:
-            base = stated_system(image, arch, facts)
-        return add_stated(base, facts)
-    except UncoveredError as error:
-        message = f"cannot use the facts for {facts.pattern}: {error}"
-        raise PinguardError(message, source=facts.source) from None
+    return describe_stated(image, arch, facts, _from_name(facts.like, arch) if facts.like else None)
 
 
 def _from_name(name: str, arch: str) -> Target:
@@ -110,10 +106,10 @@ def _from_name(name: str, arch: str) -> Target:
     known = facts["repository"]
     entry = next((entry for key, entry in known.items() if fnmatchcase(repository, key)), None)
     if entry is None:
-        raise UncoveredError(f"the catalogue does not have it{_near_miss(repository, known)}")
+        raise UncoveredError(f"the catalogue does not have it{_did_you_mean(repository, known)}")
     if reference.digest and ":" not in name.partition("@")[0].rpartition("/")[2]:
         raise UncoveredError("a digest alone does not say which release it is")
-    image = Image(name, repository, reference.tag, reference.digest, arch, entry)
+    image = CatalogueImage(name, repository, reference.tag, reference.digest, arch, entry)
     try:
         target = _GRAMMARS[entry["grammar"]](image)
     except UncoveredError:
@@ -127,7 +123,7 @@ def _from_name(name: str, arch: str) -> Target:
     return add_note(target, f"it is taken to be a mirror of {repository}")
 
 
-def _near_miss(repository: str, known: Mapping[str, object]) -> str:
+def _did_you_mean(repository: str, known: Mapping[str, object]) -> str:
     plain = [key.removeprefix("library/") for key in known if "*" not in key]
     meant = closest(repository.removeprefix("library/"), plain, cutoff=0.85)
     return f" (did you mean {meant}?)" if meant else ""

@@ -1,13 +1,13 @@
-"""Lay what a build adds over its base image, described or exact."""
+"""Add what a Dockerfile installs and sets to its base image."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 from pinguard.model.build import Build
-from pinguard.model.target import Target, UnknownLibraries
+from pinguard.model.target import Target
+from pinguard.targets.described.notes import add_unknown_libraries, set_env
 from pinguard.targets.described.pythons import choose_python
-from pinguard.targets.described.remarks import add_unknown_libraries, set_env
 from pinguard.targets.os_packages.install import install_packages
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?([-+])((?:[^{}]|\{[^{}]*\})*))?\}")
@@ -19,14 +19,13 @@ def extend(target: Target, build: Build) -> Target:
     base = target.env
     target = set_env(target, {name: _expand(value, base) for name, value in build.env.items()})
     if build.library_folders:
-        # The cache comes just before these, and no one can list a folder that is yet to be filled.
+        # The build's files cannot be listed for ld.so.cache, so search these right after it.
         added = (_expand(folder, base) for folder in build.library_folders)
         target = replace(target, default_folders=(*added, *target.default_folders))
-    for gap in build.gaps:
-        if gap.system_libraries or gap.gpu_libraries:
+    for step in build.gaps:
+        if step.system_libraries or step.gpu_libraries:
             target = add_unknown_libraries(
-                target,
-                UnknownLibraries(gap.reason, gap.source, gap.gpu_libraries, only=gap.library),
+                target, step.reason, step.source, gpu=step.gpu_libraries, only=step.library
             )
     return target
 

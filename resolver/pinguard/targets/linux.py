@@ -1,4 +1,4 @@
-"""What holds for an image whether it is described or read from its files."""
+"""Docker's and ld.so's defaults, for described images and for those that are read."""
 
 from pinguard.model.architecture import SPELLINGS
 from pinguard.model.errors import PinguardError

@@ -1,6 +1,6 @@
 """The MPI libraries of a target."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 
 from pinguard.data import table
@@ -10,7 +10,7 @@ from pinguard.model.mpi_signs import describe, identify
 from pinguard.model.target import Described, Files, Target
 
 
-class _TargetFiles:
+class _TargetMpiFiles:
     def __init__(self, files: Files) -> None:
         self._files = files
 
@@ -28,8 +28,8 @@ class _TargetFiles:
 
 
 def find_mpi(target: Target) -> tuple[Mpi, ...]:
-    """In the order in which a binding would meet them."""
-    files = _TargetFiles(target.files)
+    """In the order in which a binding such as mpi4py would find them."""
+    files = _TargetMpiFiles(target.files)
     found: dict[str, Mpi] = {}
     for soname, path, on_path in _candidates(target):
         library = target.files.library(path)
@@ -50,14 +50,13 @@ def find_mpi(target: Target) -> tuple[Mpi, ...]:
 def _candidates(target: Target) -> Iterator[tuple[str, str, bool]]:
     sonames = table("mpi")["sonames"]
 
-    def inside(folders: list[str], on_path: bool) -> Iterator[tuple[str, str, bool]]:
-        for folder in folders:
-            if folder.startswith("/"):
-                yield from ((name, f"{folder.rstrip('/')}/{name}", on_path) for name in sonames)
+    def inside(folders: Iterable[str], on_path: bool) -> list[tuple[str, str, bool]]:
+        absolute = (folder.rstrip("/") for folder in folders if folder.startswith("/"))
+        return [(name, f"{folder}/{name}", on_path) for folder in absolute for name in sonames]
 
     # Bindings look in their own environment first: that is where conda and wheels put an MPI.
     yield from inside([f"{target.python.prefix}/lib"], True)
     yield from inside(target.env.get("LD_LIBRARY_PATH", "").split(":"), True)
     yield from ((name, target.ld_cache[name], True) for name in sonames if name in target.ld_cache)
-    yield from inside(list(target.default_folders), True)
+    yield from inside(target.default_folders, True)
     yield from inside(table("mpi")["folders"], False)

@@ -46,13 +46,13 @@ def parse_reference(text: str) -> Reference:
     if not slash or not ("." in host or ":" in host or host == "localhost"):
         host, path = DOCKER_HUB, name
     repository, colon, tag = path.partition(":")
-    for sound, problem in (
+    for valid, problem in (
         (_HOST.fullmatch(host), "its host is not a host name"),
         (_REPOSITORY.fullmatch(repository), "a name has lower-case letters, digits and . _ - /"),
         (not colon or _TAG.fullmatch(tag), "a tag has up to 128 letters, digits and . _ -"),
         (not at or DIGEST.fullmatch(digest), "a digest is sha256: and 64 hexadecimal digits"),
     ):
-        if not sound:
+        if not valid:
             raise InvalidReferenceError(text, problem)
     host = canonical_host(host)
     if host == DOCKER_HUB and "/" not in repository:

@@ -91,7 +91,7 @@ def test_proc_stands_in_for_a_failing_nvidia_smi_and_counts_only_the_gpus_given(
     assert architectures(tmp_path) == ["sm_89"]
 
 
-def test_a_model_that_is_not_known_leaves_a_doubt(tmp_path):
+def test_a_model_that_is_not_known_is_reported(tmp_path):
     write(tmp_path, nvidia_proc(0, "Unknown"))
     found = detect(tmp_path)
     assert found.gpus == ()

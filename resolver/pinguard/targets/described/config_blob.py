@@ -1,14 +1,15 @@
 """An image as its ENV, history and labels describe it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from packaging.version import Version
 
 from pinguard.data import table
 from pinguard.model.build import OsPackage
 from pinguard.model.elf import Unread
-from pinguard.model.target import Target, UnknownLibraries
+from pinguard.model.target import Target
 from pinguard.targets.described.cuda import (
     NCCL,
     cudnn_sonames,
@@ -16,20 +17,11 @@ from pinguard.targets.described.cuda import (
     install_flavour,
     toolkit_libraries,
 )
-from pinguard.targets.described.distros import (
-    Release,
-    library_folder,
-    parse_release,
-    unknown_release,
-)
+from pinguard.targets.described.distros import DistroRelease, parse_release, unknown_release
 from pinguard.targets.described.files import add_unsure, put_libraries
+from pinguard.targets.described.notes import add_note, add_unknown_libraries, set_env
 from pinguard.targets.described.pythons import CONDA_PREFIX, distribution_python, install_python
-from pinguard.targets.described.remarks import (
-    UncoveredError,
-    add_note,
-    add_unknown_libraries,
-    set_env,
-)
+from pinguard.targets.described.releases import UncoveredError
 from pinguard.targets.described.rocm import install_rocm
 from pinguard.targets.described.system import NO_PYTHON, minimal_system
 from pinguard.targets.described.torch import preinstall_torch
@@ -38,8 +30,8 @@ from pinguard.targets.os_packages.vendors import install_vendor_package
 _ORIGIN = "the image's configuration"
 _NUMBER = r"\d{1,4}(?:\.\d{1,4}){0,2}"
 
-# How base images and NVIDIA's and AMD's repositories leave their distribution in the history.
-_DISTRO_MARKS = (
+# Where a history names the distribution: in a base image, or a repository of NVIDIA or AMD.
+_DISTRO_PATTERNS = (
     r"(?s)image\.ref\.name=(ubuntu)\b.{0,200}?image\.version=(\d\d\.\d\d)",
     r"debian\.sh --arch \S+ out/ '([a-z]+)'",
     r"\b(alpine)-minirootfs-(3\.\d+)",
@@ -67,37 +59,29 @@ def read_config_blob(
     note = "it is described from its ENV and history; `pinguard snapshot` reads its files"
     target = add_note(set_env(_add_torch(target, env), env), note)
     hidden_gpu = not (target.cuda or target.rocm) and bool(_GPU_WORD.search(f"{text}{[*env]}"))
-    return add_unknown_libraries(
-        target, UnknownLibraries("only its configuration was read", gpu_libraries=hidden_gpu)
-    )
+    return add_unknown_libraries(target, "only its configuration was read", gpu=hidden_gpu)
 
 
-def _release(text: str) -> Release | None:
-    for mark in _DISTRO_MARKS:
-        if match := re.search(mark, text, re.ASCII):
+def _release(text: str) -> DistroRelease | None:
+    for pattern in _DISTRO_PATTERNS:
+        if match := re.search(pattern, text, re.ASCII):
             parts = match.groups()
-            try:
+            with suppress(UncoveredError):
                 return parse_release(("." if parts[0][-1].isdigit() else "").join(parts))
-            except UncoveredError:
-                continue
     return None
 
 
-def _version(env: Mapping[str, str], *names: str) -> Version | None:
-    return _first_version(env.get(name, "") for name in names)
-
-
-def _first_version(texts: Iterable[str]) -> Version | None:
+def _first_version(*texts: str | None) -> Version | None:
     """The first three numbers at most: NGC adds a fourth, and NVIDIA's packages a revision."""
-    matches = (re.match(_NUMBER, text, re.ASCII) for text in texts)
+    matches = (re.match(_NUMBER, text or "", re.ASCII) for text in texts)
     return next((Version(match[0]) for match in matches if match), None)
 
 
 def _add_cuda(target: Target, env: Mapping[str, str], text: str) -> Target:
-    cuda = _version(env, "CUDA_VERSION")
+    cuda = _first_version(env.get("CUDA_VERSION"))
     if cuda:
         target = install_flavour(target, cuda, _flavour(env), _ORIGIN)
-    if cudnn := _version(env, "NV_CUDNN_VERSION", "CUDNN_VERSION"):
+    if cudnn := _first_version(env.get("NV_CUDNN_VERSION"), env.get("CUDNN_VERSION")):
         target = install_cudnn(target, cudnn, _ORIGIN)
     for line in re.findall(r"\b(?:apt|apt-get|dnf|yum) .{0,200}?\binstall\b([^&;\n]*)", text):
         for word in line.split():
@@ -110,7 +94,7 @@ def _add_cuda(target: Target, env: Mapping[str, str], text: str) -> Target:
     reason = "the image's configuration does not say whether it has this"
     rest = {NCCL, *(entry.soname for entry in toolkit_libraries(cuda) if not entry.folder)}
     unread = dict.fromkeys(rest - target.ld_cache.keys(), Unread(reason))
-    target = put_libraries(target, library_folder(target), unread)
+    target = put_libraries(target, unread)
     if target.cudnn:
         return target
     majors = table("cuda-libraries")["cudnn"]
@@ -125,18 +109,18 @@ def _flavour(env: Mapping[str, str]) -> str:
 
 
 def _add_rocm(target: Target, env: Mapping[str, str], text: str) -> Target:
-    marks = re.findall(r"(?:ROCM_VERSION=|radeon\.com/rocm/\w+/|/opt/rocm-)(\d+\.\d[\d.]*)", text)
-    rocm = _version(env, "ROCM_VERSION") or _first_version(reversed(marks))
+    found = re.findall(r"(?:ROCM_VERSION=|radeon\.com/rocm/\w+/|/opt/rocm-)(\d+\.\d[\d.]*)", text)
+    rocm = _first_version(env.get("ROCM_VERSION"), *reversed(found))
     return install_rocm(target, rocm, ["rocm"], _ORIGIN) if rocm else target
 
 
 def _add_python(target: Target, env: Mapping[str, str], text: str) -> Target:
-    version = _version(env, "PYTHON_VERSION", "PYVER")
+    version = _first_version(env.get("PYTHON_VERSION"), env.get("PYVER"))
     if version is None or version.major != 3 or len(version.release) < 2:
         paths = " ".join(env.get(name, "") for name in ("LD_LIBRARY_PATH", "PYTHONPATH", "PATH"))
-        marks = re.findall(r"(?:/python|/py_)(3\.\d\d?)\b", paths)
-        marks = marks or re.findall(r"(?:\bpython=?|PYTHON_VERSION=)(3\.\d\d?)\b", text)
-        version = Version(marks[-1]) if marks else None
+        found = re.findall(r"(?:/python|/py_)(3\.\d\d?)\b", paths)
+        found = found or re.findall(r"(?:\bpython=?|PYTHON_VERSION=)(3\.\d\d?)\b", text)
+        version = Version(found[-1]) if found else None
     if version is None:
         return target
     provider = "conda" if CONDA_PREFIX in env.get("PATH", "") else "image"

@@ -9,16 +9,15 @@ from packaging.version import Version
 from pinguard.data import table
 from pinguard.model.sonames import stem
 from pinguard.model.target import Described, Target
-from pinguard.targets.described.distros import library_folder
 from pinguard.targets.described.files import (
-    add_aside,
     add_libraries,
     add_links,
+    add_off_path,
     files_of,
     put_libraries,
 )
-from pinguard.targets.described.releases import as_of, with_members
-from pinguard.targets.described.remarks import UncoveredError, doubt_unlisted, record
+from pinguard.targets.described.notes import mark_incomplete, record
+from pinguard.targets.described.releases import as_of, require_major, with_members
 from pinguard.targets.os_packages.debian import add_base
 
 NCCL = "libnccl.so.2"
@@ -28,14 +27,12 @@ class ToolkitLibrary(NamedTuple):
     soname: str
     package: str
     folder: str | None
-    """Set for one that lies off the search path."""
+    """Set for a library that is off the search path."""
 
 
 def toolkit_libraries(cuda: Version) -> Iterator[ToolkitLibrary]:
     facts = table("cuda-libraries")
-    if cuda.major not in facts["majors"]:
-        known = ", ".join(map(str, facts["majors"]))
-        raise UncoveredError(f"the catalogue knows the libraries of CUDA {known}, not of {cuda}")
+    require_major("CUDA", cuda, facts["majors"])
     for entry in facts["library"]:
         if number := as_of(entry["numbers"], cuda):
             suffix = number.format(major=cuda.major, minor=cuda.minor)
@@ -54,7 +51,7 @@ def flavour_packages(flavour: str) -> list[str]:
 
 
 def members(packages: Iterable[str]) -> tuple[set[str], set[str]]:
-    """All that these toolkit packages stand for, and those of them that come with headers."""
+    """All that these toolkit packages install, and those of them that come with headers."""
     groups = table("cuda-libraries")["groups"]
     asked = with_members(packages, groups)
     if "cuda-nvcc" in asked:
@@ -74,27 +71,26 @@ def install_toolkit(target: Target, cuda: Version, packages: Iterable[str], orig
     has_one = any(name.startswith("libcudart.") for name in target.ld_cache)
     newest = not has_one or target.cuda is None or cuda.release[:2] > target.cuda.release[:2]
 
-    on_path = [library.soname for library in libraries if not library.folder]
-    on_path += [
-        f"{stem(library.soname)}.so"
-        for library in libraries
-        if library.package in development and not library.folder
-    ]
+    searched = [library for library in libraries if not library.folder]
+    on_path = [library.soname for library in searched]
+    on_path += [f"{stem(each.soname)}.so" for each in searched if each.package in development]
     target = add_links(target, {f"{home}/lib64": folder})
     if newest and on_path:
         links = dict.fromkeys(["/usr/local/cuda", f"/usr/local/cuda-{cuda.major}"], home)
         target = add_links(target, links)
-        target = put_libraries(target, folder, dict.fromkeys(on_path, Described()))
+        target = put_libraries(target, dict.fromkeys(on_path, Described()), folder)
         target = record(replace(target, cuda=cuda), "CUDA", cuda, origin)
     else:
-        target = add_libraries(target, folder, on_path)
+        target = add_libraries(target, on_path, folder)
     for library in libraries:
         if library.folder:
-            target = add_aside(target, f"{home}/{library.folder}", [library.soname])
+            target = add_off_path(target, [library.soname], f"{home}/{library.folder}")
     if "cuda-driver-dev" in names or "cuda-libraries-dev" in names:
-        target = add_aside(target, f"{folder}/stubs", ["libcuda.so"])
+        target = add_off_path(target, ["libcuda.so"], f"{folder}/stubs")
     if "cuda-nvcc" in names:
-        target = _add_nvcc(target, cuda, origin)
+        target = add_base(target, "build-essential")
+        if target.nvcc is None or target.nvcc.release[:2] < cuda.release[:2]:
+            target = record(replace(target, nvcc=cuda), "nvcc", cuda, origin)
     files = files_of(target)
     return replace(target, files=replace(files, toolkits={folder: cuda, **files.toolkits}))
 
@@ -106,15 +102,13 @@ def install_flavour(
     target = install_toolkit(target, cuda, flavour_packages(flavour), origin)
     if nccl and flavour != "base":
         names = [NCCL, "libnccl.so"] if flavour == "devel" else [NCCL]
-        target = add_libraries(target, library_folder(target), names)
-    return doubt_unlisted(target) if flavour == "devel" else target
+        target = add_libraries(target, names)
+    return mark_incomplete(target) if flavour == "devel" else target
 
 
 def cudnn_sonames(major: int) -> list[str]:
     parts = table("cuda-libraries")["cudnn"]
-    if str(major) not in parts:
-        known = ", ".join(parts)
-        raise UncoveredError(f"the catalogue knows the libraries of cuDNN {known}, not of {major}")
+    require_major("cuDNN", Version(str(major)), parts)
     return [f"{name}.so.{major}" for name in parts[str(major)].split()]
 
 
@@ -124,15 +118,7 @@ def install_cudnn(
     names = cudnn_sonames(cudnn.major)
     if development:
         names += [name.rpartition(".")[0] for name in names]
-    target = add_libraries(target, library_folder(target), names)
+    target = add_libraries(target, names)
     if target.cudnn and target.cudnn.major >= cudnn.major:
         return target
     return record(replace(target, cudnn=cudnn), "cuDNN", cudnn, origin)
-
-
-def _add_nvcc(target: Target, cuda: Version, origin: str) -> Target:
-    if target.distro and target.distro.installer == "apt":
-        target = add_base(target, "build-essential")
-    if target.nvcc and target.nvcc.release[:2] >= cuda.release[:2]:
-        return target
-    return record(replace(target, nvcc=cuda), "nvcc", cuda, origin)

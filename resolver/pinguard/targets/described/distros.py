@@ -8,13 +8,12 @@ from packaging.version import Version
 
 from pinguard.data import table
 from pinguard.model.target import Distro, Target
-from pinguard.targets.described.releases import as_of
-from pinguard.targets.described.remarks import UncoveredError
+from pinguard.targets.described.releases import UncoveredError, as_of
 
 _NAME_AND_RELEASE = re.compile(r"([a-z-]*[a-z])[-: ]?(\d{1,4}(?:\.\d{1,8}){0,3})", re.ASCII)
 
 
-class Release(NamedTuple):
+class DistroRelease(NamedTuple):
     distro: Distro | None
     facts: Mapping[str, Any]
 
@@ -25,22 +24,22 @@ class Release(NamedTuple):
         return str(self.facts.get(key, "")).split()
 
 
-def find_release(name: str, number: str) -> Release | None:
+def find_release(name: str, number: str) -> DistroRelease | None:
     """`name` is an ID of os-release, or one of its aliases. `number` may name a point release."""
     distros = table("distros")
-    kin = distros["aliases"].get(name, name)
-    releases = distros["release"].get(kin, {})
+    canonical = distros["aliases"].get(name, name)
+    releases = distros["release"].get(canonical, {})
     parts = number.split(".")
     key = next((k for k in (".".join(parts[:2]), parts[0]) if k in releases), None)
     facts = releases.get(key)
-    if facts is None and kin == "alpine" and re.fullmatch(r"3\.\d+(\.\d+)?", number):
+    if facts is None and canonical == "alpine" and re.fullmatch(r"3\.\d+(\.\d+)?", number):
         key, facts = ".".join(parts[:2]), as_of(releases, Version(number))
     if key is None or facts is None:
         return None
-    return Release(Distro(name, key, distros["installer"].get(kin)), facts)
+    return DistroRelease(Distro(name, key, distros["installer"].get(canonical)), facts)
 
 
-def parse_release(text: str) -> Release:
+def parse_release(text: str) -> DistroRelease:
     """From `ubuntu24.04`, `ubi9`, `alpine3.22` or `bookworm`."""
     for name, releases in table("distros")["release"].items():
         for number, facts in releases.items():
@@ -52,28 +51,20 @@ def parse_release(text: str) -> Release:
     raise UncoveredError(f"{text} is no distribution that the catalogue knows{_choices(text)}")
 
 
-def release_of(target: Target) -> Release:
-    """Where the tables do not know the target's distribution, it has no facts."""
+def release_of(target: Target) -> DistroRelease:
+    """`facts` is empty for a distribution that the tables do not know."""
     known = target.distro and find_release(target.distro.name, target.distro.release)
-    return known or Release(target.distro, {})
+    return known or DistroRelease(target.distro, {})
 
 
-def unknown_release() -> Release:
-    return Release(None, table("distros")["unknown"])
+def unknown_release() -> DistroRelease:
+    return DistroRelease(None, table("distros")["unknown"])
 
 
 def default_python(name: str, number: str) -> str | None:
     """The release of a distribution's python3."""
     release = find_release(name, number)
     return release.facts["python"] if release else None
-
-
-def library_folder(target: Target) -> str:
-    """Where the distribution's packages put their libraries."""
-    installer = target.distro.installer if target.distro else None
-    if target.libc.family == "musl":
-        return "/usr/lib"
-    return f"/usr/lib/{target.arch}-linux-gnu" if installer == "apt" else "/usr/lib64"
 
 
 def _choices(text: str) -> str:

@@ -1,4 +1,4 @@
-"""A file system that answers from tables, by itself or on top of one that was read."""
+"""The libraries that the catalogue says a target has, alone or on top of its real files."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,11 +7,11 @@ from functools import cache
 
 from packaging.version import Version
 
+from pinguard.data import table
 from pinguard.model.distribution import Distribution, FactRequest, FactValue
 from pinguard.model.elf import Symbols, Unread
-from pinguard.model.sonames import gpu_vendor
+from pinguard.model.sonames import gpu_vendor, stem
 from pinguard.model.target import Described, Files, NewerSymbols, Python, SystemLibrary, Target
-from pinguard.targets.described.cuda_symbols import newer_symbols
 
 _NUMBER = re.compile(r"\d+(\.\d+)*")
 
@@ -28,11 +28,11 @@ class DescribedFiles:
     libraries: Mapping[str, Described | Unread] = field(default_factory=dict)
     """By real path."""
     links: Mapping[str, str] = field(default_factory=dict)
-    """From a folder to the real one."""
+    """Symbolic links to folders, with their real paths."""
     unsure: Mapping[tuple[str, str], Unread] = field(default_factory=dict)
-    """By folder and family: what may lie there under any number, or not at all."""
+    """By folder and family: libraries that may be absent, or have any soname number."""
     toolkits: Mapping[str, Version] = field(default_factory=dict)
-    """The CUDA release whose libraries a folder holds."""
+    """By folder: the CUDA release of the libraries in it."""
     distributions: tuple[Distribution, ...] = ()
 
     def library(self, path: str) -> SystemLibrary | None:
@@ -63,7 +63,7 @@ class DescribedFiles:
             return self.below.symbols(path) if self.below else None
         folder, _, name = real.rpartition("/")
         if folder in self.toolkits and gpu_vendor(name):
-            return newer_symbols(name, self.toolkits[folder])
+            return _newer_symbols(name, self.toolkits[folder])
         return None
 
     def installed(self, python: Python) -> Sequence[Distribution]:
@@ -71,10 +71,10 @@ class DescribedFiles:
         found |= {d.name: d for d in (self.below.installed(python) if self.below else ())}
         return list(found.values())
 
-    def answer(self, want: FactRequest) -> FactValue:
-        if self.below and want.distribution not in self.distributions:
-            return self.below.answer(want)
-        return Unread(want.distribution.unread or "its files were not read")
+    def answer(self, request: FactRequest) -> FactValue:
+        if self.below and request.distribution not in self.distributions:
+            return self.below.answer(request)
+        return Unread(request.distribution.unread or "its files were not read")
 
     def resolve(self, path: str) -> str:
         # Part by part, since ".." leads out of the folder that a link points to.
@@ -87,29 +87,58 @@ class DescribedFiles:
         return real or "/"
 
 
+@cache
+def _newer_symbols(soname: str, cuda: Version) -> NewerSymbols | Unread:
+    """What later CUDA releases added. An unknown patch release counts as the last of its minor."""
+    facts = table("cuda-symbols")
+    toolkits = map(Version, facts["toolkits"].split())
+    patches = [t for t in toolkits if t.release[:2] == cuda.release[:2]]
+    if not patches:
+        return Unread(f"the table of symbols does not cover CUDA {cuda}")
+    follows_patch = stem(soname) in table("cuda-libraries")["held"].split()
+    own = cuda if follows_patch and len(cuda.release) > 2 and cuda in patches else max(patches)
+    since: dict[str, str] = {}
+    for text, names in facts["added"].get(soname, {}).items():
+        if Version(text) > own:
+            since |= dict.fromkeys(names.split(), f"CUDA {text.removesuffix('.0')}")
+    return NewerSymbols(since)
+
+
+def installer_of(target: Target) -> str | None:
+    return target.distro.installer if target.distro else None
+
+
+def library_folder(target: Target) -> str:
+    """Where the distribution's packages put their libraries."""
+    if target.libc.family == "musl":
+        return "/usr/lib"
+    return f"/usr/lib/{target.arch}-linux-gnu" if installer_of(target) == "apt" else "/usr/lib64"
+
+
 def files_of(target: Target) -> DescribedFiles:
     files = target.files
     return files if isinstance(files, DescribedFiles) else DescribedFiles(below=files)
 
 
-def add_libraries(target: Target, folder: str, names: Iterable[str]) -> Target:
-    """What the target already has under one of these names stays as it is."""
+def add_libraries(target: Target, names: Iterable[str], folder: str | None = None) -> Target:
+    """Keeps a library that the target already has under one of these names."""
+    folder = folder or library_folder(target)
     new = (name for name in names if not _has(target, folder, name))
-    return put_libraries(target, folder, dict.fromkeys(new, Described()))
+    return put_libraries(target, dict.fromkeys(new, Described()), folder)
 
 
-def add_aside(target: Target, folder: str, names: Iterable[str]) -> Target:
-    """Libraries in a folder that the loader does not search."""
-    placed = put_libraries(target, folder, dict.fromkeys(names, Described()))
+def add_off_path(target: Target, names: Iterable[str], folder: str) -> Target:
+    """For a folder that the loader does not search."""
+    placed = put_libraries(target, dict.fromkeys(names, Described()), folder)
     return replace(placed, ld_cache=target.ld_cache)
 
 
 def put_libraries(
-    target: Target, folder: str, libraries: Mapping[str, Described | Unread]
+    target: Target, libraries: Mapping[str, Described | Unread], folder: str | None = None
 ) -> Target:
-    """These take the place of any others of their names."""
+    """Replaces a library that the target already has under one of these names."""
     files = files_of(target)
-    real = files.resolve(folder)
+    real = files.resolve(folder or library_folder(target))
     paths = {name: f"{real}/{name}" for name in libraries}
     placed = {**files.libraries, **{paths[name]: facts for name, facts in libraries.items()}}
     ld_cache = {**target.ld_cache, **paths} if target.libc.family == "glibc" else {}
@@ -117,16 +146,16 @@ def put_libraries(
 
 
 def add_unsure(target: Target, names: Iterable[str], reason: str) -> Target:
-    """Libraries that may be there under any number. What needs one is left unchecked."""
+    """Libraries that may be absent, or have any soname number. What needs one is unchecked."""
     files = files_of(target)
-    # The loader's very last resort, so that whatever is known is found first.
+    # The loader searches this folder last, so a library that is known is found first.
     folder = files.resolve(target.default_folders[-1])
     unsure = {(folder, family(name)): Unread(reason) for name in names}
     return replace(target, files=replace(files, unsure={**unsure, **files.unsure}))
 
 
-def unsettle(target: Target, before: Target, reason: str) -> Target:
-    """Whatever it has gained since `before` may be gone again."""
+def mark_removed(target: Target, before: Target, reason: str) -> Target:
+    """Mark each library that was added since `before` as possibly absent."""
     files, kept = files_of(target), files_of(before).libraries
     libraries = {path: kept.get(path, Unread(reason)) for path in files.libraries}
     return replace(target, files=replace(files, libraries=libraries))

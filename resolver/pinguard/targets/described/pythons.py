@@ -8,10 +8,10 @@ from packaging.version import Version
 from pinguard.data import table
 from pinguard.model.build import PythonChoice
 from pinguard.model.errors import PinguardError
-from pinguard.model.target import Python, Target, UnknownLibraries
-from pinguard.targets.described.distros import library_folder, release_of, unknown_release
-from pinguard.targets.described.files import add_libraries, add_unsure, put_libraries
-from pinguard.targets.described.remarks import add_note, add_unknown_libraries, record
+from pinguard.model.target import Python, Target
+from pinguard.targets.described.distros import release_of, unknown_release
+from pinguard.targets.described.files import add_libraries, add_unsure, installer_of, put_libraries
+from pinguard.targets.described.notes import add_note, add_unknown_libraries, record
 from pinguard.targets.described.system import NO_PYTHON, compiler_runtime
 from pinguard.targets.os_packages.debian import add_base
 
@@ -23,7 +23,7 @@ _VERSION = re.compile(
 
 
 def choose_python(target: Target, choice: PythonChoice) -> Target:
-    """Choosing the same a second time changes nothing."""
+    """Changes nothing if the target already has that Python."""
     current = target.python
     version, free_threaded = _parse(choice) if choice.version else (None, current.free_threaded)
     another = version is not None and (
@@ -31,7 +31,7 @@ def choose_python(target: Target, choice: PythonChoice) -> Target:
     )
     into_conda = choice.provider == "conda" and current.prefix != (choice.prefix or CONDA_PREFIX)
     if current is NO_PYTHON or another or into_conda:
-        target = _bring(target, version, choice, free_threaded=free_threaded)
+        target = _install_chosen(target, version, choice, free_threaded=free_threaded)
     elif version and len(version.release) > len(current.version.release):
         target = replace(target, python=replace(current, version=version))
     prefix = choice.prefix or ("/.venv" if choice.isolated and choice.provider != "conda" else None)
@@ -52,10 +52,9 @@ def install_python(
     """`provider` is one of PythonChoice's, or `docker` for the build of the official images."""
     abi = f"{version.major}.{version.minor}{'t' if free_threaded else ''}"
     prefix = prefix or (CONDA_PREFIX if provider == "conda" else "/usr/local")
-    on_apt = target.distro is not None and target.distro.installer == "apt"
-    folders: tuple[str, ...] = (f"{prefix}/lib/python{abi}/site-packages",)
-    if provider in ("os", "image") and on_apt:
-        folders = (f"{prefix}/lib/python{abi}/dist-packages",)
+    on_apt = installer_of(target) == "apt"
+    packages = "dist-packages" if provider in ("os", "image") and on_apt else "site-packages"
+    folders = (f"{prefix}/lib/python{abi}/{packages}",)
     target = replace(target, python=Python(version, prefix, folders, free_threaded=free_threaded))
     target = _add_its_libraries(target, provider, f"libpython{abi}.so.1.0", on_apt=on_apt)
     return record(target, "Python", f"{version}{'t' if free_threaded else ''}", origin)
@@ -69,7 +68,7 @@ def enter_environment(target: Target, prefix: str, *, isolated: bool) -> Target:
 
 
 def confirm_python(target: Target, origin: str) -> Target:
-    """The distribution's python3, if it was only assumed, is now known to be installed."""
+    """Drop the note that the distribution's python3 is assumed, once the build installs it."""
     version = target.python.version
     note = _assumption(target, version, "image")
     if note not in target.notes:
@@ -92,7 +91,7 @@ def _parse(choice: PythonChoice) -> tuple[Version, bool]:
     )
 
 
-def _bring(
+def _install_chosen(
     target: Target, version: Version | None, choice: PythonChoice, *, free_threaded: bool
 ) -> Target:
     own = target.python
@@ -127,24 +126,18 @@ def _assumption(target: Target, version: Version, provider: str) -> str:
 def _add_its_libraries(target: Target, provider: str, libpython: str, *, on_apt: bool) -> Target:
     folder = f"{target.python.prefix}/lib"
     if provider == "conda":
-        return _add_conda(target, folder, libpython)
+        # Conda's Python has this folder as its RPATH, so every module looks there first.
+        conda = table("distros")["conda"]
+        target = put_libraries(target, compiler_runtime(conda, or_newer=True), folder)
+        target = add_libraries(target, [libpython, *conda["libraries"].split()], folder)
+        return add_unknown_libraries(target, "a conda environment holds libraries of its own")
     if provider in ("docker", "uv"):
-        return add_libraries(target, folder, [libpython, "libpython3.so"])
+        return add_libraries(target, [libpython, "libpython3.so"], folder)
     if on_apt:
         target = add_base(target, "python3")
     elif target.libc.family == "musl":
-        target = add_libraries(target, "/usr/lib", table("os-packages")["apk"]["python3"].split())
+        target = add_libraries(target, table("os-packages")["apk"]["python3"].split())
     if provider != "os":
         return add_unsure(target, [libpython], "this Python may be built with a shared library")
-    # Debian links its Python statically, and packs the shared library apart.
-    return target if on_apt else add_libraries(target, library_folder(target), [libpython])
-
-
-def _add_conda(target: Target, folder: str, libpython: str) -> Target:
-    """Conda's Python has its `lib` as RPATH, so every module finds those libraries first."""
-    conda = table("distros")["conda"]
-    target = put_libraries(target, folder, compiler_runtime(conda, or_newer=True))
-    target = add_libraries(target, folder, [libpython, *conda["libraries"].split()])
-    return add_unknown_libraries(
-        target, UnknownLibraries("a conda environment holds libraries of its own")
-    )
+    # Debian links its Python statically, and ships libpython in another package.
+    return target if on_apt else add_libraries(target, [libpython])

@@ -1,4 +1,4 @@
-"""Read the tables in which a value holds from one release on, and groups stand for members."""
+"""Look up a release, or the members of a group of packages, in the catalogue's tables."""
 
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
@@ -8,8 +8,20 @@ from packaging.version import Version
 T = TypeVar("T")
 
 
+class UncoveredError(Exception):
+    """The tables do not cover a release. The message says which, and is shown to the user."""
+
+
+def require_major(product: str, release: Version, majors: Iterable[int | str]) -> None:
+    known = [str(major) for major in majors]
+    if str(release.major) not in known:
+        raise UncoveredError(
+            f"the catalogue knows the libraries of {product} {', '.join(known)}, not of {release}"
+        )
+
+
 def as_of(steps: Mapping[str, T], release: Version) -> T | None:
-    """The value of the newest step that is not after `release`."""
+    """Each value in `steps` holds from the release in its key until the next."""
     reached = [start for start in steps if Version(start) <= release]
     return steps[max(reached, key=Version)] if reached else None
 

@@ -9,8 +9,8 @@ from pinguard.data import table
 from pinguard.model.sonames import stem
 from pinguard.model.target import Described, Target
 from pinguard.targets.described.files import add_libraries, add_links, add_unsure, put_libraries
-from pinguard.targets.described.releases import as_of, minor_of, with_members
-from pinguard.targets.described.remarks import UncoveredError, doubt_unlisted, record
+from pinguard.targets.described.notes import mark_incomplete, record
+from pinguard.targets.described.releases import as_of, minor_of, require_major, with_members
 
 _RUNTIME = "rocm-hip-runtime"
 
@@ -23,9 +23,7 @@ def is_rocm_package(name: str) -> bool:
 def rocm_sonames(rocm: Version, packages: Iterable[str]) -> dict[str, str]:
     """Each soname with its package. One whose number is not known ends in `?`."""
     facts = table("rocm-libraries")
-    if rocm.major not in facts["majors"]:
-        known = ", ".join(map(str, facts["majors"]))
-        raise UncoveredError(f"the catalogue knows the libraries of ROCm {known}, not of {rocm}")
+    require_major("ROCm", rocm, facts["majors"])
     return {
         f"{name}.so.{number}": package
         for package in sorted(with_members([*packages, _RUNTIME], facts["groups"]))
@@ -45,12 +43,12 @@ def install_rocm(target: Target, rocm: Version, packages: Iterable[str], origin:
     known = [name for name in sonames if not name.endswith("?")]
     if target.rocm is None:
         hip = {name: _hip_versions(rocm) for name in known if name.startswith("libamdhip64.")}
-        target = put_libraries(add_links(target, links), folder, hip)
+        target = put_libraries(add_links(target, links), hip, folder)
         target = record(replace(target, rocm=rocm), "ROCm", rocm, origin)
     bare = [f"{stem(name)}.so" for name in sonames]
-    target = add_libraries(target, folder, known + bare)
+    target = add_libraries(target, known + bare, folder)
     unsure = [name.replace("?", "0") for name in sonames if name.endswith("?")]
-    return doubt_unlisted(add_unsure(target, unsure, f"its number in ROCm {rocm} is not known"))
+    return mark_incomplete(add_unsure(target, unsure, f"its number in ROCm {rocm} is not known"))
 
 
 def _hip_versions(rocm: Version) -> Described:

@@ -8,30 +8,21 @@ from packaging.version import Version
 
 from pinguard.data import table
 from pinguard.model.target import Described, Libc, Python, Target
-from pinguard.targets.described.distros import Release, library_folder
-from pinguard.targets.described.files import (
-    DescribedFiles,
-    add_libraries,
-    add_links,
-    put_libraries,
-)
-from pinguard.targets.described.remarks import doubt_unlisted, record
-from pinguard.targets.linux import (
-    DEFAULT_PATH,
-    LIB64_FOLDERS,
-    MUSL_FOLDERS,
-    PLAIN_FOLDERS,
-    multiarch_folders,
-)
+from pinguard.targets import linux
+from pinguard.targets.described.distros import DistroRelease
+from pinguard.targets.described.files import DescribedFiles, add_libraries, add_links, put_libraries
+from pinguard.targets.described.notes import mark_incomplete, record
 from pinguard.targets.os_packages.debian import add_base
 
 NO_PYTHON = Python(Version("0"), "", ())
-"""Stands in until the image's own Python, or the one that is asked for, has been added."""
+"""A placeholder until the image's own Python, or the one that is asked for, is added."""
 
 
-def minimal_system(name: str, release: Release, arch: str, origin: str = "the tag") -> Target:
+def minimal_system(name: str, release: DistroRelease, arch: str, origin: str = "the tag") -> Target:
     family = "musl" if "musl" in release.facts else "glibc"
     installer = release.distro.installer if release.distro else None
+    on_debian = linux.multiarch_folders(arch) + linux.PLAIN_FOLDERS
+    glibc_folders = on_debian if installer == "apt" else linux.LIB64_FOLDERS
     target = Target(
         name=name,
         exact=False,
@@ -40,19 +31,22 @@ def minimal_system(name: str, release: Release, arch: str, origin: str = "the ta
         python=NO_PYTHON,
         files=DescribedFiles(),
         distro=release.distro,
-        env={"PATH": DEFAULT_PATH},
-        default_folders=_default_folders(family, installer, arch),
+        env={"PATH": linux.DEFAULT_PATH},
+        default_folders=linux.MUSL_FOLDERS if family == "musl" else glibc_folders,
     )
     if release.distro:
         target = record(target, "distribution", release, origin)
     source = f"the catalogue, for {release}" if release.distro else "assumed"
     target = record(target, family, target.libc.version, source)
-    target = _add_musl(target) if family == "musl" else _add_glibc(target, release.facts)
+    if family == "musl":
+        target = add_libraries(target, [f"libc.musl-{arch}.so.1", f"ld-musl-{arch}.so.1"], "/lib")
+    else:
+        target = _add_glibc(target, release.facts)
     shared = table("distros")["family"].get(installer, "").split()
-    target = add_libraries(target, library_folder(target), shared + release.sonames("libraries"))
+    target = add_libraries(target, shared + release.sonames("libraries"))
     if installer == "apt":
         return add_base(target, "minbase")
-    return target if installer == "apk" else doubt_unlisted(target)
+    return target if installer == "apk" else mark_incomplete(target)
 
 
 def glibc_parts(
@@ -77,24 +71,13 @@ def compiler_runtime(facts: Mapping[str, Any], *, or_newer: bool) -> dict[str, D
     }
 
 
-def _default_folders(family: str, installer: str | None, arch: str) -> tuple[str, ...]:
-    if family == "musl":
-        return MUSL_FOLDERS
-    return multiarch_folders(arch) + PLAIN_FOLDERS if installer == "apt" else LIB64_FOLDERS
-
-
-def _add_musl(target: Target) -> Target:
-    names = [f"libc.musl-{target.arch}.so.1", f"ld-musl-{target.arch}.so.1"]
-    return add_libraries(target, "/lib", names)
-
-
 def _add_glibc(target: Target, facts: Mapping[str, Any]) -> Target:
     parts = glibc_parts(target, facts, or_newer=target.distro is None)
     loader_folder, loader = posixpath.split(table("distros")["glibc"]["loaders"][target.arch])
     runtime = compiler_runtime(facts, or_newer=facts.get("rolling", False))
 
     target = add_links(target, {"/lib": "/usr/lib", "/lib64": "/usr/lib64"})
-    target = put_libraries(target, loader_folder, {loader: parts[loader]})
-    target = put_libraries(target, library_folder(target), {**parts, **runtime})
+    target = put_libraries(target, {loader: parts[loader]}, loader_folder)
+    target = put_libraries(target, {**parts, **runtime})
     cxx = ", ".join(runtime["libstdc++.so.6"].newest)
     return record(target, "libstdc++", cxx, "the catalogue")

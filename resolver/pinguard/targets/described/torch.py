@@ -11,7 +11,7 @@ from pinguard.model.artifact import Metadata
 from pinguard.model.distribution import Distribution
 from pinguard.model.target import Target
 from pinguard.targets.described.files import files_of
-from pinguard.targets.described.remarks import add_note, record
+from pinguard.targets.described.notes import add_note, record
 
 
 def preinstall_torch(
@@ -20,10 +20,12 @@ def preinstall_torch(
     """`backend` is `cuda` or `rocm`. `brings` are the sonames of its own dependencies."""
     facts = table("images")["torch"]
     offers = [*facts["libraries"].split(), *facts[backend].split(), *brings]
-    target = _preinstall(target, "torch", torch, offers)
+    own = [_distribution(target, "torch", torch, offers)]
     for name, public in _companions(torch).items():
         version = Version(f"{public}+{torch.local}" if torch.local else public)
-        target = _preinstall(target, name, version, ())
+        own.append(_distribution(target, name, version, ()))
+    files = files_of(target)
+    target = replace(target, files=replace(files, distributions=(*files.distributions, *own)))
     note = "of the image's own Python packages only torch and its companions are known"
     return record(add_note(target, note), "torch", torch, origin)
 
@@ -40,14 +42,14 @@ def _companions(torch: Version) -> dict[str, str]:
     return {**found, **facts["companions"].get(torch.public, {})}
 
 
-def _preinstall(target: Target, name: str, version: Version, offers: Iterable[str]) -> Target:
+def _distribution(
+    target: Target, name: str, version: Version, offers: Iterable[str]
+) -> Distribution:
     location = target.python.site_packages[0]
-    distribution = Distribution(
+    return Distribution(
         key=f"{target.name}:{location}/{name}-{version}.dist-info",
         metadata=Metadata(canonicalize_name(name), version),
         location=location,
         unread="it comes with the image, and the catalogue only names it",
         offers=frozenset(offers),
     )
-    files = files_of(target)
-    return replace(target, files=replace(files, distributions=(*files.distributions, distribution)))

@@ -16,13 +16,14 @@ SMI_SECONDS = 20
 """Without persistence mode, nvidia-smi wakes each GPU in turn."""
 
 _DRIVER = re.compile(r"\b[0-9]{3,4}\.[0-9]+(?:\.[0-9]+)?\b")
+_GFX_VERSION = re.compile(r"([0-9]{1,2})\.([0-9])\.([0-9]{1,2})")
 _SMI_FIELDS = "uuid,compute_cap,driver_version,name"
 _SMI_ROW = re.compile(
     rf"^(\S+), ([1-9][0-9]?)\.([0-9]), ({_DRIVER.pattern}), (.*?)\r?$", re.MULTILINE
 )
 
 
-class _Device(NamedTuple):
+class _GpuDevice(NamedTuple):
     uuid: str
     gpu: Gpu | None
     """None for a model that is not known."""
@@ -32,19 +33,19 @@ def detect_hardware(root: Path = Path("/"), env: Mapping[str, str] = os.environ)
     """Never raises: a system that shows no GPU has none."""
     driver, nvidia = _ask_nvidia_smi(env) or _read_nvidia_proc(root)
     nvidia = _visible(nvidia, env.get("CUDA_VISIBLE_DEVICES"))
-    # The HIP runtime picks among those that the ROCr runtime below it lets through.
+    # HIP runs on ROCr, so its numbers count only the devices that ROCr shows.
     amd = _visible(_read_kfd(root), env.get("ROCR_VISIBLE_DEVICES"))
     amd = _visible(amd, env.get("HIP_VISIBLE_DEVICES") or env.get("CUDA_VISIBLE_DEVICES"))
-    if posed := _posed_architecture(env.get("HSA_OVERRIDE_GFX_VERSION", "")):
-        amd = [device._replace(gpu=Gpu(posed)) for device in amd]
+    if override := _GFX_VERSION.fullmatch(env.get("HSA_OVERRIDE_GFX_VERSION", "")):
+        amd = [device._replace(gpu=Gpu(_gfx(*map(int, override.groups())))) for device in amd]
     gpus = [device.gpu for device in nvidia + amd]
-    doubt = None if all(gpus) else "a GPU is of an unknown model, and nvidia-smi did not answer"
+    missed = None if all(gpus) else "a GPU is of an unknown model, and nvidia-smi did not answer"
     return Hardware(
-        driver, tuple(filter(None, gpus)), detected=True, driver_detected=True, doubt=doubt
+        driver, tuple(filter(None, gpus)), detected=True, driver_detected=True, doubt=missed
     )
 
 
-def _ask_nvidia_smi(env: Mapping[str, str]) -> tuple[str, list[_Device]] | None:
+def _ask_nvidia_smi(env: Mapping[str, str]) -> tuple[str, list[_GpuDevice]] | None:
     program = shutil.which("nvidia-smi", path=env.get("PATH", os.defpath))
     if program is None:
         return None
@@ -60,11 +61,11 @@ def _ask_nvidia_smi(env: Mapping[str, str]) -> tuple[str, list[_Device]] | None:
     for uuid, major, minor, _, name in rows:
         known = gpu_by_name(name)
         data_center = known.data_center if known else None
-        devices.append(_Device(uuid, Gpu(f"sm_{major}{minor}", name, data_center=data_center)))
+        devices.append(_GpuDevice(uuid, Gpu(f"sm_{major}{minor}", name, data_center=data_center)))
     return (rows[0][3], devices) if rows else None
 
 
-def _read_nvidia_proc(root: Path) -> tuple[str | None, list[_Device]]:
+def _read_nvidia_proc(root: Path) -> tuple[str | None, list[_GpuDevice]]:
     folder = root / "proc/driver/nvidia"
     version = _text(root / "sys/module/nvidia/version") or _text(folder / "version")
     driver = _DRIVER.search(version)
@@ -73,11 +74,13 @@ def _read_nvidia_proc(root: Path) -> tuple[str | None, list[_Device]]:
         facts = dict(re.findall(r"^([^:\n]+):[ \t]*(.*)$", _text(gpu / "information"), re.M))
         # A container sees the host's /proc entries, but only the device files that it was given.
         if os.path.exists(root / f"dev/nvidia{facts.get('Device Minor')}"):
-            devices.append(_Device(facts.get("GPU UUID", ""), gpu_by_name(facts.get("Model", ""))))
+            devices.append(
+                _GpuDevice(facts.get("GPU UUID", ""), gpu_by_name(facts.get("Model", "")))
+            )
     return driver[0] if driver else None, devices
 
 
-def _read_kfd(root: Path) -> list[_Device]:
+def _read_kfd(root: Path) -> list[_GpuDevice]:
     if not os.path.exists(root / "dev/kfd"):
         return []
     nodes = _children(root / "sys/class/kfd/kfd/topology/nodes")
@@ -88,26 +91,21 @@ def _read_kfd(root: Path) -> list[_Device]:
         version = facts.get("gfx_target_version")  # 0 on the nodes that stand for CPUs
         if version and os.path.exists(root / f"dev/dri/renderD{facts.get('drm_render_minor')}"):
             architecture = _gfx(version // 10000, version // 100 % 100, version % 100)
-            devices.append(_Device(f"GPU-{facts.get('unique_id', 0):016x}", Gpu(architecture)))
+            devices.append(_GpuDevice(f"GPU-{facts.get('unique_id', 0):016x}", Gpu(architecture)))
     return devices
-
-
-def _posed_architecture(override: str) -> str | None:
-    match = re.fullmatch(r"([0-9]{1,2})\.([0-9])\.([0-9]{1,2})", override)
-    return _gfx(*map(int, match.groups())) if match else None
 
 
 def _gfx(major: int, minor: int, stepping: int) -> str:
     return f"gfx{major}{minor:x}{stepping:x}"
 
 
-def _visible(devices: Sequence[_Device], selection: str | None) -> list[_Device]:
-    """Numbers or the starts of UUIDs. The runtimes stop at the first that names no device."""
+def _visible(devices: Sequence[_GpuDevice], selection: str | None) -> list[_GpuDevice]:
+    """`selection` lists numbers or UUID prefixes. The runtimes stop at the first invalid one."""
     if selection is None:
         return list(devices)
     chosen: list[int] = []
     for word in map(str.strip, selection.split(",")):
-        if word.startswith("MIG-"):  # A slice's UUID does not tell which GPU it is cut from.
+        if word.startswith("MIG-"):  # A MIG slice's UUID does not tell which GPU it is on.
             return list(devices)
         matches = [
             number

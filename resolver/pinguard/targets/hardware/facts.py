@@ -1,28 +1,23 @@
 """The driver, the GPUs and the MPI, as rows for a bug report."""
 
-from pinguard.model.gpu import Gpu, Hardware
+from pinguard.model.gpu import Hardware
 from pinguard.model.mpi import Mpi
 from pinguard.model.target import Provenance, Target
 
-_ANSWERS = {True: "yes", False: "no", None: "unknown"}
+_YES_NO = {True: "yes", False: "no", None: "unknown"}
 
 
 def hardware_facts(target: Target) -> tuple[Provenance, ...]:
-    rows = [_driver(target.hardware), *_gpus(target.hardware)]
-    for mpi in target.mpi:
-        rows += _mpi(mpi)
-    if not target.mpi:
-        rows.append(Provenance("MPI", "none found", "the loader's path and the usual folders"))
-    return tuple(rows)
+    mpi = [row for each in target.mpi for row in _mpi(each)]
+    no_mpi = Provenance("MPI", "none found", "the loader's path and the usual folders")
+    return (_driver(target.hardware), *_gpus(target.hardware), *(mpi or [no_mpi]))
 
 
 def _driver(hardware: Hardware) -> Provenance:
-    if hardware.driver is None:
-        if hardware.driver_detected:
-            return Provenance("driver", "none", "this system")
-        return Provenance("driver", "not named", "--driver")
-    cuda = f" (CUDA {hardware.driver_cuda})" if hardware.driver_cuda else ""
     origin = "this system" if hardware.driver_detected else "--driver"
+    if hardware.driver is None:
+        return Provenance("driver", "none" if hardware.driver_detected else "not named", origin)
+    cuda = f" (CUDA {hardware.driver_cuda})" if hardware.driver_cuda else ""
     return Provenance("driver", hardware.driver + cuda, origin)
 
 
@@ -32,17 +27,14 @@ def _gpus(hardware: Hardware) -> list[Provenance]:
     for gpu in dict.fromkeys(hardware.gpus):
         count = hardware.gpus.count(gpu)
         rows.append(Provenance("GPU", f"{count} x {gpu}" if count > 1 else str(gpu), origin))
-        rows.append(_fp8(gpu))
+        fp8 = f"yes, {gpu.fp8} encoding" if gpu.fp8 else "no"
+        rows.append(Provenance("FP8", fp8, gpu.architecture))
     return rows or [Provenance("GPU", "none" if hardware.detected else "not named", origin)]
-
-
-def _fp8(gpu: Gpu) -> Provenance:
-    return Provenance("FP8", f"yes, {gpu.fp8} encoding" if gpu.fp8 else "no", gpu.architecture)
 
 
 def _mpi(mpi: Mpi) -> list[Provenance]:
     place = "" if mpi.on_path else ", off the loader's path"
-    support = f"CUDA {_ANSWERS[mpi.cuda]}, ROCm {_ANSWERS[mpi.rocm]}"
+    support = f"CUDA {_YES_NO[mpi.cuda]}, ROCm {_YES_NO[mpi.rocm]}"
     if mpi.switch:
         support += f"; off until {mpi.switch} is set"
     return [

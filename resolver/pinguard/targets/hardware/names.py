@@ -14,12 +14,12 @@ _DATA_CENTER = {"data-center": True, "consumer": False}
 def gpu_by_name(text: str) -> Gpu | None:
     words = _words(text)
     # Spacing varies: RTX5090, RTX 5090, MI 300X.
-    leads = {"".join(words[:count]) for count in range(1, len(words) + 1)}
+    prefixes = {"".join(words[:count]) for count in range(1, len(words) + 1)}
     matches = [
         (len(pattern), architecture, group)
         for name, architecture, group in _known()
         for pattern in ["".join(_words(name))]
-        if any(fnmatchcase(lead, pattern.replace("?", "[0-9]")) for lead in leads)
+        if any(fnmatchcase(prefix, pattern.replace("?", "[0-9]")) for prefix in prefixes)
     ]
     if not matches:
         return None

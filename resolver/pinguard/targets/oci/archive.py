@@ -5,18 +5,19 @@ import os
 import posixpath
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import Any, NamedTuple
 
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
 from pinguard.tar import BoundedTar
 from pinguard.targets.oci.documents import (
     MAX_DOCUMENT,
-    Image,
     Layer,
+    OciImage,
     checked_digest,
     choose_manifest,
     parse_config,
@@ -38,57 +39,38 @@ with suppress(ImportError):  # Some Pythons are built without it.
     _READ_ERRORS += (LZMAError,)
 
 
-class _Store(Protocol):
-    def find(self, name: str) -> tuple[int, int] | None:
-        """A member's position and size."""
-
-    def open(self, name: str) -> IO[bytes]: ...
-
-
-class _Tar:
-    def __init__(self, tar: BoundedTar) -> None:
-        self._tar = tar
-        self._members: dict[str, tarfile.TarInfo] = {}
-        for member in iter(tar.next, None):
-            if tar.header_bytes > MAX_LISTING:
-                raise LimitError(
-                    f"the archive has over {MAX_LISTING >> 20} MB of tar headers",
-                    hint=_UNPACK_AN_EXPORT,
-                )
-            self._members[posixpath.normpath(member.name)] = member
-
-    def find(self, name: str) -> tuple[int, int] | None:
-        member = self._member(name)
-        return (member.offset, member.size) if member else None
-
-    def open(self, name: str) -> IO[bytes]:
-        member = self._member(name)
-        stream = self._tar.extractfile(member) if member else None
-        if stream is None:
-            raise FileNotFoundError(name)
-        return stream
-
-    def _member(self, name: str) -> tarfile.TarInfo | None:
-        # Docker stores a repeated layer as a link.
-        for _ in range(MAX_LINKS):
-            member = self._members.get(posixpath.normpath(name))
-            if member is None or not (member.issym() or member.islnk()):
-                return member if member and member.isreg() else None
-            name = posixpath.join(posixpath.dirname(name) * member.issym(), member.linkname)
-        return None
+class _StoredFile(NamedTuple):
+    position: int
+    size: int
+    open: Callable[[], Any]
 
 
-class _Layout:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
+def _list_members(tar: BoundedTar) -> dict[str, tarfile.TarInfo]:
+    members = {}
+    for member in iter(tar.next, None):
+        if tar.header_bytes > MAX_LISTING:
+            message = f"the archive has over {MAX_LISTING >> 20} MB of tar headers"
+            raise LimitError(message, hint=_UNPACK_AN_EXPORT)
+        members[posixpath.normpath(member.name)] = member
+    return members
 
-    def find(self, name: str) -> tuple[int, int] | None:
-        path = Path(os.path.realpath(self._folder / name))
-        inside = path.is_relative_to(self._folder) and path.is_file()
-        return (0, path.stat().st_size) if inside else None
 
-    def open(self, name: str) -> IO[bytes]:
-        return (self._folder / name).open("rb")
+def _in_tar(tar: BoundedTar, members: dict[str, tarfile.TarInfo], name: str) -> _StoredFile | None:
+    # Docker stores a repeated layer as a link.
+    for _ in range(MAX_LINKS):
+        member = members.get(posixpath.normpath(name))
+        if member and member.isreg():
+            return _StoredFile(member.offset, member.size, partial(tar.extractfile, member))
+        if member is None or not (member.issym() or member.islnk()):
+            break
+        name = posixpath.join(posixpath.dirname(name) * member.issym(), member.linkname)
+    return None
+
+
+def _in_folder(folder: Path, name: str) -> _StoredFile | None:
+    path = Path(os.path.realpath(folder / name))
+    inside = path.is_relative_to(folder) and path.is_file()
+    return _StoredFile(0, path.stat().st_size, partial(path.open, "rb")) if inside else None
 
 
 def is_layout(path: Path) -> bool:
@@ -96,13 +78,17 @@ def is_layout(path: Path) -> bool:
 
 
 @contextmanager
-def open_archive(path: Path, arch: str | None) -> Iterator[Image]:
+def open_archive(path: Path, arch: str | None) -> Iterator[OciImage]:
     with ExitStack() as stack:
         try:
-            store = _Layout(path) if path.is_dir() else _Tar(stack.enter_context(_open_tar(path)))
+            if path.is_dir():
+                lookup = partial(_in_folder, path.resolve())
+            else:
+                tar = stack.enter_context(_open_tar(path))
+                lookup = partial(_in_tar, tar, _list_members(tar))
         except _READ_ERRORS as error:
             raise _unreadable(path, error) from error
-        yield _Archive(path, store).image(arch)
+        yield _ImageArchive(path, lookup).image(arch)
 
 
 def _open_tar(path: Path) -> BoundedTar:
@@ -126,21 +112,21 @@ def _unreadable(path: Path, error: Exception) -> PinguardError:
     return PinguardError(f"{path} is cut short or damaged: {error}", hint="save the image anew")
 
 
-class _Archive:
-    def __init__(self, path: Path, store: _Store) -> None:
-        self._path, self._store = path, store
+class _ImageArchive:
+    def __init__(self, path: Path, lookup: Callable[[str], _StoredFile | None]) -> None:
+        self._path, self._lookup = path, lookup
 
-    def image(self, arch: str | None) -> Image:
-        if self._store.find("index.json"):
+    def image(self, arch: str | None) -> OciImage:
+        if self._lookup("index.json"):
             return self._oci_image(self._document("index.json"), arch)
-        if self._store.find("manifest.json"):
+        if self._lookup("manifest.json"):
             return self._docker_image(self._document("manifest.json"), arch)
         raise PinguardError(
             f"{self._path} is not an image: it has neither index.json nor manifest.json",
             hint=_UNPACK_AN_EXPORT,
         )
 
-    def _oci_image(self, index: Any, arch: str | None) -> Image:
+    def _oci_image(self, index: Any, arch: str | None) -> OciImage:
         where = str(self._path)
         entries = index.get("manifests") if isinstance(index, dict) else None
         entries = [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
@@ -150,13 +136,15 @@ class _Archive:
             raise self._several(names)
         manifest = choose_manifest(index, lambda digest: self._small(_blob(digest)), where, arch)
         config = parse_config(self._document(_blob(manifest.config), manifest.config), where, arch)
-        layers = [la._replace(position=self._find(_blob(la.digest))[0]) for la in manifest.layers]
-        # A bare tag, such as `latest`, names nothing.
+        layers = [
+            la._replace(position=self._find(_blob(la.digest)).position) for la in manifest.layers
+        ]
+        # A bare tag, such as `latest`, does not say which image it is.
         name = next((name for name in names if "/" in name or ":" in name), self._path.name)
         digest = min(digests) if len(digests) == 1 else manifest.config
-        return Image(name, digest, config, layers, lambda la: self._chunks(_blob(la.digest)))
+        return OciImage(name, digest, config, layers, lambda la: self._chunks(_blob(la.digest)))
 
-    def _docker_image(self, manifest: Any, arch: str | None) -> Image:
+    def _docker_image(self, manifest: Any, arch: str | None) -> OciImage:
         where = str(self._path)
         match manifest:
             case [{"Config": str(member), "Layers": list(members)} as entry]:
@@ -175,10 +163,10 @@ class _Archive:
                 }
             case _:
                 raise PinguardError(f"the configuration in {where} does not list its layers")
-        places = {digest: self._find(path) for digest, path in paths.items()}
-        layers = [Layer(places[i][0], i, places[i][1], digest_of_tar=True) for i in ids]
+        files = {digest: self._find(path) for digest, path in paths.items()}
+        layers = [Layer(files[i].position, i, files[i].size, digest_of_tar=True) for i in ids]
         name = _repo_tag(entry) or self._path.name
-        return Image(name, digest, config, layers, lambda la: self._chunks(paths[la.digest]))
+        return OciImage(name, digest, config, layers, lambda la: self._chunks(paths[la.digest]))
 
     def _several(self, names: list[str]) -> PinguardError:
         return PinguardError(
@@ -186,8 +174,8 @@ class _Archive:
             hint="save only one: docker save IMAGE -o image.tar",
         )
 
-    def _find(self, name: str) -> tuple[int, int]:
-        if found := self._store.find(name):
+    def _find(self, name: str) -> _StoredFile:
+        if found := self._lookup(name):
             return found
         raise PinguardError(
             f"{self._path} lacks {one_line(name)}: it is cut short, or holds another platform",
@@ -196,13 +184,13 @@ class _Archive:
 
     def _chunks(self, name: str) -> Iterator[bytes]:
         try:
-            with self._store.open(name) as stream:
+            with self._find(name).open() as stream:
                 yield from iter(lambda: stream.read(CHUNK), b"")
         except _READ_ERRORS as error:
             raise _unreadable(self._path, error) from error
 
     def _small(self, name: str) -> bytes:
-        if self._find(name)[1] > MAX_DOCUMENT:
+        if self._find(name).size > MAX_DOCUMENT:
             raise PinguardError(f"{one_line(name)} in {self._path} is too large for a manifest")
         return b"".join(self._chunks(name))
 

@@ -19,7 +19,7 @@ _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|PWD|CREDENTIAL|AUTH|KEY|COOKIE|_PA
 _SETTING = re.compile(r"""\b(\w+)=("[^"]*"|'[^']*'|\S*)""")
 
 
-class FactCache(Protocol):
+class LayerCache(Protocol):
     def get(self, key: str) -> bytes | None: ...
 
     def put(self, key: str, value: bytes) -> None: ...
@@ -27,7 +27,7 @@ class FactCache(Protocol):
 
 class Layer(NamedTuple):
     position: int
-    """In its archive."""
+    """Its offset in an archive."""
     digest: str
     size: int
     digest_of_tar: bool = False
@@ -46,13 +46,17 @@ class ImageConfig:
 
 
 @dataclass(frozen=True)
-class Image:
+class OciImage:
     name: str
     digest: str
-    """The one that its tag points to, which for several platforms is that of their index."""
+    """What its tag points to. For an image of several platforms, that is their index."""
     config: ImageConfig
     layers: Sequence[Layer]
     chunks: Callable[[Layer], Iterator[bytes]] = field(repr=False)
+
+
+Image = OciImage
+FactCache = LayerCache
 
 
 class Manifest(NamedTuple):
@@ -117,7 +121,7 @@ def _of(kind: type, value: object) -> Any:
 
 
 def _without_secrets(values: Mapping[str, object]) -> dict[str, str]:
-    # An index's URL stays usable: its login can come from netrc.
+    # Drop a URL's login entirely: the URL then still works with one from netrc.
     names = (name for name in sorted(values) if not _SECRET_NAME.search(name))
     return {name: redact(str(values[name])).replace("://****@", "://") for name in names}
 
@@ -136,7 +140,7 @@ def _layer(entry: Any, name: str) -> Layer:
 
 
 def _choose_platform(entries: list[Any], name: str, arch: str | None) -> dict[str, Any]:
-    """Without `arch` it is x86_64 where there is a choice, so that every host makes one file."""
+    """Without `arch`, prefer x86_64, so that a snapshot is the same on every host."""
     offered: dict[str, dict[str, Any]] = {}
     for entry in (_of(dict, entry) for entry in entries):
         platform = _of(dict, entry.get("platform"))

@@ -1,17 +1,19 @@
-"""The libraries that Debian's packages bring, which also stand for Ubuntu's."""
+"""The libraries in Debian's packages. Ubuntu's are inferred from the nearest Debian suites."""
 
 from collections.abc import Sequence
 
 from pinguard.data import table
 from pinguard.model.sonames import gpu_vendor
 from pinguard.model.target import Target
-from pinguard.targets.described.distros import Release, library_folder, release_of
-from pinguard.targets.described.files import add_libraries, add_unsure, family
+from pinguard.targets.described.distros import DistroRelease, release_of
+from pinguard.targets.described.files import add_libraries, add_unsure, family, installer_of
 from pinguard.targets.os_packages.index import closure, is_known, owner
 
 
 def add_base(target: Target, base: str) -> Target:
-    """One of the sets of packages in data/debian-bases.toml."""
+    """Add a set of packages from data/debian-bases.toml, if the target uses apt."""
+    if installer_of(target) != "apt":
+        return target
     bases = table("debian-bases")
     suites = _suites(release_of(target))
     lists = [{*bases[suite]["minbase"].split(), *bases[suite][base].split()} for suite in suites]
@@ -19,48 +21,45 @@ def add_base(target: Target, base: str) -> Target:
 
 
 def brought_by(target: Target, name: str, *, recommends: bool) -> list[set[str]]:
-    """The sonames that a package and its dependencies add, by each suite that has a say.
-
-    The list is empty for a package that is not known.
-    """
+    """For each suite, the sonames that a package and its dependencies add. Empty if unknown."""
     suites = [suite for suite in _suites(release_of(target)) if is_known(suite, name)]
     if suites:
         return [closure(suite, name, recommends=recommends) for suite in suites]
-    # Its release has no such package, so it comes from elsewhere: nothing about it is sure.
+    # It must come from another archive. The empty set makes each of its libraries unsure.
     others = [suite for suite in table("debian-bases") if is_known(suite, name)]
     lists = [closure(suite, name, recommends=recommends) for suite in others]
     return [*lists, set()] if lists else []
 
 
 def add_from_suites(target: Target, lists: Sequence[set[str]], package: str = "") -> Target:
-    """What all the lists have is there. The rest may be, and under any number."""
+    """Add the sonames that are in every list, and the others as unsure."""
     release = release_of(target)
     sure, named = set.intersection(*lists), set.union(*lists)
-    # Only between two suites that agree is a number known not to have been another.
+    # A soname's number is only certain if the suites before and after the release agree on it.
     bracketed = len(lists) == len(release.facts.get("suites", ())) and "older" not in release.facts
     unsure = named - sure if bracketed else named
-    settled = _settled(release)
-    usual = {name: number for name in named if (number := settled.get(family(name)))}
+    known = _known_sonames(release)
+    usual = {name: number for name in named if (number := known.get(family(name)))}
     sure = sure.difference(usual) | {_numbered(*pair, lists, package) for pair in usual.items()}
-    # Debian's own copies of GPU libraries must not excuse a wheel for another toolkit.
+    # An unsure GPU library matches any number, and would hide a wheel for the wrong toolkit.
     unsure = {name for name in unsure if name not in usual and not gpu_vendor(name)}
-    target = add_libraries(target, library_folder(target), sure)
+    target = add_libraries(target, sure)
     return add_unsure(target, unsure, f"whether {release} has it under this number is not known")
 
 
 def package_with(target: Target, soname: str) -> str | None:
-    """The package that has this very soname on the target's release."""
+    """The package that has exactly this soname on the target's release."""
     release = release_of(target)
     suites = _suites(release)
     owners = [owner(suite, soname) for suite in suites]
-    settled = _settled(release).get(family(soname))
-    if settled == soname:
+    known = _known_sonames(release).get(family(soname))
+    if known == soname:
         return next(filter(None, owners), None)
-    return owners[0] if all(owners) and settled is None else None
+    return owners[0] if all(owners) and known is None else None
 
 
 def _numbered(soname: str, usual: str, lists: Sequence[set[str]], package: str) -> str:
-    """A library of Debian's under the name that it has on a release whose number is `usual`."""
+    """Choose between Debian's soname and `usual`, which is the target's own for that library."""
     if soname == usual or any({soname, usual} <= names for names in lists):
         return soname
     if not package:
@@ -70,12 +69,12 @@ def _numbered(soname: str, usual: str, lists: Sequence[set[str]], package: str) 
     return soname if any(own and (own == package or other) for own, other in owners) else usual
 
 
-def _suites(release: Release) -> Sequence[str]:
+def _suites(release: DistroRelease) -> Sequence[str]:
     suites: Sequence[str] = release.facts.get("suites") or list(table("debian-bases"))
     return suites
 
 
-def _settled(release: Release) -> dict[str, str]:
+def _known_sonames(release: DistroRelease) -> dict[str, str]:
     """By family, the sonames whose number on this release is known."""
     shared = table("distros")["numbers"].get(release.distro.name if release.distro else "", "")
     names = release.sonames("libraries") + release.sonames("numbers") + shared.split()

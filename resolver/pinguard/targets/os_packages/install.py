@@ -8,11 +8,16 @@ from fnmatch import fnmatchcase
 from pinguard.data import table
 from pinguard.model.build import OsPackage
 from pinguard.model.sonames import stem
-from pinguard.model.target import Target, UnknownLibraries
-from pinguard.targets.described.distros import library_folder, release_of
-from pinguard.targets.described.files import add_aside, add_libraries, put_libraries, unsettle
+from pinguard.model.target import Target
+from pinguard.targets.described.distros import release_of
+from pinguard.targets.described.files import (
+    add_libraries,
+    add_off_path,
+    mark_removed,
+    put_libraries,
+)
+from pinguard.targets.described.notes import add_unknown_libraries, record
 from pinguard.targets.described.pythons import confirm_python, distribution_python
-from pinguard.targets.described.remarks import add_unknown_libraries, record
 from pinguard.targets.described.system import compiler_runtime, glibc_parts
 from pinguard.targets.os_packages import debian
 from pinguard.targets.os_packages.vendors import install_vendor_package
@@ -30,8 +35,8 @@ def install_packages(target: Target, packages: Sequence[OsPackage]) -> Target:
         plain = re.sub(r"(?<=[\w+])(:\w+|/[\w-]+)$", "", package.name)
         before, target = target, _install(target, replace(package, name=plain))
         if removed[package.name]:
-            # Its dependencies outlive it unless they are swept up too.
-            target = unsettle(target, before, f"it came with {plain}, which is removed again")
+            # Its dependencies stay unless autoremove is run, so they are unsure, not absent.
+            target = mark_removed(target, before, f"it came with {plain}, which is removed again")
     if not installed:
         return target
     names = dict.fromkeys(package.name for package in installed if not removed[package.name])
@@ -40,19 +45,16 @@ def install_packages(target: Target, packages: Sequence[OsPackage]) -> Target:
 
 
 def _install(target: Target, package: OsPackage) -> Target:
-    if grown := install_vendor_package(target, package, str(package.source or "as asked")):
-        return grown
-    grown = _with_apt(target, package) if package.installer == "apt" else _listed(target, package)
-    if grown:
-        return grown
+    origin = str(package.source or "as asked")
+    from_distro = _with_apt if package.installer == "apt" else _with_dnf_or_apk
+    if installed := install_vendor_package(target, package, origin) or from_distro(target, package):
+        return installed
     gpu = any(fnmatchcase(package.name, pattern) for pattern in table("os-packages")["gpu-names"])
     reason = f"what the {package.installer} package {package.name} brings is not known"
-    return add_unknown_libraries(
-        target, UnknownLibraries(reason, package.source, gpu_libraries=gpu)
-    )
+    return add_unknown_libraries(target, reason, package.source, gpu=gpu)
 
 
-def _listed(target: Target, package: OsPackage) -> Target | None:
+def _with_dnf_or_apk(target: Target, package: OsPackage) -> Target | None:
     facts = table("os-packages")
     listed = facts.get(package.installer, {})
     runtime = re.sub(r"-dev(el)?$", "", package.name)
@@ -61,12 +63,12 @@ def _listed(target: Target, package: OsPackage) -> Target | None:
     names = listed.get(package.name, listed.get(runtime)).split()
     if runtime != package.name:
         names += [f"{stem(name)}.so" for name in names[:1]]
-    aside = facts["dnf-folders"].get(runtime) if package.installer == "dnf" else None
-    target = (add_aside if aside else add_libraries)(target, aside or library_folder(target), names)
+    folder = facts["dnf-folders"].get(runtime) if package.installer == "dnf" else None
+    target = add_off_path(target, names, folder) if folder else add_libraries(target, names)
     if package.installer == "apk" and package.name in listed:
         return target
     reason = f"what the {package.installer} package {package.name} depends on is not known"
-    return add_unknown_libraries(target, UnknownLibraries(reason, package.source))
+    return add_unknown_libraries(target, reason, package.source)
 
 
 def _with_apt(target: Target, package: OsPackage) -> Target | None:
@@ -88,7 +90,7 @@ def _with_apt(target: Target, package: OsPackage) -> Target | None:
 
 
 def _with_python(target: Target, match: re.Match[str]) -> tuple[Target, str | None]:
-    """Any release's packages, deadsnakes' too, are like those of the distribution's python3."""
+    """The packages of any Python release, deadsnakes' too, are read as those of python3."""
     library, release, part = match.groups()
     parts = table("os-packages")["python-parts"]
     if (part or "") not in parts:
@@ -96,12 +98,12 @@ def _with_python(target: Target, match: re.Match[str]) -> tuple[Target, str | No
     if part in ("dev", "dbg") or (library and not part):
         release = release if "." in release else str(distribution_python(target))
         names = [f"libpython{release}.so{number}" for number in ("", ".1", ".1.0")]
-        target = add_libraries(target, library_folder(target), names)
+        target = add_libraries(target, names)
     return target, parts[part or ""]
 
 
 def _with_upgrades(target: Target, name: str) -> Target:
-    """Naming what every image has, or a newer compiler, takes it from another archive."""
+    """Installing libc6, libstdc++6 or a newer compiler means an upgrade from another archive."""
     facts = release_of(target).facts
     compiler = _COMPILER.fullmatch(name)
     if "gcc" not in facts:
@@ -111,4 +113,4 @@ def _with_upgrades(target: Target, name: str) -> Target:
         newer = compiler_runtime(facts, or_newer=True)
     if name == "libc6":
         newer |= glibc_parts(target, facts, or_newer=True)
-    return put_libraries(target, library_folder(target), newer)
+    return put_libraries(target, newer)

@@ -1,4 +1,4 @@
-"""NVIDIA's and AMD's OS packages, read by the grammar of their names."""
+"""NVIDIA's and AMD's OS packages, recognised by their names."""
 
 import re
 from fnmatch import fnmatchcase
@@ -7,11 +7,11 @@ from packaging.version import Version
 
 from pinguard.data import table
 from pinguard.model.build import OsPackage
-from pinguard.model.target import Target, UnknownLibraries
+from pinguard.model.target import Target
 from pinguard.targets.described.cuda import install_cudnn, install_toolkit, is_toolkit_package
-from pinguard.targets.described.distros import library_folder
 from pinguard.targets.described.files import add_libraries, add_unsure
-from pinguard.targets.described.remarks import UncoveredError, add_unknown_libraries, doubt_unlisted
+from pinguard.targets.described.notes import add_unknown_libraries, mark_incomplete
+from pinguard.targets.described.releases import UncoveredError
 from pinguard.targets.described.rocm import install_rocm, is_rocm_package
 
 _TOOLKIT = re.compile(r"([a-z-]+?)-(\d\d)[-.](\d{1,2})", re.ASCII)
@@ -23,7 +23,7 @@ _ROCM = re.compile(r"([a-z-]+?)(?:-dev|-devel)??(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?)
 
 
 def install_vendor_package(target: Target, package: OsPackage, origin: str) -> Target | None:
-    """None if the name is none of theirs, or does not say enough."""
+    """None if it is not NVIDIA's or AMD's, or its name does not tell the release."""
     try:
         return (
             _from_toolkit(target, package.name, origin)
@@ -32,9 +32,7 @@ def install_vendor_package(target: Target, package: OsPackage, origin: str) -> T
             or _from_table(target, package.name)
         )
     except UncoveredError as error:
-        return add_unknown_libraries(
-            target, UnknownLibraries(str(error), package.source, gpu_libraries=True)
-        )
+        return add_unknown_libraries(target, str(error), package.source, gpu=True)
 
 
 def _from_toolkit(target: Target, name: str, origin: str) -> Target | None:
@@ -43,7 +41,7 @@ def _from_toolkit(target: Target, name: str, origin: str) -> Target | None:
         return None
     target = install_toolkit(target, Version(f"{match[2]}.{match[3]}"), [match[1]], origin)
     # The profilers and debuggers in the big groups depend on much of a desktop.
-    return doubt_unlisted(target) if match[1] in table("cuda-libraries")["with-tools"] else target
+    return mark_incomplete(target) if match[1] in table("cuda-libraries")["with-tools"] else target
 
 
 def _from_cudnn(target: Target, name: str, origin: str) -> Target | None:
@@ -61,7 +59,7 @@ def _from_rocm(target: Target, name: str, origin: str) -> Target | None:
         return None
     whole = name.removesuffix(match[2] or "")
     package = whole if is_rocm_package(whole) else match[1]
-    # Without a number, the release is that of a repository which only the image knows.
+    # Without a number, it comes from the image's own ROCm repository.
     rocm = Version(match[2]) if match[2] else target.rocm
     if rocm is None or not is_rocm_package(package):
         return None
@@ -75,6 +73,6 @@ def _from_table(target: Target, name: str) -> Target | None:
         return None
     number = next(iter(re.findall(r"\d+", name)), "?")
     sonames = names.replace("{number}", number).split()
-    target = add_libraries(target, library_folder(target), [n for n in sonames if "?" not in n])
+    target = add_libraries(target, [n for n in sonames if "?" not in n])
     unsure = [soname.replace("?", "0") for soname in sonames if "?" in soname]
     return add_unsure(target, unsure, f"the name {name} does not say which release it is")

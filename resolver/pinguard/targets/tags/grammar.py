@@ -1,4 +1,4 @@
-"""What the grammars of tags share."""
+"""An image that the catalogue has, as each parser of tags receives it."""
 
 import re
 from collections.abc import Mapping
@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from pinguard.model.target import Target
 from pinguard.targets.described.distros import parse_release
-from pinguard.targets.described.remarks import UncoveredError, add_note
+from pinguard.targets.described.notes import add_note
+from pinguard.targets.described.releases import UncoveredError
 from pinguard.targets.described.system import minimal_system
 
 TAG = "the tag"
 
 
-class Image(NamedTuple):
+class CatalogueImage(NamedTuple):
     name: str
     """As the user wrote it."""
     repository: str
@@ -23,7 +24,7 @@ class Image(NamedTuple):
     facts: Mapping[str, Any]
     """Its entry under `repository` in data/images.toml."""
 
-    def read(self, pattern: str) -> re.Match[str]:
+    def match_tag(self, pattern: str) -> re.Match[str]:
         if match := re.fullmatch(pattern, self.tag, re.ASCII):
             return match
         repository = self.repository.removeprefix("library/")
@@ -34,7 +35,7 @@ class Image(NamedTuple):
     def system(self, distro: str, origin: str = TAG) -> Target:
         return minimal_system(self.name, parse_release(distro), self.arch, origin)
 
-    def floats(self, target: Target, meaning: str, instead: str) -> Target:
+    def note_floating(self, target: Target, meaning: str, instead: str) -> Target:
         if self.digest:
             note = f"the tag floats, so this digest may be of an older image than {meaning}"
         else:

@@ -8,14 +8,19 @@ from packaging.version import Version
 from pinguard.data import table
 from pinguard.model.target import Target
 from pinguard.targets.described.cuda import install_cudnn, install_flavour
-from pinguard.targets.described.distros import library_folder
-from pinguard.targets.described.files import add_libraries, add_links, add_unsure, files_of
+from pinguard.targets.described.files import (
+    add_libraries,
+    add_links,
+    add_unsure,
+    files_of,
+    installer_of,
+)
+from pinguard.targets.described.notes import add_note, mark_incomplete, set_env
 from pinguard.targets.described.pythons import distribution_python, install_python
-from pinguard.targets.described.releases import as_of, minor_of
-from pinguard.targets.described.remarks import UncoveredError, add_note, doubt_unlisted, set_env
+from pinguard.targets.described.releases import UncoveredError, as_of, minor_of
 from pinguard.targets.described.torch import preinstall_torch
 from pinguard.targets.os_packages.debian import add_base
-from pinguard.targets.tags.grammar import TAG, Image
+from pinguard.targets.tags.grammar import TAG, CatalogueImage
 
 # The first releases of 11.0 and 11.1 were tagged without their patch number.
 _CUDA_TAG = r"(\d+\.\d+\.\d+|11\.[01])-(?:(?:cudnn(\d*)-)?(runtime|devel)|base)-([a-z]+[\d.]+)"
@@ -25,16 +30,16 @@ _NGC_TAG = (
 )
 
 
-def cuda_image(image: Image) -> Target:
-    release, cudnn, flavour, distro = image.read(_CUDA_TAG).groups()
+def cuda_image(image: CatalogueImage) -> Target:
+    release, cudnn, flavour, distro = image.match_tag(_CUDA_TAG).groups()
     cuda, facts = Version(release), table("images")["cuda"]
     target = image.system(distro)
     nccl = not any(fnmatchcase(image.tag, pattern) for pattern in facts["without-nccl"])
     target = install_flavour(target, cuda, flavour or "base", TAG, nccl=nccl)
-    if target.distro and target.distro.installer == "apt":
+    if installer_of(target) == "apt":
         lacks = frozenset(facts["devel-lacks"])
-        doubts = tuple(replace(doubt, ruled_out=lacks) for doubt in target.doubts)
-        target = replace(add_base(target, "cuda-base"), doubts=doubts)
+        unknown = tuple(replace(each, ruled_out=lacks) for each in target.doubts)
+        target = replace(add_base(target, "cuda-base"), doubts=unknown)
     if cudnn is not None:
         if not cudnn and cudnn_in_tag(cuda) != "cudnn":
             numbered = image.tag.replace("cudnn", cudnn_in_tag(cuda))
@@ -52,8 +57,8 @@ def cudnn_in_tag(cuda: Version) -> str:
     return str(as_of(table("images")["cuda"]["cudnn-word"], cuda))
 
 
-def ngc_image(image: Image) -> Target:
-    match = image.read(_NGC_TAG)
+def ngc_image(image: CatalogueImage) -> Target:
+    match = image.match_tag(_NGC_TAG)
     facts = table("ngc")
     month, variant = match[1], match["variant"] or ""
     if month not in facts["months"]:
@@ -65,19 +70,21 @@ def ngc_image(image: Image) -> Target:
         cuda, origin = Version(match["cuda"]), TAG
 
     target = image.system(match["os"] or str(as_of(facts["distro"], Version(month))), origin)
-    target = doubt_unlisted(install_flavour(target, cuda, match["flavour"] or "devel", origin))
+    target = mark_incomplete(install_flavour(target, cuda, match["flavour"] or "devel", origin))
     target = install_cudnn(target, Version(row["cudnn"]), origin, development=True)
     target = _add_ngc_libraries(target, Version(month))
     target = set_env(target, {"CUDA_VERSION": str(cuda), "LD_LIBRARY_PATH": facts["library-path"]})
     if not match["cuda"]:
         target = install_python(target, distribution_python(target), "os", origin)
-    if image.repository == "nvidia/pytorch":
-        if constraints := as_of(facts["constraint-file"], Version(month)):
-            target = set_env(target, {"PIP_CONSTRAINT": constraints})
-        return _add_ngc_torch(target, month)
-    if "vllm" in variant and Version(month) >= Version(facts["vllm-with-ngc-torch"]):
-        return _add_ngc_torch(target, month)
-    return _lists_no_packages(target) if variant else target
+    is_pytorch = image.repository == "nvidia/pytorch"
+    if is_pytorch and (constraints := as_of(facts["constraint-file"], Version(month))):
+        target = set_env(target, {"PIP_CONSTRAINT": constraints})
+    is_vllm = "vllm" in variant and Version(month) >= Version(facts["vllm-with-ngc-torch"])
+    if (is_pytorch or is_vllm) and "torch" in row:
+        torch = Version(f"{row['torch']}+nv{month}")
+        return preinstall_torch(target, torch, "cuda", f"NGC's release {month}")
+    note = "the image's own Python packages are not known; `pinguard snapshot` reads them"
+    return add_note(target, note) if is_pytorch or variant else target
 
 
 def _cuda_env(target: Target, cuda: Version) -> dict[str, str]:
@@ -98,27 +105,15 @@ def _cuda_env(target: Target, cuda: Version) -> dict[str, str]:
 def _add_ngc_libraries(target: Target, month: Version) -> Target:
     facts = table("ngc")
     for folder, names in facts["hpcx"].items():
-        target = add_libraries(target, folder, names.split())
+        target = add_libraries(target, names.split(), folder)
     target = add_links(target, {"/usr/local/mpi": "/opt/hpcx/ompi"})
     major = as_of(facts["tensorrt"], month)
     tensorrt = [f"{name}.so.{major or 0}" for name in facts["tensorrt-libraries"].split()]
     if major:
-        target = add_libraries(target, library_folder(target), tensorrt)
+        target = add_libraries(target, tensorrt)
     else:
         target = add_unsure(target, tensorrt, "the major of this image's TensorRT is not known")
     # NGC takes cuBLAS and others from later updates than its toolkit's own.
     files = files_of(target)
     toolkits = {folder: minor_of(cuda) for folder, cuda in files.toolkits.items()}
     return replace(target, files=replace(files, toolkits=toolkits))
-
-
-def _add_ngc_torch(target: Target, month: str) -> Target:
-    torch = table("ngc")["months"][month].get("torch")
-    if torch is None:
-        return _lists_no_packages(target)
-    return preinstall_torch(target, Version(f"{torch}+nv{month}"), "cuda", f"NGC's release {month}")
-
-
-def _lists_no_packages(target: Target) -> Target:
-    note = "the image's own Python packages are not known; `pinguard snapshot` reads them"
-    return add_note(target, note)

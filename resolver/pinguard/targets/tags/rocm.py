@@ -4,6 +4,7 @@ from packaging.version import Version
 
 from pinguard.data import table
 from pinguard.model.target import Target
+from pinguard.targets.described.notes import set_env
 from pinguard.targets.described.pythons import (
     CONDA_PREFIX,
     distribution_python,
@@ -11,28 +12,29 @@ from pinguard.targets.described.pythons import (
     install_python,
 )
 from pinguard.targets.described.releases import as_of
-from pinguard.targets.described.remarks import set_env
 from pinguard.targets.described.rocm import install_rocm
 from pinguard.targets.described.torch import preinstall_torch
 from pinguard.targets.os_packages.debian import add_base
-from pinguard.targets.tags.grammar import TAG, Image
+from pinguard.targets.tags.grammar import TAG, CatalogueImage
 
 _RELEASE = r"\d+\.\d+(?:\.\d+)?"
 
 
-def rocm_dev_image(image: Image) -> Target:
+def rocm_dev_image(image: CatalogueImage) -> Target:
     flavours = table("images")["rocm"]["flavours"]
-    release, flavour = image.read(rf"({_RELEASE})(?:-({'|'.join(flavours)}))?").groups("")
+    release, flavour = image.match_tag(rf"({_RELEASE})(?:-({'|'.join(flavours)}))?").groups("")
     distro = image.repository.removeprefix("rocm/dev-")
-    target = _with_rocm(image.system(distro), Version(release), flavours[flavour])
+    target = add_base(image.system(distro), "build-essential")
+    target = install_rocm(target, Version(release), [flavours[flavour]], TAG)
     return install_python(target, distribution_python(target), "os", "the distribution's python3")
 
 
-def rocm_pytorch_image(image: Image) -> Target:
+def rocm_pytorch_image(image: CatalogueImage) -> Target:
     pattern = rf"rocm({_RELEASE})_(\w[\w.]*?)_py(3\.\d+)_pytorch_(?:release_)?({_RELEASE})"
-    release, distro, python, torch = image.read(pattern).groups()
+    release, distro, python, torch = image.match_tag(pattern).groups()
     rocm, facts = Version(release), table("images")["rocm"]
-    target = _with_rocm(image.system(distro), rocm, facts["flavours"]["complete"])
+    target = add_base(image.system(distro), "build-essential")
+    target = install_rocm(target, rocm, [facts["flavours"]["complete"]], TAG)
     prefix = str(as_of(facts["environment"], rocm)).format(python=python)
     if prefix.startswith(CONDA_PREFIX):
         target = install_python(target, Version(python), "conda", TAG, prefix=prefix)
@@ -41,9 +43,3 @@ def rocm_pytorch_image(image: Image) -> Target:
         target = enter_environment(target, prefix, isolated=True)
     target = set_env(target, {"ROCM_PATH": "/opt/rocm"})
     return preinstall_torch(target, Version(f"{torch}+rocm{rocm}"), "rocm", TAG)
-
-
-def _with_rocm(target: Target, rocm: Version, package: str) -> Target:
-    if target.distro and target.distro.installer == "apt":
-        target = add_base(target, "build-essential")
-    return install_rocm(target, rocm, [package], TAG)
