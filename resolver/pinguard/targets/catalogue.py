@@ -34,8 +34,6 @@ _GRAMMARS: dict[str, Callable[[CatalogueImage], Target]] = {
 
 class UnknownImageError(PinguardError):
     def __init__(self, image: str, cause: str) -> None:
-        self.image = image
-        self.cause = cause
         super().__init__(
             f"unknown image {image}: {cause}",
             hint=f"read it with `pinguard snapshot {image} -o image.json` and pass `--snapshot "

@@ -93,8 +93,7 @@ def _add_cuda(target: Target, env: Mapping[str, str], text: str) -> Target:
     # A later COPY can have added the rest of this toolkit, and the history would not say so.
     reason = "the image's configuration does not say whether it has this"
     rest = {NCCL, *(entry.soname for entry in toolkit_libraries(cuda) if not entry.folder)}
-    unread = dict.fromkeys(rest - target.ld_cache.keys(), Unread(reason))
-    target = put_libraries(target, unread)
+    target = put_libraries(target, dict.fromkeys(rest - target.ld_cache.keys(), Unread(reason)))
     if target.cudnn:
         return target
     majors = table("cuda-libraries")["cudnn"]

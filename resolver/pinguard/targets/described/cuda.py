@@ -101,8 +101,7 @@ def install_flavour(
     """As in the nvidia/cuda images: `base`, `runtime` or `devel`."""
     target = install_toolkit(target, cuda, flavour_packages(flavour), origin)
     if nccl and flavour != "base":
-        names = [NCCL, "libnccl.so"] if flavour == "devel" else [NCCL]
-        target = add_libraries(target, names)
+        target = add_libraries(target, [NCCL, "libnccl.so"] if flavour == "devel" else [NCCL])
     return mark_incomplete(target) if flavour == "devel" else target
 
 

@@ -1,4 +1,4 @@
-"""Record on a target where its facts come from, what was assumed and what is not known."""
+"""Record a target's variables, where its facts come from, and what is assumed or unknown."""
 
 from collections.abc import Mapping
 from dataclasses import replace
