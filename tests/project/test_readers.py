@@ -1,9 +1,9 @@
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
-from pinguard.project import readers
 from tests.kit.files import write
 
 FILES = {
@@ -11,6 +11,15 @@ FILES = {
     "pyproject.toml": "[project]\nname = 'app'\ndependencies = ['alpha']",
     "pylock.toml": "lock-version = '1.0'\npackages = [{name = 'alpha', version = '1'}]",
     "Dockerfile": "FROM python:3.12-slim\nCOPY . .\nRUN pip install -r requirements.txt",
+}
+READERS = {
+    "read_config": "pinguard.project.config.tables",
+    "read_dockerfile": "pinguard.dockerfile.builds",
+    "read_folder": "pinguard.inputs.folder",
+    "read_link": "pinguard.project.archives",
+    "read_lock": "pinguard.project.lock.formats",
+    "read_pyproject": "pinguard.project.pyproject.installing",
+    "read_requirements": "pinguard.project.requirements",
 }
 READ = """
 import sys
@@ -39,9 +48,7 @@ def test_an_input_imports_only_the_readers_that_it_needs(tmp_path, given, needed
     write(FILES, tmp_path)
     output = subprocess.check_output([sys.executable, "-c", READ, given], cwd=tmp_path, text=True)
     asked, *imported = output.split()
-    homes = {name: getattr(readers, name).__module__ for name in readers._HOMES}
-    homes["read_dockerfile"] = "pinguard.dockerfile.builds"
-    homes["read_folder"] = "pinguard.inputs.folder"
+    assert all(map(find_spec, READERS.values()))
     assert asked == "alpha"
-    assert set(homes.values()) & set(imported) == {homes[name] for name in needed}
+    assert set(READERS.values()) & set(imported) == {READERS[name] for name in needed}
     assert "difflib" not in imported or given == "alpha"

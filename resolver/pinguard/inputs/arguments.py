@@ -8,11 +8,11 @@ from pathlib import Path
 from pinguard.inputs.choices import Choices
 from pinguard.model.build import Build
 from pinguard.model.errors import PinguardError
-from pinguard.project import readers
 from pinguard.project.kinds import Kind, kind_of
 from pinguard.project.names import PROJECT_FILES, is_lock, is_pylock
 from pinguard.project.reading import Reading, is_locked, merge, unique
-from pinguard.project.specs import is_url, parse_requirement
+from pinguard.project.spec_syntax import is_url
+from pinguard.project.specs import parse_requirement
 from pinguard.project.text import source_of
 from pinguard.project.view import no_such_path
 
@@ -49,6 +49,7 @@ def read_inputs(
 
 def _builds(kind: Kind, path: Path, choices: Choices) -> list[Build]:
     if kind is Kind.FOLDER:
+        # Each reader is imported when an input needs it, to keep the start fast.
         from pinguard.inputs.folder import read_folder
 
         return read_folder(path, choices)
@@ -70,7 +71,9 @@ def _requirements(path: Path, *, constraints: bool = False, cwd: Path = Path()) 
         raise PinguardError(
             "is not a requirements file", hint="name it without -r or -c", source=source_of(path)
         )
-    return readers.read_requirements(path, constraints=constraints, env=os.environ, cwd=cwd)
+    from pinguard.project.requirements import read_requirements
+
+    return read_requirements(path, constraints=constraints, env=os.environ, cwd=cwd)
 
 
 def _constrained(build: Build, limits: Reading) -> Build:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pinguard.model.build import Build
 from pinguard.model.errors import PinguardError
-from pinguard.project import readers
 from pinguard.project.reading import Reading
 
 
@@ -20,6 +19,7 @@ class Choices:
     saw_project: bool = False
 
     def dockerfile(self, path: Path) -> list[Build]:
+        # Each reader is imported when an input needs it, to keep the start fast.
         from pinguard.dockerfile.builds import read_dockerfile
 
         return read_dockerfile(
@@ -27,12 +27,16 @@ class Choices:
         )
 
     def lock(self, path: Path) -> Reading:
+        from pinguard.project.lock.formats import read_lock
+
         self.saw_project = True
-        return readers.read_lock(path, extras=self.extras, groups=self.groups)
+        return read_lock(path, extras=self.extras, groups=self.groups)
 
     def project(self, path: Path) -> Reading:
+        from pinguard.project.pyproject.installing import read_pyproject
+
         self.saw_project = True
-        return readers.read_pyproject(path, extras=self.extras, groups=self.groups, installer=None)
+        return read_pyproject(path, extras=self.extras, groups=self.groups, installer=None)
 
     def refuse_unused(self, builds: list[Build]) -> None:
         if builds and (self.extras or self.groups) and not self.saw_project:

@@ -14,9 +14,9 @@ from pinguard.inputs.choices import Choices
 from pinguard.model.build import Build, Step, UncheckedStep
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
-from pinguard.project import readers
 from pinguard.project.names import LOCK_NAMES, PROJECT_FILES, is_requirements
 from pinguard.project.reading import Reading
+from pinguard.project.requirements import read_requirements
 from pinguard.project.text import read_text, shown, source_of
 
 MAX_PROJECT_SEARCH_DEPTH = 2
@@ -87,8 +87,11 @@ def _listings(folder: Path, choices: Choices, depth: int) -> Iterator[Reading]:
     files = _requirements_files(folder)
     if project.step.demands:
         yield project
+        # Imported late: a folder with a Dockerfile seldom needs it, and it slows the start.
+        from pinguard.project.pyproject.installing import read_pyproject
+
         # Its groups alone, such as uv's `dev`, do not say what the project needs.
-        if not (path and files) or readers.read_pyproject(path).step.demands:
+        if not (path and files) or read_pyproject(path).step.demands:
             return
     if files:
         yield from _outermost([_one_of(files, file, folder) for file in files])
@@ -119,7 +122,7 @@ def _requirements_files(folder: Path) -> list[Path]:
 
 def _one_of(files: list[Path], path: Path, folder: Path) -> Reading:
     try:
-        return readers.read_requirements(path, env=os.environ, cwd=folder)
+        return read_requirements(path, env=os.environ, cwd=folder)
     except PinguardError as error:
         if len(files) == 1:
             raise

@@ -12,7 +12,7 @@ from pinguard.model.source import Source
 from pinguard.model.text import one_line
 from pinguard.project.conditions import condition
 from pinguard.project.reading import Reading, asking, unchecked
-from pinguard.project.specs import Link, is_url, plain_requirement, validated
+from pinguard.project.spec_syntax import Link, is_url, plain_requirement, validated
 from pinguard.project.view import View
 
 _DOWNLOAD = re.compile(r"https?://", re.IGNORECASE)

@@ -1,6 +1,5 @@
 """A TOML file whose values know their line and refuse to be of the wrong type."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -114,11 +113,13 @@ def read_toml(path: Path) -> Node:
 
 def parse_toml(path: Path, text: str) -> Node:
     document = Document(path, text)
+    source = Source(document.name)
     try:
         return Node(document, (), tomli.loads(text))
     except RecursionError as error:
-        raise LimitError("its values nest too deeply", source=Source(document.name)) from error
+        raise LimitError("its values nest too deeply", source=source) from error
     except ValueError as error:
-        line = re.search(r"\(at line (\d+)", str(error))
-        source = Source(document.name, int(line[1]) if line else None)
+        # An unclosed string or list fails at the end of the file, which is not where it opens.
+        if isinstance(error, tomli.TOMLDecodeError) and error.pos < len(error.doc):
+            source = Source(document.name, error.lineno)
         raise PinguardError(one_line(f"not valid TOML: {error}"), source=source) from error

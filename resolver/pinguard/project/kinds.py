@@ -8,7 +8,7 @@ from pathlib import Path
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import closest
 from pinguard.project.names import CONFIG_NAME, PROJECT_FILES, is_dockerfile, is_input, is_lock
-from pinguard.project.specs import ARCHIVES, is_url, looks_like_path
+from pinguard.project.spec_syntax import ARCHIVES, is_url, looks_like_path
 from pinguard.project.text import read_text, source_of
 from pinguard.project.view import no_such_path
 

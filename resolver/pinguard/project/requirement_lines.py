@@ -74,21 +74,24 @@ def split_options(text: str, source: Source) -> tuple[str, optparse.Values]:
     try:
         options, _ = _parser().parse_args(shlex.split(rest[0]) if rest else [])
     except ValueError as error:
-        raise PinguardError(one_line(str(error)), hint=_hint(str(error)), source=source) from error
+        raise PinguardError(
+            one_line(str(error)), hint=_hint(error.__context__), source=source
+        ) from error
     return requirement.strip(), options
 
 
-def _hint(problem: str) -> str | None:
-    if not problem.startswith("no such option"):
+def _hint(cause: BaseException | None) -> str | None:
+    if type(cause) is not optparse.BadOptionError:  # Its subclass is an ambiguous abbreviation.
         return None
     known = " ".join((*_WITH_VALUE, *_FLAGS)).split()
-    return suggest(problem.split()[-1], known) or "pip does not take it in a requirements file"
+    return suggest(cause.opt_str, known) or "pip does not take it in a requirements file"
 
 
 class _Parser(optparse.OptionParser):
-    """pip's choice too, so abbreviations such as --extra-index mean the same."""
+    """pip uses optparse too, so abbreviations such as --extra-index mean the same."""
 
     def error(self, msg: str) -> NoReturn:
+        # optparse calls this while it handles its own exception, which becomes `__context__`.
         raise ValueError(msg)
 
 

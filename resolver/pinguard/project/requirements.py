@@ -11,12 +11,12 @@ from typing import NamedTuple
 from pinguard.model.build import Indexes, Installer, Step
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
-from pinguard.project import readers
 from pinguard.project.names import is_pylock
 from pinguard.project.options import package_names
 from pinguard.project.reading import Reading, merge, unchecked
 from pinguard.project.requirement_lines import VARIABLE, Line, logical_lines, split_options
-from pinguard.project.specs import is_url, leading_name, local_path, parse_requirement
+from pinguard.project.spec_syntax import is_url, leading_name, local_path
+from pinguard.project.specs import parse_requirement
 from pinguard.project.text import read_text, shown, source_of
 from pinguard.project.view import Lines, Locate, View, folder_of, join, seen_path
 
@@ -68,18 +68,20 @@ class _Reader:
     includes: int = 0
 
     def file(self, file: _File) -> Iterator[Reading]:
-        content = file.content
+        content, locate, seen = file.content, self.view.locate, file.seen
         if not isinstance(content, Path):
             rows = [(row, at) for text, at in content for row in text.splitlines() or [""]]
             for line in logical_lines("\n".join(row for row, _ in rows), self.env):
                 yield from self._line(line, file, rows[line.number - 1][1])
         elif is_pylock(content) and not file.constraints:
-            yield readers.read_lock(content, locate=self.view.locate, seen_as=file.seen)
+            # Imported late: few runs need these readers, and they slow the start.
+            from pinguard.project.lock.formats import read_lock
+
+            yield read_lock(content, locate=locate, seen_as=seen)
         elif content.name == "pyproject.toml" and self.installer is not Installer.PIP:
-            locate, installer = self.view.locate, self.installer
-            yield readers.read_pyproject(
-                content, installer=installer, locate=locate, seen_as=file.seen
-            )
+            from pinguard.project.pyproject.installing import read_pyproject
+
+            yield read_pyproject(content, installer=self.installer, locate=locate, seen_as=seen)
         else:
             yield Reading(Step(constraint_files=(content,) if file.constraints else ()))
             name = shown(content)

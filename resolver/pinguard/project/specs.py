@@ -1,137 +1,20 @@
-"""One thing to install, in any of pip's spellings: a name, a URL, an archive or a folder."""
+"""What one argument of `pip install` asks for, following it to the archive or folder it names."""
 
-import os
-import posixpath
-import re
-from dataclasses import dataclass
-from urllib.parse import unquote
-
-from packaging.markers import InvalidMarker, Marker
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import (
-    NormalizedName,
-    canonicalize_name,
-)
+from packaging.requirements import Requirement
 
 from pinguard.model.build import Installer, RequirementLine
-from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
-from pinguard.model.text import one_line
-from pinguard.project import readers
 from pinguard.project.reading import Reading, asking
+from pinguard.project.spec_syntax import (
+    is_url,
+    leading_name,
+    local_path,
+    looks_like_path,
+    parse_spec,
+)
 from pinguard.project.view import HERE, View
 
-ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar", ".tar.bz2", ".tbz", ".tar.xz", ".txz")
-
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://|file:|(?:git|hg|svn|bzr)\+", re.IGNORECASE)
-_NAMED = re.compile(r"([A-Za-z0-9][\w.-]*\s*(?:\[[^\]]*\])?)\s*@\s*(.+)")
-_LEADING_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(?=\s*(?:[\[(<>=!~@;]|$))")
-_EXTRAS = re.compile(r"(.+?)\s*\[([^\]]*)\]")
-_EGG = re.compile(r"[#&]egg=([A-Za-z0-9][\w.-]*)(?:\[([^\]]*)\])?")
-
-
-@dataclass(frozen=True)
-class Link:
-    """Something that is given by its place, not looked up by its name."""
-
-    location: str
-    """A URL, or a path as the installer sees it."""
-    name: str | None = None
-    extras: frozenset[str] = frozenset()
-    marker: Marker | None = None
-
-    @property
-    def filename(self) -> str:
-        if is_url(self.location):
-            return unquote(posixpath.basename(re.split(r"[?#]", self.location)[0]))
-        return os.path.basename(self.location)
-
-    @property
-    def is_folder(self) -> bool:
-        return not is_url(self.location) and not self.location.lower().endswith(ARCHIVES)
-
-
-def is_url(text: str) -> bool:
-    return bool(_URL.match(text))
-
-
-def looks_like_path(text: str) -> bool:
-    bare = re.split(r"[\[;@]", text)[0].strip()
-    return bare.startswith(".") or "/" in bare or os.sep in bare or bare.lower().endswith(ARCHIVES)
-
-
-def leading_name(text: str) -> NormalizedName | None:
-    """The package with which a requirement starts, even if the rest of it is not valid."""
-    found = _LEADING_NAME.match(text)
-    return canonicalize_name(found[0]) if found and not looks_like_path(found[0]) else None
-
-
-def local_path(location: str) -> str:
-    """The path of a `file:` URL. Anything else stays as it is."""
-    if not location.lower().startswith("file:"):
-        return location
-    path = unquote(re.sub(r"(?i)^file:(//(localhost)?)?", "", location).partition("#")[0])
-    return re.sub(r"^/(?=[A-Za-z]:/)", "", path)
-
-
-def parse_spec(text: str, source: Source | None, *, editable: bool = False) -> Requirement | Link:
-    text = text.strip()
-    named = _NAMED.fullmatch(text)
-    if not (named or editable or is_url(text) or looks_like_path(text)):
-        return plain_requirement(text.removesuffix(";"), source)
-    location = named[2] if named else text
-    # A semicolon may be part of a URL, unless a space stands beside it.
-    location, *rest = re.split(r"\s;|;\s" if is_url(location) else ";", location, maxsplit=1)
-    location = location.strip()
-    marker = _marker(rest[0], source) if rest else None
-    name, extras = None, ""
-    if named:
-        wanted = plain_requirement(named[1], source)
-        name, extras = wanted.name, ",".join(wanted.extras)
-    elif egg := _EGG.search(location):
-        name, extras = egg[1], egg[2] or ""
-    elif suffix := _EXTRAS.fullmatch(location):
-        location, extras = suffix.groups()
-    return Link(local_path(location), name, frozenset(extras.replace(",", " ").split()), marker)
-
-
-def plain_requirement(text: str, source: Source | None) -> Requirement:
-    try:
-        return Requirement(text)
-    except InvalidRequirement as error:
-        cause = str(error).splitlines()[0]
-        raise PinguardError(
-            one_line(f"'{text}' is not a requirement: {cause}"), hint=_mended(text), source=source
-        ) from error
-
-
-def validated(requirement: Requirement, source: Source | None) -> Requirement:
-    """For one whose parts were set from the user's text: a copy of it is parsed anew."""
-    return plain_requirement(str(requirement), source)
-
-
-def _mended(text: str) -> str | None:
-    if re.fullmatch(r"[\w.-]+=[\w.]+=\w+", text):
-        return "this is conda's format; `pip list --format=freeze` writes pip's"
-    guesses = (
-        re.sub(r"(?<![<>=!~])=(?!=)", "==", text, count=1),
-        text.replace("=>", ">=").replace("=<", "<="),
-        re.sub(r"\s+(?=\d)", "==", text, count=1),
-        text.partition("#")[0].strip("\"', "),
-    )
-    for guess in guesses:
-        try:
-            return one_line(f"did you mean `{Requirement(guess)}`?")
-        except InvalidRequirement:
-            continue
-    return None
-
-
-def _marker(text: str, source: Source | None) -> Marker | None:
-    try:
-        return Marker(text.strip()) if text.strip() else None
-    except InvalidMarker as error:
-        raise PinguardError(one_line(f"'{text.strip()}' is not a marker"), source=source) from error
+__all__ = ["is_url", "leading_name", "local_path", "looks_like_path", "parse_requirement"]
 
 
 def parse_requirement(
@@ -143,10 +26,14 @@ def parse_requirement(
     installer: Installer = Installer.PIP,
     no_deps: bool = False,
 ) -> Reading:
-    """One argument of `pip install`."""
     spec = parse_spec(text, source, editable=editable)
     if isinstance(spec, Requirement):
         return asking(RequirementLine(spec, source))
+    # Imported late: most runs name only packages, and these readers slow the start.
     if spec.is_folder:
-        return readers.read_local(spec, source, view, installer, no_deps=no_deps)
-    return readers.read_link(spec, source, view)
+        from pinguard.project.pyproject.installing import read_local
+
+        return read_local(spec, source, view, installer, no_deps=no_deps)
+    from pinguard.project.archives import read_link
+
+    return read_link(spec, source, view)

@@ -196,12 +196,12 @@ HARNESSES = {
     "dockerfile": Harness(
         lambda data: _read("Dockerfile", data),
         _dockerfile_seeds,
-        "project/dockerfile/**/*.py",
+        "dockerfile/**/*.py",
     ),
     "requirements": Harness(
         lambda data: _read("requirements.txt", data),
         lambda: [_REQUIREMENTS, b"-r requirements.txt\n", b"\xef\xbb\xbf-c r.txt\n-r r.txt\n"],
-        "project/requirement*.py project/specs.py",
+        "project/requirement*.py project/spec*.py",
     ),
     "pyproject": Harness(
         _toml,

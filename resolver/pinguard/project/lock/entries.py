@@ -13,7 +13,7 @@ from pinguard.project.conditions import NEVER, Condition
 from pinguard.project.document import Node
 from pinguard.project.pyproject.project import Project
 from pinguard.project.reading import Reading, Selection, asking, unchecked
-from pinguard.project.specs import Link, is_url, local_path, plain_requirement
+from pinguard.project.spec_syntax import Link, is_url, local_path, plain_requirement
 from pinguard.project.view import View, join
 
 T = TypeVar("T", bound=Hashable)

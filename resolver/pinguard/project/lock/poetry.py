@@ -17,7 +17,7 @@ from pinguard.project.pyproject.declared import Need, condition_in
 from pinguard.project.pyproject.installing import chosen_groups
 from pinguard.project.pyproject.project import Project
 from pinguard.project.reading import Reading, choose
-from pinguard.project.specs import leading_name
+from pinguard.project.spec_syntax import leading_name
 
 _Part = tuple[int, str]
 """A package, and one of its extras or the empty string."""

@@ -9,7 +9,7 @@ from pinguard.project.lock.entries import Lock, check_version, digests, from_ind
 from pinguard.project.pyproject.declared import condition_in
 from pinguard.project.pyproject.uv import link_page
 from pinguard.project.reading import Reading, choose
-from pinguard.project.specs import is_url, local_path
+from pinguard.project.spec_syntax import is_url, local_path
 
 
 def read_pylock(lock: Lock) -> Iterator[Reading]:

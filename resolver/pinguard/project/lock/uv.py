@@ -18,7 +18,7 @@ from pinguard.project.lock.entries import Lock, check_version, digests, from_ind
 from pinguard.project.pyproject.declared import condition_in, need
 from pinguard.project.pyproject.uv import default_groups, link_page, settings
 from pinguard.project.reading import ALL, Reading, choose, unchecked
-from pinguard.project.specs import Link, is_url
+from pinguard.project.spec_syntax import Link, is_url
 
 _LOCAL = ("editable", "virtual", "directory")
 _TABLES = {"extra": "optional-dependencies", "group": "dev-dependencies"}

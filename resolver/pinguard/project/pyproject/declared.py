@@ -12,7 +12,7 @@ from pinguard.model.build import Indexes, UncheckedStep
 from pinguard.model.source import Source
 from pinguard.project.conditions import Condition, condition
 from pinguard.project.document import Node
-from pinguard.project.specs import Link, is_url, parse_spec
+from pinguard.project.spec_syntax import Link, is_url, parse_spec
 from pinguard.project.view import join
 
 # How PDM, uv and Hatch spell the project's own folder.

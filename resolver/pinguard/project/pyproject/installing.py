@@ -25,7 +25,7 @@ from pinguard.project.reading import (
     merge,
     unchecked,
 )
-from pinguard.project.specs import Link
+from pinguard.project.spec_syntax import Link
 from pinguard.project.text import shown
 from pinguard.project.view import Locate, View, folder_of, join, seen_path
 

@@ -13,7 +13,7 @@ from pinguard.model.build import Indexes
 from pinguard.project.conditions import condition
 from pinguard.project.document import Node
 from pinguard.project.pyproject.declared import Declared, Need, Needs
-from pinguard.project.specs import Link, leading_name, plain_requirement, validated
+from pinguard.project.spec_syntax import Link, leading_name, plain_requirement, validated
 
 _CLAUSE = re.compile(r"(\^|~=|~|===|==|!=|<=|>=|<|>|=)?\s*([^\s,<>=!~^]+)")
 

@@ -13,7 +13,7 @@ from pinguard.model.build import Indexes, RequirementLine, Step
 from pinguard.model.report import PIN_MARK
 from pinguard.project.document import Node, read_toml
 from pinguard.project.options import cutoff, package_names, takes_first_index
-from pinguard.project.specs import is_url, local_path, plain_requirement
+from pinguard.project.spec_syntax import is_url, local_path, plain_requirement
 from pinguard.project.view import View, join
 
 

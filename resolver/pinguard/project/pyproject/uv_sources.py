@@ -14,7 +14,7 @@ from pinguard.project.conditions import condition
 from pinguard.project.document import Node, read_toml
 from pinguard.project.pyproject.declared import Need, Needs, condition_in
 from pinguard.project.pyproject.uv import index_url, link_page
-from pinguard.project.specs import Link
+from pinguard.project.spec_syntax import Link
 from pinguard.project.view import View, join
 
 MAX_WORKSPACE_DEPTH = 5
