@@ -102,7 +102,7 @@ def test_a_folder_means_its_dockerfile_then_its_lock_then_its_project_then_its_r
     assert asked(".") == [["from-list"]]
 
 
-def test_alternative_requirements_files_are_judged_apart():
+def test_alternative_requirements_files_are_checked_apart():
     write(
         {
             "requirements/base.txt": "alpha",
@@ -115,7 +115,7 @@ def test_alternative_requirements_files_are_judged_apart():
     assert asked(".") == [["alpha", "beta==1"], ["alpha", "beta==2"]]
 
 
-def test_one_faulty_requirements_file_among_several_is_a_gap():
+def test_one_invalid_requirements_file_among_several_is_unchecked():
     write({"requirements-mac.txt": "alpha beta", "requirements.txt": "alpha"})
     assert asked(".") == [[], ["alpha"]]
     assert str(read_inputs(["."])[0].gaps[0].source) == "requirements-mac.txt:1"
@@ -132,7 +132,9 @@ def test_requirements_stand_in_for_install_lines_that_cannot_be_read():
     write({"Dockerfile": "FROM python:3.12-slim\nRUN make install", "requirements.txt": "alpha"})
     [build] = read_inputs(["."])
     assert (build.image, texts(build.steps[-1].demands)) == ("python:3.12-slim", ["alpha"])
-    assert any("requirements.txt is judged in its place" in gap.reason for gap in build.gaps)
+    assert any(
+        "requirements.txt is judged in its place" in unchecked.reason for unchecked in build.gaps
+    )
 
 
 def test_one_unreadable_dockerfile_does_not_end_the_run():
@@ -140,13 +142,16 @@ def test_one_unreadable_dockerfile_does_not_end_the_run():
     write({"web/Dockerfile": "FROM nginx\nCOPY . /srv"})
     good, bad = read_inputs(["."])
     assert texts(good.steps[0].demands) == ["from-dockerfile"]
-    assert (bad.steps, [str(gap.source) for gap in bad.gaps]) == ((), ["old/Dockerfile:2"])
+    assert (bad.steps, [str(unchecked.source) for unchecked in bad.gaps]) == (
+        (),
+        ["old/Dockerfile:2"],
+    )
     for only_that in ("old", "old/Dockerfile"):
         with pytest.raises(PinguardError, match="RNU"):
             read_inputs([only_that])
 
 
-def test_a_folder_with_nothing_to_judge_is_refused():
+def test_a_folder_with_nothing_to_check_is_refused():
     write({"README.md": ""})
     with pytest.raises(PinguardError, match="found nothing"):
         read_inputs(["."])

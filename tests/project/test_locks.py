@@ -101,7 +101,7 @@ def test_a_uv_lock_installs_what_uv_exports_from_it(locked, arguments, options):
         read_lock(folder / "pylock.toml").step,
     ):
         assert step.no_deps
-        assert all(demand.locked for demand in step.demands)
+        assert all(entry.locked for entry in step.demands)
         assert {d.hashes for d in step.demands} <= {d.hashes for d in exported}
         for target in product(("3.10", "3.11", "3.12"), ("x86_64", "aarch64")):
             assert on_linux(step.demands, *target) == on_linux(exported, *target) != []
@@ -110,7 +110,7 @@ def test_a_uv_lock_installs_what_uv_exports_from_it(locked, arguments, options):
 def test_a_locked_package_has_its_line_its_index_and_its_hash(locked):
     folder, index = locked
     step = read_lock(folder / "uv.lock").step
-    [top] = [demand for demand in step.demands if demand.requirement.name == "top"]
+    [top] = [entry for entry in step.demands if entry.requirement.name == "top"]
     assert (folder / "uv.lock").read_text().splitlines()[top.source.line - 1] == 'name = "top"'
     assert top.indexes.index_url.rstrip("/") == index.url.rstrip("/")
     content = (folder / "wheels/top-1-py3-none-any.whl").read_bytes()
@@ -129,10 +129,10 @@ def test_a_lock_by_pip_names_its_very_files(locked, tmp_path):
     lock = tmp_path / "pylock.gpu.toml"
     pip = [sys.executable, "-m", "pip", "lock", "-q", "--no-cache-dir", "-i", locked[1].url]
     subprocess.run([*pip, "engine==1", "-o", lock], check=True)
-    [demand] = read_requirements(lock, env={}).step.demands
-    assert demand.requirement.url.endswith("/engine-1-py3-none-any.whl")
-    assert demand.locked
-    assert demand.hashes
+    [entry] = read_requirements(lock, env={}).step.demands
+    assert entry.requirement.url.endswith("/engine-1-py3-none-any.whl")
+    assert entry.locked
+    assert entry.hashes
 
 
 def test_a_pylock_selects_by_extras_and_groups_and_tells_what_it_cannot_read(tmp_path):
@@ -152,7 +152,7 @@ def test_a_pylock_selects_by_extras_and_groups_and_tells_what_it_cannot_read(tmp
     assert texts(read_lock(lock).step.demands) == ["a==1"]
     reading = read_lock(lock, extras=["gpu"], groups=["docs"])
     assert texts(reading.step.demands) == ["a==1", 'b==1; python_version < "4"', "c==1"]
-    assert [(gap.package, gap.source.line) for gap in reading.gaps] == [("d", 9)]
+    assert [(unchecked.package, unchecked.source.line) for unchecked in reading.gaps] == [("d", 9)]
 
 
 BASE = ["array==1", "top==1", "turbo==1"]
@@ -204,5 +204,8 @@ def test_what_a_project_needs_beyond_its_uv_lock_is_not_checked(locked, tmp_path
     shutil.copy(folder / "uv.lock", tmp_path)
     project = (folder / "pyproject.toml").read_text()
     write({"pyproject.toml": project.replace('"top[fast]"', '"top>1", "new", "array"')}, tmp_path)
-    reasons = [gap.reason.partition("lacks ")[2] for gap in read_lock(tmp_path / "uv.lock").gaps]
+    reasons = [
+        unchecked.reason.partition("lacks ")[2]
+        for unchecked in read_lock(tmp_path / "uv.lock").gaps
+    ]
     assert reasons == ["top>1: run `uv lock`", "new: run `uv lock`"]

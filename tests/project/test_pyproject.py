@@ -83,7 +83,7 @@ def test_a_mistyped_extra_is_refused_with_a_suggestion():
         ("[tool.poetry.dependencies]\nalpha = '^one'", "not a version constraint"),
     ],
 )
-def test_a_faulty_project_is_refused_at_its_line(content, words):
+def test_a_invalid_project_is_refused_at_its_line(content, words):
     with pytest.raises(PinguardError, match=words) as refusal:
         read(content)
     assert refusal.value.source == Source("pyproject.toml", 2)
@@ -134,7 +134,7 @@ def test_uv_takes_each_package_from_its_own_source():
         ('torch<3; platform_machine != "x86_64"', None),
         ("vision", cuda),
     ]
-    assert [gap.package for gap in reading.gaps] == ["tool"]
+    assert [unchecked.package for unchecked in reading.gaps] == ["tool"]
     assert reading.step.indexes.extra_index_urls == ("https://extra.example.org/simple",)
     assert reading.step.indexes.first_match
     assert read(UV_PROJECT, installer=UV, extras=["cpu"]).step.demands[-1].indexes is None
@@ -204,7 +204,7 @@ def test_poetrys_tables_give_extras_groups_markers_and_sources():
     assert on_linux(read(content).step.demands) == ["alpha==2"]
     assert reading.step.demands[2].indexes.index_url == "https://cuda.example.org/whl"
     assert reading.step.indexes.extra_index_urls == ()
-    assert [gap.package for gap in reading.gaps] == ["gamma"]
+    assert [unchecked.package for unchecked in reading.gaps] == ["gamma"]
 
 
 def test_dynamic_dependencies_come_from_the_files_that_are_named():
@@ -222,9 +222,9 @@ def test_dynamic_dependencies_come_from_the_files_that_are_named():
     ]
 
 
-def test_dynamic_dependencies_from_elsewhere_are_a_gap():
-    [gap] = read("[project]\ndynamic = ['dependencies']").gaps
-    assert gap.source == Source("pyproject.toml", 2)
+def test_dynamic_dependencies_from_elsewhere_are_unchecked():
+    [unchecked] = read("[project]\ndynamic = ['dependencies']").gaps
+    assert unchecked.source == Source("pyproject.toml", 2)
 
 
 def test_setup_cfg_is_read_beside_an_empty_setup_py():
@@ -286,7 +286,7 @@ def test_literal_lists_in_setup_py_are_read_without_running_it():
         "print 'Python 2'",
     ],
 )
-def test_what_setup_py_computes_is_a_gap(script):
+def test_what_setup_py_computes_is_unchecked(script):
     write({"setup.py": script})
     reading = parse_requirement(".[gpu]")
     assert (len(reading.gaps), reading.step.demands) == (1, ())
@@ -303,9 +303,9 @@ def test_poetrys_table_narrows_an_entry_of_the_project_for_each_platform():
             { platform = "!=darwin, !=win32", source = "gpu", version = "<3" },
         ]
         """
-    [demand] = read(content, installer=POETRY).step.demands
-    assert (str(demand.requirement), demand.source.line) == ("torch<3,>=2", 2)
-    assert demand.indexes.index_url == "https://gpu.example.org"
+    [entry] = read(content, installer=POETRY).step.demands
+    assert (str(entry.requirement), entry.source.line) == ("torch<3,>=2", 2)
+    assert entry.indexes.index_url == "https://gpu.example.org"
 
 
 def test_uvs_cutoff_is_a_date_or_a_span_and_a_date_in_another_form_is_refused():
@@ -327,5 +327,5 @@ def test_an_extra_that_is_no_name_is_refused_at_its_line(place):
 
 
 def test_a_space_in_the_url_of_a_wheel_is_quoted():
-    [demand] = parse_requirement("https://example.org/my wheels/b-1-py3-none-any.whl").step.demands
-    assert demand.requirement.url == "https://example.org/my%20wheels/b-1-py3-none-any.whl"
+    [entry] = parse_requirement("https://example.org/my wheels/b-1-py3-none-any.whl").step.demands
+    assert entry.requirement.url == "https://example.org/my%20wheels/b-1-py3-none-any.whl"

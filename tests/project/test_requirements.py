@@ -76,9 +76,9 @@ def test_a_random_file_means_what_it_means_to_pip(seed, monkeypatch):
         hashes = frozenset(line.options.get("hashes", {}).get("sha256", ()))
         expected.add((line.constraint, Requirement(line.requirement), source, hashes))
     assert expected == {
-        (demands is step.constraints, demand.requirement, demand.source, demand.hashes)
+        (demands is step.constraints, entry.requirement, entry.source, entry.hashes)
         for demands in (step.demands, step.constraints)
-        for demand in demands
+        for entry in demands
     }
     indexes = [step.indexes.index_url or "default", *step.indexes.extra_index_urls]
     assert indexes == list(dict.fromkeys(finder.index_urls))
@@ -102,9 +102,9 @@ def test_lines_count_as_in_an_editor_whatever_the_encoding(content):
 def test_only_a_constraint_directly_under_the_mark_is_pinguards():
     content = "# pinguard: needs CUDA 13\nalpha!=2\nbeta!=2\n# pinguard: stray\n\ngamma!=2\n"
     step = read(content, constraints=True).step
-    assert [demand.fallback for demand in step.constraints] == [True, False, False]
+    assert [entry.fallback for entry in step.constraints] == [True, False, False]
     assert step.constraint_files == (Path("r.txt"),)
-    assert not any(demand.fallback for demand in read(content).step.demands)
+    assert not any(entry.fallback for entry in read(content).step.demands)
 
 
 def test_uv_does_not_install_what_a_constraints_file_includes():
@@ -113,7 +113,7 @@ def test_uv_does_not_install_what_a_constraints_file_includes():
     assert (texts(step.demands), texts(step.constraints)) == ([], ["alpha<2"])
 
 
-def test_wheels_and_sdists_are_demands_with_a_url():
+def test_wheels_and_sdists_are_requirements_with_a_url():
     path = wheel("my wheels", "alpha", "1.0").absolute()
     reading = read(f"""
         my wheels/{path.name}[gpu] ; python_version > "3"
@@ -146,11 +146,11 @@ def test_wheels_and_sdists_are_demands_with_a_url():
         ("-e ./submodule", None),
     ],
 )
-def test_what_cannot_be_read_is_a_gap_with_its_line(line, package):
+def test_what_cannot_be_read_is_unchecked_with_its_line(line, package):
     reading = read(f"beta\n{line}\n")
-    [gap] = reading.gaps
-    assert (gap.source, gap.package) == (Source("r.txt", 2), package)
-    assert "secret" not in gap.reason
+    [unchecked] = reading.gaps
+    assert (unchecked.source, unchecked.package) == (Source("r.txt", 2), package)
+    assert "secret" not in unchecked.reason
     assert texts(reading.step.demands) == ["beta"]
 
 
@@ -159,7 +159,7 @@ def test_an_empty_marker_and_an_index_behind_a_requirement_mean_nothing_as_in_pi
     assert (texts(step.demands), step.indexes.index_url) == (["torch"], None)
 
 
-def test_a_source_for_another_platform_is_no_gap():
+def test_a_source_for_another_platform_is_skipped():
     assert not read('a @ git+https://example.org/a.git ; sys_platform == "darwin"').gaps
 
 
@@ -208,7 +208,7 @@ def test_inside_an_image_includes_follow_the_images_paths():
     }
     reading = read_requirements(path, env={}, locate=image.get, seen_as="/app/requirements.txt")
     assert placed(reading.step.demands) == ["other/common.txt:1 alpha", "Dockerfile:7 beta"]
-    assert [gap.source for gap in reading.gaps] == [Source("gpu.txt", 3)]
+    assert [unchecked.source for unchecked in reading.gaps] == [Source("gpu.txt", 3)]
 
 
 @pytest.mark.parametrize(
@@ -233,6 +233,12 @@ def test_a_bad_line_is_refused_with_its_place(line, words, hint):
         read(f"alpha\n{line}\n")
     assert refusal.value.source == Source("r.txt", 2)
     assert hint in (refusal.value.hint or "")
+
+
+def test_an_ambiguous_abbreviation_is_not_called_unknown():
+    with pytest.raises(PinguardError, match="ambiguous option") as refusal:
+        read("--no-")
+    assert refusal.value.hint is None
 
 
 def test_utf16_without_a_mark_is_refused():

@@ -1,1 +1,1 @@
-"""From the inputs on a command line to builds."""
+"""What the files, folders and requirements on a command line install."""

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pinguard.inputs.choices import Choices
+from pinguard.inputs.kinds import InputKind, kind_of
+from pinguard.inputs.reader import InputReader
 from pinguard.model.build import Build
 from pinguard.model.errors import PinguardError
-from pinguard.project.kinds import Kind, kind_of
 from pinguard.project.names import PROJECT_FILES, is_lock, is_pylock
 from pinguard.project.reading import Reading, is_locked, merge, unique
 from pinguard.project.spec_syntax import is_url
@@ -29,33 +29,34 @@ def read_inputs(
     context: Path | str | None = None,
 ) -> list[Build]:
     """Requirements, wheels and requirements files make one build; every other input its own."""
-    choices = Choices(extras, groups, build_args or {}, stage, Path(context) if context else None)
+    folder = Path(context) if context else None
+    reader = InputReader(extras, groups, build_args or {}, stage, folder)
     plain = [_requirements(_existing(name)) for name in requirement_files]
     builds: list[Build] = []
     for text in unique(inputs):
         kind = kind_of(text)
-        if kind is Kind.REQUIREMENT:
+        if kind is InputKind.REQUIREMENT:
             plain.append(parse_requirement(text))
-        elif kind is Kind.REQUIREMENTS:
+        elif kind is InputKind.REQUIREMENTS:
             plain.append(_requirements(Path(text), cwd=Path(text).parent))
         else:
-            builds += _builds(kind, Path(text), choices)
+            builds += _builds(kind, Path(text), reader)
     if plain:
         builds.insert(0, merge(*plain).as_build())
-    choices.refuse_unused(builds)
-    limits = [_requirements(_existing(name), constraints=True) for name in constraint_files]
-    return [_constrained(build, merge(*limits)) for build in builds] if limits else builds
+    reader.refuse_unused(builds)
+    files = [_requirements(_existing(name), constraints=True) for name in constraint_files]
+    return [_constrained(build, merge(*files)) for build in builds] if files else builds
 
 
-def _builds(kind: Kind, path: Path, choices: Choices) -> list[Build]:
-    if kind is Kind.FOLDER:
+def _builds(kind: InputKind, path: Path, reader: InputReader) -> list[Build]:
+    if kind is InputKind.FOLDER:
         # Each reader is imported when an input needs it, to keep the start fast.
         from pinguard.inputs.folder import read_folder
 
-        return read_folder(path, choices)
-    if kind is Kind.DOCKERFILE:
-        return choices.dockerfile(path)
-    return [(choices.lock(path) if kind is Kind.LOCK else choices.project(path)).as_build()]
+        return read_folder(path, reader)
+    if kind is InputKind.DOCKERFILE:
+        return reader.dockerfile(path)
+    return [(reader.lock(path) if kind is InputKind.LOCK else reader.project(path)).as_build()]
 
 
 def _existing(name: Path | str) -> Path:
@@ -76,9 +77,9 @@ def _requirements(path: Path, *, constraints: bool = False, cwd: Path = Path()) 
     return read_requirements(path, constraints=constraints, env=os.environ, cwd=cwd)
 
 
-def _constrained(build: Build, limits: Reading) -> Build:
+def _constrained(build: Build, constraints: Reading) -> Build:
     steps = tuple(
-        merge(Reading(step), limits).step if step.demands and not is_locked(step) else step
+        merge(Reading(step), constraints).step if step.demands and not is_locked(step) else step
         for step in build.steps
     )
-    return replace(build, steps=steps, gaps=unique((*build.gaps, *limits.gaps)))
+    return replace(build, steps=steps, gaps=unique((*build.gaps, *constraints.gaps)))

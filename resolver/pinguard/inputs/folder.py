@@ -1,4 +1,4 @@
-"""What a folder stands for: its Dockerfiles, or else the files that list its requirements."""
+"""What to read in a folder: its Dockerfiles, or else the files that list its requirements."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.dockerfile.discovery import find_dockerfiles
 from pinguard.dockerfile.knowledge import is_one_of
-from pinguard.inputs.choices import Choices
+from pinguard.inputs.reader import InputReader
 from pinguard.model.build import Build, Step, UncheckedStep
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
@@ -21,31 +21,31 @@ from pinguard.project.text import read_text, shown, source_of
 
 MAX_PROJECT_SEARCH_DEPTH = 2
 
-_SIDE_LINE = re.compile(
+_AUXILIARY = re.compile(
     r"(?<![a-z])(dev|develop|development|devcontainer|docs?|tests?|testing|lint|ci|build"
     r"|examples?|constraints?|node_modules|venv|third_party|vendor)(?![a-z])"
 )
 _RUNS_PYTHON = re.compile(r"python|\bpip|conda|torch|cuda|rocm|nvcr\.io|tensorflow", re.IGNORECASE)
 
 
-def read_folder(folder: Path, choices: Choices) -> list[Build]:
-    images, errors = _images(folder, choices)
-    unread = [Build(dockerfile=path, gaps=(_gap(e, path),)) for path, e in errors.items()]
+def read_folder(folder: Path, reader: InputReader) -> list[Build]:
+    images, errors = _dockerfiles(folder, reader)
+    unread = [Build(dockerfile=path, gaps=(_unreadable(e, path),)) for path, e in errors.items()]
     relevant = [build for build in images if build.steps or _may_install(build)]
     installing = [build for build in images if _packages(build)]
-    if not all(_is_aside(build, folder) for build in installing):
+    if not all(_is_auxiliary(build, folder) for build in installing):
         return relevant + unread
     if errors and not images:
         raise next(iter(errors.values()))
     covered = {name for build in installing for name in _packages(build)}
     readings = [
         reading
-        for reading in _listings(folder, choices, MAX_PROJECT_SEARCH_DEPTH)
+        for reading in _read_dependencies(folder, reader, MAX_PROJECT_SEARCH_DEPTH)
         if covered.isdisjoint(_packages(reading.as_build()))
     ]
     hosts = [build for build in images if build not in installing and _runs_python(build)]
     if hosts and readings:
-        assumed = [_assumed(host, reading) for host in hosts for reading in readings]
+        assumed = [_installed_on(host, reading) for host in hosts for reading in readings]
         return [*assumed, *installing, *unread]
     if builds := [*map(Reading.as_build, readings), *relevant, *unread]:
         return builds
@@ -56,34 +56,36 @@ def read_folder(folder: Path, choices: Choices) -> list[Build]:
 
 
 def _packages(build: Build) -> set[NormalizedName]:
-    """Those that it asks for, without the installers with which it may go on to install more."""
-    names = (demand.requirement.name for step in build.steps for demand in step.demands)
+    """The packages that it requires, other than installers such as pip and uv."""
+    names = (line.requirement.name for step in build.steps for line in step.demands)
     return {canonicalize_name(name) for name in names if not is_one_of("python.tools", name)}
 
 
-def _is_aside(build: Build, folder: Path) -> bool:
-    """A Dockerfile for the documentation, say, does not speak for the project."""
-    return bool(_SIDE_LINE.search(os.path.relpath(build.dockerfile or folder, folder).lower()))
+def _is_auxiliary(build: Build, folder: Path) -> bool:
+    """A Dockerfile for documentation or tests does not say what the project installs."""
+    return bool(_AUXILIARY.search(os.path.relpath(build.dockerfile or folder, folder).lower()))
 
 
-def _images(folder: Path, choices: Choices) -> tuple[list[Build], dict[Path, PinguardError]]:
+def _dockerfiles(
+    folder: Path, reader: InputReader
+) -> tuple[list[Build], dict[Path, PinguardError]]:
     builds, errors = [], {}
     for path in find_dockerfiles(folder):
         try:
-            builds += choices.dockerfile(path)
+            builds += reader.dockerfile(path)
         except PinguardError as error:
             errors[path] = error
     return builds, errors
 
 
-def _listings(folder: Path, choices: Choices, depth: int) -> Iterator[Reading]:
+def _read_dependencies(folder: Path, reader: InputReader, depth: int) -> Iterator[Reading]:
     """Its lock, else its project, else its requirements files, else those of its folders."""
     locks = [folder / name for name in LOCK_NAMES] + sorted(folder.glob("pylock.*.toml"))
     if lock := next(filter(os.path.isfile, locks), None):
-        yield choices.lock(lock)
+        yield reader.lock(lock)
         return
     path = next(filter(os.path.isfile, (folder / name for name in PROJECT_FILES)), None)
-    project = choices.project(path) if path else Reading()
+    project = reader.project(path) if path else Reading()
     files = _requirements_files(folder)
     if project.step.demands:
         yield project
@@ -94,18 +96,18 @@ def _listings(folder: Path, choices: Choices, depth: int) -> Iterator[Reading]:
         if not (path and files) or read_pyproject(path).step.demands:
             return
     if files:
-        yield from _outermost([_one_of(files, file, folder) for file in files])
+        yield from _outermost([_read_requirements_file(files, file, folder) for file in files])
     elif project.gaps or project.step.projects:
         yield project
     elif depth:
         for child in sorted(folder.glob("[!.]*/")):
             if _is_own(child):
-                yield from _listings(child, choices, depth - 1)
+                yield from _read_dependencies(child, reader, depth - 1)
 
 
 def _is_own(folder: Path) -> bool:
     foreign = folder.is_symlink() or os.path.exists(folder / "pyvenv.cfg")
-    return folder.is_dir() and not foreign and not _SIDE_LINE.search(folder.name.lower())
+    return folder.is_dir() and not foreign and not _AUXILIARY.search(folder.name.lower())
 
 
 def _requirements_files(folder: Path) -> list[Path]:
@@ -117,25 +119,25 @@ def _requirements_files(folder: Path) -> list[Path]:
         if is_requirements(path) and path.is_file()
         if path.suffix != ".in" or path.with_suffix(".txt") not in found
     ]
-    return [path for path in files if not _SIDE_LINE.search(path.stem.lower())] or files
+    return [path for path in files if not _AUXILIARY.search(path.stem.lower())] or files
 
 
-def _one_of(files: list[Path], path: Path, folder: Path) -> Reading:
+def _read_requirements_file(files: list[Path], path: Path, folder: Path) -> Reading:
     try:
         return read_requirements(path, env=os.environ, cwd=folder)
     except PinguardError as error:
         if len(files) == 1:
             raise
-        return Reading(Step(source=source_of(path)), (_gap(error, path),))
+        return Reading(Step(source=source_of(path)), (_unreadable(error, path),))
 
 
-def _gap(error: PinguardError, path: Path) -> UncheckedStep:
+def _unreadable(error: PinguardError, path: Path) -> UncheckedStep:
     return UncheckedStep(one_line(error.message), error.source or source_of(path))
 
 
 def _outermost(readings: list[Reading]) -> list[Reading]:
-    """Files are often alternatives, so each is judged alone, unless another includes it."""
-    asked = [{demand.source for demand in reading.step.demands} for reading in readings]
+    """Files are often alternatives, so each is checked alone, unless another includes it."""
+    asked = [{line.source for line in reading.step.demands} for reading in readings]
     return [
         reading
         for reading, own in zip(readings, asked, strict=True)
@@ -151,8 +153,8 @@ def _may_install(build: Build) -> bool:
     return bool(build.gaps) and _runs_python(build)
 
 
-def _assumed(host: Build, reading: Reading) -> Build:
-    """The repository's own requirements, on an image whose install lines say nothing."""
+def _installed_on(host: Build, reading: Reading) -> Build:
+    """Add the repository's requirements to an image with no readable install line."""
     reason = f"no install line could be read, so {reading.step.source} is judged in its place"
-    gaps = (*host.gaps, UncheckedStep(reason, host.image_source), *reading.gaps)
-    return replace(host, steps=(*host.steps, reading.step), gaps=gaps)
+    unchecked = (*host.gaps, UncheckedStep(reason, host.image_source), *reading.gaps)
+    return replace(host, steps=(*host.steps, reading.step), gaps=unchecked)

@@ -1,1 +1,1 @@
-"""From Dockerfiles, requirements, projects and locks to install steps."""
+"""From requirements, projects and locks to install steps."""

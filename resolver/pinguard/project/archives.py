@@ -11,15 +11,15 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
 from pinguard.project.conditions import condition
-from pinguard.project.reading import Reading, asking, unchecked
-from pinguard.project.spec_syntax import Link, is_url, plain_requirement, validated
+from pinguard.project.reading import Reading, unchecked
+from pinguard.project.spec_syntax import DirectUrl, is_url, plain_requirement, validated
 from pinguard.project.view import View
 
 _DOWNLOAD = re.compile(r"https?://", re.IGNORECASE)
 
 
-def read_link(link: Link, source: Source | None, view: View) -> Reading:
-    """A wheel or an sdist becomes a demand; any other source is a gap."""
+def read_link(link: DirectUrl, source: Source | None, view: View) -> Reading:
+    """A wheel or an sdist becomes a requirement; any other source is left unchecked."""
     if not condition(link.marker):
         return Reading()
     name = _distribution_in(link, source)
@@ -36,13 +36,11 @@ def read_link(link: Link, source: Source | None, view: View) -> Reading:
         return unchecked(f"built from a source archive: {link.location}", source, link.name)
     requirement = plain_requirement(name, source)
     requirement.url, requirement.extras, requirement.marker = url, set(link.extras), link.marker
-    digests = re.findall(r"[#&]sha256=(\w+)", url.lower())
-    return asking(
-        RequirementLine(validated(requirement, source), source, hashes=frozenset(digests))
-    )
+    hashes = frozenset(re.findall(r"[#&]sha256=(\w+)", url.lower()))
+    return Reading.of(RequirementLine(validated(requirement, source), source, hashes=hashes))
 
 
-def _distribution_in(link: Link, source: Source | None) -> str | None:
+def _distribution_in(link: DirectUrl, source: Source | None) -> str | None:
     is_wheel = link.filename.endswith(".whl")
     try:
         name = (parse_wheel_filename if is_wheel else parse_sdist_filename)(link.filename)[0]

@@ -1,7 +1,7 @@
-"""Markers as formulas that can be joined, with extras and the platform already decided.
+"""Markers that can be combined, negated and partly evaluated, which packaging's cannot.
 
-Every target is CPython on Linux. What remains for the target to decide is mostly its Python
-version and its architecture.
+Extras and the operating system are evaluated here, as every target is CPython on Linux. That
+leaves mostly the Python version and the architecture for the target to evaluate.
 """
 
 import re
@@ -35,7 +35,7 @@ _TOKEN = re.compile(rf"{_COMPARISON.pattern}|[()]|and|or")
 @dataclass(frozen=True)
 class Condition:
     alternatives: frozenset[frozenset[str]]
-    """It holds when all comparisons of any one alternative do."""
+    """True if all comparisons of any one alternative are true."""
 
     def __bool__(self) -> bool:
         return bool(self.alternatives)
@@ -64,7 +64,11 @@ class Condition:
         return restricted
 
 
-ALWAYS = Condition(frozenset({frozenset()}))
+def _all_of(*comparisons: str) -> Condition:
+    return Condition(frozenset({frozenset(comparisons)}))
+
+
+ALWAYS = _all_of()
 NEVER = Condition(frozenset())
 
 
@@ -100,22 +104,18 @@ def _decide(comparison: re.Match[str], chosen: dict[str, frozenset[str]]) -> Con
     variable, value = (right, left) if left[0] in "'\"" else (left, right)
     if variable in chosen:
         holds = (canonicalize_name(value[1:-1]) in chosen[variable]) == (operator in ("==", "in"))
-    elif operator == "~=":  # It has no opposite, but its two halves have.
+    elif operator == "~=":  # It cannot be negated, so split it into >= and ==.
         series = f'"{value[1:-1].rpartition(".")[0]}.*"'
-        return Condition(
-            frozenset({frozenset({f"{variable} >= {value}", f"{variable} == {series}"})})
-        )
+        return _all_of(f"{variable} >= {value}", f"{variable} == {series}")
     elif variable in _EVERY_TARGET:
         holds = Marker(comparison[0]).evaluate(_EVERY_TARGET)
     else:
-        return Condition(frozenset({frozenset({comparison[0]})}))
+        return _all_of(comparison[0])
     return ALWAYS if holds else NEVER
 
 
 def _negated(comparison: str) -> str:
-    return _COMPARISON.sub(
-        lambda parts: f"{parts[1]} {_OPPOSITES[parts[2]]} {parts[3]}", comparison
-    )
+    return _COMPARISON.sub(lambda m: f"{m[1]} {_OPPOSITES[m[2]]} {m[3]}", comparison)
 
 
 def _simplest(alternatives: Collection[frozenset[str]]) -> Condition:

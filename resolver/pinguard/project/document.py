@@ -1,4 +1,4 @@
-"""A TOML file whose values know their line and refuse to be of the wrong type."""
+"""A TOML file whose values know their line, and are type-checked as they are read."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Document:
 
 @dataclass(frozen=True)
 class Node:
-    """A value of a document. One that is absent is false, and reads as empty."""
+    """A value of a document. A missing one is falsy and reads as empty."""
 
     document: Document
     keys: Keys
@@ -84,6 +84,15 @@ class Node:
         return bool(self._as(bool))
 
     @property
+    def position(self) -> Position:
+        return self.document.positions[self.keys]
+
+    @property
+    def raw(self) -> str:
+        """The value as it is written in the file."""
+        return self.document.text[self.position.start : self.position.end]
+
+    @property
     def source(self) -> Source:
         """Its line, or that of the nearest table around it."""
         positions = self.document.positions
@@ -99,11 +108,9 @@ class Node:
         if self.value is None or isinstance(self.value, kind):
             return self.value
         actual = _KINDS.get(type(self.value), "a date")
-        hint = None
-        if kind is str and type(self.value) in (int, float):
-            # The digits come from the text: as a number, 3.10 is 3.1.
-            position = self.document.positions[self.keys]
-            hint = f'put it in quotes: "{self.document.text[position.start : position.end]}"'
+        is_number = kind is str and type(self.value) in (int, float)
+        # The digits come from the text: as a number, 3.10 is 3.1.
+        hint = f'put it in quotes: "{self.raw}"' if is_number else None
         raise self.error(f"must be {_KINDS[kind]}, not {actual}", hint)
 
 

@@ -1,7 +1,7 @@
-"""Where each value of a valid TOML text stands, which no TOML library tells."""
+"""The line and offsets of each value in valid TOML. Neither tomli nor tomlkit reports them."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import tomli
 
@@ -19,8 +19,7 @@ _BARE_KEY = re.compile(r"[\w.-]+")
 _SCALAR = re.compile(rf"{_STRING}|[^,\]}}#\r\n]*[^,\]}}#\s]", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Position:
+class Position(NamedTuple):
     line: int
     start: int
     end: int
@@ -28,25 +27,23 @@ class Position:
 
 
 def find_positions(text: str) -> dict[Keys, Position]:
-    return _Scanner(text).scan()
+    scanner = _TomlScanner(text)
+    table: Keys = ()
+    while next_character := scanner.peek():
+        if next_character == "[":
+            table = scanner.header()
+        else:
+            scanner.pair(table)
+    return scanner.found
 
 
-class _Scanner:
+class _TomlScanner:
     def __init__(self, text: str) -> None:
         self.text = text
         self.at = 0
         self.line = 1
         self.found: dict[Keys, Position] = {}
         self.lengths: dict[Keys, int] = {}
-
-    def scan(self) -> dict[Keys, Position]:
-        table: Keys = ()
-        while next_character := self._peek():
-            if next_character == "[":
-                table = self._header()
-            else:
-                self._pair(table)
-        return self.found
 
     def _take(self, pattern: re.Pattern[str]) -> str:
         match = pattern.match(self.text, self.at)
@@ -55,7 +52,7 @@ class _Scanner:
         self.line += match[0].count("\n")
         return match[0]
 
-    def _peek(self) -> str:
+    def peek(self) -> str:
         self._take(_BLANK)
         return self.text[self.at : self.at + 1]
 
@@ -69,7 +66,7 @@ class _Scanner:
             parts.append(part)
         return parts
 
-    def _header(self) -> Keys:
+    def header(self) -> Keys:
         start = self.at
         brackets = 2 if self.text.startswith("[[", start) else 1
         self.at += brackets
@@ -87,7 +84,7 @@ class _Scanner:
         self.found[keys] = position
         return keys
 
-    def _pair(self, table: Keys) -> None:
+    def pair(self, table: Keys) -> None:
         start = self.at
         keys = (*table, *self._key())
         for length in range(len(table) + 1, len(keys)):
@@ -96,17 +93,17 @@ class _Scanner:
         self._value(keys)
 
     def _value(self, keys: Keys) -> None:
-        opening = self._peek()
+        opening = self.peek()
         line, start = self.line, self.at
         if opening in "[{":
             self.at += 1
             number = 0
-            while self._peek() not in "]}":
+            while self.peek() not in "]}":
                 if opening == "[":
                     self._value((*keys, number))
                     number += 1
                 else:
-                    self._pair(keys)
+                    self.pair(keys)
             self.at += 1
         else:
             self._take(_SCALAR)

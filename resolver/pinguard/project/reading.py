@@ -1,4 +1,4 @@
-"""What one input adds to an install step, and how several of them join."""
+"""What one input adds to an install step, and how several are merged."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from pinguard.model.source import Source
 from pinguard.model.text import one_line, suggest
 
 ALL = "*"
-"""Among extras, groups or workspace packages: every one."""
+"""Selects every extra, group or workspace member."""
 
 T = TypeVar("T")
 
@@ -22,12 +22,16 @@ class Reading:
     step: Step = field(default_factory=Step)
     gaps: tuple[UncheckedStep, ...] = ()
 
+    @classmethod
+    def of(cls, line: RequirementLine) -> "Reading":
+        return cls(Step(demands=(line,)))
+
     def as_build(self) -> Build:
         return Build(steps=(self.step,), gaps=self.gaps)
 
 
 class Selection(NamedTuple):
-    """What `uv sync` or `poetry install` is told beside its extras and groups."""
+    """The options of `uv sync` or `poetry install`, other than its extras and groups."""
 
     main: bool = True
     """The project's own dependencies."""
@@ -46,17 +50,13 @@ class Selection(NamedTuple):
 USUAL = Selection()
 
 
-def asking(*demands: RequirementLine) -> Reading:
-    return Reading(Step(demands=demands))
-
-
 def unchecked(reason: str, source: Source | None, package: str | None = None) -> Reading:
     name = canonicalize_name(package) if package else None
     return Reading(gaps=(UncheckedStep(one_line(reason), source, name),))
 
 
 def is_locked(step: Step) -> bool:
-    return any(demand.locked for demand in step.demands)
+    return any(line.locked for line in step.demands)
 
 
 def choose(
@@ -81,7 +81,7 @@ def unique(items: Iterable[T]) -> tuple[T, ...]:
 
 
 def merge(*readings: Reading) -> Reading:
-    """One call of the first reading's installer that is given all of them."""
+    """One install command with all of these as arguments, run by the first one's installer."""
     if not readings:
         return Reading()
     steps = [reading.step for reading in readings]
@@ -90,17 +90,13 @@ def merge(*readings: Reading) -> Reading:
     for step in steps[1:]:
         indexes = joined_indexes(indexes, step.indexes, first.installer)
     projects = unique(name for step in steps for name in step.projects)
+    lines = unique(line for step in steps for line in step.demands)
     merged = replace(
         first,
-        demands=unique(
-            demand
-            for step in steps
-            for demand in step.demands
-            if canonicalize_name(demand.requirement.name) not in projects
-        ),
+        demands=tuple(r for r in lines if canonicalize_name(r.requirement.name) not in projects),
         projects=projects,
-        constraints=unique(demand for step in steps for demand in step.constraints),
-        overrides=unique(demand for step in steps for demand in step.overrides),
+        constraints=unique(line for step in steps for line in step.constraints),
+        overrides=unique(line for step in steps for line in step.overrides),
         constraint_files=unique(path for step in steps for path in step.constraint_files),
         indexes=indexes,
         no_deps=any(step.no_deps for step in steps),
@@ -110,11 +106,11 @@ def merge(*readings: Reading) -> Reading:
         only_binary=frozenset().union(*(step.only_binary for step in steps)),
         prefer_binary=any(step.prefer_binary for step in steps),
     )
-    return Reading(merged, unique(gap for reading in readings for gap in reading.gaps))
+    return Reading(merged, unique(each for reading in readings for each in reading.gaps))
 
 
 def joined_indexes(old: Indexes, new: Indexes, installer: Installer) -> Indexes:
-    """What an installer uses that is told `old`, then `new`."""
+    """The indexes in force after the options `old` are followed by `new`."""
     if new == Indexes():
         return old
     if installer is Installer.PIP and new.index_url:

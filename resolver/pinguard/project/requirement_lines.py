@@ -37,19 +37,21 @@ _WITH_VALUE = (
 _FLAGS = ("--no-index", "--prefer-binary", "--require-hashes", "--no-require-hashes", "--pre")
 
 
-class Line(NamedTuple):
+class LogicalLine(NamedTuple):
     number: int
     text: str
     marked: bool
-    """It stands directly under a comment of pinguard's."""
+    """The line above it is a comment that pinguard wrote."""
 
 
-def logical_lines(content: str, env: Mapping[str, str]) -> Iterator[Line]:
+def logical_lines(content: str, env: Mapping[str, str]) -> Iterator[LogicalLine]:
     physical = physical_lines(content)
     for number, joined in _joined(physical):
         if text := _COMMENT.sub("", joined).strip():
             marked = number > 1 and physical[number - 2].lstrip().startswith(PIN_MARK)
-            yield Line(number, VARIABLE.sub(lambda use: env.get(use[1]) or use[0], text), marked)
+            yield LogicalLine(
+                number, VARIABLE.sub(lambda use: env.get(use[1]) or use[0], text), marked
+            )
 
 
 def _joined(physical: list[str]) -> Iterator[tuple[int, str]]:
@@ -87,7 +89,7 @@ def _hint(cause: BaseException | None) -> str | None:
     return suggest(cause.opt_str, known) or "pip does not take it in a requirements file"
 
 
-class _Parser(optparse.OptionParser):
+class _LineOptionParser(optparse.OptionParser):
     """pip uses optparse too, so abbreviations such as --extra-index mean the same."""
 
     def error(self, msg: str) -> NoReturn:
@@ -96,8 +98,8 @@ class _Parser(optparse.OptionParser):
 
 
 @cache
-def _parser() -> _Parser:
-    parser = _Parser(add_help_option=False)
+def _parser() -> _LineOptionParser:
+    parser = _LineOptionParser(add_help_option=False)
     for names in _WITH_VALUE:
         parser.add_option(*names.split(), action="append")
     for name in _FLAGS:

@@ -3,7 +3,7 @@
 import optparse
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from pinguard.model.source import Source
 from pinguard.project.names import is_pylock
 from pinguard.project.options import package_names
 from pinguard.project.reading import Reading, merge, unchecked
-from pinguard.project.requirement_lines import VARIABLE, Line, logical_lines, split_options
-from pinguard.project.spec_syntax import is_url, leading_name, local_path
+from pinguard.project.requirement_lines import VARIABLE, LogicalLine, logical_lines, split_options
+from pinguard.project.spec_syntax import digests, is_url, leading_name, local_path
 from pinguard.project.specs import parse_requirement
 from pinguard.project.text import read_text, shown, source_of
 from pinguard.project.view import Lines, Locate, View, folder_of, join, seen_path
@@ -38,17 +38,17 @@ def read_requirements(
     cwd: Path = Path(),
 ) -> Reading:
     """`seen_as` is the file's path inside an image, and `locate` maps such paths back here."""
-    reader = _Reader(View(locate, cwd), installer, no_deps, env)
+    reader = _RequirementsReader(View(locate, cwd), installer, no_deps, env)
     if isinstance(path, Path):
         seen_as = seen_path(path, seen_as)
         source: Source | None = source_of(path)
     else:
         source = path[0][1] if path else None
-    parts = reader.file(_File(path, seen_as or "-", constraints))
+    parts = reader.file(_RequirementsFile(path, seen_as or "-", constraints))
     return merge(Reading(Step(installer=installer, source=source)), *parts)
 
 
-class _File(NamedTuple):
+class _RequirementsFile(NamedTuple):
     content: Path | Lines
     seen: str
     constraints: bool
@@ -60,14 +60,14 @@ class _File(NamedTuple):
 
 
 @dataclass
-class _Reader:
+class _RequirementsReader:
     view: View
     installer: Installer
     no_deps: bool
     env: Mapping[str, str]
     includes: int = 0
 
-    def file(self, file: _File) -> Iterator[Reading]:
+    def file(self, file: _RequirementsFile) -> Iterator[Reading]:
         content, locate, seen = file.content, self.view.locate, file.seen
         if not isinstance(content, Path):
             rows = [(row, at) for text, at in content for row in text.splitlines() or [""]]
@@ -88,8 +88,10 @@ class _Reader:
             for line in logical_lines(read_text(content), self.env):
                 yield from self._line(line, file, Source(name, line.number))
 
-    def _line(self, line: Line, file: _File, source: Source) -> Iterator[Reading]:
-        # Without its token an index may still answer, from a keyring or to anyone.
+    def _line(
+        self, line: LogicalLine, file: _RequirementsFile, source: Source
+    ) -> Iterator[Reading]:
+        # Drop credentials whose variable is unset: the index may be public, or in a keyring.
         whole = _VARIABLE_CREDENTIALS.sub("", line.text)
         if unset := VARIABLE.search(whole):
             package = None if file.constraints else leading_name(whole)
@@ -105,7 +107,8 @@ class _Reader:
                 installer=self.installer,
                 no_deps=self.no_deps,
             )
-            yield _placed(reading, _digests(options, source), file.constraints, line.marked)
+            reading = _with_hashes(reading, options.hash or (), source)
+            yield _as_constraint(reading, line.marked) if file.constraints else reading
         elif options.requirement:
             # pip installs what a constraints file includes with -r; uv only constrains it.
             constraints = file.constraints and self.installer is not Installer.PIP
@@ -116,7 +119,7 @@ class _Reader:
             yield self._settings(options, file, source)
 
     def _include(
-        self, name: str, constraints: bool, parent: _File, source: Source
+        self, name: str, constraints: bool, parent: _RequirementsFile, source: Source
     ) -> Iterator[Reading]:
         name = local_path(name)
         if is_url(name):
@@ -128,7 +131,7 @@ class _Reader:
             yield self.view.missing(seen if self.view.locate else shown(Path(seen)), source)
             return
         parents = (*parent.parents, parent.identity)
-        file = _File(content, seen, constraints, parents)
+        file = _RequirementsFile(content, seen, constraints, parents)
         if file.identity in parents:
             chain = " → ".join((*parents[parents.index(file.identity) :], file.identity))
             raise PinguardError(f"these files include each other: {chain}", source=source)
@@ -139,7 +142,9 @@ class _Reader:
             raise LimitError(f"more than {MAX_INCLUDES} files are included", source=source)
         yield from self.file(file)
 
-    def _settings(self, options: optparse.Values, file: _File, source: Source) -> Reading:
+    def _settings(
+        self, options: optparse.Values, file: _RequirementsFile, source: Source
+    ) -> Reading:
         indexes = Indexes(
             index_url=options.index_url[-1] if options.index_url else None,
             extra_index_urls=tuple(options.extra_index_url or ()),
@@ -156,7 +161,7 @@ class _Reader:
         links = (self._find_links(place, file, source) for place in options.find_links or ())
         return merge(Reading(step), *links)
 
-    def _find_links(self, place: str, file: _File, source: Source) -> Reading:
+    def _find_links(self, place: str, file: _RequirementsFile, source: Source) -> Reading:
         place = local_path(place)
         if not is_url(place):
             path = self.view.find(join(folder_of(file.seen), place)) or self.view.find(place)
@@ -166,22 +171,17 @@ class _Reader:
         return Reading(Step(indexes=Indexes(find_links=(place,))))
 
 
-def _placed(reading: Reading, hashes: frozenset[str], constraint: bool, marked: bool) -> Reading:
-    demands = tuple(replace(d, hashes=hashes) if hashes else d for d in reading.step.demands)
-    if not constraint:
-        return replace(reading, step=replace(reading.step, demands=demands))
+def _with_hashes(reading: Reading, hashes: Sequence[str], source: Source) -> Reading:
+    if not all(text.partition(":")[2] for text in hashes):
+        raise PinguardError("--hash takes ALGORITHM:DIGEST, as in sha256:9f86…", source=source)
+    if not (allowed := digests(hashes)):
+        return reading
+    lines = tuple(replace(line, hashes=allowed) for line in reading.step.demands)
+    return replace(reading, step=replace(reading.step, demands=lines))
+
+
+def _as_constraint(reading: Reading, marked: bool) -> Reading:
     if reading.step.projects:
         return Reading()  # A folder among constraints limits no version.
-    constraints = tuple(replace(demand, fallback=marked) for demand in demands)
-    return Reading(
-        Step(constraints=constraints), tuple(replace(g, package=None) for g in reading.gaps)
-    )
-
-
-def _digests(options: optparse.Values, source: Source) -> frozenset[str]:
-    hashes = [text.lower().partition(":") for text in options.hash or ()]
-    if not all(digest for _, _, digest in hashes):
-        raise PinguardError("--hash takes ALGORITHM:DIGEST, as in sha256:9f86…", source=source)
-    if any(algorithm != "sha256" for algorithm, _, _ in hashes):
-        return frozenset()  # Indexes declare only sha256, so any file may be the one meant.
-    return frozenset(digest for _, _, digest in hashes)
+    step = Step(constraints=tuple(replace(line, fallback=marked) for line in reading.step.demands))
+    return Reading(step, tuple(replace(each, package=None) for each in reading.gaps))

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -24,8 +25,8 @@ _EGG = re.compile(r"[#&]egg=([A-Za-z0-9][\w.-]*)(?:\[([^\]]*)\])?")
 
 
 @dataclass(frozen=True)
-class Link:
-    """Something that is given by its place, not looked up by its name."""
+class DirectUrl:
+    """A package or project given by URL or path, not looked up on an index."""
 
     location: str
     """A URL, or a path as the installer sees it."""
@@ -67,25 +68,29 @@ def local_path(location: str) -> str:
     return re.sub(r"^/(?=[A-Za-z]:/)", "", path)
 
 
-def parse_spec(text: str, source: Source | None, *, editable: bool = False) -> Requirement | Link:
+def parse_spec(
+    text: str, source: Source | None, *, editable: bool = False
+) -> Requirement | DirectUrl:
     text = text.strip()
     named = _NAMED.fullmatch(text)
     if not (named or editable or is_url(text) or looks_like_path(text)):
         return plain_requirement(text.removesuffix(";"), source)
     location = named[2] if named else text
-    # A semicolon may be part of a URL, unless a space stands beside it.
+    # A semicolon may be part of a URL, unless there is a space next to it.
     location, *rest = re.split(r"\s;|;\s" if is_url(location) else ";", location, maxsplit=1)
     location = location.strip()
     marker = _marker(rest[0], source) if rest else None
     name, extras = None, ""
     if named:
-        wanted = plain_requirement(named[1], source)
-        name, extras = wanted.name, ",".join(wanted.extras)
+        requirement = plain_requirement(named[1], source)
+        name, extras = requirement.name, ",".join(requirement.extras)
     elif egg := _EGG.search(location):
         name, extras = egg[1], egg[2] or ""
     elif suffix := _EXTRAS.fullmatch(location):
         location, extras = suffix.groups()
-    return Link(local_path(location), name, frozenset(extras.replace(",", " ").split()), marker)
+    return DirectUrl(
+        local_path(location), name, frozenset(extras.replace(",", " ").split()), marker
+    )
 
 
 def plain_requirement(text: str, source: Source | None) -> Requirement:
@@ -94,16 +99,26 @@ def plain_requirement(text: str, source: Source | None) -> Requirement:
     except InvalidRequirement as error:
         cause = str(error).splitlines()[0]
         raise PinguardError(
-            one_line(f"'{text}' is not a requirement: {cause}"), hint=_mended(text), source=source
+            one_line(f"'{text}' is not a requirement: {cause}"), hint=_hint(text), source=source
         ) from error
 
 
 def validated(requirement: Requirement, source: Source | None) -> Requirement:
-    """For one whose parts were set from the user's text: a copy of it is parsed anew."""
+    """Parse it again, since packaging does not check the attributes that are assigned."""
     return plain_requirement(str(requirement), source)
 
 
-def _mended(text: str) -> str | None:
+def digests(hashes: Iterable[str]) -> frozenset[str]:
+    """From texts such as `sha256:…`. Empty, which allows any file, if one is of another kind.
+
+    Indexes declare only sha256, so any file could be the one that the other hash stands for.
+    """
+    parts = [text.lower().partition(":") for text in hashes]
+    known = all(algorithm == "sha256" and digest for algorithm, _, digest in parts)
+    return frozenset(digest for _, _, digest in parts if known)
+
+
+def _hint(text: str) -> str | None:
     if re.fullmatch(r"[\w.-]+=[\w.]+=\w+", text):
         return "this is conda's format; `pip list --format=freeze` writes pip's"
     guesses = (

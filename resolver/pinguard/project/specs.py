@@ -4,7 +4,7 @@ from packaging.requirements import Requirement
 
 from pinguard.model.build import Installer, RequirementLine
 from pinguard.model.source import Source
-from pinguard.project.reading import Reading, asking
+from pinguard.project.reading import Reading
 from pinguard.project.spec_syntax import (
     is_url,
     leading_name,
@@ -28,12 +28,12 @@ def parse_requirement(
 ) -> Reading:
     spec = parse_spec(text, source, editable=editable)
     if isinstance(spec, Requirement):
-        return asking(RequirementLine(spec, source))
+        return Reading.of(RequirementLine(spec, source))
     # Imported late: most runs name only packages, and these readers slow the start.
     if spec.is_folder:
         from pinguard.project.pyproject.installing import read_local
 
-        return read_local(spec, source, view, installer, no_deps=no_deps)
+        return read_local(spec, source, view, installer, no_deps)
     from pinguard.project.archives import read_link
 
     return read_link(spec, source, view)

@@ -2,7 +2,7 @@
 
 import codecs
 import os
-import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,30 +40,16 @@ def read_file(path: Path) -> TextFile:
     if len(data) > MAX_FILE_BYTES:
         raise LimitError(f"is larger than {MAX_FILE_BYTES >> 20} MB", source=source_of(path))
     mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", "utf-8"))
-    try:
+    with suppress(UnicodeDecodeError):
         text = data[len(mark) :].decode(encoding, "surrogateescape")
-    except UnicodeDecodeError as error:
-        raise _not_text(path) from error
-    if "\0" in text:
-        raise _not_text(path)
-    return TextFile(text, encoding, mark)
+        if "\0" not in text:
+            return TextFile(text, encoding, mark)
+    problem = "is not text in UTF-8, or in UTF-16 with a byte order mark"
+    raise PinguardError(problem, hint="save it as UTF-8", source=source_of(path))
 
 
 def read_text(path: Path) -> str:
     return read_file(path).text
-
-
-def _not_text(path: Path) -> PinguardError:
-    return PinguardError(
-        "is not text in UTF-8, or in UTF-16 with a byte order mark",
-        hint="save it as UTF-8",
-        source=source_of(path),
-    )
-
-
-def newline_of(text: str) -> str:
-    found = re.search(r"\r\n|\r|\n", text)
-    return found[0] if found else "\n"
 
 
 def shown(path: Path) -> str:

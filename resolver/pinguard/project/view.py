@@ -12,13 +12,13 @@ from pinguard.model.text import suggest
 from pinguard.project.reading import Reading, unchecked
 
 Lines = Sequence[tuple[str, Source]]
-"""A file that a build writes itself: each line, and the place from which it comes."""
+"""A file that a build writes itself: each line, with its source."""
 Locate = Callable[[str], Path | Lines | None]
 
 
 class View(NamedTuple):
     locate: Locate | None = None
-    """From a path in the image to the file that is copied there. None on this machine."""
+    """Maps a path in the image to the file that is copied there. None outside an image."""
     cwd: Path = Path()
 
     def content(self, seen: str) -> Path | Lines | None:
@@ -34,7 +34,7 @@ class View(NamedTuple):
         return None if path is None or path.is_dir() else path
 
     def missing(self, seen: str, source: Source | None, package: str | None = None) -> Reading:
-        """An image may have files that the repository lacks; here, a missing file is a mistake."""
+        """Unchecked in an image, which may have more files than the repository; else an error."""
         if self.locate:
             return unchecked(f"{seen} is not a file of the repository", source, package)
         raise no_such_path(self.cwd / seen, seen, source)

@@ -11,7 +11,7 @@ from pinguard.dockerfile.context import Context
 from pinguard.dockerfile.instructions import Instruction, parse_dockerfile
 from pinguard.model.build import Installer, Run, Step
 from pinguard.project.text import shown
-from pinguard.wiring.edits import Changes, Draft
+from pinguard.wiring.edits import Changes, PendingEdit
 
 IN_IMAGE = "/etc/pinguard/constraints.txt"
 
@@ -40,16 +40,16 @@ def wire_dockerfile(
     ignored = rules.ignores(constraint_file)
     if rules.ignore_file and ignored:
         changes.to(rules.ignore_file).append(f"!{name}\n")
-    stages = _Stages(changes.to(dockerfile), name, base_env)
-    left = [step for step in steps if step.run and not stages.wire(step, step.run)]
-    if constraint_file.exists() and not ignored and not stages.draft.insertions:
-        left = list(steps)  # The lines are all there, so these commands drop the variable.
+    editor = _DockerfileEditor(changes.to(dockerfile), name, base_env)
+    left = [step for step in steps if step.run and not editor.wire(step, step.run)]
+    if constraint_file.exists() and not ignored and not editor.pending.insertions:
+        left = list(steps)  # COPY and ENV are there, so these commands must drop the variable.
     changes.left += [f"{step.source}: add `-c {IN_IMAGE}` to this command" for step in left]
 
 
 @dataclass
-class _Stages:
-    draft: Draft
+class _DockerfileEditor:
+    pending: PendingEdit
     name: str
     """The constraint file, within the build context."""
     base_env: Mapping[str, str] | None
@@ -57,8 +57,8 @@ class _Stages:
     """For COPY and for each variable, the lines before which it was put."""
 
     def __post_init__(self) -> None:
-        text = self.draft.file.text
-        self.instructions = parse_dockerfile(text, shown(self.draft.path)).instructions
+        text = self.pending.file.text
+        self.instructions = parse_dockerfile(text, shown(self.pending.path)).instructions
         self.rows = text.split("\n")
 
     def wire(self, step: Step, run: Run) -> bool:
@@ -84,7 +84,7 @@ class _Stages:
         return True
 
     def _before(self, instruction: Instruction) -> list[Instruction]:
-        """What its stage, and the stages on which that is built, have done by then."""
+        """The instructions that run before it, in its stage and in that stage's parents."""
         found: list[Instruction] = []
         parent = None
         stage: list[Instruction] = []
@@ -114,15 +114,15 @@ class _Stages:
         # A comment stays with the instruction that it describes.
         while self.rows[row - 1].lstrip().startswith("#"):
             row -= 1
-        self.draft.insert(self._offset(row), f"{indent}{line}\n")
+        self.pending.insert(self._offset(row), f"{indent}{line}\n")
 
     def _add_option(self, step: Step) -> bool:
-        if not (step.source and step.source.line and step.source.path == shown(self.draft.path)):
-            return False  # The command stands in a script, which is also run outside the image.
+        if not (step.source and step.source.line and step.source.path == shown(self.pending.path)):
+            return False  # The command is in a script, which is also run outside the image.
         row = step.source.line - 1
         calls = list(_INSTALL.finditer(self.rows[row]))
         for call in calls if IN_IMAGE not in self.rows[row] else ():
-            self.draft.insert(self._offset(row) + call.end(), f" -c {IN_IMAGE}")
+            self.pending.insert(self._offset(row) + call.end(), f" -c {IN_IMAGE}")
         return bool(calls)
 
     def _offset(self, row: int) -> int:

@@ -1,4 +1,4 @@
-"""Changes to the user's files that only add text, so that every other byte stays."""
+"""Changes to the user's files. They only add text, and keep every other byte."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from difflib import unified_diff
 from pathlib import Path
 
 from pinguard.model.text import physical_lines
-from pinguard.project.text import TextFile, newline_of, read_file, shown
+from pinguard.project.text import TextFile, read_file, shown
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,16 @@ class Edit:
 
 
 @dataclass
-class Draft:
+class PendingEdit:
     """Offsets always refer to the file as it was read."""
 
     path: Path
     file: TextFile
     insertions: list[tuple[int, str]] = field(default_factory=list)
 
-    @classmethod
-    def of(cls, path: Path) -> "Draft":
-        return cls(path, read_file(path))
-
     def insert(self, offset: int, text: str) -> None:
-        insertion = (offset, text.replace("\n", newline_of(self.file.text)))
+        newline = re.search(r"\r\n|\r|\n", self.file.text)
+        insertion = (offset, text.replace("\n", newline[0]) if newline else text)
         if insertion not in self.insertions:
             self.insertions.append(insertion)
 
@@ -66,15 +63,15 @@ class Draft:
 
 @dataclass
 class Changes:
-    drafts: dict[Path, Draft] = field(default_factory=dict)
+    files: dict[Path, PendingEdit] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)
     """Why a step stays unwired, and what to do about it."""
 
-    def to(self, path: Path) -> Draft:
-        if path.resolve() not in self.drafts:
-            self.drafts[path.resolve()] = Draft.of(path)
-        return self.drafts[path.resolve()]
+    def to(self, path: Path) -> PendingEdit:
+        if path.resolve() not in self.files:
+            self.files[path.resolve()] = PendingEdit(path, read_file(path))
+        return self.files[path.resolve()]
 
     def edits(self) -> list[Edit]:
-        return [draft.edit() for draft in self.drafts.values() if draft.insertions]
+        return [pending.edit() for pending in self.files.values() if pending.insertions]

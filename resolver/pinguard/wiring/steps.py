@@ -38,7 +38,7 @@ def _sees(step: Step, constraint_file: Path) -> bool:
         return is_wired(project)
     if any(path.resolve() == constraint_file.resolve() for path in step.constraint_files):
         return True
-    listing = _listing(step)
+    listing = _requirements_file(step)
     if listing is None or listing.suffix != ".in":
         return False
     option = _option(listing, constraint_file)
@@ -47,14 +47,14 @@ def _sees(step: Step, constraint_file: Path) -> bool:
 
 def wire(wires: Sequence[Wire]) -> Changes:
     changes = Changes()
-    claims: dict[object, set[Path]] = defaultdict(set)
+    users: dict[object, set[Path]] = defaultdict(set)
     for each in wires:
         for step in each.build.steps:
-            claims[_place(each.build, step)].add(each.constraint_file.resolve())
+            users[_place(each.build, step)].add(each.constraint_file.resolve())
     for each in wires:
         steps = []
         for step in unwired(each.build, each.constraint_file):
-            if reason := _obstacle(each, step, len(claims[_place(each.build, step)]) > 1):
+            if reason := _obstacle(each, step, len(users[_place(each.build, step)]) > 1):
                 changes.left.append(f"{step.source}: {reason}" if step.source else reason)
             else:
                 steps.append(step)
@@ -70,7 +70,7 @@ def _place(build: Build, step: Step) -> object:
 
 
 def _obstacle(wire: Wire, step: Step, shared: bool) -> str | None:
-    """Why no edit is safe. `shared` says that one would affect other targets too."""
+    """Why no edit is safe. `shared` means that an edit would affect other targets too."""
     file = shown(wire.constraint_file)
     if step.installer is Installer.POETRY:
         return f"Poetry takes no constraints: copy the pins of {file} into pyproject.toml by hand"
@@ -83,13 +83,12 @@ def _obstacle(wire: Wire, step: Step, shared: bool) -> str | None:
         return f"several targets with different pins install from here: {how}"
     if (step.run and step.installer is not Installer.UV_SYNC) or project_of(step):
         return None
-    listing = _listing(step)
+    listing = _requirements_file(step)
     if listing is None or wire.build.dockerfile:
         return f"give `-c {file}` to the command that installs this"
     if reader := _other_reader(listing):
-        return (
-            f"{shown(reader)} also uses this file, and a -c line could break that: pass `-c {file}`"
-        )
+        problem = "also uses this file, and a -c line could break that"
+        return f"{shown(reader)} {problem}: pass `-c {file}`"
     return None
 
 
@@ -103,15 +102,15 @@ def _wire_steps(changes: Changes, wire: Wire, steps: list[Step]) -> None:
                 changes.left.append(f"{shown(project)}: write [tool.uv] as a table, to hold {KEY}")
         elif step.run:
             in_image.append(step)
-        elif listing := _listing(step):
+        elif listing := _requirements_file(step):
             changes.to(listing).append(f"{_option(listing, wire.constraint_file)}\n")
     if in_image and (dockerfile := wire.build.dockerfile):
         context = wire.build.context or dockerfile.parent
         wire_dockerfile(changes, dockerfile, context, in_image, wire.constraint_file, wire.base_env)
 
 
-def _listing(step: Step) -> Path | None:
-    """The requirements file that stands for the step, or the file from which that is compiled."""
+def _requirements_file(step: Step) -> Path | None:
+    """The step's requirements file, or the `.in` file from which that is compiled."""
     if step.run or step.source is None or is_locked(step):
         return None
     path = Path(step.source.path)
@@ -125,7 +124,7 @@ def _option(listing: Path, constraint_file: Path) -> str:
 
 
 def _other_reader(listing: Path) -> Path | None:
-    """A build backend takes no options, and an image may not have the constraint file."""
+    """A project or Dockerfile that reads it: backends refuse `-c`, and images may lack the file."""
     mention = re.compile(rf"(?<![\w.-]){re.escape(listing.name)}")
     for folder in dict.fromkeys((listing.absolute().parent, Path.cwd())):
         for path in sorted(folder.glob("*")):

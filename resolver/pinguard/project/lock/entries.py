@@ -1,4 +1,4 @@
-"""What the formats share: a locked package as a demand, and the walk through their graphs."""
+"""What the formats share: a locked package as a requirement, and the graph walk."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,16 +12,16 @@ from pinguard.project.archives import read_link
 from pinguard.project.conditions import NEVER, Condition
 from pinguard.project.document import Node
 from pinguard.project.pyproject.project import Project
-from pinguard.project.reading import Reading, Selection, asking, unchecked
-from pinguard.project.spec_syntax import Link, is_url, local_path, plain_requirement
+from pinguard.project.reading import Reading, Selection, merge, unchecked
+from pinguard.project.spec_syntax import DirectUrl, is_url, local_path, plain_requirement
 from pinguard.project.view import View, join
 
 T = TypeVar("T", bound=Hashable)
 
 
 @dataclass(frozen=True)
-class Lock:
-    """A lock file, and what is asked of it."""
+class LockFile:
+    """A lock file, and the extras and groups to install from it."""
 
     root: Node
     folder: str
@@ -40,34 +40,25 @@ class Lock:
         """A package that is locked to a URL, a repository, a file or a folder."""
         name, source = package["name"].required(), package["name"].source
         place = local_path(place)
-        link = Link(place if is_url(place) else join(self.folder, place), name, marker=when.marker)
+        location = place if is_url(place) else join(self.folder, place)
+        link = DirectUrl(location, name, marker=when.marker)
         if link.is_folder:
-            project = Project.find(link.location, self.view)
-            compiles = project is not None and project.declared.compiles
-            gaps = unchecked(f"built from source: {place}", source, name).gaps if compiles else ()
-            return Reading(Step(projects=(canonicalize_name(name),)), gaps)
+            project = Project.find(location, self.view)
+            local = Reading(Step(projects=(canonicalize_name(name),)))
+            if project and project.declared.compiles:
+                return merge(local, unchecked(f"built from source: {place}", source, name))
+            return local
         reading = read_link(link, source, self.view)
-        demands = (replace(d, locked=True, hashes=hashes) for d in reading.step.demands)
-        return replace(reading, step=Step(demands=tuple(demands)))
+        lines = tuple(replace(line, locked=True, hashes=hashes) for line in reading.step.demands)
+        return replace(reading, step=Step(demands=lines))
 
 
 def from_index(
     package: Node, when: Condition, hashes: frozenset[str], indexes: Indexes | None
 ) -> Reading:
-    source = package["name"].source
-    pin = plain_requirement(
-        f"{package['name'].required()}=={package['version'].required()}", source
-    )
-    return asking(
-        RequirementLine(when.restrict(pin), source, locked=True, hashes=hashes, indexes=indexes)
-    )
-
-
-def digests(hashes: Iterable[str]) -> frozenset[str]:
-    """From texts such as `sha256:…`. One file without such a digest lifts the limit."""
-    parts = [text.lower().partition(":") for text in hashes]
-    known = all(algorithm == "sha256" and digest for algorithm, _, digest in parts)
-    return frozenset(digest for _, _, digest in parts if known)
+    name, source = package["name"].required(), package["name"].source
+    pin = when.restrict(plain_requirement(f"{name}=={package['version'].required()}", source))
+    return Reading.of(RequirementLine(pin, source, locked=True, hashes=hashes, indexes=indexes))
 
 
 def check_version(version: Node, newest: int) -> None:
@@ -79,23 +70,17 @@ def check_version(version: Node, newest: int) -> None:
         )
 
 
-def reach(
+def reachable(
     roots: Iterable[tuple[T, Condition]], edges: Callable[[T], Iterable[tuple[T, Condition]]]
 ) -> dict[T, Condition]:
     """For each node, the condition under which some path leads to it."""
     reached: dict[T, Condition] = {}
-    waiting: dict[T, None] = {}
-
-    def arrive(node: T, when: Condition) -> None:
-        before = reached.get(node, NEVER)
-        if (after := before | when) != before:
-            reached[node] = after
-            waiting[node] = None
-
-    for node, when in roots:
-        arrive(node, when)
-    while waiting:
-        del waiting[parent := next(iter(waiting))]
-        for node, when in edges(parent):
-            arrive(node, reached[parent] & when)
+    arrivals = list(roots)
+    while arrivals:
+        widened: dict[T, Condition] = {}
+        for node, when in arrivals:
+            before = reached.get(node, NEVER)
+            if (after := before | when) != before:
+                reached[node] = widened[node] = after
+        arrivals = [(to, widened[node] & when) for node in widened for to, when in edges(node)]
     return reached

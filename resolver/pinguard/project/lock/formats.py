@@ -1,4 +1,4 @@
-"""Lock files, which are judged exactly as they are locked."""
+"""Lock files, which are checked as they are, without resolving."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from pinguard.model.build import Installer, Step
 from pinguard.model.errors import PinguardError
 from pinguard.project.document import read_toml
-from pinguard.project.lock.entries import Lock
+from pinguard.project.lock.entries import LockFile
 from pinguard.project.lock.poetry import read_poetry_lock
 from pinguard.project.lock.pylock import read_pylock
 from pinguard.project.lock.uv import read_uv_lock
@@ -25,8 +25,8 @@ def read_lock(
     locate: Locate | None = None,
     seen_as: str | None = None,
 ) -> Reading:
-    root = read_toml(path)
-    lock = Lock(root, folder_of(seen_path(path, seen_as)), View(locate), extras, groups, selection)
+    root, folder = read_toml(path), folder_of(seen_path(path, seen_as))
+    lock = LockFile(root, folder, View(locate), extras, groups, selection)
     if root["lock-version"]:
         installer, parts = Installer.PIP, read_pylock(lock)
     elif root["metadata"]["content-hash"]:

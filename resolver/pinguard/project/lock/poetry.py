@@ -1,4 +1,4 @@
-"""poetry.lock. From format 2.1 each package has its groups and markers; before, only a graph."""
+"""poetry.lock. From format 2.1 a package lists its groups and markers; older ones are walked."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,19 +11,19 @@ from pinguard.model.build import Indexes, Installer
 from pinguard.model.errors import PinguardError
 from pinguard.project.conditions import ALWAYS, NEVER, Condition, condition
 from pinguard.project.document import Node
-from pinguard.project.lock.entries import Lock, check_version, digests, from_index, reach
+from pinguard.project.lock.entries import LockFile, check_version, from_index, reachable
 from pinguard.project.pyproject import poetry
-from pinguard.project.pyproject.declared import Need, condition_in
+from pinguard.project.pyproject.declared import Dependency, condition_in
 from pinguard.project.pyproject.installing import chosen_groups
 from pinguard.project.pyproject.project import Project
 from pinguard.project.reading import Reading, choose
-from pinguard.project.spec_syntax import leading_name
+from pinguard.project.spec_syntax import digests, leading_name
 
-_Part = tuple[int, str]
+_PoetryPart = tuple[int, str]
 """A package, and one of its extras or the empty string."""
 
 
-def read_poetry_lock(lock: Lock) -> Iterator[Reading]:
+def read_poetry_lock(lock: LockFile) -> Iterator[Reading]:
     if version := lock.root["metadata"]["lock-version"]:
         check_version(version, 2)
     packages = list(lock.root["package"])
@@ -33,7 +33,7 @@ def read_poetry_lock(lock: Lock) -> Iterator[Reading]:
     if all(package["groups"] for package in packages):
         conditions = [_stated(package, extras, groups) for package in packages]
     elif project:
-        conditions = _Graph(packages).walk(project, extras, groups)
+        conditions = _PoetryGraph(packages).walk(project, extras, groups)
     else:
         raise PinguardError(
             "this format does not say what is installed without the pyproject.toml beside it",
@@ -44,7 +44,7 @@ def read_poetry_lock(lock: Lock) -> Iterator[Reading]:
             yield _reading(lock, package, when)
 
 
-def _groups(lock: Lock, project: Project | None, packages: list[Node]) -> list[str]:
+def _groups(lock: LockFile, project: Project | None, packages: list[Node]) -> list[str]:
     if project:
         groups = chosen_groups(project, lock.groups, Installer.POETRY, lock.selection)
     else:
@@ -59,13 +59,12 @@ def _stated(package: Node, extras: Sequence[str], groups: list[str]) -> Conditio
     markers, when = package["markers"], NEVER
     for group in package["groups"].texts():
         if canonicalize_name(group) in groups:
-            when |= condition_in(
-                markers[group] if isinstance(markers.value, dict) else markers, extras
-            )
+            marker = markers[group] if isinstance(markers.value, dict) else markers
+            when |= condition_in(marker, extras)
     return when
 
 
-class _Graph:
+class _PoetryGraph:
     def __init__(self, packages: list[Node]) -> None:
         self.packages = packages
         self.by_name: dict[str, list[int]] = defaultdict(list)
@@ -74,23 +73,19 @@ class _Graph:
 
     def walk(self, project: Project, extras: Sequence[str], groups: list[str]) -> list[Condition]:
         declared = project.declared
-        needs = [
-            need for group in groups for need in project.groups.get(canonicalize_name(group), [])
-        ]
+        deps = [dep for group in groups for dep in project.groups.get(canonicalize_name(group), [])]
         if "main" in groups:
-            needs += declared.main or []
-            needs += [
-                n for extra in extras for n in declared.extras.get(canonicalize_name(extra), [])
-            ]
-        roots: list[tuple[_Part, Condition]] = []
-        for spec in (need.spec for need in needs if isinstance(need, Need)):
+            deps += declared.main or []
+            deps += [dep for e in extras for dep in declared.extras.get(canonicalize_name(e), [])]
+        roots: list[tuple[_PoetryPart, Condition]] = []
+        for spec in (dep.spec for dep in deps if isinstance(dep, Dependency)):
             allowed = spec.specifier if isinstance(spec, Requirement) else SpecifierSet()
             when = condition(spec.marker, extras)
             roots += self._parts(spec.name or "", [allowed], spec.extras, when)
-        reached = reach(roots, self._edges)
+        reached = reachable(roots, self._edges)
         return [reached.get((number, ""), NEVER) for number in range(len(self.packages))]
 
-    def _edges(self, part: _Part) -> Iterator[tuple[_Part, Condition]]:
+    def _edges(self, part: _PoetryPart) -> Iterator[tuple[_PoetryPart, Condition]]:
         package, extra = self.packages[part[0]], part[1]
         offered = {
             leading_name(text)
@@ -105,13 +100,12 @@ class _Graph:
                     continue
                 allowed = poetry.specifiers(entry["version"] if table else entry)
                 when = condition(poetry.marker_of(entry), [extra])
-                yield from self._parts(
-                    name, allowed, entry["extras"].texts() if table else (), when
-                )
+                extras = entry["extras"].texts() if table else ()
+                yield from self._parts(name, allowed, extras, when)
 
     def _parts(
         self, name: str, allowed: list[SpecifierSet], extras: Iterable[str], when: Condition
-    ) -> Iterator[tuple[_Part, Condition]]:
+    ) -> Iterator[tuple[_PoetryPart, Condition]]:
         """Of several locked releases, Poetry takes the newest that fits the Python."""
         forks = self.by_name[canonicalize_name(name)]
         fitting = [
@@ -121,18 +115,14 @@ class _Graph:
             if any(each.contains(version, prereleases=True) for each in allowed)
         ] or forks[-1:]
         for number in fitting:
-            last = number == fitting[-1]
-            fits = (
-                ALWAYS
-                if last
-                else condition(poetry.python_marker(self.packages[number]["python-versions"]))
-            )
+            pythons = self.packages[number]["python-versions"]
+            fits = ALWAYS if number == fitting[-1] else condition(poetry.python_marker(pythons))
             for extra in ("", *map(canonicalize_name, extras)):
                 yield (number, extra), when & fits
             when &= ~fits
 
 
-def _reading(lock: Lock, package: Node, when: Condition) -> Reading:
+def _reading(lock: LockFile, package: Node, when: Condition) -> Reading:
     source = package["source"]
     files = package["files"] or lock.root["metadata"]["files"][package["name"].required()]
     hashes = digests(file["hash"].text() for file in files)

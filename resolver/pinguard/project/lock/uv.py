@@ -7,24 +7,24 @@ from operator import or_
 from pathlib import Path
 from typing import NamedTuple
 
-from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Indexes, Step
 from pinguard.model.errors import PinguardError
 from pinguard.project.conditions import ALWAYS, Condition
 from pinguard.project.document import Node, parse_toml, read_toml
-from pinguard.project.lock.entries import Lock, check_version, digests, from_index, reach
-from pinguard.project.pyproject.declared import condition_in, need
+from pinguard.project.lock.entries import LockFile, check_version, from_index, reachable
+from pinguard.project.pyproject.declared import condition_in, parse_dependency
 from pinguard.project.pyproject.uv import default_groups, link_page, settings
 from pinguard.project.reading import ALL, Reading, choose, unchecked
-from pinguard.project.spec_syntax import Link, is_url
+from pinguard.project.spec_syntax import DirectUrl, digests, is_url
 
 _LOCAL = ("editable", "virtual", "directory")
 _TABLES = {"extra": "optional-dependencies", "group": "dev-dependencies"}
 
 
-class _Part(NamedTuple):
+class _UvPart(NamedTuple):
     """A package's own dependencies (`project`), or those of one `extra` or `group`."""
 
     package: int
@@ -32,24 +32,24 @@ class _Part(NamedTuple):
     name: str = ""
 
 
-def read_uv_lock(lock: Lock) -> Iterator[Reading]:
+def read_uv_lock(lock: LockFile) -> Iterator[Reading]:
     check_version(lock.root["version"], 1)
-    graph = _Graph(lock)
+    graph = _UvGraph(lock)
     yield Reading(Step(constraint_files=graph.settings.constraint_files))
-    for part, when in sorted(graph.walk().items(), key=lambda item: item[0]):
+    for part, when in sorted(graph.walk().items()):
         if part.kind == "project":
             yield graph.reading(graph.packages[part.package], when)
     yield from graph.outdated()
 
 
-def _meets(package: Node, wanted: Requirement) -> bool:
+def _meets(package: Node, allowed: SpecifierSet) -> bool:
     """A source under `[tool.uv.sources]` takes the place of the specifier."""
     version = package["version"].text()
-    return not package["source"]["registry"] or wanted.specifier.contains(version, prereleases=True)
+    return not package["source"]["registry"] or allowed.contains(version, prereleases=True)
 
 
-class _Graph:
-    def __init__(self, lock: Lock) -> None:
+class _UvGraph:
+    def __init__(self, lock: LockFile) -> None:
         self.lock = lock
         self.packages = list(lock.root["package"])
         self.by_name: dict[str, list[int]] = defaultdict(list)
@@ -61,19 +61,19 @@ class _Graph:
         self.settings = settings(self.tool, lock.folder, lock.view)
         self.active: frozenset[str] = frozenset()
 
-    def walk(self) -> dict[_Part, Condition]:
+    def walk(self) -> dict[_UvPart, Condition]:
         parts, loose = self._roots()
         self._activate(parts)
         while True:
             roots = [*((part, ALWAYS) for part in parts), *self._follow(loose)]
-            reached = reach(roots, self._edges)
-            # An edge can switch on an extra that is in a conflict, which changes other edges.
+            reached = reachable(roots, self._edges)
+            # An edge can activate a conflicting extra, which changes the markers of other edges.
             before = self.active
             self._activate(reached)
             if self.active == before:
                 return reached
 
-    def _roots(self) -> tuple[list[_Part], list[Node]]:
+    def _roots(self) -> tuple[list[_UvPart], list[Node]]:
         """The chosen parts of the chosen members, and the groups of a root that is no project."""
         lock, members = self.lock, self._members()
         rootless = lock.root["manifest"]["dependency-groups"]
@@ -85,10 +85,10 @@ class _Graph:
         extras = choose("extra", lock.extras, known["extra"], lock.source)
         asked = choose("group", lock.groups, known["group"], lock.source)
         groups = lock.selection.groups(asked, default_groups(self.tool, known["group"]))
-        parts = [_Part(member, "group", group) for member in members for group in groups]
+        parts = [_UvPart(member, "group", group) for member in members for group in groups]
         if lock.selection.main:
-            parts += [_Part(member) for member in members]
-            parts += [_Part(member, "extra", extra) for member in members for extra in extras]
+            parts += [_UvPart(member) for member in members]
+            parts += [_UvPart(member, "extra", extra) for member in members for extra in extras]
         loose = [*lock.root["manifest"]["requirements"], *(e for g in groups for e in rootless[g])]
         self._refuse_conflicts(parts)
         return parts, loose
@@ -110,17 +110,14 @@ class _Graph:
         return [number for name in names for number in self.by_name[name] if number in places]
 
     def _offers(self, member: int, kind: str) -> list[str]:
-        """The metadata also lists those that are empty."""
+        """Its extras or groups. Empty ones are listed only in the metadata."""
         package = self.packages[member]
-        metadata = package["metadata"]
-        empty = (
-            metadata["provides-extras"].texts()
-            if kind == "extra"
-            else metadata["requires-dev"].names()
-        )
-        return package[_TABLES[kind]].names() + empty
+        names = package[_TABLES[kind]].names()
+        if kind == "extra":
+            return names + package["metadata"]["provides-extras"].texts()
+        return names + package["metadata"]["requires-dev"].names()
 
-    def _refuse_conflicts(self, parts: list[_Part]) -> None:
+    def _refuse_conflicts(self, parts: list[_UvPart]) -> None:
         chosen = {(self.packages[p.package]["name"].text(), p.kind, p.name) for p in parts}
         for conflict in self.lock.root["conflicts"]:
             both = [
@@ -136,7 +133,7 @@ class _Graph:
                     source=conflict.source,
                 )
 
-    def _activate(self, parts: Iterable[_Part]) -> None:
+    def _activate(self, parts: Iterable[_UvPart]) -> None:
         """uv tells the sides of a conflict apart by made-up extras such as `extra-3-app-cpu`."""
         if self.lock.root["conflicts"]:
             self.active |= {
@@ -145,39 +142,36 @@ class _Graph:
                 for name in [self.packages[part.package]["name"].text()]
             }
 
-    def _edges(self, part: _Part) -> Iterator[tuple[_Part, Condition]]:
+    def _edges(self, part: _UvPart) -> Iterator[tuple[_UvPart, Condition]]:
         package = self.packages[part.package]
-        own = part.kind == "project"
-        return self._follow(
-            package["dependencies"] if own else package[_TABLES[part.kind]][part.name]
-        )
+        if part.kind == "project":
+            return self._follow(package["dependencies"])
+        return self._follow(package[_TABLES[part.kind]][part.name])
 
-    def _follow(self, edges: Iterable[Node]) -> Iterator[tuple[_Part, Condition]]:
+    def _follow(self, edges: Iterable[Node]) -> Iterator[tuple[_UvPart, Condition]]:
         for edge in edges:
             when = condition_in(edge["marker"], self.active)
+            name = edge["name"].required()
             forks = [
                 number
-                for number in self.by_name[edge["name"].required()]
+                for number in self.by_name[name]
                 if all(
                     edge[key].value in (None, self.packages[number][key].value)
                     for key in ("version", "source")
                 )
             ]
             if not forks:
-                raise edge.error(
-                    f"names {edge['name'].text()}, which is not locked", "run `uv lock`"
-                )
+                raise edge.error(f"names {name}, which is not locked", "run `uv lock`")
             for number in forks:
                 narrowed = when & self._fork(number) if len(forks) > 1 else when
-                yield _Part(number), narrowed
+                yield _UvPart(number), narrowed
                 for extra in edge["extra"].texts() + edge["extras"].texts():
-                    yield _Part(number, "extra", extra), narrowed
+                    yield _UvPart(number, "extra", extra), narrowed
 
     def _fork(self, number: int) -> Condition:
-        markers = [
-            condition_in(m, self.active) for m in self.packages[number]["resolution-markers"]
-        ]
-        return reduce(or_, markers) if markers else ALWAYS
+        markers = self.packages[number]["resolution-markers"]
+        conditions = [condition_in(marker, self.active) for marker in markers]
+        return reduce(or_, conditions) if conditions else ALWAYS
 
     def reading(self, package: Node, when: Condition) -> Reading:
         source = package["source"]
@@ -193,27 +187,25 @@ class _Graph:
         raise source.error("is of a kind that this pinguard does not know")
 
     def outdated(self) -> Iterator[Reading]:
-        """What the project has come to need since it was locked, which `uv sync` would add."""
+        """Dependencies of the project that the lock does not meet. `uv sync` would add them."""
         overridden = {canonicalize_name(d.requirement.name) for d in self.settings.overrides}
         for entry in self.project["project"]["dependencies"]:
-            wanted = need(entry.required(), entry.source).spec
-            # uv leaves out what a marker bars on every Python that the project allows.
-            if isinstance(wanted, Link) or wanted.marker:
+            spec = parse_dependency(entry.required(), entry.source).spec
+            # uv does not lock a dependency whose marker is false on every supported Python.
+            if isinstance(spec, DirectUrl) or spec.marker:
                 continue
-            name = canonicalize_name(wanted.name)
+            name = canonicalize_name(spec.name)
             locked = [self.packages[number] for number in self.by_name[name]]
-            if name not in overridden and not any(_meets(each, wanted) for each in locked):
-                reason = f"{self.lock.source} is out of date, and lacks {wanted}: run `uv lock`"
+            if name not in overridden and not any(_meets(each, spec.specifier) for each in locked):
+                reason = f"{self.lock.source} is out of date, and lacks {spec}: run `uv lock`"
                 yield unchecked(reason, entry.source)
 
     def _indexes(self, registry: str) -> Indexes:
-        """The lock does not tell an index from a page of links, but its project does."""
+        """Only the project says whether a registry is an index or a --find-links page."""
         place = link_page(registry, self.lock.folder, self.lock.view)
-        flat = [page.rstrip("/") for page in self.settings.indexes.find_links]
-        flat += [
-            i["url"].text().rstrip("/") for i in self.tool["index"] if i["format"].text() == "flat"
-        ]
-        if place.rstrip("/") in flat or place.endswith((".html", ".htm")):
+        flat = [i["url"].text() for i in self.tool["index"] if i["format"].text() == "flat"]
+        pages = {page.rstrip("/") for page in (*self.settings.indexes.find_links, *flat)}
+        if place.rstrip("/") in pages or place.endswith((".html", ".htm")):
             return Indexes(find_links=(place,), no_index=True)
         if is_url(place):
             return Indexes(place, first_match=True)

@@ -1,10 +1,9 @@
-"""What installing a project asks for, with its extras, its groups and the projects beside it."""
+"""What installing a project asks for, with its extras, its groups and its path dependencies."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.model.build import Installer, RequirementLine, Step, UncheckedStep
@@ -13,26 +12,14 @@ from pinguard.model.source import Source
 from pinguard.project.archives import read_link
 from pinguard.project.conditions import ALWAYS, NEVER, Condition, condition
 from pinguard.project.pyproject import poetry, uv
-from pinguard.project.pyproject.declared import Need, Needs, anchored
+from pinguard.project.pyproject.declared import Dependencies, Dependency, anchored
 from pinguard.project.pyproject.project import Project
-from pinguard.project.reading import (
-    ALL,
-    USUAL,
-    Reading,
-    Selection,
-    asking,
-    choose,
-    merge,
-    unchecked,
-)
-from pinguard.project.spec_syntax import Link
+from pinguard.project.reading import ALL, USUAL, Reading, Selection, choose, merge, unchecked
+from pinguard.project.spec_syntax import DirectUrl
 from pinguard.project.text import shown
 from pinguard.project.view import Locate, View, folder_of, join, seen_path
 
 MAX_PROJECT_DEPTH = 50
-
-_UV = (Installer.UV_PIP, Installer.UV_SYNC)
-_MAIN = ("main", "")
 
 
 def read_pyproject(
@@ -45,12 +32,12 @@ def read_pyproject(
     locate: Locate | None = None,
     seen_as: str | None = None,
 ) -> Reading:
-    """`path` may also be a setup.py or a setup.cfg. No `installer` means the project's own."""
+    """`path` may also be a setup.py or a setup.cfg. `installer=None` picks the project's own."""
     view = View(locate)
     project = Project(path, folder_of(seen_path(path, seen_as)), view)
     installer = installer or _usual_installer(project)
-    walk = _Walk(view, installer)
-    parts = [Reading(replace(_settings(project, installer), installer=installer))]
+    walk = _ProjectWalk(view, installer)
+    parts = [Reading(_settings(project, installer))]
     for each in _selected(project, selection):
         if selection.main:
             parts += walk.project(each, _chosen_extras(each, extras), ALWAYS)
@@ -60,11 +47,10 @@ def read_pyproject(
 
 
 def read_local(
-    link: Link, source: Source | None, view: View, installer: Installer, *, no_deps: bool = False
+    link: DirectUrl, source: Source | None, view: View, installer: Installer, no_deps: bool
 ) -> Reading:
-    """A project folder among the things to install."""
-    walk = _Walk(view, installer, no_deps)
-    return merge(*walk.link(link, source, ALWAYS))
+    """A project folder that is an argument of `pip install`."""
+    return merge(*_ProjectWalk(view, installer, no_deps).link(link, source, ALWAYS))
 
 
 def _usual_installer(project: Project) -> Installer:
@@ -99,7 +85,7 @@ def _settings(project: Project, installer: Installer) -> Step:
         step = uv.settings(root.tool, root.folder, root.view)
     elif installer is Installer.POETRY:
         step = Step(indexes=poetry.indexes(project.poetry))
-    return replace(step, source=project.source)
+    return replace(step, installer=installer, source=project.source)
 
 
 def _selected(project: Project, selection: Selection) -> list[Project]:
@@ -113,14 +99,14 @@ def _selected(project: Project, selection: Selection) -> list[Project]:
 
 
 @dataclass
-class _Walk:
+class _ProjectWalk:
     view: View
     installer: Installer
     no_deps: bool = False
     depth: int = 0
     visited: dict[tuple[Source, tuple[str, str]], Condition] = field(default_factory=dict)
 
-    def link(self, link: Link, source: Source | None, when: Condition) -> Iterator[Reading]:
+    def link(self, link: DirectUrl, source: Source | None, when: Condition) -> Iterator[Reading]:
         when &= condition(link.marker)
         if not when:
             return
@@ -145,15 +131,15 @@ class _Walk:
         yield Reading(Step(projects=(project.name,) if project.name else ()))
         if self.no_deps:
             return
-        yield from self.section(project, _MAIN, declared.main or [], when)
+        yield from self.section(project, ("main", ""), declared.main or [], when)
         for extra in map(canonicalize_name, extras):
             # As in pip, an extra that a dependency lacks adds nothing.
-            otherwise: Needs = [declared.unknown_extras] if declared.unknown_extras else []
-            needs = declared.extras.get(extra, otherwise)
-            yield from self.section(project, ("extra", extra), needs, when)
+            otherwise: Dependencies = [declared.unknown_extras] if declared.unknown_extras else []
+            deps = declared.extras.get(extra, otherwise)
+            yield from self.section(project, ("extra", extra), deps, when)
 
     def section(
-        self, project: Project, section: tuple[str, str], needs: Needs, when: Condition
+        self, project: Project, section: tuple[str, str], deps: Dependencies, when: Condition
     ) -> Iterator[Reading]:
         before = self.visited.get((project.source, section), NEVER)
         if before | when == before:
@@ -163,38 +149,33 @@ class _Walk:
         if self.depth > MAX_PROJECT_DEPTH:
             problem = f"projects and extras nest more than {MAX_PROJECT_DEPTH} deep"
             raise LimitError(problem, source=project.source)
-        for need in self._sourced(project, section, needs):
-            if isinstance(need, UncheckedStep):
-                yield Reading(gaps=(need,))
-            elif isinstance(need.spec, Link):
-                yield from self.link(need.spec, need.source, when)
-            else:
-                yield from self._named(project, need, need.spec, when)
+        for listed in deps:
+            for dep in self._with_sources(project, section, listed):
+                yield from self._follow(project, dep, when)
         self.depth -= 1
 
-    def _named(
-        self, project: Project, need: Need, wanted: Requirement, when: Condition
-    ) -> Iterator[Reading]:
-        narrowed = when & condition(wanted.marker)
-        if not narrowed:
-            return
-        if canonicalize_name(wanted.name) == project.name:
-            yield from self.project(project, sorted(wanted.extras), narrowed)
-        else:
-            yield asking(
-                RequirementLine(narrowed.restrict(wanted), need.source, indexes=need.indexes)
-            )
+    def _with_sources(
+        self, project: Project, section: tuple[str, str], dep: Dependency | UncheckedStep
+    ) -> Dependencies:
+        """Apply the installer's own table of sources. pip reads neither uv's nor Poetry's."""
+        if isinstance(dep, UncheckedStep):
+            return [dep]
+        if self.installer is Installer.PIP:
+            return [replace(anchored(dep, project.folder), indexes=None)]
+        if self.installer is Installer.POETRY:
+            return [anchored(each, project.folder) for each in poetry.refined(dep, project.poetry)]
+        return project.workspace.sourced(anchored(dep, project.folder), section)
 
-    def _sourced(self, project: Project, section: tuple[str, str], needs: Needs) -> Needs:
-        found: Needs = []
-        for need in needs:
-            if isinstance(need, UncheckedStep):
-                found.append(need)
-            elif self.installer in _UV:
-                found += project.workspace.sourced(anchored(need, project.folder), section)
-            elif self.installer is Installer.POETRY:
-                refined = poetry.refined(need, project.poetry)
-                found += [anchored(each, project.folder) for each in refined]
+    def _follow(
+        self, project: Project, dep: Dependency | UncheckedStep, when: Condition
+    ) -> Iterator[Reading]:
+        if isinstance(dep, UncheckedStep):
+            yield Reading(gaps=(dep,))
+        elif isinstance(dep.spec, DirectUrl):
+            yield from self.link(dep.spec, dep.source, when)
+        elif when := when & condition(dep.spec.marker):
+            if canonicalize_name(dep.spec.name) == project.name:
+                yield from self.project(project, sorted(dep.spec.extras), when)
             else:
-                found.append(replace(anchored(need, project.folder), indexes=None))
-        return found
+                line = RequirementLine(when.restrict(dep.spec), dep.source, indexes=dep.indexes)
+                yield Reading.of(line)

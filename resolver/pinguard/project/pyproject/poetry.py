@@ -12,8 +12,8 @@ from packaging.version import Version
 from pinguard.model.build import Indexes
 from pinguard.project.conditions import condition
 from pinguard.project.document import Node
-from pinguard.project.pyproject.declared import Declared, Need, Needs
-from pinguard.project.spec_syntax import Link, leading_name, plain_requirement, validated
+from pinguard.project.pyproject.declared import DeclaredDeps, Dependencies, Dependency
+from pinguard.project.spec_syntax import DirectUrl, leading_name, plain_requirement, validated
 
 _CLAUSE = re.compile(r"(\^|~=|~|===|==|!=|<=|>=|<|>|=)?\s*([^\s,<>=!~^]+)")
 
@@ -79,10 +79,10 @@ def marker_of(entry: Node) -> Marker | None:
         raise entry.error(f"has no valid marker: {text}") from error
 
 
-def dependencies(table: Node, tool: Node, *, optional: bool | None = False) -> list[Need]:
+def dependencies(table: Node, tool: Node, *, optional: bool | None = False) -> list[Dependency]:
     """With `optional` None, both kinds."""
     return [
-        _need(name, entry, tool)
+        _dependency(name, entry, tool)
         for name, node in table.items()
         if name.lower() != "python"
         for entry in node.several()
@@ -90,31 +90,31 @@ def dependencies(table: Node, tool: Node, *, optional: bool | None = False) -> l
     ]
 
 
-def _need(name: str, entry: Node, tool: Node) -> Need:
+def _dependency(name: str, entry: Node, tool: Node) -> Dependency:
     requirement = plain_requirement(name, entry.source)
     version, indexes = entry, None
     if isinstance(entry.value, dict):
         extras, marker = frozenset(entry["extras"].texts()), marker_of(entry)
         if git := entry["git"].text():
-            return Need(Link(f"git+{git}", name, extras, marker), entry.source)
+            return Dependency(DirectUrl(f"git+{git}", name, extras, marker), entry.source)
         if place := entry["url"].text() or entry["path"].text() or entry["file"].text():
-            return Need(Link(place, name, extras, marker), entry.source)
+            return Dependency(DirectUrl(place, name, extras, marker), entry.source)
         requirement.extras, requirement.marker = set(extras), marker
         version, indexes = entry["version"], _named_source(entry["source"], tool)
     # A specifier has no "or". The last alternative is the newest, which Poetry tries first.
     requirement.specifier = specifiers(version)[-1]
-    return Need(validated(requirement, entry.source), entry.source, indexes)
+    return Dependency(validated(requirement, entry.source), entry.source, indexes)
 
 
-def _named_source(wanted: Node, tool: Node) -> Indexes | None:
+def _named_source(name: Node, tool: Node) -> Indexes | None:
     for source in tool["source"]:
-        if source["name"].text().lower() == wanted.text().lower() and source["url"]:
+        if source["name"].text().lower() == name.text().lower() and source["url"]:
             return Indexes(index_url=source["url"].text())
     return None
 
 
-def declared(tool: Node) -> Declared:
-    found = Declared(tool["name"].text() or None, compiles=bool(tool["build"]))
+def declared(tool: Node) -> DeclaredDeps:
+    found = DeclaredDeps(tool["name"].text() or None, compiles=bool(tool["build"]))
     if table := tool["dependencies"]:
         found.main = [*dependencies(table, tool)]
     offered = dependencies(table, tool, optional=None)
@@ -124,33 +124,35 @@ def declared(tool: Node) -> Declared:
     return found
 
 
-def name_of(need: Need) -> NormalizedName:
-    return canonicalize_name(need.spec.name or "")
+def name_of(dep: Dependency) -> NormalizedName:
+    return canonicalize_name(dep.spec.name or "")
 
 
-def refined(need: Need, tool: Node) -> list[Need]:
-    """Poetry's table may narrow an entry of `[project]`, and tell where it comes from."""
-    wanted = need.spec
+def refined(dep: Dependency, tool: Node) -> list[Dependency]:
+    """Poetry's table may narrow an entry of `[project]`, and name its source."""
+    requirement = dep.spec
     listed = dependencies(tool["dependencies"], tool, optional=None)
-    if isinstance(wanted, Link) or need.source in (each.source for each in listed):
-        return [need]
+    if isinstance(requirement, DirectUrl) or dep.source in (each.source for each in listed):
+        return [dep]
     found = []
-    for each in (each for each in listed if name_of(each) == name_of(need)):
-        if when := condition(wanted.marker) & condition(each.spec.marker):
-            spec = _narrowed(when.restrict(wanted), each.spec)
-            found.append(Need(spec, need.source, need.indexes or each.indexes))
-    return found or [need]
+    for each in (each for each in listed if name_of(each) == name_of(dep)):
+        if when := condition(requirement.marker) & condition(each.spec.marker):
+            spec = _narrowed(when.restrict(requirement), each.spec)
+            found.append(Dependency(spec, dep.source, dep.indexes or each.indexes))
+    return found or [dep]
 
 
-def _narrowed(wanted: Requirement, by: Requirement | Link) -> Requirement | Link:
-    if isinstance(by, Link):
-        return replace(by, extras=frozenset(wanted.extras), marker=wanted.marker)
-    wanted.specifier &= by.specifier
-    return wanted
+def _narrowed(requirement: Requirement, by: Requirement | DirectUrl) -> Requirement | DirectUrl:
+    if isinstance(by, DirectUrl):
+        return replace(by, extras=frozenset(requirement.extras), marker=requirement.marker)
+    requirement.specifier &= by.specifier
+    return requirement
 
 
-def groups(tool: Node, standard: dict[NormalizedName, Needs]) -> dict[NormalizedName, Needs]:
-    found = {name: list(needs) for name, needs in standard.items()}
+def groups(
+    tool: Node, standard: dict[NormalizedName, Dependencies]
+) -> dict[NormalizedName, Dependencies]:
+    found = {name: list(deps) for name, deps in standard.items()}
     tables = [(name, group["dependencies"]) for name, group in tool["group"].items()]
     if tool["dev-dependencies"]:
         tables.append(("dev", tool["dev-dependencies"]))

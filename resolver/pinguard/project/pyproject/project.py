@@ -9,8 +9,8 @@ from pinguard.model.build import UncheckedStep
 from pinguard.project.document import Node, parse_toml, read_toml
 from pinguard.project.names import PROJECT_FILES
 from pinguard.project.pyproject import poetry
-from pinguard.project.pyproject.declared import Declared, Needs, dependency_groups, needs
-from pinguard.project.pyproject.setuptools import needs_in_files, read_setup_cfg, read_setup_py
+from pinguard.project.pyproject.declared import DeclaredDeps, Dependencies, dependencies_in
+from pinguard.project.pyproject.setuptools import read_listed_files, read_setup_cfg, read_setup_py
 from pinguard.project.pyproject.uv_sources import Workspace
 from pinguard.project.text import source_of
 from pinguard.project.view import View
@@ -20,7 +20,7 @@ _COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit_build_core", "py_build_cmak
 
 class Project:
     def __init__(self, path: Path, folder: str, view: View) -> None:
-        """`path` is one of its files on this machine, and `folder` its place for the installer."""
+        """`path` is one of its files on this machine; `folder` is where the installer sees it."""
         self.folder = folder
         self.view = view
         self.path = path
@@ -40,27 +40,25 @@ class Project:
         return canonicalize_name(self.declared.name) if self.declared.name else None
 
     @cached_property
-    def groups(self) -> dict[NormalizedName, Needs]:
-        groups = poetry.groups(self.poetry, dependency_groups(self.root["dependency-groups"]))
+    def groups(self) -> dict[NormalizedName, Dependencies]:
+        groups = poetry.groups(self.poetry, _dependency_groups(self.root["dependency-groups"]))
         if legacy := self.workspace.tool["dev-dependencies"]:
-            groups.setdefault(canonicalize_name("dev"), []).extend(needs(legacy))
+            groups.setdefault(canonicalize_name("dev"), []).extend(dependencies_in(legacy))
         return groups
 
     @cached_property
-    def declared(self) -> Declared:
+    def declared(self) -> DeclaredDeps:
         table = self.root["project"]
         dynamic = table["dynamic"].texts() if table else ["dependencies", "optional-dependencies"]
         found = self._from_tools()
         found.name = table["name"].text() or found.name
         if table["dependencies"] or ("dependencies" not in dynamic and not self.poetry):
-            found.main = needs(table["dependencies"])
+            found.main = dependencies_in(table["dependencies"])
         elif found.main is None and table and not self.poetry:
             found.main = [self._computed("dependencies")]
-        if table["optional-dependencies"] or (
-            "optional-dependencies" not in dynamic and not self.poetry
-        ):
-            listed = table["optional-dependencies"].items()
-            found.extras = {canonicalize_name(extra): needs(node) for extra, node in listed}
+        optional = table["optional-dependencies"]
+        if optional or ("optional-dependencies" not in dynamic and not self.poetry):
+            found.extras = {canonicalize_name(n): dependencies_in(e) for n, e in optional.items()}
             found.unknown_extras = None
         elif table and not found.extras:
             found.unknown_extras = found.unknown_extras or self._computed("extras")
@@ -73,11 +71,10 @@ class Project:
         return self.path if given else self.view.file(self.folder, name)
 
     def _computed(self, what: str) -> UncheckedStep:
-        return UncheckedStep(
-            f"the project's build computes its {what}", self.root["project"]["dynamic"].source
-        )
+        source = self.root["project"]["dynamic"].source
+        return UncheckedStep(f"the project's build computes its {what}", source)
 
-    def _from_tools(self) -> Declared:
+    def _from_tools(self) -> DeclaredDeps:
         """Later layers win, as setup.py does over setup.cfg."""
         layers = []
         if cfg := self._file("setup.cfg"):
@@ -85,7 +82,7 @@ class Project:
         if script := self._file("setup.py"):
             layers.append(read_setup_py(script))
         layers += [self._from_named_files(), poetry.declared(self.poetry)]
-        found = Declared()
+        found = DeclaredDeps()
         for layer in layers:
             found.name = layer.name or found.name
             found.main = found.main if layer.main is None else layer.main
@@ -94,17 +91,44 @@ class Project:
             found.compiles |= layer.compiles
         return found
 
-    def _from_named_files(self) -> Declared:
-        def read(names: Node) -> Needs:
-            return needs_in_files(names.texts(), self.folder, self.view, names.source)
+    def _from_named_files(self) -> DeclaredDeps:
+        def read(names: Node) -> Dependencies:
+            return read_listed_files(names.texts(), self.folder, self.view, names.source)
 
         setuptools = self.root["tool"]["setuptools"]
         hatch = self.root["tool"]["hatch"]["metadata"]["hooks"]["requirements_txt"]
         main = setuptools["dynamic"]["dependencies"]["file"] or hatch["files"] or hatch["filename"]
         extras = [(n, e["file"]) for n, e in setuptools["dynamic"]["optional-dependencies"].items()]
         extras += hatch["optional-dependencies"].items()
-        return Declared(
+        return DeclaredDeps(
             main=read(main) if main else None,
             extras={canonicalize_name(name): read(files) for name, files in extras},
             compiles=bool(setuptools["ext-modules"]),
         )
+
+
+def _dependency_groups(table: Node) -> dict[NormalizedName, Dependencies]:
+    """PEP 735, with `include-group` expanded."""
+    groups = {canonicalize_name(name): node for name, node in table.items()}
+    expanded: dict[NormalizedName, Dependencies] = {}
+
+    def expand(name: NormalizedName, parents: tuple[str, ...]) -> Dependencies:
+        if name not in expanded:
+            found: Dependencies = []
+            for entry in groups[name]:
+                if isinstance(entry.value, dict):
+                    found += include(entry["include-group"], (*parents, name))
+                else:
+                    found += dependencies_in([entry])
+            expanded[name] = list(dict.fromkeys(found))
+        return expanded[name]
+
+    def include(entry: Node, parents: tuple[str, ...]) -> Dependencies:
+        name = canonicalize_name(entry.required())
+        if name not in groups:
+            raise entry.error(f"names the group {name!r}, which does not exist")
+        if name in parents:
+            raise entry.error(f"goes round in a circle: {' → '.join((*parents, name))}")
+        return expand(name, parents)
+
+    return {name: expand(name, ()) for name in groups}

@@ -1,4 +1,4 @@
-"""Dependencies that stand in setup.cfg, in a file that is named, or plainly in setup.py."""
+"""Dependencies in setup.cfg, in a file that the project names, or as literals in setup.py."""
 
 import ast
 import configparser
@@ -14,7 +14,7 @@ from pinguard.model.build import UncheckedStep
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line, physical_lines
-from pinguard.project.pyproject.declared import Declared, Needs, need
+from pinguard.project.pyproject.declared import DeclaredDeps, Dependencies, parse_dependency
 from pinguard.project.requirement_lines import logical_lines
 from pinguard.project.text import read_text, source_of
 from pinguard.project.view import View
@@ -22,8 +22,10 @@ from pinguard.project.view import View
 _COMPILES = re.compile(r"ext_modules|rust_extensions|cffi_modules|skbuild")
 
 
-def needs_in_files(names: Iterable[str], folder: str, view: View, source: Source) -> Needs:
-    found: Needs = []
+def read_listed_files(
+    names: Iterable[str], folder: str, view: View, source: Source
+) -> Dependencies:
+    found: Dependencies = []
     for name in names:
         path = view.file(folder, name)
         if path is None:
@@ -32,15 +34,14 @@ def needs_in_files(names: Iterable[str], folder: str, view: View, source: Source
         for line in logical_lines(read_text(path), {}):
             place = source_of(path, line.number)
             if line.text.startswith("-"):
-                found.append(
-                    UncheckedStep(one_line(f"an option among dependencies: {line.text}"), place)
-                )
+                reason = one_line(f"an option among dependencies: {line.text}")
+                found.append(UncheckedStep(reason, place))
             else:
-                found.append(need(line.text, place))
+                found.append(parse_dependency(line.text, place))
     return found
 
 
-def read_setup_cfg(path: Path, folder: str, view: View) -> Declared:
+def read_setup_cfg(path: Path, folder: str, view: View) -> DeclaredDeps:
     rows = physical_lines(read_text(path))
     parser = configparser.RawConfigParser(strict=False)
     try:
@@ -50,17 +51,20 @@ def read_setup_cfg(path: Path, folder: str, view: View) -> Declared:
         raise PinguardError(problem, source=source_of(path)) from error
     lines = [line.strip() for line in rows]
 
-    def listed(section: str, key: str) -> Needs:
+    def listed(section: str, key: str) -> Dependencies:
         value = parser[section][key]
         at = _line_of(lines, key, _line_of(lines, f"[{section}]", 0))
         if value.strip().startswith("file:"):
             names = value.strip().removeprefix("file:").replace(",", " ").split()
-            return needs_in_files(names, folder, view, source_of(path, at + 1))
-        # setuptools splits a value that stands on one line at its semicolons.
+            return read_listed_files(names, folder, view, source_of(path, at + 1))
+        # setuptools splits a one-line value at its semicolons.
         entries = logical_lines(value if "\n" in value else value.replace(";", "\n"), {})
-        return [need(e.text, source_of(path, _line_of(lines, e.text, at) + 1)) for e in entries]
+        return [
+            parse_dependency(e.text, source_of(path, _line_of(lines, e.text, at) + 1))
+            for e in entries
+        ]
 
-    declared = Declared(parser.get("metadata", "name", fallback=None))
+    declared = DeclaredDeps(parser.get("metadata", "name", fallback=None))
     for key in ("install_requires", "install-requires"):
         if parser.has_option("options", key):
             declared.main = listed("options", key)
@@ -74,21 +78,21 @@ def _line_of(lines: list[str], text: str, start: int) -> int:
     return next((n for n in range(start, len(lines)) if whole.search(lines[n])), start)
 
 
-def read_setup_py(path: Path) -> Declared:
-    """The script is parsed and never run, so whatever it computes is a gap."""
+def read_setup_py(path: Path) -> DeclaredDeps:
+    """The script is parsed and never run, so whatever it computes is left unchecked."""
     text = read_text(path)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            script = _Script(path, ast.parse(text))
+            tree = ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        script = _Script(path, ast.Module([], []))
-    declared = script.declared()
+        tree = ast.Module([], [])
+    declared = _SetupScript(path, tree).declared()
     declared.compiles = bool(_COMPILES.search(text))
     return declared
 
 
-class _Script:
+class _SetupScript:
     def __init__(self, path: Path, tree: ast.Module) -> None:
         self.path = path
         self.calls = [
@@ -99,45 +103,49 @@ class _Script:
         ]
         self.constants = _constants(tree, self.calls)
 
-    def declared(self) -> Declared:
+    def declared(self) -> DeclaredDeps:
         if len(self.calls) != 1:
-            gap = self._gap("its dependencies", None)
-            return Declared(main=[gap], unknown_extras=gap)
+            unknown = self._computed("its dependencies", None)
+            return DeclaredDeps(main=[unknown], unknown_extras=unknown)
         given = {word.arg: self._resolved(word.value) for word in self.calls[0].keywords}
-        declared = Declared(_string(given.get("name")))
+        declared = DeclaredDeps(_string(given.get("name")))
         if None in given or "pbr" in given:
-            gap = self._gap("its dependencies", self.calls[0])
-            declared.main, declared.unknown_extras = [gap], gap
+            unknown = self._computed("its dependencies", self.calls[0])
+            declared.main, declared.unknown_extras = [unknown], unknown
         if "install_requires" in given:
-            declared.main = self._needs(given["install_requires"], "install_requires")
+            declared.main = self._dependencies(given["install_requires"], "install_requires")
         if "extras_require" in given:
             self._add_extras(declared, given["extras_require"])
         return declared
 
-    def _add_extras(self, declared: Declared, table: ast.expr) -> None:
+    def _add_extras(self, declared: DeclaredDeps, table: ast.expr) -> None:
         if not isinstance(table, ast.Dict):
-            declared.unknown_extras = self._gap("extras_require", table)
+            declared.unknown_extras = self._computed("extras_require", table)
             return
         for key, value in zip(table.keys, table.values, strict=True):
             name = _string(key)
             if name is None or ":" in name:
-                declared.unknown_extras = self._gap("extras_require", value)
+                declared.unknown_extras = self._computed("extras_require", value)
             else:
-                declared.extras[canonicalize_name(name)] = self._needs(value, f"the extra {name}")
+                declared.extras[canonicalize_name(name)] = self._dependencies(
+                    value, f"the extra {name}"
+                )
 
-    def _needs(self, node: ast.expr, what: str) -> Needs:
+    def _dependencies(self, node: ast.expr, what: str) -> Dependencies:
         node = self._resolved(node)
         if isinstance(node, ast.List | ast.Tuple):
-            return [each for element in node.elts for each in self._needs(element, what)]
+            return [each for element in node.elts for each in self._dependencies(element, what)]
         if isinstance(node, ast.Starred):
-            return self._needs(node.value, what)
+            return self._dependencies(node.value, what)
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add) and self._lists(node):
-            return self._needs(node.left, what) + self._needs(node.right, what)
+            return self._dependencies(node.left, what) + self._dependencies(node.right, what)
         if (text := _string(node)) is None:
-            return [self._gap(what, node)]
+            return [self._computed(what, node)]
         last = node.end_lineno or node.lineno
         return [
-            need(line.text, source_of(self.path, min(node.lineno + line.number - 1, last)))
+            parse_dependency(
+                line.text, source_of(self.path, min(node.lineno + line.number - 1, last))
+            )
             for line in logical_lines(text, {})
         ]
 
@@ -151,11 +159,11 @@ class _Script:
         while isinstance(node, ast.Name) and node.id in self.constants:
             value = self.constants[node.id]
             if (value.end_lineno or 0) >= node.lineno:
-                break  # Only what stands above a use can be its value.
+                break  # The assignment must come before the use.
             node = value
         return node
 
-    def _gap(self, what: str, node: ast.expr | None) -> UncheckedStep:
+    def _computed(self, what: str, node: ast.expr | None) -> UncheckedStep:
         source = source_of(self.path, node.lineno if node else None)
         return UncheckedStep(one_line(f"setup.py computes {what}, and is never run"), source)
 

@@ -24,15 +24,14 @@ def default_groups(tool: Node, known: Collection[str]) -> list[str]:
 
 
 def is_marked(entry: Node) -> bool:
-    """The entry starts the line directly under a comment of pinguard's."""
-    document = entry.document
-    position = document.positions[entry.keys]
+    """The entry starts its line, and the line above is a comment that pinguard wrote."""
+    document, position = entry.document, entry.position
     before = document.text[document.text.rfind("\n", 0, position.start) + 1 : position.start]
     return not before.strip() and document.lines[position.line - 2].lstrip().startswith(PIN_MARK)
 
 
 def option_tables(tool: Node, folder: str, view: View, *, for_pip: bool = False) -> list[Node]:
-    """Strongest first. A uv.toml takes the place of `[tool.uv]`, and `uv pip` has a table more."""
+    """By precedence. A uv.toml replaces `[tool.uv]`, and `uv pip` also reads a `pip` table."""
     path = view.file(folder, "uv.toml")
     table = read_toml(path) if path else tool
     return [table["pip"], table] if for_pip else [table]
@@ -45,16 +44,16 @@ def option(tables: Sequence[Node], key: str) -> Node:
 def settings(tool: Node, folder: str, view: View, *, for_pip: bool = False) -> Step:
     tables = option_tables(tool, folder, view, for_pip=for_pip)
     general = tables[-1]
-    # A project's constraints are part of the project, and no uv.toml hides them from `uv sync`.
+    # `uv sync` takes constraints from pyproject.toml even when there is a uv.toml.
     limits = general if for_pip else tool
 
     def names(everything: str, some: str) -> frozenset[str]:
         return package_names([":all:"] if general[everything].flag() else general[some].texts())
 
-    excluded = map(_exclusion, _demands(limits["exclude-dependencies"]))
+    excluded = map(_exclusion, _requirement_lines(limits["exclude-dependencies"]))
     return Step(
-        constraints=_demands(limits["constraint-dependencies"]),
-        overrides=(*_demands(limits["override-dependencies"]), *excluded),
+        constraints=_requirement_lines(limits["constraint-dependencies"]),
+        overrides=(*_requirement_lines(limits["override-dependencies"]), *excluded),
         constraint_files=(limits.document.path,) if limits["constraint-dependencies"] else (),
         indexes=_indexes(tables, folder, view),
         pre=option(tables, "prerelease").text() == "allow",
@@ -64,7 +63,7 @@ def settings(tool: Node, folder: str, view: View, *, for_pip: bool = False) -> S
     )
 
 
-def _demands(listing: Node) -> tuple[RequirementLine, ...]:
+def _requirement_lines(listing: Node) -> tuple[RequirementLine, ...]:
     return tuple(
         RequirementLine(plain_requirement(e.required(), e.source), e.source, fallback=is_marked(e))
         for e in listing
@@ -72,10 +71,10 @@ def _demands(listing: Node) -> tuple[RequirementLine, ...]:
     )
 
 
-def _exclusion(demand: RequirementLine) -> RequirementLine:
-    """An override under which nothing asks for that package."""
-    never = Requirement(f"{demand.requirement.name}; sys_platform == 'never'")
-    return replace(demand, requirement=never)
+def _exclusion(line: RequirementLine) -> RequirementLine:
+    """An override with a false marker, so that the package is never installed."""
+    never = Requirement(f"{line.requirement.name}; sys_platform == 'never'")
+    return replace(line, requirement=never)
 
 
 def _indexes(tables: Sequence[Node], folder: str, view: View) -> Indexes:
@@ -101,7 +100,7 @@ def _indexes(tables: Sequence[Node], folder: str, view: View) -> Indexes:
 
 def _cutoff(node: Node) -> datetime | None:
     text = str(node.value)
-    if re.search(r"\b20\d\d\b", text) and not cutoff(text[:10]):  # With a year, it is no span.
+    if re.search(r"\b20\d\d\b", text) and not cutoff(text[:10]):  # A duration has no year.
         raise node.error("is not a date", 'write "2025-08-08"')
     return cutoff(text)
 

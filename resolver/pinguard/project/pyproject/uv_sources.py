@@ -1,4 +1,4 @@
-"""`[tool.uv.sources]`, and the workspace in which a project stands."""
+"""`[tool.uv.sources]`, and the workspace to which a project belongs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,9 +12,9 @@ from packaging.utils import NormalizedName, canonicalize_name
 from pinguard.model.build import Indexes, UncheckedStep
 from pinguard.project.conditions import condition
 from pinguard.project.document import Node, read_toml
-from pinguard.project.pyproject.declared import Need, Needs, condition_in
+from pinguard.project.pyproject.declared import Dependencies, Dependency, condition_in
 from pinguard.project.pyproject.uv import index_url, link_page
-from pinguard.project.spec_syntax import Link
+from pinguard.project.spec_syntax import DirectUrl
 from pinguard.project.view import View, join
 
 MAX_WORKSPACE_DEPTH = 5
@@ -60,22 +60,22 @@ class Workspace:
                 folders = [join(base, match.relative_to(here).as_posix()) for match in matches]
             yield from (f for f in folders if not any(fnmatch(f, no) for no in excluded))
 
-    def sourced(self, need: Need, section: tuple[str, str]) -> Needs:
-        """One need for each source that applies. `section` is such as `("extra", "cuda")`."""
-        wanted = need.spec
-        if isinstance(wanted, Link):
-            return [need]
-        owner = self if self._entries(wanted.name, section) else self.root
-        found: Needs = []
-        elsewhere = condition(wanted.marker)
-        for entry in owner._entries(wanted.name, section):
+    def sourced(self, dep: Dependency, section: tuple[str, str]) -> Dependencies:
+        """One dependency for each source that applies in a `section`, like `("extra", "cuda")`."""
+        requirement = dep.spec
+        if isinstance(requirement, DirectUrl):
+            return [dep]
+        owner = self if self._entries(requirement.name, section) else self.root
+        found: Dependencies = []
+        elsewhere = condition(requirement.marker)
+        for entry in owner._entries(requirement.name, section):
             when = condition_in(entry["marker"])
-            if both := when & condition(wanted.marker):
-                found.append(owner._from(entry, need, both.restrict(wanted)))
+            if both := when & condition(requirement.marker):
+                found.append(owner._from(entry, dep, both.restrict(requirement)))
             elsewhere &= ~when
         if not found:
-            return [need]
-        return [*found, replace(need, spec=elsewhere.restrict(wanted))] if elsewhere else found
+            return [dep]
+        return [*found, replace(dep, spec=elsewhere.restrict(requirement))] if elsewhere else found
 
     def _entries(self, name: str, section: tuple[str, str]) -> list[Node]:
         return [
@@ -90,10 +90,12 @@ class Workspace:
             )
         ]
 
-    def _from(self, entry: Node, need: Need, wanted: Requirement) -> Need | UncheckedStep:
+    def _from(
+        self, entry: Node, dep: Dependency, requirement: Requirement
+    ) -> Dependency | UncheckedStep:
         if entry["index"]:
-            return Need(wanted, need.source, self._index(entry["index"]))
-        name = canonicalize_name(wanted.name)
+            return Dependency(requirement, dep.source, self._index(entry["index"]))
+        name = canonicalize_name(requirement.name)
         if entry["git"]:
             place = "git+" + entry["git"].required().removeprefix("git+")
         elif entry["url"]:
@@ -103,15 +105,18 @@ class Workspace:
         elif name in self.root.members:
             place = self.root.members[name]
         else:
-            return UncheckedStep(f"the workspace member {name} was not found", need.source, name)
-        return Need(Link(place, name, frozenset(wanted.extras), wanted.marker), need.source)
+            return UncheckedStep(f"the workspace member {name} was not found", dep.source, name)
+        return Dependency(
+            DirectUrl(place, name, frozenset(requirement.extras), requirement.marker),
+            dep.source,
+        )
 
-    def _index(self, wanted: Node) -> Indexes:
+    def _index(self, name: Node) -> Indexes:
         for owner in (self, self.root):
             for index in owner.tool["index"]:
-                if index["name"].text() == wanted.text():
+                if index["name"].text() == name.text():
                     place = (index["url"].required(), owner.folder, self.view)
                     if index["format"].text() == "flat":
                         return Indexes(find_links=(link_page(*place),), no_index=True)
                     return Indexes(index_url(*place), first_match=True)
-        raise wanted.error(f"names {wanted.text()!r}, which no [[tool.uv.index]] defines")
+        raise name.error(f"names {name.text()!r}, which no [[tool.uv.index]] defines")

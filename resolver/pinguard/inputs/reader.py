@@ -10,7 +10,7 @@ from pinguard.project.reading import Reading
 
 
 @dataclass
-class Choices:
+class InputReader:
     extras: Sequence[str]
     groups: Sequence[str]
     build_args: Mapping[str, str]

@@ -26,7 +26,7 @@ _EXPORTS = {
 _OTHER_FORMATS = (".yml", ".yaml", ".json", ".py", ".ipynb", ".sh", ".md", ".so")
 
 
-class Kind(Enum):
+class InputKind(Enum):
     REQUIREMENT = auto()
     """Whatever `pip install` takes as an argument, wheels included."""
     REQUIREMENTS = auto()
@@ -36,17 +36,17 @@ class Kind(Enum):
     FOLDER = auto()
 
 
-def kind_of(text: str) -> Kind:
+def kind_of(text: str) -> InputKind:
     if not text.strip():
         raise PinguardError("an input is empty", hint="name a requirement, a file or a folder")
     path, bare = Path(text), _BARE_NAME.fullmatch(text)
     if os.path.isdir(text):
-        # `torch` is the package even beside a folder of that name, unless that has a project.
-        return Kind.FOLDER if not bare or _holds_project(path) else Kind.REQUIREMENT
+        # `torch` is the package even if a folder has that name, unless it holds a project.
+        return InputKind.FOLDER if not bare or _holds_project(path) else InputKind.REQUIREMENT
     if os.path.exists(text) and (not bare or path.suffix or is_input(path)):
         return _kind_of_file(path)
     _refuse_mistyped_path(text)
-    return Kind.REQUIREMENT
+    return InputKind.REQUIREMENT
 
 
 def _holds_project(folder: Path) -> bool:
@@ -54,23 +54,23 @@ def _holds_project(folder: Path) -> bool:
     return any(is_input(path) for pattern in patterns for path in folder.glob(pattern))
 
 
-def _kind_of_file(path: Path) -> Kind:
+def _kind_of_file(path: Path) -> InputKind:
     if path.name.lower().endswith(ARCHIVES):
-        return Kind.REQUIREMENT
+        return InputKind.REQUIREMENT
     if path.name.lower() in PROJECT_FILES:
-        return Kind.PROJECT
+        return InputKind.PROJECT
     if is_lock(path):
-        return Kind.LOCK
+        return InputKind.LOCK
     if is_dockerfile(path):
-        return Kind.DOCKERFILE
+        return InputKind.DOCKERFILE
     _refuse_other_format(path)
     # A pipe can be read only once.
     text = read_text(path) if path.is_file() else ""
     if _LOCK_TABLE.search(text):
-        return Kind.LOCK
+        return InputKind.LOCK
     if path.suffix.lower() == ".toml":
-        return Kind.PROJECT
-    return Kind.DOCKERFILE if _FROM.search(text) else Kind.REQUIREMENTS
+        return InputKind.PROJECT
+    return InputKind.DOCKERFILE if _FROM.search(text) else InputKind.REQUIREMENTS
 
 
 def _refuse_other_format(path: Path) -> None:
