@@ -26,7 +26,7 @@ class Host:
     """The toolkit that is installed on the system, not one that wheels bring."""
     rocm: Version | None = None
     mpi: Mpi | None = None
-    """The one that a binding meets first."""
+    """The one that a binding such as mpi4py would load."""
 
     @classmethod
     def of(cls, hardware: Hardware, target: Target | None) -> "Host":
@@ -53,7 +53,7 @@ class Host:
 
     @property
     def gpu_aware_mpi(self) -> bool:
-        """`mpi` is known to be built for the buffers of `vendor`, or of either without a GPU."""
+        """`mpi` is known to accept GPU buffers of `vendor`, or of any vendor if there is no GPU."""
         toolkit = self.gpus[0].vendor.toolkit if self.gpus else None
         return bool(self.mpi and self.mpi.takes(toolkit))
 

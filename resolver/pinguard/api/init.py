@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pinguard.api.jobs import Job, Plan, plan
@@ -12,6 +12,7 @@ from pinguard.api.options import Options
 from pinguard.atomic import write_atomically
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError
+from pinguard.model.flags import CONFIGURABLE
 from pinguard.project.config.writing import config_text, is_secret
 from pinguard.project.names import CONFIG_NAME
 from pinguard.project.text import shown
@@ -20,8 +21,7 @@ from pinguard.targets.catalogue import facts_for
 from pinguard.wiring.edits import Edit
 from pinguard.wiring.steps import Wire, wire
 
-_STORED = [each.name for each in fields(NamedTarget) if hasattr(Options(), each.name)]
-_PATHS = ("root", "snapshot", "context")
+_STORED = ("requirement_files", *CONFIGURABLE)
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,12 @@ def init(
     inputs = [inputs] if isinstance(inputs, str) else list(inputs)
     options = options or Options()
     planned = plan(inputs, options)
-    jobs = [_within_reach(job) for job in planned.jobs]
+    jobs = [_in_build_context(job) for job in planned.jobs]
     if not any(step.demands for job in jobs for step in job.build.steps):
-        raise _nothing_to_wire(planned)
+        if planned.skipped and not planned.jobs:
+            raise planned.skipped[0][1]
+        hint = "name a Dockerfile, a requirements file or a pyproject.toml"
+        raise PinguardError("found no install step that names a package", hint=hint)
     home = Path(inputs[0]) if len(inputs) == 1 and os.path.isdir(inputs[0]) else Path()
     changes = wire([Wire(job.build, job.output, _base_env(job, planned.config)) for job in jobs])
     outputs = dict.fromkeys(job.output for job in jobs if not os.path.exists(job.output))
@@ -71,16 +74,7 @@ def init(
     return setup
 
 
-def _nothing_to_wire(planned: Plan) -> PinguardError:
-    if planned.skipped and not planned.jobs:
-        return planned.skipped[0][1]
-    return PinguardError(
-        "found no install step that names a package",
-        hint="name a Dockerfile, a requirements file or a pyproject.toml",
-    )
-
-
-def _within_reach(job: Job) -> Job:
+def _in_build_context(job: Job) -> Job:
     """A new constraint file goes where its Dockerfile can COPY it."""
     context = job.build.context
     if context is None or job.configured_output or os.path.exists(job.output):
@@ -91,24 +85,21 @@ def _within_reach(job: Job) -> Job:
 
 
 def _base_env(job: Job, config: Config) -> Mapping[str, str] | None:
-    """None wherever the base may set variables of which the catalogue has not heard."""
+    """None if the base image may set variables that the catalogue does not list."""
     image, options = job.build.image or "", job.options
-    stands_in = job.build.builder_image or options.image or options.root or options.snapshot
+    replaced = job.build.builder_image or options.image or options.root or options.snapshot
     own_registry = re.match(r"[^/]*[.:][^/]*/", image)
-    return None if stands_in or own_registry or facts_for(image, config.images) else job.target.env
+    return None if replaced or own_registry or facts_for(image, config.images) else job.target.env
 
 
 def _settings(inputs: Sequence[str], options: Options, jobs: Sequence[Job]) -> NamedTarget:
-    values = {name: getattr(options, name) for name in _STORED}
-    values |= {name: Path(values[name]) for name in _PATHS if values[name]}
-    values["requirement_files"] = tuple(map(Path, options.requirement_files))
-    # A Dockerfile names its own file once it is wired, which also serves those that come later.
+    # No `output` for a Dockerfile: each names its own file once it is wired.
     alone = len(jobs) == 1 and jobs[0].build.dockerfile is None
     return NamedTarget(
         "default",
         inputs=tuple(inputs or ([] if options.requirement_files else ["."])),
         output=jobs[0].output if alone else None,
-        **values,
+        **{name: getattr(options, name) for name in _STORED},
     )
 
 

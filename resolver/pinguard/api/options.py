@@ -1,4 +1,4 @@
-"""What a caller can choose. Each field is the command-line option of the same name."""
+"""What a caller can choose. Each field but `progress` is declared in model/flags.py."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,22 +1,25 @@
-"""The options of a call, laid over those of the configuration."""
+"""Merge the options of a call with those of the configuration."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, datetime, time, timezone
+from datetime import datetime, timezone
 from pathlib import Path
+from typing import Any
 
 from pinguard.api.options import Options
 from pinguard.model.build import Indexes, RequirementLine, Step
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError
+from pinguard.model.flags import CONFIGURABLE, IMAGE_OPTIONS
 from pinguard.model.text import suggest
 from pinguard.project.config.location import load_config
+from pinguard.project.options import cutoff
 from pinguard.project.reading import is_locked
 
 
 def find_config(inputs: Sequence[str], options: Options) -> Config:
-    """That of the project which is named, or else that of the working folder."""
+    """The configuration beside the first input, or else the one in the working folder."""
     for given in inputs[:1] if options.config is None else ():
         folder = given if os.path.isdir(given) else os.path.dirname(given)
         if os.path.exists(given) and folder and (config := load_config(Path(folder))).path:
@@ -35,34 +38,28 @@ def chosen_targets(config: Config, names: Sequence[str]) -> list[NamedTarget]:
 
 
 def over(options: Options, named: NamedTarget) -> Options:
-    given = {"--image": options.image, "--root": options.root, "--snapshot": options.snapshot}
-    flags = [flag for flag, value in given.items() if value is not None]
+    """`options`, with the configured values filled in or added."""
+    flags = [f"--{name}" for name in IMAGE_OPTIONS if getattr(options, name) is not None]
     if len(flags) > 1:
         raise PinguardError(f"{' and '.join(flags)} each name a target", hint="give one of them")
-    if not flags:
-        options = replace(options, image=named.image, root=named.root, snapshot=named.snapshot)
-    return replace(
-        options,
-        python=options.python or named.python,
-        arch=options.arch or named.arch,
-        driver=options.driver or named.driver,
-        gpus=options.gpus or named.gpus,
-        require=(*named.require, *options.require),
-        imports=(*named.imports, *options.imports),
-        stage=options.stage or named.stage,
-        context=options.context or named.context,
-        build_args={**named.build_args, **options.build_args},
-        extras=(*named.extras, *options.extras),
-        groups=(*named.groups, *options.groups),
-    )
+    merged: dict[str, Any] = {}
+    for name, flag in CONFIGURABLE.items():
+        given, configured = getattr(options, name), getattr(named, name)
+        if flag.kind is dict:
+            merged[name] = {**configured, **given}
+        elif flag.adds:
+            merged[name] = (*configured, *given)
+        elif not (flags and name in IMAGE_OPTIONS):
+            merged[name] = given or configured
+    return replace(options, **merged)
 
 
 def with_index_options(step: Step, options: Options) -> Step:
-    """They stand where pip's own settings would, so a step's own index comes first."""
-    cutoff = _cutoff(options.exclude_newer)
+    """The options count as pip's settings do, so a step's own index overrides them."""
+    newest = _exclude_newer(options.exclude_newer)
 
     def merged(own: Indexes, locked: bool) -> Indexes:
-        dates = [each for each in (own.exclude_newer, None if locked else cutoff) if each]
+        dates = [each for each in (own.exclude_newer, None if locked else newest) if each]
         return replace(
             own,
             index_url=own.index_url or options.index_url,
@@ -72,10 +69,10 @@ def with_index_options(step: Step, options: Options) -> Step:
             exclude_newer=min(dates, default=None),
         )
 
-    def placed(demands: tuple[RequirementLine, ...]) -> tuple[RequirementLine, ...]:
+    def placed(lines: tuple[RequirementLine, ...]) -> tuple[RequirementLine, ...]:
         return tuple(
             replace(each, indexes=merged(each.indexes, each.locked)) if each.indexes else each
-            for each in demands
+            for each in lines
         )
 
     return replace(
@@ -88,19 +85,10 @@ def with_index_options(step: Step, options: Options) -> Step:
     )
 
 
-def _cutoff(given: datetime | str | None) -> datetime | None:
-    """A date takes in that whole day, as uv's does, but in UTC wherever it is run."""
-    if isinstance(given, str):
-        try:
-            is_day = len(given) <= len("2025-08-08")
-            given = (
-                datetime.combine(date.fromisoformat(given), time.max)
-                if is_day
-                else datetime.fromisoformat(given.upper().replace("Z", "+00:00"))
-            )
-        except ValueError:
-            raise PinguardError(
-                f"--exclude-newer {given} is not a date",
-                hint="write 2025-08-08, or 2025-08-08T12:00:00Z",
-            ) from None
-    return given.replace(tzinfo=given.tzinfo or timezone.utc) if given else None
+def _exclude_newer(given: datetime | str | None) -> datetime | None:
+    if not isinstance(given, str):
+        return given and given.replace(tzinfo=given.tzinfo or timezone.utc)
+    if moment := cutoff(given):
+        return moment
+    hint = "write 2025-08-08, or 2025-08-08T12:00:00Z"
+    raise PinguardError(f"--exclude-newer {given} is not a date", hint=hint)

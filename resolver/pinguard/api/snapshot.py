@@ -20,7 +20,7 @@ _LOOKS_LIKE_A_PATH = re.compile(r"^([./~\\]|[A-Za-z]:\\)|^[^:]*\.(tar|tgz|tar\.\
 
 
 @dataclass(frozen=True)
-class Moved:
+class MovedTag:
     """A snapshot whose tag points to another image now."""
 
     image: str
@@ -44,13 +44,13 @@ def snapshot(
     arch = parse_arch(arch)
     if output is not None:
         _check_output(source, Path(output))
-    taken = _take(source, arch, progress)
+    made = _read(source, arch, progress)
     if output is not None:
-        write_atomically(Path(output), taken.content)
-    return taken
+        write_atomically(Path(output), made.content)
+    return made
 
 
-def refresh(path: Path | str, *, progress: Progress = silent) -> Moved | None:
+def refresh(path: Path | str, *, progress: Progress = silent) -> MovedTag | None:
     """None if the tag has not moved, or the snapshot is not of a tag in a registry."""
     old = read_snapshot(Path(path))
     if old.source != "registry" or old.digest is None:
@@ -61,20 +61,19 @@ def refresh(path: Path | str, *, progress: Progress = silent) -> Moved | None:
     new = _from_registry(old.image, old.arch, progress)
     if new.digest is None or new.digest == old.digest:
         return None
-    return Moved(old.image, old.digest, new.digest, new.content)
+    return MovedTag(old.image, old.digest, new.digest, new.content)
 
 
 def _check_output(source: str | Path, output: Path) -> None:
-    """Before gigabytes are read."""
+    """Fail before gigabytes are read."""
     if os.path.isdir(output):
-        raise PinguardError(
-            f"{output} is a folder", hint=f"name a file: -o {output / 'image.json'}"
-        )
+        hint = f"name a file: -o {output / 'image.json'}"
+        raise PinguardError(f"{output} is a folder", hint=hint)
     if os.path.exists(output) and os.path.exists(source) and os.path.samefile(source, output):
         raise PinguardError(f"{output} is the image itself", hint="name another: -o image.json")
 
 
-def _take(source: str | Path, arch: str | None, progress: Progress) -> Taken:
+def _read(source: str | Path, arch: str | None, progress: Progress) -> Taken:
     path = Path(source)
     if not os.path.exists(source):
         if isinstance(source, Path) or _LOOKS_LIKE_A_PATH.search(source):

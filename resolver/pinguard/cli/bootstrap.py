@@ -1,5 +1,6 @@
-"""The `__main__.py` of the bundle. Even a Python that is too old must parse it, to say so."""
+"""The `__main__.py` of the bundle. Old Pythons must be able to parse it, to print the error."""
 
+import os
 import sys
 
 OLDEST_PYTHON = (3, 10)
@@ -14,10 +15,10 @@ def _start():  # type: () -> int
             " hint: run it with a newer one, and add --python " + sys.executable + "\n"
         )
         return 2
-    # The bundle is first on the path, but a .pth file may have imported the image's own copy.
-    for name in list(sys.modules):
-        if name.partition(".")[0] in CARRIED:
-            del sys.modules[name]
+    if any(name in sys.modules for name in CARRIED):
+        # A .pth file has imported the image's own copy, so start again without .pth files. The
+        # packages to check are found from sys.executable and the environment, which stay the same.
+        os.execl(sys.executable, sys.executable, "-BS", os.path.dirname(__file__), *sys.argv[1:])
     from pinguard.cli.bundled import main
 
     return main()

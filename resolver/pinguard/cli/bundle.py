@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from pinguard.cli.console import say
+from pinguard.cli.options import option
 from pinguard.report.wording import size
 
 EXAMPLES = """
@@ -13,7 +12,7 @@ pinguard bundle -o pinguard.pyz
 python3 pinguard.pyz check
 """
 
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Output = Annotated[Path, option("--output -o FILE", "The file to write.")]
 
 
 def bundle(output: Output = Path("pinguard.pyz")) -> None:
@@ -21,6 +20,6 @@ def bundle(output: Output = Path("pinguard.pyz")) -> None:
 
     It runs on any Python 3.10 or newer, needs nothing installed and leaves nothing behind.
     """
-    from pinguard.api.bundle import bundle
+    from pinguard.api.bundle import bundle  # Here, so that --help is quick.
 
     say(f"Wrote {output} ({size(bundle(output))})")

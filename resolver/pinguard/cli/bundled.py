@@ -2,19 +2,21 @@
 
 import argparse
 from collections.abc import Sequence
+from enum import Enum
 from typing import NoReturn
 
 from pinguard import __version__
-from pinguard.api.options import Options
 from pinguard.cli import flags
 from pinguard.cli.console import exit_code, guarded, show
 from pinguard.cli.formats import Format, PlainFormat, render
 from pinguard.model.errors import PinguardError
+from pinguard.model.flags import FLAGS, TARGET, Flag
 
-_FIELDS = ("python", "root", "arch", "driver", "gpus", "require", "imports", "config")
+# The bundle checks what is installed here or under --root, and reads no other image.
+_FIELDS = (*(field for field in TARGET if field not in ("image", "snapshot")), "config")
 
 
-class _Parser(argparse.ArgumentParser):
+class _BundleParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise PinguardError(
             message,
@@ -28,18 +30,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(given: argparse.Namespace) -> int:
     options = flags.options_from({field: getattr(given, field) for field in _FIELDS})
-    return _check(options, given) if given.command == "check" else _info(options, given)
+    # Python compiles the bundle's modules on every run, so each command imports only its own.
+    if given.command == "check":
+        from pinguard.api.installed import check_installed
 
-
-def _check(options: Options, given: argparse.Namespace) -> int:
-    from pinguard.api.installed import check_installed
-
-    report = check_installed(options)
-    show(render(report, Format(given.format), verbose=given.verbose))
-    return exit_code(report, strict=given.strict)
-
-
-def _info(options: Options, given: argparse.Namespace) -> int:
+        report = check_installed(options)
+        show(render(report, Format(given.format), verbose=given.verbose))
+        return exit_code(report, strict=given.strict)
     from pinguard.api.info import info
     from pinguard.report import facts, json
 
@@ -49,32 +46,27 @@ def _info(options: Options, given: argparse.Namespace) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+    parser = _BundleParser(
         prog="pinguard.pyz",
         description="Find the installed packages that will not load on this system.",
         allow_abbrev=False,
     )
     parser.add_argument("-V", "--version", action="version", version=f"pinguard {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, purpose, form, choices, switches in (
-        (
-            "check",
-            "Judge what is installed.",
-            flags.ANY_FORMAT,
-            Format,
-            (flags.STRICT, flags.VERBOSE),
-        ),
-        ("info", "Show what this system offers.", flags.PLAIN_FORMAT, PlainFormat, ()),
-    ):
+
+    def add(name: str, purpose: str, formats: type[Enum], form: Flag, *switches: Flag) -> None:
         command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-        values = [choice.value for choice in choices]
+        values = [each.value for each in formats]
         command.add_argument(*form.names, choices=values, default=values[0], help=form.help)
         for switch in switches:
             command.add_argument(*switch.names, action="store_true", help=switch.help)
         for field in _FIELDS:
-            flag = flags.FLAGS[field]
-            action = "append" if flag.kind is list else "store"
+            flag = FLAGS[field]
+            action = "append" if flag.repeatable else "store"
             command.add_argument(
                 *flag.names, dest=field, action=action, metavar=flag.metavar, help=flag.help
             )
+
+    add("check", "Judge what is installed.", Format, flags.ANY_FORMAT, flags.STRICT, flags.VERBOSE)
+    add("info", "Show what this system offers.", PlainFormat, flags.PLAIN_FORMAT)
     return parser

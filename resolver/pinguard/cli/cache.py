@@ -3,9 +3,8 @@
 from enum import Enum
 from typing import Annotated
 
-import typer
-
 from pinguard.cli.console import say
+from pinguard.cli.options import argument
 from pinguard.report.wording import counted, size
 
 EXAMPLES = """
@@ -15,33 +14,32 @@ pinguard cache clear
 """
 
 
-class Action(str, Enum):
+class CacheAction(str, Enum):
     INFO = "info"
     DIR = "dir"
     CLEAR = "clear"
 
 
-Asked = Annotated[
-    Action,
-    typer.Argument(metavar="info|dir|clear", help="Say what it holds or where, or empty it."),
+Which = Annotated[
+    CacheAction, argument("info|dir|clear", "Say what it holds or where, or empty it.")
 ]
 
 
-def cache(action: Asked) -> None:
+def cache(action: Which) -> None:
     """Show or clear the cache of index pages and wheel facts.
 
     PINGUARD_CACHE_DIR moves it. Clearing removes pinguard's own files there, and no others.
     """
-    from pinguard.api.cache import cache_info, clear_cache
+    # Here, so that --help is quick.
+    from pinguard.wheels.cache.store import cache_info, clear_cache
 
-    info = clear_cache() if action is Action.CLEAR else cache_info()
-    content = (
-        f"{counted(info.pages, 'index page')} and the facts of {counted(info.wheels, 'wheel')}"
-    )
+    info = clear_cache() if action is CacheAction.CLEAR else cache_info()
+    pages, wheels = counted(info.pages, "index page"), counted(info.wheels, "wheel")
+    content = f"{pages} and the facts of {wheels} ({size(info.size)})"
     match action:
-        case Action.INFO:
-            say(f"{info.path} holds {content} ({size(info.size)}).")
-        case Action.DIR:
+        case CacheAction.INFO:
+            say(f"{info.path} holds {content}.")
+        case CacheAction.DIR:
             say(str(info.path))
-        case Action.CLEAR:
-            say(f"Removed {content} ({size(info.size)}) from {info.path}.")
+        case CacheAction.CLEAR:
+            say(f"Removed {content} from {info.path}.")

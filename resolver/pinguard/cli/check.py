@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from pinguard.api.options import Options
 from pinguard.cli.console import exit_code, show
-from pinguard.cli.flags import INDEX, PROJECT, TARGET
 from pinguard.cli.formats import Format, render
 from pinguard.cli.options import AnyFormat, Inputs, Strict, Verbose, takes
 from pinguard.cli.progress import progress_bar
+from pinguard.model.flags import INDEX, PROJECT, TARGET
 
 EXAMPLES = """
 pinguard check .
@@ -29,7 +29,7 @@ def check(
 
     With no input, judge what is installed on this system, or under --root, offline.
     """
-    from pinguard.api.check import check
+    from pinguard.api.check import check  # Here, so that --help is quick.
 
     with progress_bar() as progress:
         report = check(inputs or (), replace(options, progress=progress))

@@ -27,7 +27,7 @@ def exit_code(report: Report, *, strict: bool) -> int:
 
 
 def show(result: Page | str) -> None:
-    """A string is written as it is, so it must be safe already."""
+    """A string is written as it is, so its control characters must be escaped already."""
     try:
         _write(sys.stdout, result)
     except BrokenPipeError:
@@ -44,7 +44,7 @@ def say(*lines: str) -> None:
     show(page)
 
 
-def aside(text: Page | str) -> None:
+def show_on_stderr(text: Page | str) -> None:
     with suppress(OSError):
         _write(sys.stderr, text)
 
@@ -58,28 +58,27 @@ def guarded(run: Callable[[], int]) -> int:
     try:
         return run()
     except KeyboardInterrupt:
-        aside("interrupted\n")
+        show_on_stderr("interrupted\n")
         return INTERRUPTED
     except PinguardError as error:
-        _complain(str(error), error.hint)
+        _show_error(str(error), error.hint)
     except OSError as error:
-        where = (
-            f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
-        )
-        _complain(f"{where}{error.strerror or error}", None)
+        named = isinstance(error.filename, str | bytes)
+        where = f"{os.fsdecode(error.filename)}: " if named else ""
+        _show_error(f"{where}{error.strerror or error}", None)
     except MemoryError:
-        _complain("out of memory", None)
+        _show_error("out of memory", None)
     except Exception as error:
         _report_bug(error)
     return COULD_NOT_RUN
 
 
-def _complain(message: str, hint: str | None) -> None:
+def _show_error(message: str, hint: str | None) -> None:
     page = Page()
     _labelled(page, Span("error:", Style.RED), message)
     if hint:
         _labelled(page, Span(" hint:", Style.CYAN), hint)
-    aside(page)
+    show_on_stderr(page)
 
 
 def _labelled(page: Page, label: Span, text: str) -> None:
@@ -90,13 +89,13 @@ def _labelled(page: Page, label: Span, text: str) -> None:
 
 
 def _report_bug(error: Exception) -> None:
-    import traceback
+    import traceback  # Here, since a run without a bug does not need it.
 
     page = Page()
     for line in "".join(traceback.format_exception(error)).rstrip().split("\n"):
         page.line(line)
-    aside(page)
-    _complain(
+    show_on_stderr(page)
+    _show_error(
         f"pinguard {__version__} met a fault of its own, so it gives no verdict",
         "please report this with the lines above and the output of `pinguard info`",
     )

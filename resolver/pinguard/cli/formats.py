@@ -25,6 +25,7 @@ class PlainFormat(str, Enum):
 
 def render(report: Report, form: Format, *, verbose: bool, written: bool = True) -> Page | str:
     """The result of `check` or `pin`."""
+    # A run imports only the format that it prints.
     match form:
         case Format.TEXT:
             from pinguard.report import text

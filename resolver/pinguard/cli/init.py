@@ -4,13 +4,11 @@ import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from pinguard.api.options import Options
-from pinguard.cli.console import aside, is_terminal, say, show
-from pinguard.cli.flags import PROJECT, TARGET
-from pinguard.cli.options import Inputs, takes
+from pinguard.cli.console import is_terminal, say, show, show_on_stderr
+from pinguard.cli.options import Inputs, option, takes
 from pinguard.cli.progress import progress_bar
+from pinguard.model.flags import PROJECT, TARGET
 from pinguard.report.page import Page, Span, Style, diff_span
 from pinguard.report.wording import counted
 
@@ -24,8 +22,8 @@ pinguard init docker/Dockerfile.gpu --context . --gpu H100
 pinguard init -r requirements.txt --image nvidia/cuda:12.9.0-cudnn-devel-ubuntu24.04
 """
 
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changes and make none.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, even on a terminal.")]
+DryRun = Annotated[bool, option("--dry-run", "Show the changes and make none.")]
+Yes = Annotated[bool, option("--yes -y", "Do not ask, even on a terminal.")]
 
 
 @takes(*(field for field in PROJECT if field != "constraint_files"), *TARGET, "offline")
@@ -36,7 +34,7 @@ def init(
 
     The changes are shown first. On a terminal it asks before it makes them.
     """
-    from pinguard.api.init import init
+    from pinguard.api.init import init  # Here, so that --help is quick.
 
     with progress_bar() as progress:
         setup = init(inputs or (), replace(options, progress=progress), write=False)
@@ -68,6 +66,6 @@ def _page(setup: "Setup") -> Page:
 def _agreed() -> bool:
     if not (is_terminal(sys.stdin) and is_terminal(sys.stderr)):
         return True
-    aside("\nMake these changes? [Y/n] ")
+    show_on_stderr("\nMake these changes? [Y/n] ")
     answer = sys.stdin.readline()
     return bool(answer) and answer.strip().lower() in ("", "y", "yes")

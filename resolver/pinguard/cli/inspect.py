@@ -3,14 +3,12 @@
 from dataclasses import replace
 from typing import Annotated
 
-import typer
-
 from pinguard.api.options import Options
 from pinguard.cli.console import exit_code, show
-from pinguard.cli.flags import INDEX, TARGET
 from pinguard.cli.formats import PlainFormat
-from pinguard.cli.options import Strict, TextOrJson, takes
+from pinguard.cli.options import Strict, TextOrJson, argument, takes
 from pinguard.cli.progress import progress_bar
+from pinguard.model.flags import INDEX, TARGET
 from pinguard.model.report import Report, TargetReport
 
 EXAMPLES = """
@@ -18,9 +16,7 @@ pinguard inspect transformer-engine-cu12==2.6.0 --image nvidia/cuda:12.9.0-cudnn
 pinguard inspect dist/mine-1.0-cp312-cp312-linux_x86_64.whl --no-deps
 """
 
-What = Annotated[
-    str, typer.Argument(metavar="WHEEL|URL|REQUIREMENT", help="The wheel, or what selects it.")
-]
+What = Annotated[str, argument("WHEEL|URL|REQUIREMENT", "The wheel, or what selects it.")]
 
 
 @takes("constraint_files", "config", "targets", *TARGET, *INDEX)
@@ -28,7 +24,7 @@ def inspect(
     options: Options, what: What, form: TextOrJson = PlainFormat.TEXT, strict: Strict = False
 ) -> int:
     """Show what each library of a wheel needs, and where it is found."""
-    from pinguard.api.inspect import inspect
+    from pinguard.api.inspect import inspect  # Here, so that --help is quick.
     from pinguard.report import json, tree
 
     with progress_bar() as progress:

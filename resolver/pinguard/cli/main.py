@@ -1,5 +1,6 @@
 """The `pinguard` command."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -9,9 +10,10 @@ from typing import Annotated
 import typer
 
 from pinguard import __version__
-from pinguard.cli.console import COULD_NOT_RUN, INTERRUPTED, SUCCESS, aside, guarded, say
+from pinguard.cli.console import COULD_NOT_RUN, INTERRUPTED, SUCCESS, guarded, say, show_on_stderr
 from pinguard.cli.help import HelpfulCommand
-from pinguard.cli.tuning import hasten_exit, tune_process
+from pinguard.cli.options import option
+from pinguard.cli.tuning import tune_process
 from pinguard.model.errors import PinguardError
 
 COMMANDS = (
@@ -35,7 +37,7 @@ _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """With no `arguments` it is the program, and has the process to itself."""
+    """With no `arguments` it runs as the program, and may change process-wide settings."""
     if arguments is not None:
         return guarded(lambda: _run(list(arguments)))
     tune_process()
@@ -43,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if code == INTERRUPTED:
         # All is cleaned up and flushed. Python would still wait for threads inside connect().
         os._exit(code)
-    hasten_exit()
+    gc.freeze()  # Otherwise Python frees every object on exit, which is a tenth of a warm run.
     return code
 
 
@@ -52,9 +54,11 @@ def _run(arguments: list[str]) -> int:
     named = [name for name in COMMANDS if name in arguments[:1]]
     group = typer.main.get_command(_application(named or COMMANDS))
     if not arguments:
-        aside(f"{group.get_help(group.make_context('pinguard', [], resilient_parsing=True))}\n")
+        show_on_stderr(
+            f"{group.get_help(group.make_context('pinguard', [], resilient_parsing=True))}\n"
+        )
         return COULD_NOT_RUN
-    # typer's own runner would exit 1, which means "will not load", for troubles of other kinds.
+    # typer's own runner would exit 1, which means "will not load", for other errors too.
     try:
         with group.make_context("pinguard", arguments) as context:
             return int(group.invoke(context) or SUCCESS)
@@ -84,14 +88,10 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _pinguard(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", "-V", callback=_show_version, is_eager=True, help="Show the version."
-        ),
-    ] = False,
-) -> None:
+_VERSION = option("--version -V", "Show the version.", callback=_show_version, is_eager=True)
+
+
+def _pinguard(version: Annotated[bool, _VERSION] = False) -> None:
     """Find the wheels that will not load on your image, before anything is installed.
 
     Start with `pinguard check .` in a project with a Dockerfile; `pinguard pin .` writes the fix.

@@ -9,38 +9,34 @@ import typer
 
 from pinguard.cli import flags
 from pinguard.cli.formats import Format, PlainFormat
+from pinguard.model.flags import FLAGS, INDEX, PROJECT, TARGET, Flag
 
 Command = Callable[..., int | None]
 
 _HEADINGS = {
-    **dict.fromkeys(flags.PROJECT, "Project options"),
-    **dict.fromkeys(flags.TARGET, "Target options"),
-    **dict.fromkeys(flags.INDEX, "Index options"),
+    **dict.fromkeys(PROJECT, "Project options"),
+    **dict.fromkeys(TARGET, "Target options"),
+    **dict.fromkeys(INDEX, "Index options"),
 }
-_TYPES = {str: str | None, list: list[str] | None, float: float | None, bool: bool}
+_TYPES = {list: list[str] | None, dict: list[str] | None, float: float | None, bool: bool}
 
 
-def option(flag: flags.Flag, heading: str | None = None, *, show_default: bool = True) -> Any:
-    return typer.Option(
-        *flag.names,
-        metavar=flag.metavar,
-        help=flag.help,
-        rich_help_panel=heading,
-        show_default=show_default,
-    )
+def option(spelling: str, meaning: str, **settings: Any) -> Any:
+    """`spelling` is that of a `Flag`."""
+    flag = Flag(spelling, meaning)
+    return typer.Option(*flag.names, metavar=flag.metavar, help=meaning, **settings)
 
 
-Inputs = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="[INPUT]...",
-        help="A requirement, wheel, Dockerfile, lock file, pyproject.toml or project folder.",
-    ),
-]
-AnyFormat = Annotated[Format, option(flags.ANY_FORMAT)]
-TextOrJson = Annotated[PlainFormat, option(flags.PLAIN_FORMAT)]
-Strict = Annotated[bool, option(flags.STRICT)]
-Verbose = Annotated[bool, option(flags.VERBOSE)]
+def argument(metavar: str, meaning: str) -> Any:
+    return typer.Argument(metavar=metavar, help=meaning)
+
+
+_INPUT = "A requirement, wheel, Dockerfile, lock file, pyproject.toml or project folder."
+Inputs = Annotated[list[str] | None, argument("[INPUT]...", _INPUT)]
+AnyFormat = Annotated[Format, option(flags.ANY_FORMAT.spelling, flags.ANY_FORMAT.help)]
+TextOrJson = Annotated[PlainFormat, option(flags.PLAIN_FORMAT.spelling, flags.PLAIN_FORMAT.help)]
+Strict = Annotated[bool, option(flags.STRICT.spelling, flags.STRICT.help)]
+Verbose = Annotated[bool, option(flags.VERBOSE.spelling, flags.VERBOSE.help)]
 
 
 def takes(*fields: str) -> Callable[[Command], Command]:
@@ -62,10 +58,11 @@ def takes(*fields: str) -> Callable[[Command], Command]:
 
 
 def _parameter(field: str) -> inspect.Parameter:
-    flag = flags.FLAGS[field]
+    flag = FLAGS[field]
+    declared = option(flag.spelling, flag.help, rich_help_panel=_HEADINGS[field])
     return inspect.Parameter(
         field,
         inspect.Parameter.KEYWORD_ONLY,
         default=False if flag.kind is bool else None,
-        annotation=Annotated[_TYPES[flag.kind], option(flag, _HEADINGS[field])],
+        annotation=Annotated[_TYPES.get(flag.kind, str | None), declared],
     )

@@ -1,18 +1,16 @@
 """`pinguard pin`."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from pinguard.api.options import Options
-from pinguard.cli.console import FAILURE, aside, exit_code, show
-from pinguard.cli.flags import INDEX, PROJECT, TARGET
+from pinguard.cli.console import FAILURE, exit_code, show, show_on_stderr
+from pinguard.cli.flags import refuse_empty
 from pinguard.cli.formats import Format, render
-from pinguard.cli.options import AnyFormat, Inputs, Strict, Verbose, takes
+from pinguard.cli.options import AnyFormat, Inputs, Strict, Verbose, option, takes
 from pinguard.cli.progress import progress_bar
 from pinguard.model.errors import PinguardError
+from pinguard.model.flags import INDEX, PROJECT, TARGET
 
 EXAMPLES = """
 pinguard pin .
@@ -21,21 +19,11 @@ pinguard pin "transformer-engine[pytorch]" --image nvidia/cuda:12.9.0-cudnn-deve
 pinguard pin -r requirements.txt --image python:3.12-slim -o constraints.txt
 """
 
-Output = Annotated[
-    str | None,
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help="Default: constraints/<target>.txt. With -, print the file and write nothing.",
-        show_default=False,
-    ),
-]
-Check = Annotated[
-    bool, typer.Option("--check", help="Write nothing, and exit 1 if the file would change.")
-]
+_OUTPUT = "Default: constraints/<target>.txt. With -, print the file and write nothing."
+Output = Annotated[str | None, option("--output -o FILE", _OUTPUT)]
+Check = Annotated[bool, option("--check", "Write nothing, and exit 1 if the file would change.")]
 FailOnChange = Annotated[
-    bool, typer.Option("--fail-on-change", help="Write, and exit 1 if a pin was added or lifted.")
+    bool, option("--fail-on-change", "Write, and exit 1 if a pin was added or lifted.")
 ]
 
 
@@ -55,13 +43,12 @@ def pin(
     Lines that pinguard did not write stay as they are. Exit 1 means that something fails which
     no constraint mends.
     """
-    from pinguard.api.pin import pin
+    from pinguard.api.pin import pin  # Here, so that --help is quick.
 
-    if output == "":
-        raise PinguardError("--output was given an empty value")
+    refuse_empty("--output", output)
     printing = output == "-"
     write = not (check or printing)
-    path = None if output is None or printing else Path(output)
+    path = None if printing else output
     with progress_bar() as progress:
         report = pin(inputs or (), replace(options, progress=progress), output=path, write=write)
     files = [target.file for target in report.targets if target.file]
@@ -73,7 +60,7 @@ def pin(
     result = render(report, form, verbose=verbose, written=write)
     if printing:
         show("".join(file.after for file in files))
-        aside(result)
+        show_on_stderr(result)
     else:
         show(result)
     if check and any(file.changed for file in files):

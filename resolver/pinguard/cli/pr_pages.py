@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from difflib import unified_diff
 
-from pinguard.api.pr.run import Outcome
+from pinguard.api.pr.run import PrOutcome
 from pinguard.forge.proposal import Change
 from pinguard.forge.publisher import Action
 from pinguard.model.finding import Verdict
@@ -27,7 +27,7 @@ _SENTENCES = {
 }
 
 
-def outcome_page(outcome: Outcome, *, dry_run: bool) -> Page:
+def outcome_page(outcome: PrOutcome, *, dry_run: bool) -> Page:
     page, result, change = Page(), outcome.result, outcome.proposal.change
     sentence = _SENTENCES[result.action].format(url=result.url, branch=result.branch)
     sentence = "; ".join(outcome.proposal.by_hand) or sentence
@@ -46,7 +46,7 @@ def outcome_page(outcome: Outcome, *, dry_run: bool) -> Page:
 
 
 def closing_pages(report: Report) -> Iterator[Page | str]:
-    """What no pull request mends."""
+    """What no pull request can fix."""
     if failing := tuple(target for target in report.targets if target.verdict is Verdict.FAIL):
         yield "\n"
         yield text.verdicts(Report(failing), verbose=False, written=False)

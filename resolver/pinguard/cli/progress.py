@@ -10,7 +10,7 @@ from pinguard.cli.console import is_terminal
 from pinguard.model.progress import Progress, silent
 from pinguard.report.page import inert
 
-PATIENCE = 0.5
+DELAY = 0.5
 """Seconds before the bar appears. A quicker run neither flickers nor pays for importing rich."""
 REFRESH = 0.1
 
@@ -21,7 +21,7 @@ def progress_bar() -> Iterator[Progress]:
     if not is_terminal(sys.stderr) or os.environ.get("PRE_COMMIT"):
         yield silent
         return
-    bar = _Bar()
+    bar = _ProgressBar()
     painter = threading.Thread(target=bar.paint, daemon=True)
     painter.start()
     try:
@@ -31,7 +31,7 @@ def progress_bar() -> Iterator[Progress]:
         painter.join()
 
 
-class _Bar:
+class _ProgressBar:
     """Workers only note the latest state, so that they never wait for the terminal."""
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class _Bar:
         self._state = (activity, done, total)
 
     def paint(self) -> None:
-        if self.finished.wait(PATIENCE):
+        if self.finished.wait(DELAY):
             return
         from rich import progress
         from rich.console import Console

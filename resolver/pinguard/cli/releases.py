@@ -3,29 +3,20 @@
 from dataclasses import replace
 from typing import Annotated
 
-import typer
-
 from pinguard.api.options import Options
 from pinguard.cli.console import exit_code, show
-from pinguard.cli.flags import INDEX, TARGET
 from pinguard.cli.formats import PlainFormat
-from pinguard.cli.options import Strict, TextOrJson, Verbose, takes
+from pinguard.cli.options import Strict, TextOrJson, Verbose, argument, option, takes
 from pinguard.cli.progress import progress_bar
+from pinguard.model.flags import INDEX, TARGET
 
 EXAMPLES = """
 pinguard releases onnxruntime-gpu --limit 5 --image nvidia/cuda:12.9.0-cudnn-devel-ubuntu24.04
 pinguard releases "torch>=2.6" --image python:3.12-slim --gpu H100 --no-deps
 """
 
-Requirement = Annotated[
-    str, typer.Argument(metavar="REQUIREMENT", help="A name, with specifiers if you like.")
-]
-Limit = Annotated[
-    int | None,
-    typer.Option(
-        "--limit", metavar="N", min=1, help="Only the newest N. Default: 30.", show_default=False
-    ),
-]
+Requirement = Annotated[str, argument("REQUIREMENT", "A name, with specifiers if you like.")]
+Limit = Annotated[int | None, option("--limit N", "Only the newest N. Default: 30.", min=1)]
 
 
 @takes("constraint_files", "config", "targets", *TARGET, *INDEX)
@@ -41,7 +32,7 @@ def releases(
 
     With --no-deps it reads far less, and a library that a dependency might bring is not checked.
     """
-    from pinguard.api.releases import releases
+    from pinguard.api.releases import releases  # Here, so that --help is quick.
     from pinguard.report import json, text
 
     with progress_bar() as progress:

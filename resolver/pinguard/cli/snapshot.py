@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from pinguard.cli.console import say
+from pinguard.cli.options import argument, option
 from pinguard.cli.progress import progress_bar
 from pinguard.model.errors import PinguardError
 from pinguard.report.wording import size
@@ -17,21 +16,10 @@ pinguard check Dockerfile --snapshot base.json
 """
 
 Source = Annotated[
-    str,
-    typer.Argument(
-        metavar="SOURCE",
-        help="An image reference, a `docker save` or OCI archive, or a root folder.",
-        show_default=False,
-    ),
+    str, argument("SOURCE", "An image reference, a `docker save` or OCI archive, or a root folder.")
 ]
-Output = Annotated[
-    Path,
-    typer.Option("--output", "-o", metavar="FILE", help="The file to write.", show_default=False),
-]
-Arch = Annotated[
-    str | None,
-    typer.Option("--arch", metavar="ARCH", help="x86_64 or aarch64, of an image that has both."),
-]
+Output = Annotated[Path, option("--output -o FILE", "The file to write.")]
+Arch = Annotated[str | None, option("--arch ARCH", "x86_64 or aarch64, of an image that has both.")]
 
 _NAMES = {"arch": "", "cuda": "CUDA", "cudnn": "cuDNN", "rocm": "ROCm"}
 
@@ -41,16 +29,16 @@ def snapshot(source: Source, output: Output, arch: Arch = None) -> None:
 
     It needs no Docker engine, and takes its logins from Docker's or Podman's files.
     """
-    from pinguard.api.snapshot import snapshot
+    from pinguard.api.snapshot import snapshot  # Here, so that --help is quick.
 
     if str(output) == "-":
         raise PinguardError("a snapshot cannot be printed", hint="name a file: -o image.json")
     with progress_bar() as progress:
-        taken = snapshot(source, output, arch=arch, progress=progress)
-    facts = [f"{_NAMES.get(name, name)} {value}".strip() for name, value in taken.facts.items()]
+        made = snapshot(source, output, arch=arch, progress=progress)
+    facts = [f"{_NAMES.get(name, name)} {value}".strip() for name, value in made.facts.items()]
     say(
-        f"{taken.image}  {' · '.join(facts)}",
-        *([f"  {taken.digest}"] if taken.digest else []),
-        *(f"  Python {version} at {path}" for path, version in taken.pythons.items()),
-        f"Wrote {output} ({size(len(taken.content))}; installed packages: {taken.packages})",
+        f"{made.image}  {' · '.join(facts)}",
+        *([f"  {made.digest}"] if made.digest else []),
+        *(f"  Python {version} at {path}" for path, version in made.pythons.items()),
+        f"Wrote {output} ({size(len(made.content))}; installed packages: {made.packages})",
     )

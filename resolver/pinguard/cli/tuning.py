@@ -10,19 +10,21 @@ _ARENAS = 2
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 500_000
 
 
+class _WithoutHttpxCli:
+    """httpx imports its own command line if it can, and with it rich, click and pygments."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "httpx._main":
+            raise ModuleNotFoundError(name=name)
+
+
 def tune_process() -> None:
     # Nearly all that a run allocates lives to its end, so frequent collections find nothing.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-    # httpx imports its own command line if it can, and with that rich, click and pygments.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _WithoutHttpxCli())
     if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
         # Otherwise each download thread gets an arena that keeps the buffers it has freed.
         with suppress(ImportError, OSError, AttributeError):
-            import ctypes
+            import ctypes  # A Python can be built without it.
 
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, _ARENAS)
-
-
-def hasten_exit() -> None:
-    """Otherwise Python frees every object one by one, which is a tenth of a warm run."""
-    gc.freeze()

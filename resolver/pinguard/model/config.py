@@ -36,7 +36,7 @@ class NamedTarget:
 
 @dataclass(frozen=True)
 class ImageFacts:
-    """The user's word on an image that the catalogue does not know."""
+    """What the user declares about an image that the catalogue does not know."""
 
     pattern: str
     """An image reference; `*` matches any text."""

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, time, timedelta, timezone
 
 from packaging.utils import canonicalize_name
 
 
 def package_names(values: Iterable[str]) -> frozenset[str]:
-    """Of `--no-binary` and its kin, where `:none:` takes back what came before it."""
+    """Parse `--no-binary` or `--only-binary`, where `:none:` clears the names before it."""
     names: set[str] = set()
     for name in re.findall(r"[^,\s]+", ",".join(values)):
         names = set() if name == ":none:" else names | {canonicalize_name(name)}
@@ -16,16 +16,22 @@ def package_names(values: Iterable[str]) -> frozenset[str]:
 
 
 def cutoff(text: str) -> datetime | None:
-    """Of `--exclude-newer`. None for a span such as "1 week", which moves with the build's day."""
+    """Parse `--exclude-newer`. None for what is no date, such as the span "1 week".
+
+    A bare date includes that whole day, as in uv, but in UTC wherever it is run.
+    """
     try:
-        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
-        if len(text) == len("2025-01-31"):
-            moment += timedelta(days=1)  # A bare date includes that day.
-    except (ValueError, OverflowError):
+        if len(text) > len("2025-01-31"):
+            moment = datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
+        else:
+            moment = datetime.combine(date.fromisoformat(text), time.min) + timedelta(days=1)
+    except OverflowError:
+        moment = datetime.max
+    except ValueError:
         return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc)
 
 
 def takes_first_index(strategy: str | None) -> bool:
-    """Of `--index-strategy`. The other two go on to the next index for a release that fits."""
+    """Parse `--index-strategy`. uv's other strategies also look in the later indexes."""
     return (strategy or "first-index") == "first-index"

@@ -1,4 +1,4 @@
-"""The one branch of each target. Its name outlasts a change of the base image's tag."""
+"""The branch of each target. Its name stays the same when the base image's tag changes."""
 
 import re
 from collections import Counter

@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pinguard.api.options import Options
-from pinguard.api.pr.headers import PIP_COMPILE, Compiled
-from pinguard.api.pr.locks import Lock, locked_versions, read_locked
+from pinguard.api.pr.headers import PIP_COMPILE, CompileCommand
+from pinguard.api.pr.locks import CompiledLock, locked_versions, read_locked
 from pinguard.atomic import write_atomically
 from pinguard.forge.git import Checkout
 from pinguard.model.errors import PinguardError
@@ -26,7 +26,7 @@ TIMEOUT = 1800
 """Seconds for one run of a tool, which may download whole wheels."""
 
 _LINES_SHOWN = 8
-# With `-m`, a `piptools` folder of the project would stand in for the tool.
+# With `-m`, a `piptools` folder in the project would shadow the tool.
 _START_PIP_COMPILE = (
     "import sys; sys.path[:] = filter(None, sys.path);"
     "from piptools.scripts.compile import cli; cli()"
@@ -44,7 +44,7 @@ class Compiler:
     """The user gave --refresh-locks."""
 
     def refresh(
-        self, locks: Sequence[Lock], files: Mapping[Path, bytes]
+        self, locks: Sequence[CompiledLock], files: Mapping[Path, bytes]
     ) -> tuple[dict[Path, bytes], list[str]]:
         """The refreshed files, and a note on each lock. The tools see `files` as written."""
         refreshed: dict[Path, bytes] = {}
@@ -52,24 +52,28 @@ class Compiler:
         for lock in locks:
             compiled, root = lock.compiled, self.checkout.root
             name = self.checkout.place(compiled.path)
-            if obstacle := _obstacle(compiled) if self.allowed else "--refresh-locks was not given":
+            if (
+                reason := _why_not_runnable(compiled)
+                if self.allowed
+                else "--refresh-locks was not given"
+            ):
                 advice = f"It holds a release that the pins bar, so run `{self._by_hand(lock)}`"
-                notes.append(f"{name} is not refreshed, as {obstacle}. {advice}")
+                notes.append(f"{name} is not refreshed, as {reason}. {advice}")
                 continue
             with _copy(self.checkout, {**files, **refreshed}) as copy:
                 self._run(lock, copy / compiled.folder.relative_to(root))
                 result = copy / compiled.path.relative_to(root)
                 refreshed[compiled.path] = result.read_bytes()
-                surprises = _surprises(lock, result, self.report)
-            notes.append(f"{name} was refreshed by {compiled.tool}{surprises}")
+                unchecked = _unchecked_releases(lock, result, self.report)
+            notes.append(f"{name} was refreshed by {compiled.tool}{unchecked}")
         return refreshed, notes
 
-    def _by_hand(self, lock: Lock) -> str:
+    def _by_hand(self, lock: CompiledLock) -> str:
         compiled = lock.compiled
         words = [*compiled.tool.split(), *compiled.words(), *_upgrades(lock.moves(self.report))]
         return from_root(self.checkout, compiled.folder, words)
 
-    def _run(self, lock: Lock, folder: Path) -> None:
+    def _run(self, lock: CompiledLock, folder: Path) -> None:
         compiled = lock.compiled
         failure = f"{compiled.tool} could not refresh {shown(compiled.path)}"
         try:
@@ -91,14 +95,14 @@ class Compiler:
                 "request names the command instead",
             )
 
-    def _program(self, compiled: Compiled) -> list[str]:
+    def _program(self, compiled: CompileCommand) -> list[str]:
         if compiled.tool == PIP_COMPILE:
             return [sys.executable, "-c", _START_PIP_COMPILE]
         python = [f"--python-version={minor(self.report.target.python.version)}"]
         chosen = compiled.values("python")
         return [*compiled.tool.split(), *(() if chosen else python)]
 
-    def _environment(self, compiled: Compiled) -> dict[str, str]:
+    def _environment(self, compiled: CompileCommand) -> dict[str, str]:
         env = {name: v for name, v in os.environ.items() if not name.startswith(_JOB_CREDENTIALS)}
         if compiled.tool == PIP_COMPILE:
             return {**env, "CUSTOM_COMPILE_COMMAND": compiled.command}
@@ -122,7 +126,7 @@ def from_root(checkout: Checkout, folder: Path, words: Sequence[str]) -> str:
     return command if place == "." else f"cd {shlex.quote(place)} && {command}"
 
 
-def _obstacle(compiled: Compiled) -> str | None:
+def _why_not_runnable(compiled: CompileCommand) -> str | None:
     running = "{}.{}".format(*sys.version_info)
     if compiled.tool != PIP_COMPILE:
         return None if shutil.which("uv") else "uv is not on the PATH"
@@ -151,13 +155,13 @@ def _copy(checkout: Checkout, files: Mapping[Path, bytes]) -> Iterator[Path]:
         yield copy
 
 
-def _surprises(lock: Lock, result: Path, report: TargetReport) -> str:
-    before = locked_versions(lock.demands)
-    judged = {(package.name, package.version) for package in report.packages}
-    unjudged = [
+def _unchecked_releases(lock: CompiledLock, result: Path, report: TargetReport) -> str:
+    before = locked_versions(lock.lines)
+    checked = {(package.name, package.version) for package in report.packages}
+    unchecked = [
         f"{name} {version}"
         for name, versions in sorted(locked_versions(read_locked(result)).items())
         for version in sorted(versions - before.get(name, set()))
-        if (name, version) not in judged
+        if (name, version) not in checked
     ]
-    return f", which also chose {listed(unjudged)}; that was not checked" if unjudged else ""
+    return f", which also chose {listed(unchecked)}; that was not checked" if unchecked else ""

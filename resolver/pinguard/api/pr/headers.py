@@ -24,7 +24,7 @@ class UnusableHeaderError(PinguardError):
     pass
 
 
-class Argument(NamedTuple):
+class HeaderArgument(NamedTuple):
     option: str
     """Empty for a source file."""
     value: str = ""
@@ -36,16 +36,16 @@ class Argument(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Compiled:
+class CompileCommand:
     path: Path
     tool: str
     command: str
     """As it stands in the header."""
-    arguments: tuple[Argument, ...]
+    arguments: tuple[HeaderArgument, ...]
     folder: Path
     """Where the command ran."""
     python: str | None
-    """That under which pip-compile ran."""
+    """The Python version under which pip-compile ran."""
 
     def values(self, role: str) -> list[str]:
         return [each.value for each in self.arguments if each.role == role]
@@ -54,13 +54,13 @@ class Compiled:
         return [self.folder / name for name in self.values(role)]
 
     def words(self) -> list[str]:
-        """The arguments in a form that cannot be read in two ways, and that names the file."""
+        """The arguments as `--option=value`, which is unambiguous, with the output file named."""
         options = [str(each) for each in self.arguments if each.role not in ("output", "source")]
         output = self.path.relative_to(self.folder).as_posix()
         return [*options, f"--output-file={output}", *self.values("source")]
 
 
-def read_header(path: Path, root: Path) -> Compiled | None:
+def read_header(path: Path, root: Path) -> CompileCommand | None:
     """None for a file that no compiler made. All that the command reads lies under `root`."""
     header = "\n".join(takewhile(lambda line: line.startswith("#"), read_text(path).splitlines()))
     made_by, command = _MADE_BY.search(header), _COMMAND.search(header)
@@ -77,37 +77,39 @@ def read_header(path: Path, root: Path) -> Compiled | None:
     path = path.resolve()
     for folder in takewhile(lambda folder: folder.is_relative_to(root), path.parents):
         given = arguments + _default_source(arguments, folder)
-        compiled = Compiled(path, tool, command[1].strip(), given, folder, made_by[1])
+        compiled = CompileCommand(path, tool, command[1].strip(), given, folder, made_by[1])
         if _fits(compiled, root):
             return compiled
     raise UnusableHeaderError("the files that its header names are not in the repository")
 
 
-def _arguments(tool: str, words: Sequence[str]) -> Iterator[Argument]:
+def _arguments(tool: str, words: Sequence[str]) -> Iterator[HeaderArgument]:
     known, rest = table("compilers")[tool], iter(words)
     for word in rest:
         option, equals, value = word.partition("=")
         if not word.startswith("-"):
-            yield Argument("", word, "source")
+            yield HeaderArgument("", word, "source")
         elif word in known["switches"]:
-            yield Argument(word)
+            yield HeaderArgument(word)
         elif option in known["values"]:
             role, value = known["values"][option], value if equals else next(rest, "")
             if not value or (role == "python" and not _VERSION.fullmatch(value)):
                 raise UnusableHeaderError(f"pinguard does not pass on its header's {option}")
-            yield Argument(option, value, role)
+            yield HeaderArgument(option, value, role)
         else:
             raise UnusableHeaderError(f"pinguard does not pass on its header's {option}")
 
 
-def _default_source(arguments: Sequence[Argument], folder: Path) -> tuple[Argument, ...]:
+def _default_source(
+    arguments: Sequence[HeaderArgument], folder: Path
+) -> tuple[HeaderArgument, ...]:
     if any(each.role in ("source", "group") for each in arguments):
         return ()
     name = next((n for n in _DEFAULT_SOURCES if (folder / n).is_file()), _DEFAULT_SOURCES[0])
-    return (Argument("", name, "source"),)
+    return (HeaderArgument("", name, "source"),)
 
 
-def _fits(compiled: Compiled, root: Path) -> bool:
+def _fits(compiled: CompileCommand, root: Path) -> bool:
     read = [path for role in ("source", "constraint", "override") for path in compiled.files(role)]
     present = all(path.is_file() and path.resolve().is_relative_to(root) for path in read)
     return present and all(path.resolve() == compiled.path for path in compiled.files("output"))

@@ -1,7 +1,7 @@
 """Let a pin move what pip-compile or uv has locked, and nothing else.
 
-`pin` never fights an `==`. In a compiled file that `==` is a tool's choice, so the job installs
-the file's sources instead, with each locked version as a ceiling.
+`pin` never overrides an `==`. In a compiled file that `==` is a tool's choice, so the job installs
+the file's sources instead, with each locked version as an upper bound.
 """
 
 import os
@@ -13,8 +13,7 @@ from pathlib import Path
 from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
-from pinguard.api.jobs import Job
-from pinguard.api.pr.headers import Compiled, UnusableHeaderError, read_header
+from pinguard.api.pr.headers import CompileCommand, UnusableHeaderError, read_header
 from pinguard.api.unlocking import ceiling, exact_version
 from pinguard.inputs.arguments import read_inputs
 from pinguard.model.build import Build, RequirementLine, Step
@@ -31,19 +30,19 @@ _LOCKED = re.compile(r"==[^=,*]+")
 
 
 @dataclass(frozen=True)
-class Lock:
-    compiled: Compiled
-    demands: tuple[RequirementLine, ...]
+class CompiledLock:
+    compiled: CompileCommand
+    lines: tuple[RequirementLine, ...]
 
     def moves(self, report: TargetReport) -> tuple[Move, ...]:
-        """What has to change in it. Nothing, unless it holds a release that the pins bar."""
-        locked = locked_versions(self.demands)
-        barred = (
+        """What has to change in it. Nothing, unless the pins exclude a release that it locks."""
+        locked = locked_versions(self.lines)
+        excluded = (
             excludes(pin, Release(pin.name, version))
             for pin in report.constraints
             for version in locked.get(pin.name, ())
         )
-        if not any(barred):
+        if not any(excluded):
             return ()
         return tuple(
             Move(package.name, max(locked[package.name]), package.version)
@@ -52,18 +51,12 @@ class Lock:
         )
 
 
-@dataclass(frozen=True)
-class Loosened:
-    job: Job
-    locks: tuple[Lock, ...]
-    notes: tuple[str, ...]
-
-
-def loosen(job: Job, root: Path) -> Loosened:
-    locks: dict[Path, Lock] = {}
-    notes, steps, gaps = [], [], list(job.build.gaps)
-    for step in job.build.steps:
-        for path, installed in _listings(step).items():
+def unlock_compiled(build: Build, root: Path) -> tuple[Build, list[CompiledLock], list[str]]:
+    """The new build, its compiled files, and a note on each file whose header cannot be used."""
+    locks: dict[Path, CompiledLock] = {}
+    notes, steps, unchecked = [], [], list(build.gaps)
+    for step in build.steps:
+        for path, installed in _candidates(step).items():
             try:
                 compiled = read_header(path, root)
             except UnusableHeaderError as error:
@@ -71,28 +64,28 @@ def loosen(job: Job, root: Path) -> Loosened:
                 continue
             if compiled is None or not (installed or _is_source(step, compiled)):
                 continue
-            lock = locks[compiled.path] = Lock(compiled, read_locked(path))
+            lock = locks[compiled.path] = CompiledLock(compiled, read_locked(path))
             if installed:
                 sources = _sources(compiled)
                 step = _from_sources(step, path, sources)
-                gaps += (gap for build in sources for gap in build.gaps)
-            step = replace(step, constraints=(*step.constraints, *map(ceiling, lock.demands)))
+                unchecked += (each for source in sources for each in source.gaps)
+            step = replace(step, constraints=(*step.constraints, *map(ceiling, lock.lines)))
         steps.append(step)
-    build = replace(job.build, steps=tuple(steps), gaps=tuple(dict.fromkeys(gaps)))
-    return Loosened(replace(job, build=build), tuple(locks.values()), tuple(dict.fromkeys(notes)))
+    build = replace(build, steps=tuple(steps), gaps=tuple(dict.fromkeys(unchecked)))
+    return build, list(locks.values()), list(dict.fromkeys(notes))
 
 
 def read_locked(path: Path) -> tuple[RequirementLine, ...]:
-    demands = read_requirements(path, env=os.environ).step.demands
-    return tuple(each for each in demands if _LOCKED.fullmatch(str(each.requirement.specifier)))
+    lines = read_requirements(path, env=os.environ).step.demands
+    return tuple(each for each in lines if _LOCKED.fullmatch(str(each.requirement.specifier)))
 
 
-def locked_versions(demands: tuple[RequirementLine, ...]) -> Mapping[NormalizedName, set[Version]]:
+def locked_versions(lines: tuple[RequirementLine, ...]) -> Mapping[NormalizedName, set[Version]]:
     """A file for several platforms can lock a package more than once."""
     versions: dict[NormalizedName, set[Version]] = {}
-    for demand in demands:
-        name = canonicalize_name(demand.requirement.name)
-        versions.setdefault(name, set()).add(exact_version(demand))
+    for line in lines:
+        name = canonicalize_name(line.requirement.name)
+        versions.setdefault(name, set()).add(exact_version(line))
     return versions
 
 
@@ -101,25 +94,25 @@ def _read_by(step: Step) -> list[Path]:
     return [path for path in paths if path.is_file()]
 
 
-def _listings(step: Step) -> dict[Path, bool]:
+def _candidates(step: Step) -> dict[Path, bool]:
     """The files that may be compiled, and whether the step installs each or only its source."""
-    listings = {}
+    candidates = {}
     for path in _read_by(step):
         if path.name in PROJECT_FILES:
             beside = path.with_name("requirements.txt")
         else:
-            listings[path], beside = True, path.with_suffix(".txt")
+            candidates[path], beside = True, path.with_suffix(".txt")
         if step.run is None and beside.is_file():
-            listings.setdefault(beside, False)
-    return listings
+            candidates.setdefault(beside, False)
+    return candidates
 
 
-def _is_source(step: Step, compiled: Compiled) -> bool:
+def _is_source(step: Step, compiled: CompileCommand) -> bool:
     read = {path.resolve() for path in _read_by(step)}
     return any(path.resolve() in read for path in compiled.files("source"))
 
 
-def _sources(compiled: Compiled) -> list[Build]:
+def _sources(compiled: CompileCommand) -> list[Build]:
     sources = compiled.files("source") or [compiled.folder / "pyproject.toml"]
     projects = [path for path in sources if path.name in PROJECT_FILES]
     extras = [name for value in compiled.values("extra") for name in value.split(",")]

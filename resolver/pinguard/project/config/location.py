@@ -7,7 +7,6 @@ from pathlib import Path
 from pinguard.model.config import Config
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import physical_lines
-from pinguard.project import readers
 from pinguard.project.names import CONFIG_NAME
 from pinguard.project.text import read_text, shown, source_of
 from pinguard.project.view import no_such_path
@@ -19,9 +18,13 @@ _TOOL_HEADER = re.compile(r"\s*\[+tools?\.([\w-]+)")
 def load_config(folder: Path, path: Path | str | None = None) -> Config:
     """The file at `path`, or else the one in `folder`, or else the defaults."""
     if path:
-        return _given(Path(path))
+        if not os.path.exists(path := Path(path)):
+            raise no_such_path(path, str(path))
+        if config := _read(path):
+            return config
+        raise PinguardError("has no [tool.pinguard] table", source=source_of(path))
     own, shared = folder / CONFIG_NAME, folder / "pyproject.toml"
-    found = [config for each in (own, shared) if os.path.isfile(each) if (config := _in(each))]
+    found = [config for each in (own, shared) if os.path.isfile(each) if (config := _read(each))]
     if len(found) > 1:
         raise PinguardError(
             f"[tool.pinguard] stands beside {shown(own)}",
@@ -31,25 +34,19 @@ def load_config(folder: Path, path: Path | str | None = None) -> Config:
     return found[0] if found else Config()
 
 
-def _given(path: Path) -> Config:
-    if not os.path.exists(path):
-        raise no_such_path(path, str(path))
-    config = _in(path)
-    if config is None:
-        raise PinguardError("has no [tool.pinguard] table", source=source_of(path))
-    return config
-
-
-def _in(path: Path) -> Config | None:
+def _read(path: Path) -> Config | None:
     text = read_text(path)
     if path.name == "pyproject.toml" and _own_line(text) is None:
         _refuse_mistyped_table(path, text)
-        return None  # A fault elsewhere in that file is no reason to stop.
-    return readers.read_config(path, text)
+        return None  # A syntax error elsewhere in that file must not stop the run.
+    # Here, so that a project without a configuration does not pay for the import.
+    from pinguard.project.config.tables import read_config
+
+    return read_config(path, text)
 
 
 def _own_line(text: str) -> int | None:
-    """The first that may open `[tool.pinguard]`, in any of TOML's spellings."""
+    """The first line that may open `[tool.pinguard]`, in any of TOML's spellings."""
     return next(
         (n for n, line in enumerate(physical_lines(text), 1) if _OWN_TABLE.match(line)), None
     )

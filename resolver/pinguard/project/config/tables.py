@@ -10,6 +10,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from pinguard.model.config import Config, Ignore, ImageFacts, NamedTarget
+from pinguard.model.flags import CONFIGURABLE, IMAGE_OPTIONS
 from pinguard.model.text import suggest
 from pinguard.project.document import Node, parse_toml
 from pinguard.project.specs import is_url, looks_like_path
@@ -17,14 +18,11 @@ from pinguard.project.view import no_such_path
 
 FORMAT_VERSION = 1
 
-_TEXTS = ("image", "python", "arch", "driver", "stage")
-_PATHS = ("output", "root", "snapshot", "context")
-_LISTS = ("gpus", "require", "imports", "extras", "groups")
-_TARGET_KEYS = ("inputs", "requirements", "build-args", *_TEXTS, *_PATHS, *_LISTS)
+_FIELDS = {field.replace("_", "-"): field for field in CONFIGURABLE}
+_TARGET_KEYS = ("inputs", "requirements", "output", *_FIELDS)
 _TOP_KEYS = ("version", "targets", "images", "ignore", "rules", *_TARGET_KEYS)
 _IMAGE_TEXTS = ("like", "distro", "python", "cuda", "cudnn", "rocm")
 _IMAGE_KEYS = (*_IMAGE_TEXTS, "snapshot", "libraries", "os-packages")
-_PLACES = ("image", "root", "snapshot")
 _OTHER_WORDS = {
     "dockerfile": "inputs",
     "constraints": "output",
@@ -91,20 +89,29 @@ def _targets(table: Node, defaults: NamedTarget, base: Path) -> tuple[NamedTarge
 
 
 def _target(table: Node, inherited: NamedTarget, base: Path) -> NamedTarget:
-    places = [key for key in _PLACES if table[key]]
-    if len(places) > 1:
-        raise table[places[1]].error(f"and `{places[0]}` both name the target", "keep one")
-    given: dict[str, Any] = dict.fromkeys(_PLACES if places else ())
-    given |= {key: table[key].required().strip() for key in _TEXTS if table[key]}
-    given |= {key: _path(table[key], base) for key in _PATHS if table[key]}
-    given |= {key: _words(table[key]) for key in _LISTS if table[key]}
+    images = [key for key in IMAGE_OPTIONS if table[key]]
+    if len(images) > 1:
+        raise table[images[1]].error(f"and `{images[0]}` both name the target", "keep one")
+    given: dict[str, Any] = dict.fromkeys(IMAGE_OPTIONS if images else ())
+    for key, field in _FIELDS.items():
+        if node := table[key]:
+            given[field] = _value(node, CONFIGURABLE[field].kind, getattr(inherited, field), base)
+    if table["output"]:
+        given["output"] = _path(table["output"], base)
     if table["inputs"] or table["requirements"]:
         given["inputs"] = tuple(_input(node, base) for node in table["inputs"].several())
         given["requirement_files"] = tuple(_path(n, base) for n in table["requirements"].several())
     if "/" in given.get("python", "") and given["python"].startswith("."):
         given["python"] = str(base / given["python"])
-    arguments = {name: _argument(node) for name, node in table["build-args"].items()}
-    return replace(inherited, **given, build_args={**inherited.build_args, **arguments})
+    return replace(inherited, **given)
+
+
+def _value(node: Node, kind: type, inherited: Any, base: Path) -> object:
+    if kind is dict:
+        return {**inherited, **{name: _argument(each) for name, each in node.items()}}
+    if kind is list:
+        return _words(node)
+    return _path(node, base) if kind is Path else node.required().strip()
 
 
 def _words(node: Node) -> tuple[str, ...]:
