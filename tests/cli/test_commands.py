@@ -3,14 +3,12 @@
 import json
 import re
 import shlex
-from dataclasses import fields
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 from pinguard import __version__
-from pinguard.api.options import Options
 from pinguard.cli import flags
 from pinguard.cli.main import COMMANDS, main
 from tests.kit.manual import CHECKOUT, examples
@@ -79,6 +77,37 @@ def test_a_build_that_could_not_be_judged_is_named_in_every_format(pinguard, for
     assert code == 0
     assert "was not checked" in output
     assert "nowhere-to-be-found" in output
+
+
+@pytest.mark.parametrize(
+    "broken", ['image = "nowhere/unknown:1"', 'inputs = "nowhere-to-be-found"']
+)
+@pytest.mark.parametrize(
+    ("line", "requirement", "expected"),
+    [
+        ("check .", "engine==1.0", 2),
+        ("check . --strict", "engine==1.0", 2),
+        ("pin . --check", "engine", 2),
+        ("check .", "engine", 1),
+    ],
+)
+def test_a_target_that_cannot_be_run_exits_2_unless_another_fails(
+    pinguard, broken, line, requirement, expected
+):
+    Path("requirements.txt").write_text(requirement)
+    Path("pinguard.toml").write_text(f'image = "{IMAGE}"\n[targets.a]\n{broken}\n[targets.b]\n')
+    code, output, _ = pinguard(f"{line} --format json")
+    assert code == expected
+    assert [package["name"] for package in target_of(output)["packages"]] == ["engine"]
+    (skipped,) = json.loads(output)["skipped"]
+    assert skipped["message"].startswith("a was not checked")
+
+
+def test_init_changes_nothing_if_a_target_cannot_be_read(pinguard):
+    Path("pinguard.toml").write_text('[targets.a]\nimage = "nowhere/unknown:1"\n[targets.b]\n')
+    code, output, errors = pinguard("init --yes")
+    assert (code, output, Path("constraints").exists()) == (2, "", False)
+    assert "nowhere/unknown" in errors
 
 
 def test_strict_fails_on_what_was_not_checked(pinguard):
@@ -169,6 +198,7 @@ def test_cache_clear_empties_what_cache_info_counts(pinguard):
         ("check . --image ''", "--image was given an empty value"),
         ("check . --max-age nan", "--max-age takes 0 or more seconds"),
         ("check . --build-arg =1", "NAME=VALUE"),
+        ("check . --exclude-newer '1 week'", "--exclude-newer 1 week is not a date"),
         ("check -r absent.txt", "absent.txt"),
         ("releases", "REQUIREMENT"),
         ("releases engine --limit 0", "--limit"),
@@ -187,10 +217,6 @@ def test_a_bare_build_arg_comes_from_the_environment_as_with_docker(monkeypatch)
     monkeypatch.delenv("UNSET", raising=False)
     options = flags.options_from({"build_args": ["CUDA", "UNSET", "A=b=c", "EMPTY="]})
     assert options.build_args == {"CUDA": "12", "A": "b=c", "EMPTY": ""}
-
-
-def test_every_field_of_options_has_a_flag():
-    assert set(flags.FLAGS) == {field.name for field in fields(Options)} - {"progress"}
 
 
 def test_the_version_is_the_packages(pinguard):

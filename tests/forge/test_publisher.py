@@ -190,6 +190,18 @@ def test_each_target_has_its_own_branch(clone, github):
     assert "--target c" in github.pulls[1]["body"]
 
 
+@pytest.mark.parametrize("broken", ['stage = "absent"', 'inputs = "not-in-the-index"'])
+def test_a_target_that_cannot_be_run_keeps_its_pull_request(clone, github, broken):
+    config = f'image = "{CUDA_12}"\n[targets.a]\n[targets.b]\n'
+    clone.push({"pinguard.toml": config})
+    clone.pr()
+    clone.add("other")
+    clone.push({"pinguard.toml": config + broken, "requirements.txt": "other\n"})
+    assert "b was not checked" in clone.pr(code=2)
+    states = {pull["head"]: pull["state"] for pull in github.pulls}
+    assert states == {"pinguard/a": "closed", "pinguard/b": "open"}
+
+
 def test_runs_that_name_different_images_do_not_close_each_others_work(clone, github):
     clone.pr("--image", CUDA_12)
     assert "no pull request is needed" in clone.pr("--image", CUDA_13)

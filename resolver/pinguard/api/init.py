@@ -49,10 +49,12 @@ def init(
     inputs = [inputs] if isinstance(inputs, str) else list(inputs)
     options = options or Options()
     planned = plan(inputs, options)
+    if planned.errors:  # A file that targets share can be wired only if all of them are known.
+        raise planned.errors[0].error
     jobs = [_in_build_context(job) for job in planned.jobs]
     if not any(step.demands for job in jobs for step in job.build.steps):
         if planned.skipped and not planned.jobs:
-            raise planned.skipped[0][1]
+            raise planned.skipped[0].error
         hint = "name a Dockerfile, a requirements file or a pyproject.toml"
         raise PinguardError("found no install step that names a package", hint=hint)
     home = Path(inputs[0]) if len(inputs) == 1 and os.path.isdir(inputs[0]) else Path()

@@ -42,7 +42,7 @@ def _run(given: argparse.Namespace) -> int:
 
     report = info(None, options)
     show(json.facts(report) if given.format == PlainFormat.JSON else facts.facts(report))
-    return exit_code(report, strict=False)
+    return exit_code(report)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -22,8 +22,11 @@ INTERRUPTED = 130
 _ASCII = str.maketrans({"·": "-", "→": "->", "├": "+", "└": "+", "│": "|", "─": "-", "…": "..."})
 
 
-def exit_code(report: Report, *, strict: bool) -> int:
-    return FAILURE if report.failed or (strict and not report.clean) else SUCCESS
+def exit_code(report: Report, *, strict: bool = False, unfinished: bool = False) -> int:
+    """`unfinished`: the command has a reason of its own to exit 1, such as a stale file."""
+    if report.errors and not report.failed:
+        return COULD_NOT_RUN
+    return FAILURE if report.failed or unfinished or (strict and not report.clean) else SUCCESS
 
 
 def show(result: Page | str) -> None:

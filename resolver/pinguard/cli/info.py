@@ -30,4 +30,4 @@ def info(
     with progress_bar() as progress:
         report = info(dockerfile, replace(options, progress=progress))
     show(json.facts(report) if form is PlainFormat.JSON else facts.facts(report))
-    return exit_code(report, strict=False)
+    return exit_code(report)

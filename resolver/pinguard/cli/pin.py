@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from pinguard.api.options import Options
-from pinguard.cli.console import FAILURE, exit_code, show, show_on_stderr
+from pinguard.cli.console import exit_code, show, show_on_stderr
 from pinguard.cli.flags import refuse_empty
 from pinguard.cli.formats import Format, render
 from pinguard.cli.options import AnyFormat, Inputs, Strict, Verbose, option, takes
@@ -63,8 +63,6 @@ def pin(
         show_on_stderr(result)
     else:
         show(result)
-    if check and any(file.changed for file in files):
-        return FAILURE
-    if fail_on_change and any(file.added or file.lifted for file in files):
-        return FAILURE
-    return exit_code(report, strict=strict)
+    stale = check and any(file.changed for file in files)
+    repinned = fail_on_change and any(file.added or file.lifted for file in files)
+    return exit_code(report, strict=strict, unfinished=stale or repinned)

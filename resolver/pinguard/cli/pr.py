@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from pinguard.api.options import Options
-from pinguard.cli.console import FAILURE, exit_code, show
+from pinguard.cli.console import exit_code, show
 from pinguard.cli.flags import refuse_empty
 from pinguard.cli.options import Inputs, option, takes
 from pinguard.cli.progress import progress_bar
@@ -75,4 +75,4 @@ def pr(
     for page in closing_pages(report):
         show(page)
     held = any(each.result.action is Action.HELD or each.proposal.by_hand for each in outcomes)
-    return FAILURE if held else exit_code(report, strict=False)
+    return exit_code(report, unfinished=held)
