@@ -12,10 +12,10 @@ import pinguard
 from pinguard.api.settings import with_index_options
 from pinguard.inputs.arguments import read_inputs
 from pinguard.model.build import PythonChoice
-from pinguard.solve.graph import Dependencies
 from pinguard.solve.install import DryRun
 from pinguard.solve.restrictions import Restrictions
 from pinguard.targets.catalogue import describe
+from pinguard.verdict.dependencies import Dependencies
 from pinguard.verdict.rules import load_rules
 from pinguard.wheels.repository import Repository
 from tests.kit.world import CUDA_12, failures, versions

@@ -1,21 +1,23 @@
-"""Packages stated as facts, and what `judge_hardware` makes of them on a catalogue image."""
+"""Packages stated as facts, and what the GPU checks make of them on a catalogue image."""
 
 from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
+from pinguard.facts.table import ELF, GPU_CODE, GPU_SAMPLE
 from pinguard.model.artifact import Metadata
 from pinguard.model.build import Build, OsPackage, PythonChoice
-from pinguard.model.distribution import Distribution, Topic
+from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Elf
 from pinguard.model.gpu import Code, GpuCode
 from pinguard.targets.catalogue import describe
 from pinguard.targets.extend import extend
 from pinguard.targets.hardware.options import parse_hardware
 from pinguard.targets.mpi import find_mpi
+from pinguard.verdict import checks
 from pinguard.verdict.environment import Environment
-from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.hardware.judge import judge_hardware
+from pinguard.verdict.facts import Facts
+from pinguard.verdict.rules import Rule, Rules
 
 SLIM = "python:3.12-slim-bookworm"
 CUDA_12 = "nvidia/cuda:12.9.0-cudnn-devel-ubuntu24.04"
@@ -42,8 +44,8 @@ def code(units, *, complete=True, size=1000):
 def lib(*needs, module=False, kernels=None, sample=None, confirmed=None, **facts):
     facts.setdefault("gpu_bytes", getattr(kernels or sample, "size", 1000 if kernels else 0))
     elf = Elf("x86_64", needed=needs, modules=("m",) * module, inferred=bool(confirmed), **facts)
-    answers = {Topic.GPU_CODE: kernels, Topic.GPU_SAMPLE: sample or kernels}
-    return Library(elf, {**answers, Topic.CONFIRMED: getattr(confirmed, "facts", confirmed)})
+    answers = {GPU_CODE.name: kernels, GPU_SAMPLE.name: sample or kernels}
+    return Library(elf, {**answers, ELF.name: getattr(confirmed, "facts", confirmed)})
 
 
 @dataclass
@@ -83,20 +85,19 @@ def target(image=SLIM, *, driver=None, gpus=(), apt=(), **changes):
 
 
 def settle(ask, packages, asked=None):
-    """Call `ask(evidence)` until it wants nothing more. `asked` collects (path, topic)."""
+    """The result of `ask(facts)` once it has all it asks for. `asked` collects (path, fact)."""
     by_name = {package.name: package for package in packages}
-    answers = {}
-    while True:
-        evidence = Evidence(answers)
-        result = ask(evidence)
-        if not evidence.wants:
-            return result
-        for want in evidence.wants:
-            library = by_name[want.distribution.name].libraries[want.path]
-            answers[want] = library.answers[want.fact]
-            assert answers[want] is not None, f"{want.fact} of {want.path} should not be needed"
-            if asked is not None:
-                asked.add((want.path, want.fact))
+
+    def read(request):
+        distribution, path, fact = request
+        answer = by_name[distribution.name].libraries[path].answers[fact]
+        assert answer is not None, f"{fact} of {path} should not be needed"
+        if asked is not None:
+            asked.add((path, fact))
+        return answer
+
+    facts = Facts(lambda requests: {request: read(request) for request in requests}, {})
+    return facts.complete(lambda: ask(facts))
 
 
 def judge(packages, on, *, asked=None, **changes):
@@ -107,10 +108,13 @@ def judge(packages, on, *, asked=None, **changes):
         "subjects": frozenset(package.name for package in packages),
         "requested": frozenset(package.name for package in packages[:1]),
     }
-    environment = Environment(on, **facts | changes)
-    essential = {package.name: frozenset(package.essential) for package in packages}
+    rules = Rules(tuple(Rule((p.name,), "a test", essential=p.essential) for p in packages))
+    environment = Environment(on, rules=rules, **facts | changes)
+    chosen = (checks.driver, checks.gpu_code, checks.gpu_vendor, checks.mpi, checks.capabilities)
     return settle(
-        lambda evidence: judge_hardware(environment, evidence, essential), packages, asked
+        lambda known: [f for each in chosen for f in each.check(environment, known)],
+        packages,
+        asked,
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.model.remedy import MoveRelease
 from pinguard.model.report import ConstraintFile, Move, Package, Pin, Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.model.target import Libc, Python, Target
@@ -67,7 +68,8 @@ def checked():
         package(CORE, "fail", version="2.6.0"),
         package(SDIST.package, "unchecked", "built from source", version="2.6.0"),
     )
-    return report(FAILURE, SDIST, packages=packages, constraints=(PIN,), moves=(MOVE,))
+    failure = FAILURE.with_remedies(MoveRelease(CORE, PIN.specifier, MOVE.after))
+    return report(failure, SDIST, packages=packages, constraints=(PIN,), moves=(MOVE,))
 
 
 def pinned(*, before=None, added=(PIN,), lifted=(), **fields):

@@ -4,6 +4,7 @@ import pytest
 from packaging.version import Version
 
 from pinguard.model.finding import Kind, Verdict
+from pinguard.model.remedy import AddOsPackages, MoveRelease, UseImage
 from pinguard.model.report import Move, Pin, Report
 from pinguard.model.source import Source
 from pinguard.report import text
@@ -38,10 +39,16 @@ def test_pin_is_not_offered_where_no_pin_helps():
     assert "pinguard pin" not in output
 
 
-def test_a_hint_that_names_the_pin_is_not_said_twice():
-    hinted = finding(hint="transformer-engine-cu12!=2.6.0")
-    result = report(hinted, constraints=(reports.PIN,), moves=(reports.MOVE,))
-    assert shown(result).count("fix:") == 1
+def test_a_checked_move_has_a_line_of_its_own_and_the_other_remedies_share_one():
+    found = finding().with_remedies(
+        MoveRelease("engine", "!=2.0", Version("1.0")),
+        AddOsPackages("apk add", ("libgomp",)),
+        UseImage("alpine:3.22"),
+    )
+    assert [line.strip() for line in shown(report(found)).splitlines() if "fix:" in line] == [
+        "fix: engine!=2.0, which gives 1.0 (checked)",
+        "fix: apk add libgomp; or use alpine:3.22",
+    ]
 
 
 def test_packages_with_one_cause_are_shown_together():

@@ -1,10 +1,15 @@
 import pytest
 
 from pinguard.data import table
-from pinguard.targets.remedies import remedy
+from pinguard.targets.remedies import remedy as remedy_for
 from tests.kit.described import image, install, state
 
 SLIM = "python:3.11-slim-bookworm"
+
+
+def remedy(*arguments):
+    found = remedy_for(*arguments)
+    return found and str(found)
 
 
 @pytest.mark.parametrize(

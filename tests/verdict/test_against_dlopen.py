@@ -10,8 +10,8 @@ import pytest
 from packaging.version import Version
 
 from pinguard.model.target import Libc
-from pinguard.solve.outcome import Judge
 from pinguard.targets.system import read_system
+from pinguard.verdict.checker import Checker
 from pinguard.verdict.rules import load_rules
 from tests.kit.needs import need_program
 
@@ -165,9 +165,9 @@ def compare(toolchain, system, seed, change=lambda file: file):
     real = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
 
     target = replace(system, env=env, python=replace(system.python, site_packages=(str(root),)))
-    outcome = Judge(target, load_rules()).judge(target.files.installed(target.python), ["entry"])
+    result = Checker(target, load_rules()).check(target.files.installed(target.python), ["entry"])
 
-    said = [finding.message for finding in outcome.findings]
+    said = [finding.message for finding in result.findings]
     assert bool(said) == bool(real.returncode), (seed, real.stdout, said)
     causes = ("No such file", "version `", "undefined symbol")
     return next((cause for cause in causes if cause in real.stdout), "loads")

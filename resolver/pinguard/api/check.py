@@ -1,4 +1,4 @@
-"""Judge what an installer would install."""
+"""Check what an installer would install."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,14 +7,16 @@ from functools import partial
 from pinguard.api.jobs import Job, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
-from pinguard.api.run import open_repository, require_judged, run_jobs, solver_for
+from pinguard.api.run import open_repository, require_checked, run_jobs, solver_for
 from pinguard.model.config import Config, Ignore
 from pinguard.model.errors import PinguardError
-from pinguard.model.report import Report, TargetReport
+from pinguard.model.finding import Finding, Verdict
+from pinguard.model.remedy import MoveRelease
+from pinguard.model.report import Move, Pin, Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.project.text import read_text, shown
 from pinguard.solve.constraint_file import read_pins
-from pinguard.solve.mend import Mender
+from pinguard.solve.pin_search import PinSearch
 from pinguard.solve.pins import moves_between
 from pinguard.solve.solver import Solution, Solver
 from pinguard.wheels.repository import Repository
@@ -40,26 +42,36 @@ def _check(
 ) -> tuple[TargetReport, frozenset[Ignore]]:
     solver = solver_for(job, job.build.steps, config, repository)
     solution = solver.solve()
-    require_judged(job, solution.outcome)
+    require_checked(job, solution.result)
     try:
         report = _with_fix(solver, solution, job.options)
     except PinguardError as error:
         # The verdict stands without the fix.
-        report = target_report(solution.outcome)
+        report = target_report(solution.result)
         report = replace(report, notes=(*report.notes, f"no fix was worked out: {error.message}"))
     warnings = wiring_warnings(job)
-    return replace(report, warnings=warnings, unwired=bool(warnings)), solution.outcome.ignored
+    return replace(report, warnings=warnings, unwired=bool(warnings)), solution.result.ignored
 
 
 def _with_fix(solver: Solver, solution: Solution, options: Options) -> TargetReport:
-    mender = Mender(solver, solution, allow_major=options.allow_major)
-    mending = mender.mend()
-    mended = mending.solution.installation.versions
-    return replace(
-        target_report(solution.outcome, mender.hints),
-        constraints=mending.pins,
-        moves=moves_between(solution.installation.versions, mended),
-    )
+    search = PinSearch(solver, solution, allow_major=options.allow_major)
+    pinned = search.run()
+    moves = moves_between(solution.installation.versions, pinned.solution.installation.versions)
+    report = target_report(solution.result, search.remedies)
+    findings = tuple(_with_moves(finding, pinned.pins, moves) for finding in report.findings)
+    return replace(report, findings=findings, constraints=pinned.pins, moves=moves)
+
+
+def _with_moves(finding: Finding, pins: Sequence[Pin], moves: Sequence[Move]) -> Finding:
+    if finding.severity is not Verdict.FAIL:
+        return finding
+    remedies = [
+        MoveRelease(move.name, specifier, move.after)
+        for move in moves
+        if move.after and move.name in (finding.package, finding.partner)
+        if (specifier := ",".join(pin.specifier for pin in pins if pin.name == move.name))
+    ]
+    return finding.with_remedies(*remedies, *finding.remedies)
 
 
 def wiring_warnings(job: Job, *, has_pins: bool | None = None) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.model.source import Source
 from pinguard.model.target import Target
 from pinguard.model.text import physical_lines
-from pinguard.project import readers
 from pinguard.project.text import read_text
 
 _VARIABLE = "PIP_CONSTRAINT"
@@ -35,9 +34,9 @@ def _constraints(target: Target, path: str) -> tuple[RequirementLine, ...]:
         (line.rstrip("\r\n"), Source(path, number))
         for number, line in enumerate(physical_lines(text), 1)
     ]
-    reading = readers.read_requirements(
-        lines, constraints=True, env=target.env, locate=lambda _: None
-    )
+    from pinguard.project.requirements import read_requirements  # Few images have such a file.
+
+    reading = read_requirements(lines, constraints=True, env=target.env, locate=lambda _: None)
     # A file that a URL names lies in the image, where the package is installed already.
     return tuple(each for each in reading.step.constraints if not each.requirement.url)
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from pinguard.api.options import Options
-from pinguard.api.results import judge_for, target_report
+from pinguard.api.results import checker_for, target_report
 from pinguard.api.settings import find_config, over
 from pinguard.api.target import find_target
 from pinguard.model.config import Config, NamedTarget
@@ -41,4 +41,4 @@ def _report(target: Target, options: Options, config: Config) -> TargetReport:
     provenance = (*target.provenance, *hardware_facts(target))
     target = replace(target, provenance=provenance)
     # With no packages, all that can be found is a `--require` that the target does not meet.
-    return target_report(judge_for(target, replace(options, imports=()), config).judge((), ()))
+    return target_report(checker_for(target, replace(options, imports=()), config).check((), ()))

@@ -12,9 +12,9 @@ from pinguard.api.single import Single, gpu_architectures, single
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.inspection import Inspection
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.outcome import Outcome
-from pinguard.solve.solver import Solver
-from pinguard.verdict.tree import library_trees
+from pinguard.verdict.checker import CheckResult
+from pinguard.verdict.loading.linker import linker_for
+from pinguard.verdict.loading.tree import library_trees
 
 
 def inspect(what: str, options: Options | None = None) -> Inspection:
@@ -22,37 +22,34 @@ def inspect(what: str, options: Options | None = None) -> Inspection:
     options = options or Options()
     with open_repository(options) as repository:
         wanted = _retargeted(single(what, options, repository))
-        solver, outcome = _judged(wanted)
-        if not outcome.packages:
-            raise PinguardError(outcome.findings[0].message)
-        distribution, package = outcome.distributions[wanted.name], outcome.packages[0]
+        result = _checked(wanted)
+        if not result.packages:
+            raise PinguardError(result.findings[0].message)
+        distribution, package = result.distributions[wanted.name], result.packages[0]
         if distribution.unread:
             message = f"{package.name} {package.version} has no wheel to read"
             raise PinguardError(f"{message}: {distribution.unread}")
-        libraries = library_trees(distribution, outcome.trial.linkage)
+        libraries = library_trees(distribution, linker_for(result.environment, result.facts))
         is_local = distribution.artifact and distribution.artifact.url.startswith("file:")
         if wanted.target.hardware.gpus or is_local:
-            judge = solver.judge
-            package = replace(package, architectures=gpu_architectures(judge, distribution))
+            package = replace(package, architectures=gpu_architectures(result, distribution))
             libraries = [
-                replace(each, architectures=gpu_architectures(judge, distribution, each.path))
+                replace(each, architectures=gpu_architectures(result, distribution, each.path))
                 for each in libraries
             ]
         return Inspection(wanted.target, package, tuple(libraries), repository.bytes_downloaded)
 
 
-def _judged(wanted: Single) -> tuple[Solver, Outcome]:
+def _checked(wanted: Single) -> CheckResult:
     """A wheel's own libraries can be shown even where its dependencies cannot be had."""
     with suppress(UnresolvableError, UnreachableError):
-        solver = wanted.solver()
-        return solver, solver.solve(only=[wanted.name]).outcome
-    solver = wanted.solver(no_deps=True)
-    return solver, solver.solve().outcome
+        return wanted.solver().solve(only=[wanted.name]).result
+    return wanted.solver(no_deps=True).solve().result
 
 
 def _retargeted(wanted: Single) -> Single:
-    """A wheel that is named by file is judged for its own Python, unless the user chose one."""
-    url, target = wanted.demand.requirement.url, wanted.target
+    """A wheel that is named by file is checked for its own Python, unless the user chose one."""
+    url, target = wanted.line.requirement.url, wanted.target
     abis = {tag.abi for tag in wanted.repository.direct(url).tags} if url else ()
     minors = {f"3.{found[1]}" for abi in abis if (found := re.fullmatch(r"cp3([0-9]+)m?", abi))}
     if wanted.options.python or not minors or target.python.minor in minors:

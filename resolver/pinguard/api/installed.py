@@ -3,16 +3,17 @@
 from dataclasses import replace
 
 from pinguard.api.options import Options
-from pinguard.api.results import judge_for, target_report, unused_ignores
+from pinguard.api.results import checker_for, target_report, unused_ignores
 from pinguard.api.settings import find_config, over
 from pinguard.api.target import find_target
 from pinguard.model.errors import PinguardError
 from pinguard.model.finding import FixKind
+from pinguard.model.remedy import Advice
 from pinguard.model.report import Report
 
 
 def check_installed(options: Options | None = None) -> Report:
-    """Judge the packages of this system's Python, or of the one under `root` or in `snapshot`."""
+    """Check the packages of this system's Python, or of the one under `root` or in `snapshot`."""
     options = options or Options()
     if options.image is not None:
         raise PinguardError(
@@ -31,15 +32,15 @@ def check_installed(options: Options | None = None) -> Report:
             f"no packages are installed for {python.command or f'Python {python.minor}'}",
             hint="choose the interpreter with --python, or name a requirement or a project",
         )
-    outcome = judge_for(target, options, config).judge(
+    result = checker_for(target, options, config).check(
         distributions, (d.name for d in distributions)
     )
-    stuck = {
-        failure.package: f"install another release: see `pinguard releases {failure.package}`"
-        for failure in outcome.failures
-        if failure.package and failure.mend is FixKind.RELEASE
+    unfixed = {
+        name: [Advice(f"install another release: see `pinguard releases {name}`")]
+        for failure in result.failures
+        if (name := failure.package) and failure.mend is FixKind.RELEASE
     }
     # An ignore may well be meant for another of the project's images.
-    installed = [i for i in config.ignores if i.package in outcome.distributions]
-    warnings = unused_ignores(replace(config, ignores=tuple(installed)), outcome.ignored)
-    return Report((replace(target_report(outcome, stuck), warnings=tuple(warnings)),))
+    installed = [i for i in config.ignores if i.package in result.distributions]
+    warnings = unused_ignores(replace(config, ignores=tuple(installed)), result.ignored)
+    return Report((replace(target_report(result, unfixed), warnings=tuple(warnings)),))

@@ -1,4 +1,4 @@
-"""From inputs and configuration to the builds that are judged, each on its target."""
+"""From inputs and configuration to the builds that are checked, each on its target."""
 
 import os
 import re
@@ -137,17 +137,17 @@ def _jobs(
 
 
 def _with_image(build: Build, options: Options) -> Build:
-    """A Dockerfile is never judged against this system."""
+    """A Dockerfile is never checked against this system."""
     if build.image or build.dockerfile is None:
         return build
     if options.image or options.root or options.snapshot:
-        gaps = (gap for gap in build.gaps if not gap.reason.startswith("FROM names no image"))
-        return replace(build, gaps=tuple(gaps))
-    gap = build.gaps[0] if build.gaps else None
+        others = (step for step in build.gaps if step.source != build.image_source)
+        return replace(build, gaps=tuple(others))
+    unchecked = build.gaps[0] if build.gaps else None
     raise PinguardError(
-        gap.reason if gap else f"{shown(build.dockerfile)} names no base image",
+        unchecked.reason if unchecked else f"{shown(build.dockerfile)} names no base image",
         hint="name the image with --image, or give its ARG with --build-arg",
-        source=gap.source if gap else None,
+        source=unchecked.source if unchecked else None,
     )
 
 

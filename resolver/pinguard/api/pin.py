@@ -14,7 +14,7 @@ from pinguard.api.check import wiring_warnings
 from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
-from pinguard.api.run import open_repository, require_judged, run_jobs, solver_for
+from pinguard.api.run import open_repository, require_checked, run_jobs, solver_for
 from pinguard.api.unlocking import stale_locks, unlocked
 from pinguard.atomic import write_atomically
 from pinguard.model.build import RequirementLine, Step
@@ -97,7 +97,7 @@ def _pin(
     old = read_pins(before or "", source_of(job.output))
     solver = solver_for(job, _unpinned(job, old), config, repository)
     start = solver.solve()
-    require_judged(job, start.outcome)
+    require_checked(job, start.result)
     pinning = repin(solver, start, old, allow_major=job.options.allow_major)
     final = pinning.solution
     was = start.installation
@@ -106,7 +106,7 @@ def _pin(
     added = tuple(each for each in pinning.pins if each not in old)
     after = with_pins(before, pinning.pins)
     report = replace(
-        target_report(final.outcome, pinning.hints),
+        target_report(final.result, pinning.remedies),
         avoided=pinning.avoided,
         constraints=pinning.pins,
         moves=moves_between(was.versions, final.installation.versions),
@@ -116,7 +116,7 @@ def _pin(
             *stale_locks(job.build, pinning.pins),
         ),
     )
-    return report, start.outcome.ignored | final.outcome.ignored
+    return report, start.result.ignored | final.result.ignored
 
 
 def _unpinned(job: Job, old: Sequence[Pin]) -> list[Step]:
@@ -124,10 +124,10 @@ def _unpinned(job: Job, old: Sequence[Pin]) -> list[Step]:
     project = wiring_uv.pinned_project(job.build)
     pins = {Requirement(str(each)) for each in old}
 
-    def is_ours(demand: RequirementLine) -> bool:
-        place = Path(demand.source.path).resolve() if demand.fallback and demand.source else None
+    def is_ours(line: RequirementLine) -> bool:
+        place = Path(line.source.path).resolve() if line.fallback and line.source else None
         if place == job.output.resolve():
-            return demand.requirement in pins
+            return line.requirement in pins
         return project is not None and place == project.resolve()
 
     in_file: tuple[RequirementLine, ...] = ()

@@ -52,33 +52,33 @@ def releases(
 
 
 def _versions(wanted: Single) -> list[Version]:
-    requirement = wanted.demand.requirement
+    requirement = wanted.line.requirement
     if requirement.url:
         return [wanted.repository.direct(requirement.url).version]
     dry_run = wanted.solver().dry_run
-    shelf = dry_run.shelves[0]
-    if next(shelf.choices(wanted.name, requirement.specifier), None) is None:
+    finder = dry_run.finders[0]
+    if next(finder.choices(wanted.name, requirement.specifier), None) is None:
         dry_run.install(Restrictions())  # It raises with the reason.
     pre = True if wanted.options.pre else None
-    return list(requirement.specifier.filter(shelf.releases(wanted.name), prereleases=pre))
+    return list(requirement.specifier.filter(finder.releases(wanted.name), prereleases=pre))
 
 
 def _row(wanted: Single, version: Version) -> tuple[Package, tuple[Finding, ...]]:
     name, solver = wanted.name, wanted.solver()
     try:
-        outcome = solver.solve(Restrictions({name: SpecifierSet(f"==={version}")})).outcome
+        result = solver.solve(Restrictions({name: SpecifierSet(f"==={version}")})).result
     except (UnresolvableError, LimitError, InvalidArchiveError) as error:
-        shelf = solver.dry_run.shelves[0]
-        installable = wanted.demand.requirement.url or shelf.best_file(name, version, yanked=True)
+        finder = solver.dry_run.finders[0]
+        installable = wanted.line.requirement.url or finder.best_file(name, version, yanked=True)
         why = error.message if installable else "has no file for this target"
         return Package(name, version, Verdict.UNCHECKED, why), ()
-    own = next(package for package in outcome.packages if package.name == name)
-    worst = max((own, *outcome.packages), key=lambda package: package.verdict.rank)
+    own = next(package for package in result.packages if package.name == name)
+    worst = max((own, *result.packages), key=lambda package: package.verdict.rank)
     reason = own.reason if worst is own else f"{worst.name} {worst.version} {worst.reason}"
-    distribution = outcome.distributions[name]
+    distribution = result.distributions[name]
     if distribution.artifact and distribution.artifact.yanked is not None:
         reason = "; ".join(filter(None, [reason, "yanked"]))
     # GPU code is most of a wheel, so it is read only when a GPU is named.
-    found = gpu_architectures(solver.judge, distribution) if wanted.target.hardware.gpus else ()
+    found = gpu_architectures(result, distribution) if wanted.target.hardware.gpus else ()
     row = replace(own, verdict=worst.verdict, reason=reason, architectures=found)
-    return row, target_report(outcome).findings
+    return row, target_report(result).findings

@@ -1,7 +1,6 @@
-"""From an outcome to what a report says of one target."""
+"""From the result of the checks to what a report says of one target."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 
 from packaging.utils import NormalizedName
 
@@ -9,21 +8,23 @@ from pinguard.api.options import Options
 from pinguard.model.config import Config, Ignore
 from pinguard.model.errors import PinguardError
 from pinguard.model.finding import Finding, FixKind, Kind, Verdict
+from pinguard.model.remedy import Remedy
 from pinguard.model.report import TargetReport
 from pinguard.model.target import Target
-from pinguard.solve.outcome import Fetch, Judge, Outcome
 from pinguard.targets.hardware.options import parse_capabilities
+from pinguard.verdict.checker import Checker, CheckResult
+from pinguard.verdict.facts import Fetch
 from pinguard.verdict.rules import load_rules
 
 
-def judge_for(
+def checker_for(
     target: Target, options: Options, config: Config, fetch: Fetch | None = None
-) -> Judge:
+) -> Checker:
     for module in options.imports:
         if not all(part.isidentifier() for part in module.split(".")):
             message = f"--import {module} is not a module name"
             raise PinguardError(message, hint="write it as in Python, such as PySide6.QtGui")
-    return Judge(
+    return Checker(
         target,
         load_rules(config.rules),
         fetch,
@@ -34,26 +35,27 @@ def judge_for(
 
 
 def target_report(
-    outcome: Outcome, stuck: Mapping[NormalizedName, str] | None = None
+    result: CheckResult, unfixed: Mapping[NormalizedName, Sequence[Remedy]] | None = None
 ) -> TargetReport:
-    """`stuck` says, for the packages that no pin mends, what the user must change."""
-    target = outcome.trial.environment.target
-    findings = tuple(_hinted(finding, target, stuck or {}) for finding in outcome.findings)
-    return TargetReport(target, outcome.packages, findings, outcome.optional, notes=target.notes)
+    """`unfixed` has what is left to the user, for each package that no pin fixes."""
+    target = result.environment.target
+    findings = tuple(_with_remedies(each, target, unfixed or {}) for each in result.findings)
+    return TargetReport(target, result.packages, findings, result.optional, notes=target.notes)
 
 
-def _hinted(finding: Finding, target: Target, stuck: Mapping[NormalizedName, str]) -> Finding:
+def _with_remedies(
+    finding: Finding, target: Target, unfixed: Mapping[NormalizedName, Sequence[Remedy]]
+) -> Finding:
     if finding.package is None or finding.mend is FixKind.OTHER:
         return finding
-    hints = [finding.hint]
     moves = finding.mend is not FixKind.SYSTEM
-    if moves and finding.severity is Verdict.FAIL:
-        hints.insert(0, stuck.get(finding.package))
-    if finding.kind is Kind.MISSING_LIBRARY and (not moves or finding.package in stuck):
-        from pinguard.targets.remedies import remedy
+    manual = unfixed.get(finding.package, ()) if moves and finding.severity is Verdict.FAIL else ()
+    for_image = None
+    if finding.kind is Kind.MISSING_LIBRARY and (not moves or finding.package in unfixed):
+        from pinguard.targets.remedies import remedy  # Its tables are slow to load.
 
-        hints.append(remedy(target, finding.missing, finding.package))
-    return replace(finding, hint="; or ".join(filter(None, hints)) or None)
+        for_image = remedy(target, finding.missing, finding.package)
+    return finding.with_remedies(*manual, *finding.remedies, for_image)
 
 
 def unused_ignores(config: Config, used: Iterable[Ignore]) -> list[str]:

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pinguard.api.image_constraints import with_image_constraints
 from pinguard.api.jobs import Job, Plan, Skipped, report_of
 from pinguard.api.options import Options
-from pinguard.api.results import judge_for, unused_ignores
+from pinguard.api.results import checker_for, unused_ignores
 from pinguard.api.settings import with_index_options
 from pinguard.model.build import Step
 from pinguard.model.config import Config, Ignore
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import Report, TargetReport
-from pinguard.solve.outcome import Outcome
 from pinguard.solve.solver import Solver
+from pinguard.verdict.checker import CheckResult
 from pinguard.wheels.repository import Repository
 
 Work = Callable[[Job], tuple[TargetReport, frozenset[Ignore]]]
@@ -32,20 +32,20 @@ def solver_for(job: Job, steps: Sequence[Step], config: Config, repository: Repo
     build = with_image_constraints(replace(job.build, steps=tuple(steps)), job.target)
     return Solver(
         repository,
-        judge_for(job.target, job.options, config, repository.answers),
+        checker_for(job.target, job.options, config, repository.answers),
         [with_index_options(step, job.options) for step in build.steps],
         job.build.gaps,
         offline_ok=job.options.offline_ok,
     )
 
 
-def require_judged(job: Job, outcome: Outcome) -> None:
-    """An "ok" over nothing would be a lie."""
-    read = (not outcome.distributions[package.name].unread for package in outcome.packages)
-    if any(read) or outcome.failures or job.options.offline_ok:
+def require_checked(job: Job, result: CheckResult) -> None:
+    """Never report `ok` when no package was read."""
+    read = (not result.distributions[package.name].unread for package in result.packages)
+    if any(read) or result.failures or job.options.offline_ok:
         return
     where = f" in {job.label}" if job.label else ""
-    reasons = [f"{f.package}: {f.message}" if f.version else f.message for f in outcome.findings]
+    reasons = [f"{f.package}: {f.message}" if f.version else f.message for f in result.findings]
     raise PinguardError(
         f"nothing{where} could be checked: " + ("; ".join(reasons[:3]) or "it installs no package"),
         hint="`pinguard check` with no input judges what is really installed",

@@ -1,4 +1,4 @@
-"""What `releases` and `inspect` share: one requirement, judged one release at a time."""
+"""What `releases` and `inspect` share: one requirement, checked one release at a time."""
 
 import os
 from dataclasses import dataclass, replace
@@ -7,21 +7,20 @@ from pathlib import Path
 from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.api.options import Options
-from pinguard.api.results import judge_for
+from pinguard.api.results import checker_for
 from pinguard.api.settings import chosen_targets, find_config, over, with_index_options
 from pinguard.api.target import find_target
 from pinguard.model.build import RequirementLine, Step
 from pinguard.model.config import Config
 from pinguard.model.distribution import Distribution
 from pinguard.model.errors import PinguardError
+from pinguard.model.markers import Markers
 from pinguard.model.target import Target
-from pinguard.project import readers
+from pinguard.project.requirements import read_requirements
 from pinguard.project.specs import parse_requirement
-from pinguard.solve.markers import Markers
-from pinguard.solve.outcome import Judge
 from pinguard.solve.solver import Solver
-from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.hardware.gpu_code import architectures
+from pinguard.verdict.checker import CheckResult
+from pinguard.verdict.checks.gpu_code import architectures
 from pinguard.wheels.repository import Repository
 
 
@@ -34,18 +33,18 @@ class Single:
     step: Step
 
     @property
-    def demand(self) -> RequirementLine:
+    def line(self) -> RequirementLine:
         return self.step.demands[0]
 
     @property
     def name(self) -> NormalizedName:
-        return canonicalize_name(self.demand.requirement.name)
+        return canonicalize_name(self.line.requirement.name)
 
     def solver(self, *, no_deps: bool = False) -> Solver:
-        judge = judge_for(self.target, self.options, self.config, self.repository.answers)
+        checker = checker_for(self.target, self.options, self.config, self.repository.answers)
         return Solver(
             self.repository,
-            judge,
+            checker,
             [replace(self.step, no_deps=no_deps or self.step.no_deps)],
             offline_ok=self.options.offline_ok,
             partial=no_deps or self.step.no_deps,
@@ -62,7 +61,7 @@ def single(text: str, options: Options, repository: Repository) -> Single:
         reason = f": {reading.gaps[0].reason}" if reading.gaps else ""
         raise PinguardError(f"{text} does not name one package on an index, or a wheel{reason}")
     files = (
-        readers.read_requirements(Path(path), constraints=True, env=os.environ)
+        read_requirements(Path(path), constraints=True, env=os.environ)
         for path in options.constraint_files
     )
     constraints = tuple(each for file in files for each in file.step.constraints)
@@ -75,11 +74,6 @@ def single(text: str, options: Options, repository: Repository) -> Single:
 
 
 def gpu_architectures(
-    judge: Judge, distribution: Distribution, path: str | None = None
+    result: CheckResult, distribution: Distribution, path: str | None = None
 ) -> tuple[str, ...]:
-    while True:
-        evidence = Evidence(judge.answers)
-        found = architectures(distribution, evidence, path)
-        if not evidence.wants:
-            return found
-        judge.learn(evidence.wants)
+    return result.facts.complete(lambda: architectures(distribution, result.facts, path))

@@ -1,4 +1,4 @@
-"""A uv project that has asked for pins gets them, although its lock holds the bad release.
+"""Find pins for a uv project although its lock names the bad release.
 
 `uv lock` then moves what the pins bar and keeps the rest, so each locked version is a ceiling.
 """
@@ -15,9 +15,9 @@ from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.model.report import Pin
 from pinguard.project.pyproject.installing import read_pyproject
 from pinguard.project.reading import ALL, is_locked
-from pinguard.solve.graph import is_exact
 from pinguard.solve.pins import excludes
 from pinguard.solve.restrictions import Release
+from pinguard.verdict.dependencies import is_exact
 from pinguard.wiring.uv import project_of
 
 
@@ -28,9 +28,9 @@ def unlocked(step: Step, project: Path | None) -> Step:
     # The lock knows which extras and groups the step installs, and from which index.
     locked = list(filter(None, map(_release, step.demands)))
     asked = tuple(
-        replace(demand, indexes=None)
-        for demand in declared.demands
-        if demand.requirement.url or any(each.meets(demand.requirement) for each in locked)
+        replace(line, indexes=None)
+        for line in declared.demands
+        if line.requirement.url or any(each.meets(line.requirement) for each in locked)
     )
     if not asked:
         return step
@@ -46,28 +46,28 @@ def unlocked(step: Step, project: Path | None) -> Step:
 
 
 def stale_locks(build: Build, pins: Sequence[Pin]) -> Iterator[str]:
-    for demand in (d for step in build.steps if project_of(step) for d in step.demands):
-        release = _release(demand)
+    for line in (d for step in build.steps if project_of(step) for d in step.demands):
+        release = _release(line)
         if release and any(excludes(pin, release) for pin in pins):
-            yield f"{demand.source} still holds {release}; run `uv lock`"
+            yield f"{line.source} still holds {release}; run `uv lock`"
 
 
-def _release(demand: RequirementLine) -> Release | None:
-    wanted = demand.requirement
-    if not (demand.locked and is_exact(wanted.specifier)):
+def _release(line: RequirementLine) -> Release | None:
+    wanted = line.requirement
+    if not (line.locked and is_exact(wanted.specifier)):
         return None
-    return Release(canonicalize_name(wanted.name), exact_version(demand))
+    return Release(canonicalize_name(wanted.name), exact_version(line))
 
 
-def ceiling(demand: RequirementLine) -> RequirementLine:
+def ceiling(line: RequirementLine) -> RequirementLine:
     """`<=` for a lock's `==`."""
-    wanted = demand.requirement
+    wanted = line.requirement
     if not is_exact(wanted.specifier):
-        return demand
-    limit = Requirement(f"{wanted.name}<={exact_version(demand).public}")
+        return line
+    limit = Requirement(f"{wanted.name}<={exact_version(line).public}")
     limit.marker = wanted.marker
-    return RequirementLine(limit, demand.source, indexes=demand.indexes)
+    return RequirementLine(limit, line.source, indexes=line.indexes)
 
 
-def exact_version(demand: RequirementLine) -> Version:
-    return Version(next(iter(demand.requirement.specifier)).version)
+def exact_version(line: RequirementLine) -> Version:
+    return Version(next(iter(line.requirement.specifier)).version)

@@ -1,12 +1,13 @@
 """One cause for which a package will not, or may not, work on a target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
 from packaging.utils import NormalizedName
 from packaging.version import Version
 
+from pinguard.model.remedy import Advice, MoveRelease, Remedy
 from pinguard.model.source import Source
 
 
@@ -39,7 +40,7 @@ class Kind(str, Enum):
 
 
 class FixKind(Enum):
-    """What kind of change can mend a finding."""
+    """What the search for pins may move to fix a finding."""
 
     RELEASE = "release"
     """Another release of the package, or of its partner."""
@@ -65,17 +66,30 @@ class Finding:
     detail: str | None = None
     """What the target has instead: `the image has the .so.12 of each`."""
     hint: str | None = None
+    """`remedies` in words, without a `MoveRelease`. Given alone, it becomes their one `Advice`."""
     summary: str | None = None
     """The cause in a few words, for a title: `needs CUDA 13, the image has 12.9`."""
     mend: FixKind = FixKind.OTHER
     partner: NormalizedName | None = None
-    """The fault lies in the pair: either release may be sound beside another."""
+    """The two fail only together: either release may work beside another."""
     culprit: NormalizedName | None = None
-    """The wheel whose library has the need, if that is not the package's own."""
+    """The wheel whose library needs what is missing, if that is not the package's own."""
     source: Source | None = None
     chain: tuple[str, ...] = ()
     """From the user's requirement to the package's parent."""
     wheel: str | None = None
+    remedies: tuple[Remedy, ...] = ()
+    """Alternatives, the best first."""
+
+    def __post_init__(self) -> None:
+        if self.hint and not self.remedies:
+            object.__setattr__(self, "remedies", (Advice(self.hint),))
+        elif self.remedies and not self.hint:
+            words = (str(each) for each in self.remedies if not isinstance(each, MoveRelease))
+            object.__setattr__(self, "hint", "; or ".join(words) or None)
+
+    def with_remedies(self, *remedies: Remedy | None) -> "Finding":
+        return replace(self, hint=None, remedies=tuple(filter(None, remedies)))
 
 
 def not_checked(

@@ -1,7 +1,10 @@
 """Text from wheels, indexes and users: its lines, a safe form to show, and what was meant."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+LONGEST_MESSAGE_LIST = 5
+"""Of the missing names that a finding's message gives."""
 
 _USERINFO = re.compile(r"(?<=://)[^/\s]*@")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -26,6 +29,12 @@ def one_line(text: str) -> str:
 def physical_lines(text: str) -> list[str]:
     """With their endings. Unlike `str.splitlines`, it counts as an editor does."""
     return _LINE.findall(text)
+
+
+def listed(names: Sequence[str], *, limit: int = 6) -> str:
+    if len(names) <= limit:
+        return ", ".join(names)
+    return f"{', '.join(names[: limit - 1])} and {len(names) - limit + 1} more"
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str | None:

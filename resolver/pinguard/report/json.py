@@ -66,7 +66,7 @@ def _result(report: TargetReport, written: bool) -> Data:
         "label": report.label,
         "verdict": report.verdict.value,
         "packages": [_package(package) for package in report.packages],
-        "findings": [_finding(f, report) for f in report.findings],
+        "findings": [_finding(f) for f in report.findings],
         "optional": [_finding(f) for f in report.optional],
         "avoided": [_finding(f) for f in report.avoided],
         "constraints": report.constraints,
@@ -129,7 +129,7 @@ def _package(package: Package) -> Data:
     }
 
 
-def _finding(finding: Finding, report: TargetReport | None = None) -> Data:
+def _finding(finding: Finding) -> Data:
     return {
         "kind": finding.kind.value,
         "severity": finding.severity.value,
@@ -140,7 +140,7 @@ def _finding(finding: Finding, report: TargetReport | None = None) -> Data:
         "missing": finding.missing,
         "message": finding.message,
         "detail": finding.detail,
-        "hint": "; ".join(wording.fixes(finding, report)) or None,
+        "hint": "; ".join(wording.fixes(finding)) or None,
         "partner": finding.partner,
         "culprit": finding.culprit,
         "source": _source(finding.source),

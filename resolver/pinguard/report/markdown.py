@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pinguard.model.finding import Finding, Verdict
 from pinguard.model.report import ConstraintFile, Move, Report, TargetReport
 from pinguard.report import wording
-from pinguard.report.causes import causes
+from pinguard.report.groups import group_findings
 from pinguard.report.markup import cell, code, prose
 
 Section = list[str]
@@ -46,15 +46,15 @@ def section(title: str, lines: Sequence[str]) -> Section:
 
 def problems(report: TargetReport) -> list[Section]:
     return [
-        section(title, entries([f for f in report.findings if f.severity is severity], report))
+        section(title, entries([f for f in report.findings if f.severity is severity]))
         for severity, title in _TITLES.items()
     ]
 
 
-def entries(findings: Iterable[Finding], report: TargetReport | None = None) -> list[str]:
+def entries(findings: Iterable[Finding]) -> list[str]:
     lines = []
-    for cause in causes(findings):
-        for finding in cause.findings:
+    for group in group_findings(findings):
+        for finding in group.findings:
             lines.append(f"- **{code(wording.subject(finding))}**: {_sentence(finding)}")
             about = {
                 "required by": prose(wording.trail(finding)),
@@ -62,7 +62,7 @@ def entries(findings: Iterable[Finding], report: TargetReport | None = None) -> 
                 "file": finding.file and code(finding.file),
             }
             lines += [f"  - {name}: {value}" for name, value in about.items() if value]
-            lines += [f"  - fix: {prose(fix)}" for fix in wording.fixes(finding, report)]
+            lines += [f"  - fix: {prose(fix)}" for fix in wording.fixes(finding)]
     return lines
 
 

@@ -4,14 +4,17 @@ from collections.abc import Iterable, Sequence
 
 from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.report import Move, Report, TargetReport
+from pinguard.model.text import LONGEST_MESSAGE_LIST
 from pinguard.report import wording
-from pinguard.report.causes import Cause, causes
+from pinguard.report.groups import FindingGroup, group_findings
 from pinguard.report.page import VERDICT_STYLES, Page, Span, Style, verdict_span
 
 INDENT = 6
 LONGEST_GROUP = 10
 """Of the packages that are shown under one cause, unless they fail."""
 
+_SHORTENED = (Kind.MISSING_SYMBOL, Kind.MISSING_VERSION)
+"""Their messages give demangled names, or only the newest version."""
 _LABELS = {
     Verdict.OK: "OK  ",
     Verdict.WARN: "WARN",
@@ -27,8 +30,8 @@ def verdicts(report: Report, *, verbose: bool = False, written: bool = True) -> 
         heading(page, target)
         if verbose:
             _packages(page, target)
-        for cause in causes(target.avoided):
-            _cause(page, Span("AVOIDED", Style.GREEN), cause, [], verbose)
+        for group in group_findings(target.avoided):
+            _group(page, Span("AVOIDED", Style.GREEN), group, [], verbose)
         findings(page, target, verbose=verbose)
         _pins(page, target, written)
         _warnings(page, target)
@@ -75,9 +78,9 @@ def heading(page: Page, report: TargetReport) -> None:
 
 
 def findings(page: Page, report: TargetReport, *, verbose: bool) -> None:
-    for cause in causes(report.findings if verbose else _beyond_the_closing_line(report)):
-        fixes = (fix for finding in cause.findings for fix in wording.fixes(finding, report))
-        _cause(page, _label(cause.severity), cause, fixes, verbose)
+    for group in group_findings(report.findings if verbose else _not_in_closing_line(report)):
+        fixes = (fix for finding in group.findings for fix in wording.fixes(finding))
+        _group(page, _label(group.severity), group, fixes, verbose)
     if verbose:
         for finding in report.optional:
             said = f"optional: {wording.subject(finding)}: {wording.message(finding)}"
@@ -93,8 +96,8 @@ def _label(verdict: Verdict) -> Span:
     return Span(_LABELS[verdict], VERDICT_STYLES[verdict])
 
 
-def _beyond_the_closing_line(report: TargetReport) -> list[Finding]:
-    """That line has all there is to say about a package that is simply unread."""
+def _not_in_closing_line(report: TargetReport) -> list[Finding]:
+    """An unread package with no further detail is named only in the closing line."""
     reasons = wording.unread_reasons(report).values()
     named = {name for names in reasons if len(names) <= wording.LONGEST_LIST for name in names}
     return [
@@ -108,25 +111,27 @@ def _beyond_the_closing_line(report: TargetReport) -> list[Finding]:
     ]
 
 
-def _cause(page: Page, label: Span, cause: Cause, fixes: Iterable[str], verbose: bool) -> None:
-    whole = verbose or cause.severity is Verdict.FAIL or len(cause.findings) <= LONGEST_GROUP
-    shown = cause.findings if whole else cause.findings[: LONGEST_GROUP - 1]
+def _group(
+    page: Page, label: Span, group: FindingGroup, fixes: Iterable[str], verbose: bool
+) -> None:
+    whole = verbose or group.severity is Verdict.FAIL or len(group.findings) <= LONGEST_GROUP
+    shown = group.findings if whole else group.findings[: LONGEST_GROUP - 1]
     for finding in shown:
         trail = wording.trail(finding)
         where = Span(f"   ({trail})" if trail else "", Style.DIM)
         page.line(label, "  ", Span(wording.subject(finding), Style.BOLD), where)
-        if not cause.one_message:
+        if not group.one_message:
             page.line(wording.message(finding), indent=INDENT)
     if not whole:
-        page.line(label, f"  {len(cause.findings) - len(shown)} more, which --verbose lists")
-    first = cause.findings[0]
-    if cause.one_message:
+        page.line(label, f"  {len(group.findings) - len(shown)} more, which --verbose lists")
+    first = group.findings[0]
+    if group.one_message:
         page.line(wording.message(first), indent=INDENT)
-    if verbose and any(name not in wording.message(first) for name in first.missing):
+    if verbose and (first.kind in _SHORTENED or len(first.missing) > LONGEST_MESSAGE_LIST):
         for name in first.missing:
             page.line(Span(f"- {name}", Style.DIM), indent=INDENT)
-    if cause.detail:
-        page.line(cause.detail, indent=INDENT)
+    if group.detail:
+        page.line(group.detail, indent=INDENT)
     for fix in dict.fromkeys(fixes):
         page.line(Span("fix:", Style.GREEN), " ", fix, indent=INDENT)
     page.gap()

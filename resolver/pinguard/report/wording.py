@@ -1,16 +1,18 @@
 """The phrases that the formats share. They are raw: each format makes them safe in its own way."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from posixpath import join, normpath
 from shlex import quote
 
 from packaging.version import Version
 
 from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.model.remedy import MoveRelease
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.model.target import Target
+from pinguard.model.text import listed as listed
 from pinguard.model.text import redact
 
 LONGEST_LIST = 6
@@ -35,12 +37,6 @@ _COUNTED_AS = {
     Verdict.WARN: "warned",
     Verdict.UNCHECKED: "not checked",
 }
-
-
-def listed(names: Sequence[str], *, limit: int = LONGEST_LIST) -> str:
-    if len(names) <= limit:
-        return ", ".join(names)
-    return f"{', '.join(names[: limit - 1])} and {len(names) - limit + 1} more"
 
 
 def counted(number: int, noun: str) -> str:
@@ -105,27 +101,10 @@ def message(finding: Finding) -> str:
     return finding.message.replace(", ".join(finding.missing), listed(finding.missing), 1)
 
 
-def fixes(finding: Finding, report: TargetReport | None) -> list[str]:
-    found = [finding.hint] if finding.hint else []
-    # After `pin`, what is still found is what the constraints did not mend.
-    if report and report.file is None and finding.severity is Verdict.FAIL:
-        found[:0] = _pins_that_mend(finding, report)
-    return found
-
-
-def _pins_that_mend(finding: Finding, report: TargetReport) -> list[str]:
-    after = {move.name: move.after for move in report.moves if move.after}
-    pins = [pin for pin in report.constraints if pin.name in (finding.package, finding.partner)]
-    if any(pin.specifier in (finding.hint or "") for pin in pins):
-        return []
-    specifiers: dict[str, list[str]] = {}
-    for pin in pins:
-        specifiers.setdefault(pin.name, []).append(pin.specifier)
-    return [
-        f"{name}{','.join(specifiers[name])}, which gives {version} (checked)"
-        for name, version in after.items()
-        if name in specifiers
-    ]
+def fixes(finding: Finding) -> list[str]:
+    """A line for each checked move, and one for all other remedies."""
+    moves = [str(remedy) for remedy in finding.remedies if isinstance(remedy, MoveRelease)]
+    return [*moves, finding.hint] if finding.hint else moves
 
 
 def explanation(finding: Finding, report: TargetReport | None) -> list[str]:
@@ -135,7 +114,7 @@ def explanation(finding: Finding, report: TargetReport | None) -> list[str]:
         lines.append(finding.detail)
     if finding.chain:
         lines.append(f"required by {' → '.join(finding.chain)}")
-    lines += [f"fix: {fix}" for fix in fixes(finding, report)]
+    lines += [f"fix: {fix}" for fix in fixes(finding)]
     return [*lines, f"target: {target_name(report)}"] if report else lines
 
 

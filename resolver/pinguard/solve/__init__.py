@@ -1,1 +1,1 @@
-"""Resolve on metadata, read the chosen wheels, judge them, veto what fails, resolve again."""
+"""Resolve on metadata, check the chosen wheels, exclude what fails, and resolve again."""

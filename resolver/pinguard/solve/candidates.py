@@ -12,8 +12,8 @@ from packaging.version import Version
 from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.build import Indexes, Installer, RequirementLine, Step
 from pinguard.model.distribution import Distribution
-from pinguard.solve.graph import is_exact, is_fixed
-from pinguard.solve.markers import Markers
+from pinguard.model.markers import Markers
+from pinguard.verdict.dependencies import is_exact, is_fixed
 from pinguard.wheels.index.listing import Releases
 from pinguard.wheels.metadata import python_specifier
 from pinguard.wheels.repository import Repository
@@ -36,8 +36,8 @@ class Choice:
         return repository.metadata(self.artifact)
 
 
-class Shelf:
-    """The indexes, as one step sees them for one target."""
+class CandidateFinder:
+    """The files that one step may install on one target, as pip's PackageFinder finds them."""
 
     def __init__(
         self, repository: Repository, step: Step, markers: Markers, ranks: Mapping[Tag, int]
@@ -49,25 +49,25 @@ class Shelf:
         self._ranks = ranks
         self._indexes: dict[NormalizedName, Indexes] = {}
         self._hashes: dict[NormalizedName, frozenset[str]] = {}
-        for demand in (*step.constraints, *step.overrides, *step.demands):
-            if markers.applies(demand.requirement):
-                name = canonicalize_name(demand.requirement.name)
-                if demand.indexes:
-                    self._indexes[name] = demand.indexes
-                if demand.hashes:
-                    self._hashes[name] = demand.hashes
-        self._is_given = step.no_deps and all(is_fixed(d.requirement) for d in step.demands)
+        for line in (*step.constraints, *step.overrides, *step.demands):
+            if markers.applies(line.requirement):
+                name = canonicalize_name(line.requirement.name)
+                if line.indexes:
+                    self._indexes[name] = line.indexes
+                if line.hashes:
+                    self._hashes[name] = line.hashes
+        self._is_frozen = step.no_deps and all(is_fixed(d.requirement) for d in step.demands)
         self._first: dict[tuple[NormalizedName, str], Choice | None] = {}
         self._best: dict[tuple[NormalizedName, Version, bool], Artifact | None] = {}
 
     def applying(
-        self, demands: Iterable[RequirementLine], names: Container[NormalizedName]
+        self, lines: Iterable[RequirementLine], names: Container[NormalizedName]
     ) -> list[RequirementLine]:
         return [
-            demand
-            for demand in demands
-            if canonicalize_name(demand.requirement.name) in names
-            and self.markers.applies(demand.requirement)
+            line
+            for line in lines
+            if canonicalize_name(line.requirement.name) in names
+            and self.markers.applies(line.requirement)
         ]
 
     def indexes(self, name: NormalizedName) -> Indexes:
@@ -77,7 +77,7 @@ class Shelf:
         return self.repository.releases(name, self.indexes(name))
 
     def choices(self, name: NormalizedName, specifier: SpecifierSet) -> Iterator[Choice]:
-        """Each solve asks again, and mostly for the first alone."""
+        """The first is cached: every solve asks again, and mostly stops there."""
         key = (name, str(specifier))
         if key not in self._first:
             self._first[key] = next(self._choices(name, specifier), None)
@@ -121,8 +121,8 @@ class Shelf:
         return not artifact.is_wheel or not self._ranks.keys().isdisjoint(artifact.tags)
 
     def supports(self, requires_python: SpecifierSet | None) -> bool:
-        # uv ignores upper bounds; and what is installed with no resolving is taken as given.
-        return self.markers.supports(requires_python, caps=not (self.is_uv or self._is_given))
+        # uv ignores upper bounds on Python, and a frozen list is not resolved at all.
+        return self.markers.supports(requires_python, caps=not (self.is_uv or self._is_frozen))
 
     def _pick(self, name: NormalizedName, files: Iterable[Artifact]) -> Artifact | None:
         hashes = self._hashes.get(name)

@@ -18,28 +18,28 @@ class UnresolvableError(PinguardError):
 
 
 def explain(causes: Sequence[Information], provider: Provider, target: Target) -> UnresolvableError:
-    demands = [cause.requirement.demand for cause in causes if cause.requirement.demand]
-    source = next((d.source for d in demands if d.source), provider.shelf.step.source)
+    lines = [cause.requirement.line for cause in causes if cause.requirement.line]
+    source = next((d.source for d in lines if d.source), provider.finder.step.source)
     real = [cause for cause in causes if not cause.requirement.key.name.startswith("<")]
     if not real:
         reasons = [c.requirement.reason for c in causes if c.requirement.key.name == UNUSABLE]
         return UnresolvableError(_joined(reasons) or "every pair of releases fails", source=source)
     name = real[0].requirement.key.name
     related = [cause for cause in real if cause.requirement.key.name == name]
-    asks = [_ask(cause) for cause in related]
+    asks = [_describe(cause) for cause in related]
     specifiers = [cause.requirement.specifier for cause in related]
     for constraint in provider.constraints.get(name, ()):
         where = f" at {constraint.source}" if constraint.source else ""
         asks.append(f"the constraint{where} allows {name}{constraint.requirement.specifier}")
     if file := next((c.requirement.direct for c in related if c.requirement.direct), None):
-        if not provider.shelf.fits(file):
+        if not provider.finder.fits(file):
             message = f"{file.filename} is not for {_platform(target)}"
             return UnresolvableError(message, hint=_RETARGET, source=source)
         asks.append(f"{file.filename} is named")
-    elif lack := _lack(name, specifiers, provider, target):
-        parents = _joined([_ask(cause) for cause in related if cause.parent])
-        message = f"{lack[0]} ({parents})" if parents else lack[0]
-        return UnresolvableError(message, hint=lack[1], source=source)
+    elif why := _why_unavailable(name, specifiers, provider, target):
+        parents = _joined([_describe(cause) for cause in related if cause.parent])
+        message = f"{why[0]} ({parents})" if parents else why[0]
+        return UnresolvableError(message, hint=why[1], source=source)
     return UnresolvableError(
         f"no release of {name} meets all of these: {_joined(asks)}",
         hint="loosen one of them",
@@ -50,25 +50,25 @@ def explain(causes: Sequence[Information], provider: Provider, target: Target) -
 _RETARGET = "--python, --arch and --image choose what it is resolved for"
 
 
-def _lack(
+def _why_unavailable(
     name: NormalizedName, specifiers: Sequence[SpecifierSet], provider: Provider, target: Target
 ) -> tuple[str, str] | None:
     """The cause and a hint, if one requirement cannot be met even on its own."""
-    shelf = provider.shelf
-    releases, indexes = shelf.releases(name), shelf.indexes(name)
+    finder = provider.finder
+    releases, indexes = finder.releases(name), finder.indexes(name)
     dated = f" as of {indexes.exclude_newer:%Y-%m-%d}" if indexes.exclude_newer else ""
     if not releases:
-        places = ", ".join(shelf.repository.searched(indexes)) or "any index, since none is set"
+        places = ", ".join(finder.repository.searched(indexes)) or "any index, since none is set"
         hint = "check the spelling, or name its index with --extra-index-url"
         return f"{name} was not found{dated} in {places}", hint
     for specifier in specifiers:
-        if next(shelf.choices(name, specifier), None):
+        if next(finder.choices(name, specifier), None):
             continue
         matching = list(specifier.filter(releases, prereleases=True))
         if not matching:
             newest = ", ".join(map(str, islice(releases, _SHOWN)))
             return f"{name} has no release {specifier}{dated}", f"the newest are {newest}"
-        if any(shelf.best_file(name, version, yanked=True) for version in matching):
+        if any(finder.best_file(name, version, yanked=True) for version in matching):
             return f"every release of {name}{specifier} is yanked", "only == installs one"
         files = releases[matching[0]]
         limit = next((file.requires_python for file in files if file.requires_python), None)
@@ -82,12 +82,12 @@ def _lack(
     return None
 
 
-def _ask(cause: Information) -> str:
-    need = cause.requirement
-    wanted = f"{need.key.name}{need.specifier}".replace("===", "==")
+def _describe(cause: Information) -> str:
+    req = cause.requirement
+    wanted = f"{req.key.name}{req.specifier}".replace("===", "==")
     if cause.parent and cause.parent.choice:
         return f"{cause.parent.choice.name} {cause.parent.choice.version} requires {wanted}"
-    where = need.demand.source if need.demand else None
+    where = req.line.source if req.line else None
     return f"{where} asks for {wanted}" if where else f"you ask for {wanted}"
 
 

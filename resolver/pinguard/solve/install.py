@@ -15,14 +15,14 @@ from pinguard.model.build import RequirementLine, Step, UncheckedStep
 from pinguard.model.distribution import Distribution
 from pinguard.model.errors import LimitError, UnreachableError
 from pinguard.model.target import Target
-from pinguard.solve.candidates import Choice, Shelf
+from pinguard.solve.candidates import CandidateFinder, Choice
 from pinguard.solve.explain import explain
-from pinguard.solve.graph import Dependencies
-from pinguard.solve.lookahead import Lookahead
-from pinguard.solve.provider import Candidate, Key, Need, Provider
+from pinguard.solve.greedy import reached, resolve_greedily
+from pinguard.solve.prefetch import Prefetcher
+from pinguard.solve.provider import Candidate, Identifier, Provider, ResolverRequirement
 from pinguard.solve.restrictions import Release, Restrictions
-from pinguard.solve.straight import first_choices, reached
 from pinguard.solve.tags import tag_ranks
+from pinguard.verdict.dependencies import Dependencies
 from pinguard.wheels.repository import Repository
 
 MAX_BACKTRACKING_ROUNDS = 20_000
@@ -35,12 +35,12 @@ class Installation:
     touched: frozenset[NormalizedName]
     """What the steps installed, or found already there."""
     history: frozenset[Release]
-    """Every release that a step settled on, also those that a later one replaced."""
-    demands: tuple[RequirementLine, ...]
+    """Every release that a step chose, also those that a later one replaced."""
+    lines: tuple[RequirementLine, ...]
     constraints: tuple[RequirementLine, ...]
-    """The user's constraints and overrides that bear on a package."""
+    """The user's constraints and overrides that apply to a package."""
     replaced: tuple[Distribution, ...]
-    gaps: tuple[UncheckedStep, ...]
+    unchecked: tuple[UncheckedStep, ...]
 
     @cached_property
     def versions(self) -> dict[NormalizedName, Version]:
@@ -64,37 +64,39 @@ class DryRun:
         self._dependencies = dependencies
         self._offline_ok = offline_ok
         ranks = tag_ranks(target)
-        self.shelves = [Shelf(repository, step, dependencies.markers, ranks) for step in steps]
+        self.finders = [
+            CandidateFinder(repository, step, dependencies.markers, ranks) for step in steps
+        ]
         self._preinstalled = {each.name: each for each in target.files.installed(target.python)}
 
     def install(self, restrictions: Restrictions) -> Installation:
         present = {n: Choice(n, d.version, None, d) for n, d in self._preinstalled.items()}
         present = {name: choice for name, choice in present.items() if name != self._fresh}
         history: set[Release] = set()
-        demands: list[RequirementLine] = []
+        lines: list[RequirementLine] = []
         constraints: list[RequirementLine] = []
-        gaps: dict[NormalizedName, UncheckedStep] = {}
+        unchecked: dict[NormalizedName, UncheckedStep] = {}
         projects: frozenset[NormalizedName] = frozenset()
-        for shelf in self.shelves:
-            step = shelf.step
+        for finder in self.finders:
+            step = finder.step
             projects = projects.difference(step.removes).union(step.projects)
             present = {name: c for name, c in present.items() if name not in step.removes}
-            chosen, skipped = self._resolve(shelf, present, restrictions, projects)
+            chosen, skipped = self._resolve(finder, present, restrictions, projects)
             stays = {n: c for n, c in present.items() if n not in chosen and n not in skipped}
             present = chosen if step.sync else {**stays, **chosen}
             history.update(Release(name, choice.version) for name, choice in chosen.items())
-            demands += shelf.applying(step.demands, chosen)
-            constraints += shelf.applying((*step.constraints, *step.overrides), chosen)
-            gaps.update(skipped)
+            lines += finder.applying(step.demands, chosen)
+            constraints += finder.applying((*step.constraints, *step.overrides), chosen)
+            unchecked.update(skipped)
         kept = {choice.preinstalled for choice in present.values()}
         return Installation(
             choices=present,
             touched=frozenset(release.name for release in history if release.name in present),
             history=frozenset(history),
-            demands=tuple(demands),
+            lines=tuple(lines),
             constraints=tuple(constraints),
             replaced=tuple(each for each in self._preinstalled.values() if each not in kept),
-            gaps=tuple(gaps.values()),
+            unchecked=tuple(unchecked.values()),
         )
 
     def offered(
@@ -102,53 +104,55 @@ class DryRun:
     ) -> Iterator[Version]:
         """What the target can install, newest first; with `allowed`, only what the user allows."""
         choice = installation.choices.get(name)
-        shelf = next((s for s in self.shelves if choice and s.step is choice.step), None)
-        shelf = shelf or next(s for s in reversed(self.shelves) if s.step.demands)
-        own = shelf.applying((*shelf.step.demands, *shelf.step.constraints), [name])
+        finder = next((s for s in self.finders if choice and s.step is choice.step), None)
+        finder = finder or next(s for s in reversed(self.finders) if s.step.demands)
+        own = finder.applying((*finder.step.demands, *finder.step.constraints), [name])
         own = own if allowed else []
-        if any(demand.requirement.url for demand in own):
+        if any(line.requirement.url for line in own):
             return
-        specifier = SpecifierSet(",".join(str(demand.requirement.specifier) for demand in own))
+        specifier = SpecifierSet(",".join(str(line.requirement.specifier) for line in own))
         try:
-            yield from (each.version for each in shelf.choices(name, specifier))
+            yield from (each.version for each in finder.choices(name, specifier))
         except UnreachableError:
             if not self._offline_ok:
                 raise
 
     def _resolve(
         self,
-        shelf: Shelf,
+        finder: CandidateFinder,
         present: Mapping[NormalizedName, Choice],
         restrictions: Restrictions,
         met: frozenset[NormalizedName],
     ) -> tuple[dict[NormalizedName, Choice], dict[NormalizedName, UncheckedStep]]:
-        with closing(Lookahead(shelf, self._dependencies)) as lookahead:
+        with closing(Prefetcher(finder, self._dependencies)) as prefetcher:
             provider = Provider(
-                shelf,
+                finder,
                 self._dependencies,
                 present,
                 restrictions,
-                lookahead,
+                prefetcher,
                 met,
                 offline_ok=self._offline_ok,
             )
-            needs = provider.roots()
-            found = first_choices(needs, provider) or search(needs, provider, self._target)
+            reqs = provider.roots()
+            found = resolve_greedily(reqs, provider) or search(reqs, provider, self._target)
         chosen = {key.name: each.choice for key, each in found.items() if each.choice}
-        return chosen, {name: gap for name, gap in provider.gaps.items() if name not in chosen}
+        return chosen, {name: why for name, why in provider.unchecked.items() if name not in chosen}
 
 
-def search(needs: Sequence[Need], provider: Provider, target: Target) -> Mapping[Key, Candidate]:
-    rounds = MAX_BACKTRACKING_ROUNDS + len(needs)
+def search(
+    reqs: Sequence[ResolverRequirement], provider: Provider, target: Target
+) -> Mapping[Identifier, Candidate]:
+    rounds = MAX_BACKTRACKING_ROUNDS + len(reqs)
     try:
         # `Resolver` recurses for ever on a dependency cycle that a withdrawn release left behind.
-        pinned = Resolution(provider, BaseReporter()).resolve(needs, max_rounds=rounds).mapping
-        return reached(needs, pinned, lambda key: provider.get_dependencies(pinned[key]))
+        pinned = Resolution(provider, BaseReporter()).resolve(reqs, max_rounds=rounds).mapping
+        return reached(reqs, pinned, lambda key: provider.get_dependencies(pinned[key]))
     except ResolutionImpossible as error:
         raise explain(list(error.causes), provider, target) from None
     except ResolutionTooDeep:
         raise LimitError(
             f"no solution was found in {rounds} rounds of the resolver",
             hint="give lower bounds to the requirements that have none",
-            source=provider.shelf.step.source,
+            source=provider.finder.step.source,
         ) from None

@@ -1,4 +1,4 @@
-"""From vetoes to the lines of a constraint file: holes, and caps."""
+"""From exclusions to the `!=` and `<` lines of a constraint file."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,28 +9,30 @@ from packaging.utils import NormalizedName
 from packaging.version import Version
 
 from pinguard.model.report import Move, Pin
+from pinguard.solve.exclusions import Exclusion
 from pinguard.solve.install import DryRun, Installation
 from pinguard.solve.restrictions import Release, Restrictions
-from pinguard.solve.vetoes import Veto
 
 Versions = Mapping[NormalizedName, Version]
 
 
-def pins_for(vetoes: Iterable[Veto], installation: Installation, dry_run: DryRun) -> list[Pin]:
+def pins_for(
+    exclusions: Iterable[Exclusion], installation: Installation, dry_run: DryRun
+) -> list[Pin]:
     chosen = installation.versions
     excluded: dict[NormalizedName, dict[Version, str]] = defaultdict(dict)
     failing = set()
-    # What is wrong with a release by itself says more than how it fares beside another.
-    for veto in sorted(vetoes, key=lambda veto: veto.beside is not None):
-        for release, reason in _exclusions(veto, chosen):
+    # Prefer the reason for which a release fails by itself to that of a pair.
+    for exclusion in sorted(exclusions, key=lambda exclusion: exclusion.beside is not None):
+        for release, reason in _excluded_releases(exclusion, chosen):
             excluded[release.name].setdefault(release.version, reason)
-            if veto.finding:
+            if exclusion.finding:
                 failing.add(release)
     pins = []
     for name, reasons in excluded.items():
         pins += [Pin(name, f"!={version}", reason) for version, reason in reasons.items()]
         newest = takewhile(reasons.__contains__, dry_run.offered(name, installation))
-        # Two or more failing releases with none newer that passes are a move, not a slip.
+        # If the newest two or more releases all fail, later ones will too: cap them.
         run = [version for version in newest if Release(name, version) in failing]
         # `<` takes no local part, and naming a pre-release in it would let all pre-releases in.
         if len(run) > 1 and not run[-1].is_prerelease:
@@ -42,16 +44,22 @@ def pins_for(vetoes: Iterable[Veto], installation: Installation, dry_run: DryRun
     )
 
 
-def _exclusions(veto: Veto, chosen: Versions) -> Iterator[tuple[Release, str]]:
-    if veto.beside is None:
-        yield veto.release, veto.reason
-        yield from ((each, f"pins {veto.release}, which {veto.reason}") for each in veto.lockstep)
+def _excluded_releases(exclusion: Exclusion, chosen: Versions) -> Iterator[tuple[Release, str]]:
+    if exclusion.beside is None:
+        yield exclusion.release, exclusion.reason
+        yield from (
+            (each, f"pins {exclusion.release}, which {exclusion.reason}")
+            for each in exclusion.pinned_by
+        )
         return
-    # A constraint cannot name a pair, so it names the side that had to give way.
-    for side, other in ((veto.release, veto.beside), (veto.beside, veto.release)):
+    # A constraint cannot name a pair, so it names the side that was moved.
+    for side, other in (
+        (exclusion.release, exclusion.beside),
+        (exclusion.beside, exclusion.release),
+    ):
         passed_over = side.name in chosen and side.version > chosen[side.name]
         if passed_over or chosen.get(other.name) == other.version:
-            yield side, veto.reason
+            yield side, exclusion.reason
 
 
 def excludes(pin: Pin, release: Release) -> bool:

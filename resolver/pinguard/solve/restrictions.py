@@ -10,6 +10,7 @@ from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 MAX_WALK = 20
+"""How many releases the search goes back."""
 
 
 class Release(NamedTuple):
@@ -33,12 +34,12 @@ class Restrictions:
     specifiers: Mapping[NormalizedName, SpecifierSet] = field(default_factory=dict)
     banned: frozenset[Release] = frozenset()
     pairs: tuple[tuple[Release, Release], ...] = ()
-    """Never both. The first is decided first, so that the second gives way."""
-    anchors: Mapping[NormalizedName, Version] = field(default_factory=dict)
-    """The release from which a walk back started; it may not stray far from it."""
+    """Releases that may not be installed together. The resolver moves the second first."""
+    start_versions: Mapping[NormalizedName, Version] = field(default_factory=dict)
+    """The releases at which the search began, which limit how far it goes back."""
     allow_major: bool = False
 
     def is_too_far(self, name: NormalizedName, version: Version, walked: int) -> bool:
-        """`walked` counts the releases from below the anchor down to this one."""
-        crossed = major(version) < major(self.anchors.get(name, version))
+        """`walked` counts the releases from below the start version down to this one."""
+        crossed = major(version) < major(self.start_versions.get(name, version))
         return walked > MAX_WALK or (crossed and not self.allow_major)

@@ -8,11 +8,11 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pinguard.data import table
+from pinguard.model.remedy import AddOsPackages, AddRequirement, Remedy, UseImage, combine
 from pinguard.model.sonames import gpu_vendor, stem, toolkit_of
 from pinguard.model.target import Target
 from pinguard.targets.described.cuda import NCCL, flavour_packages, members, toolkit_libraries
-from pinguard.targets.described.releases import as_of
-from pinguard.targets.described.remarks import UncoveredError
+from pinguard.targets.described.releases import UncoveredError, as_of
 from pinguard.targets.described.rocm import rocm_sonames
 from pinguard.targets.os_packages.debian import package_with
 from pinguard.targets.tags.nvidia import cudnn_in_tag, cudnn_major
@@ -22,7 +22,7 @@ _PYTORCH_IMAGE = re.compile(r"(.*pytorch/pytorch:[^@]+)-runtime(@.*)?")
 _ROCM_IMAGE = re.compile(r"(.*rocm/dev-[^:]+:[\d.]+)(@.*)?")
 
 
-def remedy(target: Target, sonames: Iterable[str], package: str) -> str | None:
+def remedy(target: Target, sonames: Iterable[str], package: str) -> Remedy | None:
     """`package` is the distribution that needs them."""
     missing = sorted(sonames)
     cuda, rocm, ordinary = (
@@ -33,12 +33,13 @@ def remedy(target: Target, sonames: Iterable[str], package: str) -> str | None:
     if ordinary and (twin := table("remedies")["twins"].get(canonicalize_name(package))):
         names = twin["for"].split()
         if all(any(stem(soname).startswith(name) for name in names) for soname in ordinary):
-            install = ", or ".join(filter(None, [install, f"use {twin['name']} in its place"]))
-    hints = [_for_cuda(target, cuda) if cuda else None, _for_rocm(target, rocm) if rocm else None]
-    return "; ".join(filter(None, [*hints, install])) or None
+            other = AddRequirement(twin["name"], replaces=package)
+            install = combine((install, other), all_needed=False)
+    images = [_for_cuda(target, cuda) if cuda else None, _for_rocm(target, rocm) if rocm else None]
+    return combine((*images, install), all_needed=True)
 
 
-def _install_line(target: Target, sonames: Sequence[str]) -> str | None:
+def _install_line(target: Target, sonames: Sequence[str]) -> Remedy | None:
     installer = target.distro.installer if target.distro else None
     if installer is None:
         return None
@@ -59,31 +60,32 @@ def _owner(target: Target, installer: str, soname: str) -> str | None:
     return min(owners, key=lambda name: listed[name].index(soname), default=None)
 
 
-def _command(target: Target, packages: Iterable[str]) -> str | None:
+def _command(target: Target, packages: Iterable[str]) -> Remedy | None:
     command = table("remedies")["commands"].get(target.distro.installer if target.distro else None)
-    names = " ".join(sorted(set(packages)))
-    return f"{command} {names}" if command and names else None
+    names = tuple(sorted(set(packages)))
+    return AddOsPackages(command, names) if command and names else None
 
 
 def _toolkit_major(sonames: Iterable[str]) -> int | None:
     return max((toolkit.major for toolkit in map(toolkit_of, sonames) if toolkit), default=None)
 
 
-def _for_cuda(target: Target, sonames: Sequence[str]) -> str | None:
+def _for_cuda(target: Target, sonames: Sequence[str]) -> Remedy | None:
     major = _toolkit_major(sonames)
     cudnn = next((name.rpartition(".")[2] for name in sonames if "libcudnn" in name), "")
     if target.cuda is None or major not in (None, target.cuda.major):
         wanted = [f"CUDA {major}" if major else "CUDA", f"cuDNN {cudnn}" if cudnn.isdigit() else ""]
-        return f"use an image with {' and '.join(filter(None, wanted))}{_such_as(major, cudnn)}"
+        return UseImage(_example_image(major, cudnn), needs=" and ".join(filter(None, wanted)))
     if match := _PYTORCH_IMAGE.fullmatch(target.name):
-        return None if cudnn else f"use {match[1]}-devel, which has CUDA on the search path"
+        devel = UseImage(f"{match[1]}-devel", comment="which has CUDA on the search path")
+        return None if cudnn else devel
     cuda = target.cuda
     owners = {}
     with suppress(UncoveredError):
         owners = {entry.soname: entry.package for entry in toolkit_libraries(cuda)}
     packages = {owners[name] for name in sonames if name in owners}
     if image := _fuller_cuda_image(target.name, cuda, packages, NCCL in sonames, cudnn):
-        return f"use {image}"
+        return UseImage(image)
     names = [f"{package}-{cuda.major}-{cuda.minor}" for package in packages]
     apt = target.distro is not None and target.distro.installer == "apt"
     if NCCL in sonames:
@@ -93,11 +95,11 @@ def _for_cuda(target: Target, sonames: Sequence[str]) -> str | None:
     return _command(target, names)
 
 
-def _such_as(major: int | None, cudnn: str) -> str:
+def _example_image(major: int | None, cudnn: str) -> str | None:
     for example in table("remedies")["cuda-images"]:
         if major in (None, example["cuda"]) and cudnn in ("", str(example["cudnn"])):
-            return f", such as {example['image']}"
-    return ""
+            return str(example["image"])
+    return None
 
 
 def _fuller_cuda_image(
@@ -117,17 +119,17 @@ def _fuller_cuda_image(
     return None if name.startswith(better) else better
 
 
-def _for_rocm(target: Target, sonames: Sequence[str]) -> str | None:
+def _for_rocm(target: Target, sonames: Sequence[str]) -> Remedy | None:
     owners = {}
     if target.rocm:
         with suppress(UncoveredError):
             owners = rocm_sonames(target.rocm, ["rocm"])
     if target.rocm and owners.keys() >= set(sonames):
         if match := _ROCM_IMAGE.fullmatch(target.name):
-            return f"use {match[1]}-{as_of(table('remedies')['rocm-flavour'], target.rocm)}"
+            return UseImage(f"{match[1]}-{as_of(table('remedies')['rocm-flavour'], target.rocm)}")
         return _command(target, (owners[name] for name in sonames))
     major = _toolkit_major(sonames)
     example = table("remedies")["rocm-images"].get(str(major))
     if example is None:
-        return None if target.rocm else "use an image with ROCm"
-    return f"use an image with ROCm {major}, such as {example}"
+        return None if target.rocm else UseImage(None, needs="ROCm")
+    return UseImage(example, needs=f"ROCm {major}")

@@ -1,13 +1,15 @@
-"""A set of packages on a target: the thing that is judged."""
+"""A set of packages on a target: what every check is given."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from packaging.utils import NormalizedName
 
 from pinguard.model.build import UncheckedStep
 from pinguard.model.distribution import Distribution
 from pinguard.model.target import Target
+from pinguard.verdict.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,8 @@ class Environment:
     dependencies: Mapping[NormalizedName, frozenset[NormalizedName]]
     """Direct ones, under the target's markers and the extras that were asked for."""
     subjects: frozenset[NormalizedName]
-    """The distributions to judge. The others are only their neighbours."""
+    """The distributions to check. The others only provide libraries to them."""
+    rules: Rules
     requested: frozenset[NormalizedName] = frozenset()
     """Named by the user, not brought along as a dependency."""
     imports: tuple[str, ...] = ()
@@ -29,13 +32,18 @@ class Environment:
     """The subjects' dependencies would be installed, but were left out and not read."""
     replaced: tuple[Distribution, ...] = ()
     """What came with the target and was then removed or upgraded."""
-    gaps: tuple[UncheckedStep, ...] = ()
+    unchecked_steps: tuple[UncheckedStep, ...] = ()
     """What else the build does, which may install further packages."""
     switches: frozenset[str] = frozenset()
     """The variables that are switched on for an install step."""
     _reach: dict[NormalizedName, frozenset[NormalizedName]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
+
+    @cached_property
+    def checked(self) -> list[Distribution]:
+        """The distributions of `subjects`, sorted by name."""
+        return [self.distributions[name] for name in sorted(self.subjects)]
 
     def reach(self, name: NormalizedName) -> frozenset[NormalizedName]:
         """The package itself and all that it depends on, at any depth."""

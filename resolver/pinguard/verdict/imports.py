@@ -5,11 +5,10 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
+from pinguard.facts.table import TEXT
 from pinguard.model.distribution import Distribution
-from pinguard.model.finding import Finding, Kind, Verdict
-from pinguard.verdict.environment import Environment
-from pinguard.verdict.evidence import Evidence
-from pinguard.verdict.layout import import_path
+from pinguard.verdict.facts import Facts
+from pinguard.verdict.loading.layout import import_path
 
 MAX_FILES = 300
 
@@ -28,7 +27,7 @@ def imported_by(
     entries: Iterable[str],
     distribution: Distribution,
     files: dict[str, str],
-    evidence: Evidence,
+    facts: Facts,
     *,
     depth: int,
 ) -> tuple[set[str], dict[str, str]]:
@@ -46,7 +45,7 @@ def imported_by(
         budget -= len(sources)
         level = set()
         for module in sources:
-            text = evidence.text(distribution, files[module])
+            text = facts.get(TEXT, distribution, files[module])
             if isinstance(text, str):
                 is_package = files[module].endswith("/__init__.py")
                 level |= _imports(text, module if is_package else module.rpartition(".")[0])
@@ -54,19 +53,6 @@ def imported_by(
                 unread[files[module]] = text.reason
         level -= reached
     return reached | level, unread
-
-
-def unknown_imports(environment: Environment, evidence: Evidence) -> Iterator[Finding]:
-    """A mistyped `--import` must not pass for a module that loads."""
-    if not environment.imports:
-        return
-    read = (each for each in environment.distributions.values() if not each.unread)
-    listings = [listing for each in read if isinstance(listing := evidence.listing(each), tuple)]
-    for module in environment.imports:
-        starts = tuple(module.replace(".", "/") + end for end in "./")
-        if not any(import_path(path).startswith(starts) for paths in listings for path in paths):
-            message = f"no package that was read has the module {module}"
-            yield Finding(Kind.NOT_CHECKED, Verdict.UNCHECKED, None, None, message)
 
 
 @lru_cache(maxsize=2 * MAX_FILES)

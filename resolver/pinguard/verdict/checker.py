@@ -1,0 +1,188 @@
+"""Run every check on a set of distributions, and trace each finding to the user's line."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from packaging.utils import NormalizedName
+
+from pinguard.model.build import RequirementLine, UncheckedStep
+from pinguard.model.config import Ignore
+from pinguard.model.distribution import Distribution, FactRequest, FactValue
+from pinguard.model.finding import Finding, FixKind, Verdict, not_checked
+from pinguard.model.report import Package
+from pinguard.model.target import Target
+from pinguard.verdict.checks import CHECKS, Check
+from pinguard.verdict.dependencies import Dependencies, Graph, build_graph
+from pinguard.verdict.environment import Environment
+from pinguard.verdict.facts import Facts, Fetch, cached
+from pinguard.verdict.ignores import apply_ignores
+from pinguard.verdict.rules import Rules
+
+
+class CheckResult(NamedTuple):
+    environment: Environment
+    facts: Facts
+    graph: Graph
+    packages: tuple[Package, ...]
+    findings: tuple[Finding, ...]
+    optional: tuple[Finding, ...]
+    ignored: frozenset[Ignore]
+
+    @property
+    def distributions(self) -> Mapping[NormalizedName, Distribution]:
+        return self.environment.distributions
+
+    @property
+    def failures(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity is Verdict.FAIL]
+
+
+class Checker:
+    def __init__(
+        self,
+        target: Target,
+        rules: Rules,
+        fetch: Fetch | None = None,
+        *,
+        ignores: Sequence[Ignore] = (),
+        imports: Sequence[str] = (),
+        required: Sequence[str] = (),
+    ) -> None:
+        """`fetch` reads the facts of wheels; the target reads those of its own packages."""
+        self.target = target
+        self.dependencies = Dependencies(target, rules)
+        self._known: dict[FactRequest, FactValue] = {}
+        self._rules = rules
+        self._fetch_from_wheels = fetch
+        self._ignores = ignores
+        self._imports = tuple(imports)
+        self._required = tuple(required)
+
+    def check(
+        self,
+        distributions: Sequence[Distribution],
+        subjects: Iterable[NormalizedName],
+        lines: Sequence[RequirementLine] = (),
+        *,
+        replaced: tuple[Distribution, ...] = (),
+        unchecked_steps: tuple[UncheckedStep, ...] = (),
+        partial: bool = False,
+        switches: frozenset[str] = frozenset(),
+        gpu_code: bool = True,
+    ) -> CheckResult:
+        by_name = {each.name: each for each in distributions}
+        graph = build_graph({n: d.metadata for n, d in by_name.items()}, lines, self.dependencies)
+        edges = {name: frozenset(e.name for e in found) for name, found in graph.edges.items()}
+        # With no requirement lines, take the packages that no other depends on as requested.
+        requested = graph.lines.keys() or by_name.keys() - frozenset().union(*edges.values())
+        hardware = self.target.hardware if gpu_code else replace(self.target.hardware, gpus=())
+        environment = Environment(
+            replace(self.target, hardware=hardware),
+            by_name,
+            edges,
+            subjects=frozenset(subjects),
+            rules=self._rules,
+            requested=frozenset(requested),
+            imports=self._imports,
+            required=self._required,
+            partial=partial,
+            replaced=replaced,
+            unchecked_steps=unchecked_steps,
+            switches=switches,
+        )
+        facts = Facts(self._fetch, self._known)
+        found = facts.complete(lambda: _run_checks(environment, facts))
+        return self._result(environment, facts, graph, found)
+
+    def _fetch(self, requests: Sequence[FactRequest]) -> Mapping[FactRequest, FactValue]:
+        found = {r: self.target.files.answer(r) for r in requests if not r.distribution.artifact}
+        if remote := [request for request in requests if request not in found]:
+            assert self._fetch_from_wheels
+            found.update(self._fetch_from_wheels(remote))
+        return found
+
+    def _result(
+        self, environment: Environment, facts: Facts, graph: Graph, found: Sequence[Finding]
+    ) -> CheckResult:
+        optional = tuple(finding for finding in found if finding.severity is Verdict.OK)
+        traced = [_traced(f, graph, environment) for f in found if f.severity is not Verdict.OK]
+        steps = dict.fromkeys(environment.unchecked_steps)
+        traced += (not_checked(step.reason, step.package, source=step.source) for step in steps)
+        findings, ignored = apply_ignores(traced, self._ignores)
+        findings.sort(key=lambda f: (-f.severity.rank, f.package or "", f.kind.value, f.message))
+        by_package: dict[NormalizedName | None, list[Finding]] = {}
+        for finding in findings:
+            by_package.setdefault(finding.package, []).append(finding)
+        packages = tuple(_package(d, by_package.get(d.name, ())) for d in environment.checked)
+        own = tuple(finding for finding in findings if not _is_repeat(finding, by_package))
+        return CheckResult(environment, facts, graph, packages, own, optional, ignored)
+
+
+def _run_checks(environment: Environment, facts: Facts) -> list[Finding]:
+    findings: list[Finding] = []
+    for check in CHECKS:
+        findings += _run(environment, facts, check)
+        if facts.pending:
+            break
+    return findings
+
+
+@cached
+def _run(environment: Environment, facts: Facts, check: Check) -> list[Finding]:
+    return list(check(environment, facts))
+
+
+def _traced(finding: Finding, graph: Graph, environment: Environment) -> Finding:
+    name = finding.package
+    if name is None or name not in environment.distributions:
+        return finding
+    line = graph.line_for(name)
+    chain: list[str] = list(reversed(graph.ancestors(name)))
+    if line and chain:
+        extras = ",".join(sorted(line.requirement.extras))
+        chain[0] += f"[{extras}]" if extras else ""
+    artifact = environment.distributions[name].artifact
+    finding = replace(
+        finding,
+        source=finding.source or (line.source if line else None),
+        chain=tuple(chain),
+        wheel=artifact.filename if artifact else None,
+    )
+    return _if_certain(finding, graph, environment)
+
+
+def _if_certain(finding: Finding, graph: Graph, environment: Environment) -> Finding:
+    """A release fails only if it is known to be the one that gets installed."""
+    if finding.severity is not Verdict.FAIL:
+        return finding
+    involved = {finding.package, finding.partner, finding.culprit} - {None}
+    if step := next((s for s in environment.unchecked_steps if s.package in involved), None):
+        severity, why = Verdict.UNCHECKED, f"{step.package} may be another release: {step.reason}"
+    elif graph.guessed & involved:
+        severity, why = Verdict.WARN, "it is a guess from an sdist, whose build may choose another"
+    else:
+        return finding
+    detail = "; ".join(filter(None, [finding.detail, why]))
+    return replace(finding, severity=severity, detail=detail, mend=FixKind.OTHER)
+
+
+def _package(distribution: Distribution, findings: Sequence[Finding]) -> Package:
+    worst = findings[0] if findings else None
+    return Package(
+        distribution.name,
+        distribution.version,
+        worst.severity if worst else Verdict.OK,
+        (worst.summary or worst.message) if worst else None,
+        distribution.artifact.filename if distribution.artifact else None,
+    )
+
+
+def _is_repeat(finding: Finding, others: Mapping[NormalizedName | None, list[Finding]]) -> bool:
+    """The same is already reported for the dependency whose library causes it."""
+    return finding.culprit is not None and any(
+        (other.kind, other.severity) == (finding.kind, finding.severity)
+        and other.culprit is None
+        and set(finding.missing) <= set(other.missing)
+        for other in others.get(finding.culprit, ())
+    )

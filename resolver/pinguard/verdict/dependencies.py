@@ -1,0 +1,183 @@
+"""Who depends on whom in a set of packages, and through which line each one came."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import NormalizedName, canonicalize_name
+
+from pinguard.model.artifact import Metadata
+from pinguard.model.build import RequirementLine
+from pinguard.model.markers import Markers
+from pinguard.model.target import Target
+from pinguard.verdict.rules import Rules
+
+
+class Edge(NamedTuple):
+    name: NormalizedName
+    requirement: Requirement
+    guessed: bool = False
+
+
+def is_exact(specifier: SpecifierSet) -> bool:
+    return any(each.operator in ("==", "===") and "*" not in each.version for each in specifier)
+
+
+def is_fixed(requirement: Requirement) -> bool:
+    return bool(requirement.url) or is_exact(requirement.specifier)
+
+
+class Dependencies:
+    """What a release requires on one target."""
+
+    def __init__(self, target: Target, rules: Rules) -> None:
+        self.markers = Markers(target)
+        self._rules = rules
+        self._toolkit = target.nvcc or target.cuda
+        self._known: dict[object, tuple[Metadata, tuple[Edge, ...]]] = {}
+
+    def of(self, metadata: Metadata, extras: Iterable[str] = ()) -> tuple[Edge, ...]:
+        # Hashing requirements is slow. The entry keeps `metadata` alive, and so its id unique.
+        key = (id(metadata), frozenset(extras))
+        if key not in self._known:
+            self._known[key] = metadata, tuple(self._edges(metadata, key[1]))
+        return self._known[key][1]
+
+    def _edges(self, metadata: Metadata, extras: frozenset[str]) -> Iterator[Edge]:
+        rules = self._rules.of(metadata.name) if metadata.guessed else ()
+        certain = {rule.compiles_against for rule in rules}
+        picks = [pick for rule in rules for pick in rule.build_picks]
+        for requirement in metadata.requirements(extras):
+            if self.markers.applies(requirement, extras):
+                name = canonicalize_name(requirement.name)
+                edge = Edge(name, requirement, metadata.guessed and name not in certain)
+                yield self._picked(edge, picks)
+
+    def _picked(self, edge: Edge, picks: Iterable[str]) -> Edge:
+        for pick in picks:
+            family = r"\d+".join(map(re.escape, pick.split("{cuda}")))
+            if self._toolkit and re.fullmatch(family, edge.name):
+                name = canonicalize_name(pick.replace("{cuda}", str(self._toolkit.major)))
+                return Edge(name, Requirement(f"{name}{edge.requirement.specifier}"))
+        return edge
+
+
+@dataclass(frozen=True)
+class Graph:
+    edges: Mapping[NormalizedName, tuple[Edge, ...]]
+    lines: Mapping[NormalizedName, RequirementLine]
+    """The user's line for each name: a satisfied one, then an exact one, then the last."""
+    extras: Mapping[NormalizedName, set[str]]
+    """Those that are asked of each package, by the user or by another package."""
+    parents: Mapping[NormalizedName, NormalizedName]
+    """On a shortest path from one of `lines`."""
+    guessed: frozenset[NormalizedName]
+    """Reached only through what an sdist's build may yet change."""
+
+    def ancestors(self, name: NormalizedName) -> list[NormalizedName]:
+        """From its parent to the package that the user asked for."""
+        found = []
+        while name in self.parents:
+            name = self.parents[name]
+            found.append(name)
+        return found
+
+    def line_for(self, name: NormalizedName) -> RequirementLine | None:
+        return self.lines.get([name, *self.ancestors(name)][-1])
+
+    def pinned_by(self, name: NormalizedName) -> list[NormalizedName]:
+        """The packages that hold it at this release, by an unbroken chain of `==`."""
+        return self._above([name], lambda edge: not edge.guessed and is_fixed(edge.requirement))
+
+    def dependents(self, names: Iterable[NormalizedName]) -> list[NormalizedName]:
+        return self._above(list(names), lambda _: True)
+
+    def _above(
+        self, names: list[NormalizedName], counts: Callable[[Edge], bool]
+    ) -> list[NormalizedName]:
+        found, seen = [*names], set(names)
+        for child in found:
+            for parent, edge in self._incoming.get(child, ()):
+                if parent not in seen and counts(edge):
+                    seen.add(parent)
+                    found.append(parent)
+        return found[len(names) :]
+
+    @cached_property
+    def _incoming(self) -> Mapping[NormalizedName, list[tuple[NormalizedName, Edge]]]:
+        incoming = defaultdict(list)
+        for parent, edges in self.edges.items():
+            for edge in edges:
+                incoming[edge.name].append((parent, edge))
+        return incoming
+
+
+def build_graph(
+    packages: Mapping[NormalizedName, Metadata],
+    lines: Iterable[RequirementLine],
+    known: Dependencies,
+) -> Graph:
+    def satisfied(name: NormalizedName, wanted: Requirement) -> bool:
+        """False where a later step has replaced the release that it brought."""
+        return wanted.specifier.contains(packages[name].version, prereleases=True)
+
+    def weight(name: NormalizedName, line: RequirementLine) -> tuple[bool, bool]:
+        return satisfied(name, line.requirement), is_fixed(line.requirement)
+
+    named = [(canonicalize_name(line.requirement.name), line) for line in lines]
+    edges, extras = _edges(packages, named, known)
+    roots: dict[NormalizedName, RequirementLine] = {}
+    for name, line in named:
+        if name in packages and weight(name, line) >= weight(name, roots.get(name, line)):
+            roots[name] = line
+    parents: dict[NormalizedName, NormalizedName] = {}
+    current = [name for name, line in roots.items() if satisfied(name, line.requirement)]
+    current = _walk(
+        current, edges, parents, lambda e: not e.guessed and satisfied(e.name, e.requirement)
+    )
+    certain = _walk([*current, *roots], edges, parents, lambda edge: not edge.guessed)
+    reached = _walk(certain, edges, parents, lambda _: True)
+    return Graph(edges, roots, extras, parents, frozenset(reached) - frozenset(certain))
+
+
+def _edges(
+    packages: Mapping[NormalizedName, Metadata],
+    named: Iterable[tuple[NormalizedName, RequirementLine]],
+    known: Dependencies,
+) -> tuple[dict[NormalizedName, tuple[Edge, ...]], dict[NormalizedName, set[str]]]:
+    extras: dict[NormalizedName, set[str]] = defaultdict(set)
+    for name, line in named:
+        extras[name].update(map(canonicalize_name, line.requirement.extras))
+    edges: dict[NormalizedName, tuple[Edge, ...]] = {}
+    pending = deque(packages)
+    while pending:
+        name = pending.popleft()
+        edges[name] = known.of(packages[name], extras[name])
+        for edge in edges[name]:
+            new = set(map(canonicalize_name, edge.requirement.extras)) - extras[edge.name]
+            if new and edge.name in packages:
+                extras[edge.name] |= new
+                pending.append(edge.name)
+    return edges, extras
+
+
+def _walk(
+    start: Iterable[NormalizedName],
+    edges: Mapping[NormalizedName, tuple[Edge, ...]],
+    parents: dict[NormalizedName, NormalizedName],
+    follows: Callable[[Edge], bool],
+) -> list[NormalizedName]:
+    order = list(dict.fromkeys(start))
+    seen = set(order)
+    for name in order:
+        for edge in edges[name]:
+            if edge.name in edges and edge.name not in seen and follows(edge):
+                seen.add(edge.name)
+                order.append(edge.name)
+                parents[edge.name] = name
+    return order

@@ -1,0 +1,82 @@
+"""Which CUDA and PTX an NVIDIA driver runs, by itself or with forward compatibility."""
+
+import re
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from pinguard.data import table
+from pinguard.model.gpu import NVIDIA, native_cuda
+from pinguard.model.target import Target
+
+_COMPAT_FOLDERS = ("/usr/local/cuda/compat", "/usr/local/cuda/compat/lib.real")
+
+
+class ForwardCompatibility(NamedTuple):
+    """A newer user-mode driver in the image, which can stand in for the host's."""
+
+    cuda: Version
+    certain: bool
+    """False if the GPU, or the branches on which it runs, are unknown."""
+
+
+def newest_ptx(target: Target, *, if_compatible: bool = False) -> Version | None:
+    """What the driver compiles; None if no limit is known.
+
+    `if_compatible` also counts on a forward compatibility that is not certain.
+    """
+    toolkits = table("drivers")["toolkits"]
+    cuda = target.hardware.driver_cuda
+    forward = forward_compatibility(target)
+    if forward and (forward.certain or if_compatible):
+        cuda = forward.cuda
+    if cuda is None or cuda >= max(map(Version, toolkits)):
+        return None
+    return min(Version(facts["ptx"]) for name, facts in toolkits.items() if Version(name) >= cuda)
+
+
+def branch_for_ptx(isa: Version) -> int | None:
+    toolkits = table("drivers")["toolkits"].values()
+    return min((t["branch"] for t in toolkits if Version(t["ptx"]) >= isa), default=None)
+
+
+def forward_compatibility(target: Target) -> ForwardCompatibility | None:
+    hardware = target.hardware
+    classes = [gpu.data_center for gpu in hardware.gpus if gpu.vendor == NVIDIA]
+    if hardware.driver is None or False in classes or (cuda := _compat_cuda(target)) is None:
+        return None
+    facts = table("drivers")["toolkits"].get(f"{cuda.major}.{cuda.minor}", {})
+    branch = Version(hardware.driver).major
+    listed = facts.get("forward")
+    if branch >= facts.get("branch", branch + 1) or (listed and branch not in listed):
+        return None
+    return ForwardCompatibility(
+        Version(f"{cuda.major}.{cuda.minor}"), certain=bool(listed and classes and all(classes))
+    )
+
+
+def _compat_cuda(target: Target) -> Version | None:
+    """The container runtime switches on the usual folder; any other must be on the path."""
+    on_path = target.env.get("LD_LIBRARY_PATH", "").split(":")
+    folders = [folder for folder in on_path if folder.startswith("/") and "/compat" in folder]
+    for folder in (*folders, *_COMPAT_FOLDERS):
+        if library := target.files.library(f"{folder.rstrip('/')}/libcuda.so.1"):
+            if match := re.search(r"\.so\.([0-9]{3,4})\.", library.path):
+                return native_cuda(match[1])
+            match = re.search(r"/cuda-([0-9]+\.[0-9]+)/", library.path)
+            return Version(match[1]) if match else target.cuda
+    return None
+
+
+def oldest_driver(major: int) -> str | None:
+    """For a major that is newer than the table, the newest floor is still a lower bound."""
+    floors: dict[str, str] = table("drivers")["floors"]
+    known = max((int(number) for number in floors if int(number) <= major), default=None)
+    return floors.get(str(known))
+
+
+def runs_cuda(driver: str, major: int) -> bool:
+    floor = oldest_driver(major)
+    given = Version(driver).release
+    # A branch alone stands for its last release.
+    return floor is None or given >= Version(floor).release[: len(given)]

@@ -1,1 +1,0 @@
-"""Beyond loading: whether the packages can use the driver, the GPUs and the MPI."""
