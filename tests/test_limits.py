@@ -73,11 +73,11 @@ def test_a_library_past_a_limit_is_unchecked_and_says_which():
 
 ASK = """
 import sys
-from pinguard.model.distribution import Topic
+from pinguard.elf.source import FileBytes
+from pinguard.facts import table
 from pinguard.wheels.zip.archive import Archive
-from pinguard.wheels.contents import answer
-from pinguard.wheels.ranges import LocalFile
-print(answer(Archive(LocalFile("a.zip")), "a", Topic[sys.argv[1]]).reason)
+from pinguard.wheels.contents import WheelFiles
+print(getattr(table, sys.argv[1]).read(WheelFiles(Archive(FileBytes("a.zip"))), "a").reason)
 """
 
 
@@ -94,7 +94,7 @@ def many_sections():
 
 
 @pytest.mark.parametrize(
-    ("topic", "content", "cause"),
+    ("fact", "content", "cause"),
     [
         ("SYMBOLS", lambda: exporting(b"a" * MB + b"\0", range(1, 2000)), "268,435,456 bytes"),
         ("GPU_CODE", nested_bundles, "1,000,000"),
@@ -103,9 +103,9 @@ def many_sections():
     ],
     ids=["names", "gpu-headers", "sections", "text"],
 )
-def test_what_is_read_only_on_demand_is_unread_past_its_limit(topic, content, cause):
+def test_what_is_read_only_on_demand_is_unread_past_its_limit(fact, content, cause):
     Path("a.zip").write_bytes(zipped({"a": content()}))
-    assert cause in capped(sys.executable, "-c", ASK, topic)[1]
+    assert cause in capped(sys.executable, "-c", ASK, fact)[1]
 
 
 def with_sizes(files, size, method=zipfile.ZIP_DEFLATED):

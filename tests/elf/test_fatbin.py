@@ -9,10 +9,10 @@ from pinguard.elf import fatbin, fatbin_reader
 from pinguard.elf.fatbin import read_gpu_code
 from pinguard.elf.layout import InvalidElfError
 from pinguard.elf.source import FileBytes, MemoryBytes
-from pinguard.model.distribution import Topic
+from pinguard.facts.table import GPU_CODE, GPU_SAMPLE
 from pinguard.model.errors import LimitError
 from pinguard.model.gpu import Code, GpuCode
-from pinguard.wheels.contents import answer
+from pinguard.wheels.contents import WheelFiles
 from pinguard.wheels.zip.archive import Archive
 from tests.kit import fatbins
 from tests.kit.fatbins import bundle, compressed, container, library
@@ -173,16 +173,16 @@ def test_a_sample_comes_from_all_over_a_deflated_section_at_a_part_of_its_cost(
     path = wheel(tmp_path, "kernels", "1", {"lib.so": library(section)})
     file = Counted(path.read_bytes())
 
-    sample = answer(Archive(file), "lib.so", Topic.GPU_SAMPLE)
+    sample = GPU_SAMPLE.read(WheelFiles(Archive(file)), "lib.so")
     assert (sample.complete, sample.size) == (False, len(section))
     assert min(sample.counts[target] for target in ("sm_80", "sm_90")) >= 8
     assert file.taken < file.size / 2
-    assert answer(Archive(file), "lib.so", Topic.GPU_CODE).counts == Counter(targets)
+    assert GPU_CODE.read(WheelFiles(Archive(file)), "lib.so").counts == Counter(targets)
 
 
 def test_a_section_of_huge_units_is_sampled_from_its_start(tmp_path, monkeypatch):
     monkeypatch.setattr(fatbin, "SAMPLE_ABOVE", 1 << 20)
     huge = container("sm_80", payload=random.Random(0).randbytes(8 << 20))
     path = wheel(tmp_path, "kernels", "1", {"lib.so": library(container("sm_80") * 20 + huge)})
-    sample = answer(Archive(Counted(path.read_bytes())), "lib.so", Topic.GPU_SAMPLE)
+    sample = GPU_SAMPLE.read(WheelFiles(Archive(Counted(path.read_bytes()))), "lib.so")
     assert (sample.complete, sample.counts) == (False, {"sm_80": 8})

@@ -30,12 +30,13 @@ SYMBOLS = Symbols(
 
 @pytest.mark.parametrize("facts", [FULL, Elf("x86_64"), Unread("it is encrypted")])
 def test_facts_come_back_from_json(facts):
-    assert codec.facts_from_data(json.loads(json.dumps(codec.facts_to_data(facts)))) == facts
+    text = json.dumps(codec.to_data(facts, codec.elf_to_data))
+    assert codec.from_data(json.loads(text), codec.elf_from_data) == facts
 
 
 def test_every_field_is_stored_unless_it_has_its_default():
-    assert list(codec.facts_to_data(FULL)) == [field.name for field in fields(Elf)]
-    assert codec.facts_to_data(Elf("x86_64")) == {"machine": "x86_64"}
+    assert list(codec.elf_to_data(FULL)) == [field.name for field in fields(Elf)]
+    assert codec.elf_to_data(Elf("x86_64")) == {"machine": "x86_64"}
 
 
 @pytest.mark.parametrize("symbols", [SYMBOLS, Symbols((), frozenset())])
@@ -68,7 +69,7 @@ def test_a_look_up_opens_only_the_part_that_could_hold_the_symbol():
 )
 def test_other_data_is_not_taken_for_facts(data):
     with pytest.raises(ValueError, match=r"not the facts|not a valid"):
-        codec.facts_from_data(data)
+        codec.from_data(data, codec.elf_from_data)
 
 
 @pytest.mark.parametrize(

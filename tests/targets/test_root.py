@@ -7,7 +7,8 @@ import pytest
 from packaging.version import Version
 
 from pinguard.api.snapshot import snapshot
-from pinguard.model.distribution import FactRequest, Topic
+from pinguard.facts.table import ELF, GPU_CODE, LISTING, SYMBOLS, TEXT
+from pinguard.model.distribution import FactRequest
 from pinguard.model.elf import ElfKind, Unread
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Distro, Libc
@@ -347,15 +348,15 @@ def test_an_installed_distribution_answers_every_topic(read):
         "p/_core.so": ("liba.so.1",)
     }
 
-    def answer(path, topic):
-        return target.files.answer(FactRequest(found, path, topic))
+    def answer(path, fact):
+        return target.files.answer(FactRequest(found, path, fact))
 
-    assert set(contents) < set(answer("", Topic.LISTING))
-    assert answer("p/__init__.py", Topic.TEXT) == "from . import _core"
-    assert answer("p/_core.so", Topic.CONFIRMED).modules == ("_core",)
-    assert [each.name for each in answer("p/_core.so", Topic.SYMBOLS).imports] == ["a"]
-    assert answer("p/_core.so", Topic.GPU_CODE).units == ()
-    assert isinstance(answer("p/none.py", Topic.TEXT), Unread)
+    assert set(contents) < set(answer("", LISTING.name))
+    assert answer("p/__init__.py", TEXT.name) == "from . import _core"
+    assert answer("p/_core.so", ELF.name).modules == ("_core",)
+    assert [each.name for each in answer("p/_core.so", SYMBOLS.name).imports] == ["a"]
+    assert answer("p/_core.so", GPU_CODE.name).units == ()
+    assert isinstance(answer("p/none.py", TEXT.name), Unread)
 
 
 def test_a_library_that_the_record_lists_but_that_is_gone_is_unread(read):

@@ -9,10 +9,10 @@ import pytest
 from pinguard.elf.facts import read_elf
 from pinguard.elf.source import MemoryBytes
 from pinguard.elf.symbols import read_symbols
-from pinguard.model.distribution import Topic
+from pinguard.facts.table import ELF, GPU_CODE, GPU_SAMPLE, LISTING, SYMBOLS, TEXT
 from pinguard.model.elf import ElfKind, Unread
 from pinguard.model.errors import UnreachableError
-from pinguard.wheels.contents import answer, read_libraries
+from pinguard.wheels.contents import WheelFiles, read_libraries
 from pinguard.wheels.zip import archive as archive_module
 from pinguard.wheels.zip.archive import Archive
 from tests.kit.native import shared_object
@@ -62,7 +62,7 @@ def test_a_dynamic_segment_far_from_both_ends_is_inferred_and_can_be_confirmed()
     file, archive, facts = sparsely(data)
     assert facts == replace(wholly(data), inferred=True)
     assert file.fetched < 500_000
-    assert answer(archive, PATH, Topic.CONFIRMED) == wholly(data)
+    assert ELF.read(WheelFiles(archive), PATH) == wholly(data)
 
 
 def test_sections_are_not_streamed_to_where_the_dynamic_segment_is_nearer(monkeypatch):
@@ -82,7 +82,9 @@ def test_an_inferred_search_path_is_never_taken_to_be_inherited():
 def test_symbols_take_no_further_request(after):
     file, archive, _ = sparsely(library(after=after))
     before = file.requests
-    assert answer(archive, PATH, Topic.SYMBOLS) == read_symbols(MemoryBytes(library(after=after)))
+    assert SYMBOLS.read(WheelFiles(archive), PATH) == read_symbols(
+        MemoryBytes(library(after=after))
+    )
     assert file.requests == before
 
 
@@ -129,7 +131,7 @@ def test_sections_that_do_not_fit_are_not_relied_on(doubtful):
     data = doubtful()
     _, archive, facts = sparsely(data)
     assert facts == wholly(data)
-    assert answer(archive, PATH, Topic.SYMBOLS) == read_symbols(MemoryBytes(data))
+    assert SYMBOLS.read(WheelFiles(archive), PATH) == read_symbols(MemoryBytes(data))
 
 
 @pytest.mark.parametrize("options", [{"needs": ("liba.so.1", "odd-name")}, {"runpath": "relative"}])
@@ -188,21 +190,21 @@ def test_a_failed_fetch_is_an_error_and_never_a_fact(lasting):
 def test_text_and_the_listing_are_answered():
     files = {"a.py": b"\xef\xbb\xbfimport b # \xff", "huge.py": bytes(5 << 20)}
     archive = Archive(CountedFile(zipped(files)))
-    assert answer(archive, "", Topic.LISTING) == ("a.py", "huge.py")
-    assert answer(archive, "a.py", Topic.TEXT) == "import b # \ufffd"
-    assert "past the limit" in answer(archive, "huge.py", Topic.TEXT).reason
+    assert LISTING.read(WheelFiles(archive), "") == ("a.py", "huge.py")
+    assert TEXT.read(WheelFiles(archive), "a.py") == "import b # \ufffd"
+    assert "past the limit" in TEXT.read(WheelFiles(archive), "huge.py").reason
 
 
-@pytest.mark.parametrize("topic", [topic for topic in Topic if topic is not Topic.LISTING])
-def test_a_question_about_an_absent_file_is_unread(topic):
+@pytest.mark.parametrize("fact", [ELF, SYMBOLS, TEXT, GPU_SAMPLE, GPU_CODE])
+def test_a_question_about_an_absent_file_is_unread(fact):
     archive = Archive(CountedFile(zipped({"a.py": b""})))
-    assert answer(archive, "b.so", topic) == Unread("the wheel has no such file")
+    assert fact.read(WheelFiles(archive), "b.so") == Unread("the wheel has no such file")
 
 
-@pytest.mark.parametrize("topic", [Topic.GPU_SAMPLE, Topic.GPU_CODE])
-def test_a_library_without_gpu_code_is_not_streamed_to_learn_that(topic):
+@pytest.mark.parametrize("fact", [GPU_SAMPLE, GPU_CODE])
+def test_a_library_without_gpu_code_is_not_streamed_to_learn_that(fact):
     file, archive, _ = sparsely(library())
-    assert not answer(archive, PATH, topic).architectures
+    assert not fact.read(WheelFiles(archive), PATH).architectures
     assert file.fetched < 500_000
 
 

@@ -1,9 +1,12 @@
+from email.parser import HeaderParser
+
 import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from pinguard.facts.metadata import RawMetadata, read_fields
 from pinguard.model.artifact import Artifact
-from pinguard.wheels.metadata import InvalidMetadataError, declared_in, interpret, read_headers
+from pinguard.wheels.metadata import InvalidMetadataError, interpret
 
 REMOTE = "https://example.org/demo.whl"
 
@@ -11,7 +14,7 @@ REMOTE = "https://example.org/demo.whl"
 def metadata(*lines, head="Name: Demo\nVersion: 1.0", url=REMOTE):
     text = "\n".join([head, *lines]).encode("latin-1")
     artifact = Artifact("demo", Version("1.0+cpu"), "demo.whl", url)
-    return interpret(declared_in(read_headers(text)), artifact)
+    return interpret(RawMetadata.of(read_fields(text)), artifact)
 
 
 def test_folded_lines_other_encodings_and_the_description_do_no_harm():
@@ -45,13 +48,20 @@ def test_folded_lines_other_encodings_and_the_description_do_no_harm():
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_a_legacy_requirement_is_mended_or_its_release_is_skipped(legacy, meant):
+def test_a_legacy_requirement_is_repaired_or_its_release_is_skipped(legacy, meant):
     if meant is None:
         with pytest.raises(InvalidMetadataError, match="not a valid requirement"):
             metadata(f"Requires-Dist: {legacy}")
     else:
         found = metadata(f"Requires-Dist: {legacy}")
         assert found.requires == (Requirement(meant),)
+
+
+@pytest.mark.parametrize("odd", ["no colon", "two words: x", "License: a\n \n\tb", "A: b\rC: d"])
+def test_the_fields_end_where_they_do_for_the_parser_that_pip_uses(odd):
+    text = f"Name: demo\n{odd}\nRequires-Dist: a\n"
+    expected = HeaderParser().parsestr(text).keys()
+    assert list(read_fields(text)) == [key.lower() for key in expected]
 
 
 def test_an_invalid_requires_python_is_ignored_as_pip_ignores_it():

@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from pinguard.elf.source import FileBytes
 from pinguard.model.errors import PinguardError
 from pinguard.wheels import ranges
-from pinguard.wheels.ranges import LocalFile, Ranges, Span, merge
+from pinguard.wheels.ranges import ByteRange, Ranges, merge
 from tests.kit.packed import CountedFile
 
 DATA = random.Random(0).randbytes(3 << 20)
@@ -32,7 +33,7 @@ def test_threads_that_read_the_same_parts_get_the_right_bytes():
 
 
 def test_reading_goes_on_without_a_temporary_folder(monkeypatch, tmp_path):
-    monkeypatch.setattr(ranges._Store, "_latest", None)
+    monkeypatch.setattr(ranges._SpoolFile, "_latest", None)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     file = CountedFile(DATA)
     kept = Ranges(file)
@@ -43,12 +44,12 @@ def test_reading_goes_on_without_a_temporary_folder(monkeypatch, tmp_path):
 def test_a_file_that_shrinks_is_an_error_and_no_endless_loop(tmp_path):
     path = tmp_path / "a.whl"
     path.write_bytes(DATA)
-    kept = Ranges(LocalFile(path))
+    kept = Ranges(FileBytes(path))
     path.write_bytes(b"")
     with pytest.raises(PinguardError, match="became shorter"):
         kept.read(0, len(DATA))
 
 
 def test_spans_merge_across_small_gaps_up_to_a_length():
-    spans = [Span(*pair) for pair in [(12, 20), (0, 10), (2, 5), (21, 40), (50, 55)]]
+    spans = [ByteRange(*pair) for pair in [(12, 20), (0, 10), (2, 5), (21, 40), (50, 55)]]
     assert merge(spans, gap=2, longest=30) == [(0, 20), (21, 40), (50, 55)]

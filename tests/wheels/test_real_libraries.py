@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 from packaging.version import Version
 
+from pinguard.facts.table import SYMBOLS
 from pinguard.model.build import Indexes
-from pinguard.model.distribution import Topic
 from pinguard.net.remote import RemoteFile
-from pinguard.wheels.contents import answer, read_libraries
+from pinguard.wheels.contents import WheelFiles, read_libraries
 from pinguard.wheels.repository import Repository
 from pinguard.wheels.zip.archive import Archive
 from tests.kit import readelf
@@ -58,7 +58,7 @@ def test_real_wheels_read_as_readelf_reads_them(repository, tmp_path, name, vers
         unpacked = whole.extract(path, tmp_path)
         expected = readelf.facts(unpacked)
         assert facts == replace(facts, **expected)
-        assert answer(archive, path, Topic.SYMBOLS) == readelf.symbols(unpacked)
+        assert SYMBOLS.read(WheelFiles(archive), path) == readelf.symbols(unpacked)
     assert counted.fetched < counted.size / 4
 
 

@@ -10,8 +10,9 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from pinguard.facts.table import FACTS, SYMBOLS, TEXT
 from pinguard.model.build import Indexes
-from pinguard.model.distribution import FactRequest, Topic
+from pinguard.model.distribution import FactRequest
 from pinguard.model.elf import Unread
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.net.errors import ChangedError
@@ -70,14 +71,14 @@ def test_a_wheel_is_read_in_part_and_a_second_run_asks_nothing(demo):
         for _ in range(2):
             with Repository() as repository:
                 (found,) = repository.distributions([only(repository, index)])
-                wants = [FactRequest(found, LIBRARY, t) for t in Topic if t is not Topic.TEXT]
-                wants.append(FactRequest(found, "demo/__init__.py", Topic.TEXT))
-                answers = {want.fact: a for want, a in repository.answers(wants).items()}
+                requests = [FactRequest(found, LIBRARY, t) for t in FACTS if t != TEXT.name]
+                requests.append(FactRequest(found, "demo/__init__.py", TEXT.name))
+                answers = {request.fact: a for request, a in repository.answers(requests).items()}
             runs.append(((found.metadata, found.libraries, answers), repository.bytes_downloaded))
     assert found.metadata.requires == (Requirement("other>=2"),)
     assert found.libraries[LIBRARY].needed == ("libone.so.1",)
-    assert "answer" in answers[Topic.SYMBOLS].exports
-    assert answers[Topic.TEXT] == "import os"
+    assert "answer" in answers[SYMBOLS.name].exports
+    assert answers[TEXT.name] == "import os"
     assert runs[0][1] < 150_000
     assert runs[1] == (runs[0][0], 0)
 
@@ -201,7 +202,7 @@ def test_what_was_read_before_a_change_showed_is_forgotten(demo):
             (found,) = repository.distributions([artifact])
             index.files[real.name] = real
             with pytest.raises(ChangedError):
-                repository.answers([FactRequest(found, "demo/weights", Topic.TEXT)])
+                repository.answers([FactRequest(found, "demo/weights", TEXT.name)])
         assert list(read(index).libraries) == [LIBRARY]
 
 
@@ -241,7 +242,7 @@ def test_an_unreachable_wheel_is_an_error_or_if_allowed_unread_and_never_remembe
         index.fault = None
         found = read(index)
         with Repository(offline=True, offline_ok=True) as repository:
-            (answer,) = repository.answers([FactRequest(found, LIBRARY, Topic.SYMBOLS)]).values()
+            (answer,) = repository.answers([FactRequest(found, LIBRARY, SYMBOLS.name)]).values()
     assert found.unread is None
     assert "--offline" in answer.reason
 

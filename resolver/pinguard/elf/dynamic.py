@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pinguard.elf.layout import MAX_ENTRIES, InvalidElfError, Layout, check_limit
+from pinguard.elf.layout import MAX_ENTRIES, ElfLayout, InvalidElfError, check_limit
 from pinguard.model.elf import VersionNeed
 
 MAX_FACT_BYTES = 4 << 20
@@ -16,7 +16,7 @@ _VER_FLG_WEAK = 2
 
 
 class Dynamic:
-    def __init__(self, layout: Layout, entries: Sequence[tuple[str, int]]) -> None:
+    def __init__(self, layout: ElfLayout, entries: Sequence[tuple[str, int]]) -> None:
         self.layout = layout
         self.entries = entries
         self.tags = dict(entries)
@@ -104,7 +104,7 @@ def string_at(strings: bytes, offset: int) -> str:
     return strings[offset : strings.index(0, offset)].decode(errors="backslashreplace")
 
 
-def dynamic_span(layout: Layout) -> tuple[int, int] | None:
+def dynamic_span(layout: ElfLayout) -> tuple[int, int] | None:
     """The offset and length of the dynamic segment, which the loader finds by its address."""
     segment = layout.segment("PT_DYNAMIC")
     if segment is None or not segment.size:
@@ -113,7 +113,7 @@ def dynamic_span(layout: Layout) -> tuple[int, int] | None:
     return offset, min(segment.size, room)
 
 
-def read_dynamic(layout: Layout) -> Dynamic | None:
+def read_dynamic(layout: ElfLayout) -> Dynamic | None:
     span = dynamic_span(layout)
     if span is None:
         return None

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from pinguard.elf.dynamic import Dynamic, read_dynamic
-from pinguard.elf.layout import InvalidElfError, Layout, read_layout
+from pinguard.elf.layout import ElfLayout, InvalidElfError, read_layout
 from pinguard.elf.sections import gpu_bytes, section_headers
 from pinguard.elf.source import Bytes
 from pinguard.elf.symbols import module_names
-from pinguard.model.elf import Elf, ElfKind
+from pinguard.model.elf import NOT_ELF, Elf, ElfKind
 
 _GPUS = ("EM_CUDA", "EM_AMDGPU")
 _PF_X = 1
@@ -19,7 +19,7 @@ def read_elf(file: Bytes, *, cheaply: Bytes | None = None) -> Elf:
     """Facts that may be left out are read from `cheaply`, a view that may refuse a read."""
     layout = read_layout(file)
     if layout is None:
-        return Elf("none", ElfKind.OTHER)
+        return NOT_ELF
     if not is_host_code(layout):
         return Elf(layout.machine, ElfKind.OTHER)
     try:
@@ -30,7 +30,7 @@ def read_elf(file: Bytes, *, cheaply: Bytes | None = None) -> Elf:
         raise
 
 
-def is_host_code(layout: Layout) -> bool:
+def is_host_code(layout: ElfLayout) -> bool:
     return layout.header.e_type in ("ET_DYN", "ET_EXEC") and layout.header.e_machine not in _GPUS
 
 
@@ -55,7 +55,7 @@ def facts_of(dynamic: Dynamic, cheaply: Bytes) -> Elf:
     )
 
 
-def _read_host_code(layout: Layout, cheaply: Bytes) -> Elf:
+def _read_host_code(layout: ElfLayout, cheaply: Bytes) -> Elf:
     if dynamic := read_dynamic(layout):
         return facts_of(dynamic, cheaply)
     # `objcopy --only-keep-debug` leaves an empty dynamic segment; a static program has none.
@@ -63,7 +63,7 @@ def _read_host_code(layout: Layout, cheaply: Bytes) -> Elf:
     return Elf(layout.machine, ElfKind.EXECUTABLE if static else ElfKind.OTHER)
 
 
-def _is_debug_data(layout: Layout) -> bool:
+def _is_debug_data(layout: ElfLayout) -> bool:
     """`eu-strip -f` copies the program headers unchanged, and only the sections tell."""
     segment = layout.segment("PT_DYNAMIC")
     try:
@@ -86,6 +86,6 @@ def _search_path(dynamic: Dynamic, tag: str) -> tuple[str, ...]:
     return tuple(dynamic.string(dynamic.tags[tag]).split(":")) if tag in dynamic.tags else ()
 
 
-def _wants_executable_stack(layout: Layout) -> bool:
+def _wants_executable_stack(layout: ElfLayout) -> bool:
     stack = layout.segment("PT_GNU_STACK")
     return bool(stack.flags & _PF_X) if stack else layout.machine == "x86_64"

@@ -1,9 +1,9 @@
-"""One container of `.nv_fatbin`. NVIDIA does not document it; docs/gpus.md has the sources."""
+"""One container of `.nv_fatbin`. NVIDIA does not document it."""
 
 import re
 import struct
 
-from pinguard.elf.fatbin_reader import Reader
+from pinguard.elf.fatbin_reader import SectionReader
 from pinguard.elf.layout import InvalidElfError
 from pinguard.model.gpu import Code
 
@@ -19,7 +19,7 @@ _ONE_CAPABILITY = 0x100000
 _ONE_FAMILY = 0x200000
 
 
-def read_container(reader: Reader) -> frozenset[Code]:
+def read_container(reader: SectionReader) -> frozenset[Code]:
     start = reader.position
     magic, header_size, size = reader.header(_CONTAINER)
     if magic != _START:

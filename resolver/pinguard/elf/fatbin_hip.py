@@ -4,7 +4,7 @@ import re
 import struct
 import zlib
 
-from pinguard.elf.fatbin_reader import Reader
+from pinguard.elf.fatbin_reader import SectionReader
 from pinguard.elf.layout import InvalidElfError
 from pinguard.elf.source import MemoryBytes
 from pinguard.model.gpu import Code
@@ -28,7 +28,7 @@ _FIRST_BLOCKS = 1 << 18
 _TARGET = re.compile(rb"hip[^-]*-.*?-(gfx[0-9a-z-]+(?::[a-z]+[+-])*|amdgcnspirv)")
 
 
-def read_bundle(reader: Reader) -> frozenset[Code]:
+def read_bundle(reader: SectionReader) -> frozenset[Code]:
     if reader.peek(len(_COMPRESSED)) == _COMPRESSED:
         return _read_compressed(reader)
     start = reader.position
@@ -37,7 +37,7 @@ def read_bundle(reader: Reader) -> frozenset[Code]:
     return codes
 
 
-def _read_table(reader: Reader) -> tuple[frozenset[Code], int]:
+def _read_table(reader: SectionReader) -> tuple[frozenset[Code], int]:
     """The targets, and the size of the whole bundle."""
     magic, count = reader.header(_BUNDLE)
     if magic != _PLAIN:
@@ -55,7 +55,7 @@ def _read_table(reader: Reader) -> tuple[frozenset[Code], int]:
     return frozenset(codes), end
 
 
-def _read_compressed(reader: Reader) -> frozenset[Code]:
+def _read_compressed(reader: SectionReader) -> frozenset[Code]:
     start = reader.position
     version, method = reader.header(_ENVELOPE)
     if version not in _TOTAL_SIZE or method not in (_ZLIB, _ZSTD):
@@ -64,7 +64,7 @@ def _read_compressed(reader: Reader) -> frozenset[Code]:
     length = start + total[0] - reader.position if total else _FIRST_BLOCKS
     packed = reader.peek(max(min(length, _FIRST_BLOCKS), 0))
     table = _inflate_zstd(packed) if method == _ZSTD else _inflate_zlib(packed)
-    inside = Reader.of_range(MemoryBytes(table), 0, len(table))
+    inside = SectionReader.of_range(MemoryBytes(table), 0, len(table))
     codes, _ = _read_table(inside)
     reader.count_headers(inside.headers)
     if total:
@@ -74,7 +74,7 @@ def _read_compressed(reader: Reader) -> frozenset[Code]:
     return codes
 
 
-def _skip_to_next_bundle(reader: Reader, start: int) -> None:
+def _skip_to_next_bundle(reader: SectionReader, start: int) -> None:
     """Version 1 does not state its size."""
     for position in range(start + _ALIGNMENT, reader.size, _ALIGNMENT):
         reader.skip_to(position)

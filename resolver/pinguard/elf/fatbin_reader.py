@@ -17,7 +17,7 @@ _NOT_ZERO = re.compile(rb"[^\0]")
 _LONGEST_MAGIC = 32
 
 
-class Reader:
+class SectionReader:
     def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
         """`fetch(offset, length)` may give less, but nothing only at the end. Offsets only grow."""
         self._fetch = fetch
@@ -27,11 +27,11 @@ class Reader:
         self.position = 0
 
     @classmethod
-    def of_range(cls, source: Bytes, start: int, size: int) -> "Reader":
+    def of_range(cls, source: Bytes, start: int, size: int) -> "SectionReader":
         return cls(lambda at, length: source.read(start + at, length), size)
 
     @classmethod
-    def of_stream(cls, chunks: Iterator[bytes], limit: int) -> "Reader":
+    def of_stream(cls, chunks: Iterator[bytes], limit: int) -> "SectionReader":
         held, start = b"", 0
 
         def fetch(at: int, length: int) -> bytes:

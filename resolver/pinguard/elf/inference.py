@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from pinguard.elf.dynamic import Dynamic
-from pinguard.elf.layout import Layout
+from pinguard.elf.layout import ElfLayout
 from pinguard.elf.symbols import symbol_count, symbol_rows, version_numbers
 
 MAX_SPARE_STRINGS = 500
@@ -29,7 +29,7 @@ _HASHED = re.compile(r"(.+)-[0-9a-f]{8}(\.so(?:\..+)?)")
 _FOLDER = re.compile(r"(/|\$\{?ORIGIN).*|")
 
 
-def sections_agree(layout: Layout, sections: Sequence[Any]) -> bool:
+def sections_agree(layout: ElfLayout, sections: Sequence[Any]) -> bool:
     """They put the dynamic segment where the program headers do."""
     segment = layout.segment("PT_DYNAMIC")
     return segment is not None and any(
@@ -39,7 +39,7 @@ def sections_agree(layout: Layout, sections: Sequence[Any]) -> bool:
     )
 
 
-def tables_from_sections(layout: Layout, sections: Sequence[Any]) -> Dynamic | None:
+def tables_from_sections(layout: ElfLayout, sections: Sequence[Any]) -> Dynamic | None:
     """Enough to read the symbols by. None unless the sections fit what the loader would use."""
     tables = [section for section in sections if section.sh_type in _TAGS]
     symbols = next((table for table in tables if table.sh_type == "SHT_DYNSYM"), None)

@@ -5,18 +5,18 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from pinguard.elf.source import Bytes
-from pinguard.model.errors import PinguardError
+from pinguard.model.elf import UnreadableFileError
 
 MAX_TABLE_BYTES = 128 << 20
 MAX_ENTRIES = 16_384
 """For program headers, dynamic entries and symbol versions."""
 
-_MAGIC = b"\x7fELF"
-_IDENT_SIZE = 16
+MAGIC = b"\x7fELF"
+IDENT_SIZE = 16
 _TARGETS = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
 
 
-class InvalidElfError(PinguardError):
+class InvalidElfError(UnreadableFileError):
     """A file that starts like an ELF file is broken, or past a limit."""
 
 
@@ -35,7 +35,7 @@ class Segment(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class ElfLayout:
     file: Bytes
     bits: int
     order: str
@@ -98,20 +98,20 @@ class Layout:
         return [self.parse(name, data[at : at + size]) for at in range(0, len(data), size)]
 
 
-def read_layout(file: Bytes) -> Layout | None:
+def read_layout(file: Bytes) -> ElfLayout | None:
     """None if it is no ELF file."""
-    ident = file.read(0, _IDENT_SIZE)
-    if not ident.startswith(_MAGIC):
+    ident = file.read(0, IDENT_SIZE)
+    if not ident.startswith(MAGIC):
         return None
-    if len(ident) < _IDENT_SIZE or ident[4] not in (1, 2) or ident[5] not in (1, 2):
+    if len(ident) < IDENT_SIZE or ident[4] not in (1, 2) or ident[5] not in (1, 2):
         raise InvalidElfError("the ELF header names no class or byte order")
     bits, order = 32 * ident[4], "<" if ident[5] == 1 else ">"
-    bare = Layout(file, bits, order, header=None)
+    bare = ElfLayout(file, bits, order, header=None)
     (header,) = bare.records("Elf_Ehdr", 0, 1)
-    return Layout(file, bits, order, header, _segments(bare, header))
+    return ElfLayout(file, bits, order, header, _segments(bare, header))
 
 
-def _segments(layout: Layout, header: Any) -> tuple[Segment, ...]:
+def _segments(layout: ElfLayout, header: Any) -> tuple[Segment, ...]:
     if not header.e_phnum:
         return ()
     if header.e_phentsize != layout.sizeof("Elf_Phdr"):
@@ -124,11 +124,11 @@ def _segments(layout: Layout, header: Any) -> tuple[Segment, ...]:
 
 
 def load_parsers() -> None:
-    """For a caller that has a download to wait for anyway."""
+    """Import pyelftools ahead of its use, while the caller waits for a download."""
     _structures(64, "<")
 
 
-@lru_cache(maxsize=4096)  # pyelftools is slow, and each question about a file reads its headers.
+@lru_cache(maxsize=4096)  # pyelftools is slow, and each fact reads the headers again.
 def _parsed(name: str, bits: int, order: str, data: bytes) -> Any:
     return _structure(name, bits, order)[0].parse(data)
 
@@ -142,6 +142,7 @@ def _structure(name: str, bits: int, order: str) -> tuple[Any, int]:
 @cache
 def _structures(bits: int, order: str) -> Any:
     # ELFFile would build these anew for each file, and insist on sound section headers.
+    # The import is slow, and a warm run needs none.
     from elftools.elf.structs import ELFStructs
 
     structures = ELFStructs(little_endian=order == "<", elfclass=bits)

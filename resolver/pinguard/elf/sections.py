@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from pinguard.elf.layout import InvalidElfError, Layout, check_limit, read_layout
+from pinguard.elf.layout import ElfLayout, InvalidElfError, check_limit, read_layout
 from pinguard.elf.source import Bytes
 
 MAX_SECTIONS = 100_000
@@ -24,7 +24,7 @@ def find_section(file: Bytes, name: str) -> Section | None:
     return next(_named(layout, [name]), None) if layout else None
 
 
-def gpu_bytes(layout: Layout) -> int | None:
+def gpu_bytes(layout: ElfLayout) -> int | None:
     """The size of the GPU code; None where the section headers cannot tell."""
     try:
         return sum(s.size for s in _named(layout, GPU_SECTIONS)) if _count(layout) else None
@@ -32,12 +32,12 @@ def gpu_bytes(layout: Layout) -> int | None:
         return None
 
 
-def section_headers(layout: Layout) -> list[Any]:
+def section_headers(layout: ElfLayout) -> list[Any]:
     count = _count(layout)
     return layout.records("Elf_Shdr", layout.header.e_shoff, count) if count else []
 
 
-def _named(layout: Layout, wanted: Sequence[str]) -> Iterator[Section]:
+def _named(layout: ElfLayout, wanted: Sequence[str]) -> Iterator[Section]:
     names = _names(layout)
     present = tuple(name for name in (f"{name}\0".encode() for name in wanted) if name in names)
     for header in section_headers(layout) if present else ():
@@ -48,7 +48,7 @@ def _named(layout: Layout, wanted: Sequence[str]) -> Iterator[Section]:
             yield Section(header.sh_offset, header.sh_size, nobits)
 
 
-def _names(layout: Layout) -> bytes:
+def _names(layout: ElfLayout) -> bytes:
     count, index = _count(layout), layout.header.e_shstrndx
     if not count:
         return b""
@@ -60,7 +60,7 @@ def _names(layout: Layout) -> bytes:
     return layout.read(header.sh_offset, header.sh_size)
 
 
-def _count(layout: Layout) -> int:
+def _count(layout: ElfLayout) -> int:
     header = layout.header
     if not header.e_shoff:
         return 0
@@ -72,6 +72,6 @@ def _count(layout: Layout) -> int:
     return count
 
 
-def _header(layout: Layout, index: int) -> Any:
+def _header(layout: ElfLayout, index: int) -> Any:
     offset = layout.header.e_shoff + index * layout.sizeof("Elf_Shdr")
     return layout.records("Elf_Shdr", offset, 1)[0]

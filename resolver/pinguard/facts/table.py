@@ -1,22 +1,137 @@
-"""Every fact that a check can ask for."""
+"""Every fact that a check can ask for. docs/architecture.md tells how to add one."""
 
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Any, Generic, TypeVar
 
-from pinguard.model.elf import Elf, Symbols
+from pinguard.facts import release
+from pinguard.facts.interface import DistributionFiles, JsonEncoding, PackedEncoding
+from pinguard.model import codec
+from pinguard.model.elf import NOT_ELF, Elf, ElfKind, Symbols, Unread, UnreadableFileError
+from pinguard.model.errors import LimitError
 from pinguard.model.gpu import GpuCode
 
 T = TypeVar("T")
 
+NOT_STORED = Unread("a snapshot does not hold it")
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Fact(Generic[T]):
     name: str
+    version: int
+    """Raise it when the reader or the encoding changes. Older stored values are then not used."""
+    encoding: JsonEncoding[T] | PackedEncoding[T]
+    reader: Callable[[DistributionFiles, str], T]
+    kept_for: Callable[[str, Elf | Unread], bool] | None = None
+    """Whether a snapshot keeps it for a file, given the file's path in the image and its `ELF`.
+
+    An image is read as a stream, so the reader of such a fact gets that one file, by its base name.
+    """
+    snapshot_name: str | None = None
+    """Where snapshot 1 has another word for it."""
+    omitted: T | Unread = NOT_STORED
+    """The value that a snapshot leaves out. It must also be true of every older snapshot."""
+
+    def read(self, files: DistributionFiles, path: str) -> T | Unread:
+        """A broken file is `Unread`; a failed download raises."""
+        try:
+            return self.reader(files, path)
+        except (UnreadableFileError, LimitError) as error:
+            return Unread(error.message)
 
 
-ELF: Fact[Elf] = Fact("confirmed")
-SYMBOLS: Fact[Symbols] = Fact("symbols")
-TEXT: Fact[str] = Fact("text")
-LISTING: Fact[tuple[str, ...]] = Fact("listing")
-GPU_SAMPLE: Fact[GpuCode] = Fact("gpu-sample")
-GPU_CODE: Fact[GpuCode] = Fact("gpu-code")
+FACTS: dict[str, Fact[Any]] = {}
+
+
+def add(fact: Fact[T]) -> Fact[T]:
+    FACTS[fact.name] = fact
+    return fact
+
+
+def _lazy(module: str, reader: str) -> Callable[[DistributionFiles, str], Any]:
+    """For a reader whose imports a warm run must not pay for."""
+    return lambda *arguments: getattr(import_module(f"pinguard.facts.{module}"), reader)(*arguments)
+
+
+def _is_linked_against(path: str, elf: Elf | Unread) -> bool:
+    """Of all programs, only an interpreter provides symbols to a wheel."""
+    if isinstance(elf, Unread) or elf.kind is ElfKind.LIBRARY:
+        return True
+    return elf.kind is ElfKind.EXECUTABLE and "python" in path.rpartition("/")[2]
+
+
+ELF: Fact[Elf] = add(
+    Fact(
+        name="confirmed",
+        version=1,
+        encoding=JsonEncoding(codec.elf_to_data, codec.elf_from_data, tag=b"E"),
+        reader=_lazy("libraries", "read_elf"),
+        kept_for=lambda _, elf: elf != NOT_ELF,
+        snapshot_name="elf",
+        omitted=NOT_ELF,
+    )
+)
+"""Never inferred, unlike the entries of `Distribution.libraries`."""
+
+RELEASE: Fact[str | None] = add(
+    Fact[str | None](
+        name="release",
+        version=1,
+        encoding=JsonEncoding(lambda text: text, release.from_data),
+        reader=release.read_release,
+        kept_for=lambda _, elf: isinstance(elf, Elf) and elf.kind is not ElfKind.OTHER,
+        omitted=None,
+    )
+)
+"""The version that a C library, an interpreter or nvcc prints for `--version`."""
+
+GPU_CODE: Fact[GpuCode] = add(
+    Fact(
+        name="gpu-code",
+        version=1,
+        encoding=JsonEncoding(GpuCode.to_data, GpuCode.from_data, tag=b"G"),
+        reader=_lazy("gpu", "read_all"),
+        kept_for=_is_linked_against,
+        snapshot_name="gpu",
+        omitted=GpuCode(complete=True),
+    )
+)
+
+GPU_SAMPLE = add(replace(GPU_CODE, name="gpu-sample", reader=_lazy("gpu", "read_sample")))
+"""It may rest on part of a large section. A snapshot answers it with `GPU_CODE`."""
+
+SYMBOLS: Fact[Symbols] = add(
+    Fact(
+        name="symbols",
+        version=1,
+        encoding=PackedEncoding(
+            codec.symbols_to_bytes,
+            codec.symbols_from_bytes,
+            codec.symbols_to_parts,
+            codec.symbols_from_parts,
+        ),
+        reader=_lazy("libraries", "read_symbols"),
+        kept_for=_is_linked_against,
+    )
+)
+
+TEXT: Fact[str] = add(
+    Fact(
+        name="text",
+        version=1,
+        encoding=JsonEncoding(str, str),
+        reader=lambda files, path: files.read(path).decode("utf-8-sig", errors="replace"),
+    )
+)
+
+LISTING: Fact[tuple[str, ...]] = add(
+    Fact(
+        name="listing",
+        version=1,
+        encoding=JsonEncoding(list, tuple),
+        reader=lambda files, _: files.names,
+    )
+)
+"""Every path in the distribution. The request's path is empty."""

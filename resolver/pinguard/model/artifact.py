@@ -1,6 +1,5 @@
 """A file that an index offers, and the metadata inside it."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,15 +7,8 @@ from datetime import datetime
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
-from packaging.utils import BuildTag, NormalizedName, canonicalize_name
+from packaging.utils import BuildTag, NormalizedName
 from packaging.version import Version
-
-_NAME = r"[A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+)*"
-_BOUND = r"(?:[<>]=?|[=!]=) ?[0-9]{1,9}(?:\.[0-9]{1,9})*"
-_PLAIN_EXTRA = re.compile(
-    rf"(?P<wanted>{_NAME}(?:\[{_NAME}\])? ?(?:{_BOUND}(?:, ?{_BOUND})*)?) ?; "
-    rf"extra == (?P<quote>['\"])(?P<extra>{_NAME})(?P=quote)"
-)
 
 
 @dataclass(frozen=True)
@@ -65,15 +57,3 @@ class Metadata:
         """Those whose markers may hold under these extras."""
         texts = (text for extra in sorted(extras) for text in self.optional.get(extra, ()))
         return [*self.requires, *map(Requirement, texts)]
-
-
-def set_extras_aside(lines: Iterable[str]) -> tuple[list[str], dict[str, list[str]]]:
-    """The `Requires-Dist` lines that must be parsed now, and `Metadata.optional`."""
-    now: list[str] = []
-    later: dict[str, list[str]] = {}
-    for line in lines:
-        if plain := _PLAIN_EXTRA.fullmatch(line):
-            later.setdefault(canonicalize_name(plain["extra"]), []).append(plain["wanted"])
-        else:
-            now.append(line)
-    return now, later

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from dataclasses import fields
 from functools import lru_cache
 from itertools import starmap
-from typing import Any
+from typing import Any, TypeVar
 
 from pinguard.model.elf import Elf, ElfKind, Import, Symbols, Unread, VersionNeed
 from pinguard.model.exports import Exports
+
+T = TypeVar("T")
 
 MAX_SYMBOLS_BYTES = 384 << 20
 
@@ -21,25 +23,32 @@ _LISTS = ("needed", "rpath", "runpath", "version_defs", "modules")
 _FLAGS = ("executable_stack", "no_default_folders", "inferred")
 
 
-def facts_to_data(facts: Elf | Unread) -> dict[str, Any]:
+def to_data(value: T | Unread, encode: Callable[[T], Any]) -> Any:
+    return {"unread": value.reason} if isinstance(value, Unread) else encode(value)
+
+
+def from_data(data: Any, decode: Callable[[Any], T]) -> T | Unread:
+    match data:
+        case {"unread": str(reason)} if len(data) == 1:
+            return Unread(reason)
+    return decode(data)
+
+
+def elf_to_data(elf: Elf) -> dict[str, Any]:
     """Fields that have their default are left out."""
-    if isinstance(facts, Unread):
-        return {"unread": facts.reason}
-    values = {name: getattr(facts, name) for name in _DEFAULTS}
+    values = {name: getattr(elf, name) for name in _DEFAULTS}
     return {name: _plain(value) for name, value in values.items() if value != _DEFAULTS[name]}
 
 
-def facts_from_data(data: Any) -> Elf | Unread:
+def elf_from_data(data: Any) -> Elf:
     try:
-        if "unread" in data:
-            return Unread(_typed(data["unread"], str))
         return Elf(**{name: _field(name, value) for name, value in data.items()})
     except (TypeError, AttributeError) as error:
         raise ValueError(f"not the facts of a library: {error}") from error
 
 
-def symbols_to_bytes(symbols: Symbols, level: int = 1) -> bytes:
-    return zlib.compress(_imports_to_bytes(symbols) + _sorted_exports(symbols).packed, level)
+def symbols_to_bytes(symbols: Symbols) -> bytes:
+    return zlib.compress(_imports_to_bytes(symbols) + _sorted_exports(symbols).packed)
 
 
 def symbols_from_bytes(data: bytes) -> Symbols:
@@ -90,7 +99,9 @@ def _plain(value: object) -> object:
 
 def _field(name: str, value: Any) -> Any:
     if name in _LISTS:
-        return _strings(_typed(value, list))
+        if not {str}.issuperset(map(type, _typed(value, list))):
+            raise TypeError("expected a list of str")
+        return tuple(value)
     if name == "version_needs":
         return tuple(_version_need(*_typed(row, list)) for row in value)
     if name == "gpu_bytes":
@@ -98,12 +109,6 @@ def _field(name: str, value: Any) -> Any:
     if name == "kind":
         return ElfKind(value)
     return _typed(value, bool if name in _FLAGS else str)
-
-
-def _strings(items: list[Any]) -> tuple[str, ...]:
-    if not {str}.issuperset(map(type, items)):
-        raise TypeError("expected a list of str")
-    return tuple(items)
 
 
 @lru_cache(maxsize=4096, typed=True)  # Most libraries ask for the same few.

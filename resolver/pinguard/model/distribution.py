@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from packaging.utils import NormalizedName
 from packaging.version import Version
@@ -38,22 +38,6 @@ class Distribution:
         return self.metadata.version
 
 
-class Topic(str, Enum):
-    """What is asked about a file. Any answer can also be `Unread`."""
-
-    CONFIRMED = "confirmed"
-    """An `Elf` that is not inferred."""
-    SYMBOLS = "symbols"
-    TEXT = "text"
-    """A small file as `str`."""
-    LISTING = "listing"
-    """Every path in the distribution, as `tuple[str, ...]`. The want's path is empty."""
-    GPU_SAMPLE = "gpu-sample"
-    """A `GpuCode` that may rest on part of the section."""
-    GPU_CODE = "gpu-code"
-    """A `GpuCode` that rests on all of it."""
-
-
 class FactRequest(NamedTuple):
     distribution: Distribution
     path: str
@@ -61,7 +45,19 @@ class FactRequest(NamedTuple):
     """Its name in `facts.table`."""
 
 
-FactValue = Elf | Symbols | GpuCode | str | tuple[str, ...] | Unread
+FactValue: TypeAlias = object
+"""A value of the type that the fact's row declares, or `Unread`."""
+
+
+class Topic(str, Enum):
+    """A released name, like `Want` and `Answer`. Its values are names in `facts.table`."""
+
+    CONFIRMED = "confirmed"
+    SYMBOLS = "symbols"
+    TEXT = "text"
+    LISTING = "listing"
+    GPU_SAMPLE = "gpu-sample"
+    GPU_CODE = "gpu-code"
 
 
 class Want(NamedTuple):
@@ -70,4 +66,4 @@ class Want(NamedTuple):
     topic: Topic
 
 
-Answer = FactValue
+Answer = Elf | Symbols | GpuCode | str | tuple[str, ...] | Unread

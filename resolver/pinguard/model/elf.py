@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
+from pinguard.model.errors import PinguardError
+
 
 class ElfKind(str, Enum):
     LIBRARY = "library"
@@ -39,7 +41,10 @@ class Elf:
     gpu_bytes: int | None = None
     """The size of its GPU code sections; None where the section headers were not read."""
     inferred: bool = False
-    """`.dynamic` was not read. Such facts may pass a library, but never fail one."""
+    """`.dynamic` was not read. Read the file in full before failing it on these entries."""
+
+
+NOT_ELF = Elf("none", ElfKind.OTHER)
 
 
 class Import(NamedTuple):
@@ -62,6 +67,10 @@ class Symbols:
 
 @dataclass(frozen=True)
 class Unread:
-    """Stands in for facts that could not be had. What rests on it is never `ok`."""
+    """A fact that could not be read. Whatever depends on it is never `ok`."""
 
     reason: str
+
+
+class UnreadableFileError(PinguardError):
+    """One file of a distribution is missing or broken. Its facts become `Unread`."""

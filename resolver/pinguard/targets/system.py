@@ -6,18 +6,18 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pinguard.model.elf import Elf, ElfKind
+from pinguard.model.elf import ElfKind
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Distro, Target
 from pinguard.targets.exact.assembly import assemble
 from pinguard.targets.exact.interpreter_search import (
-    Choice,
+    ChosenPython,
     choose_python,
     parse_request,
     python_at,
 )
 from pinguard.targets.exact.platform import read_platform
-from pinguard.targets.tree.base import Tree
+from pinguard.targets.tree.base import FileTree
 from pinguard.targets.tree.disk import DiskTree
 
 NAME = "this system"
@@ -66,8 +66,8 @@ def _runs_as_a_tool() -> bool:
 
 
 def _choose(
-    tree: Tree, env: Mapping[str, str], wanted: str | None, distro: Distro | None
-) -> Choice:
+    tree: FileTree, env: Mapping[str, str], wanted: str | None, distro: Distro | None
+) -> ChosenPython:
     request = parse_request(wanted) if wanted else None
     if wanted and request is None:
         named = None if os.sep in wanted else shutil.which(wanted, path=env.get("PATH"))
@@ -92,15 +92,14 @@ def _candidates(env: Mapping[str, str], minor: str) -> Iterator[str]:
     yield sys.executable
 
 
-def _behind_shim(tree: Tree, path: str) -> str | None:
-    """pyenv, asdf and mise decide at each start which Python runs, so only asking can tell."""
-    file, real = tree.file(path), tree.resolve(path)
-    facts = file.elf if file else None
-    if not isinstance(facts, Elf) or not real or not os.path.basename(path).startswith("python"):
+def _behind_shim(tree: FileTree, path: str) -> str | None:
+    """pyenv, asdf and mise decide at each start which Python runs, so run it and ask."""
+    elf, real = tree.elf(path), tree.resolve(path)
+    if elf is None or not real or not os.path.basename(path).startswith("python"):
         return None
-    if facts.kind is not ElfKind.OTHER and "python" in os.path.basename(real):
+    if elf.kind is not ElfKind.OTHER and "python" in os.path.basename(real):
         return None
-    import subprocess
+    import subprocess  # Slow to import, and only a shim needs it.
 
     # With -I and -S it runs no .pth file and imports no package.
     command = [path, "-I", "-S", "-c", "import sys; print(sys.executable)"]

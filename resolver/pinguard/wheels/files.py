@@ -27,7 +27,7 @@ _SUSPECT = "suspect/"
 _TAIL = 16 * 1024
 
 
-class Files:
+class ArtifactFiles:
     def __init__(self, client: Client, cache: Cache, *, max_age: float, stale_ok: bool) -> None:
         self._client = client
         self._cache = cache
@@ -35,19 +35,19 @@ class Files:
         self._stale_ok = stale_ok
         self._remote: Once[Artifact, RemoteFile] = Once(keep=OPEN_AT_ONCE)
         self._identities: Once[Artifact, str] = Once()
-        self._distrusted: set[str] = set()
+        self._invalidated: set[str] = set()
 
     def close(self) -> None:
         self._remote.clear()
-        for prefix in self._distrusted.copy():  # Another thread may have stored more meanwhile.
+        for prefix in self._invalidated.copy():  # Another thread may have stored more meanwhile.
             self._cache.forget(prefix)
 
     def open(self, artifact: Artifact) -> "RangeFile":
-        from pinguard.wheels.ranges import LocalFile
+        from pinguard.elf.source import FileBytes
 
         if is_remote(artifact.url):
             return self._open_remote(artifact)
-        return LocalFile(local_path(artifact.url))
+        return FileBytes(local_path(artifact.url))
 
     def is_named(self, artifact: Artifact) -> bool:
         """Its identity is known without asking a server."""
@@ -59,16 +59,16 @@ class Files:
             return artifact.sha256
         return self._identities.get(artifact, lambda: self._identify(artifact))
 
-    def distrust(self, artifact: Artifact) -> None:
-        """Drop what was read from it, and let the next run believe only the verified whole."""
-        self._distrusted.add(prefix := f"{FACT}{self.identity(artifact)}/")
+    def invalidate(self, artifact: Artifact) -> None:
+        """Drop what was read from it. The next run downloads all of it and checks its hash."""
+        self._invalidated.add(prefix := f"{FACT}{self.identity(artifact)}/")
         self._cache.forget(prefix)
         self._cache.forget(_identity_key(artifact))
         if artifact.sha256:
             self._cache.put(f"{_SUSPECT}{artifact.sha256}", b"")
 
     def reopen(self, artifact: Artifact) -> "RemoteFile":
-        """With no memory of earlier reads."""
+        """A new `RemoteFile`, which shares nothing with earlier reads."""
         from pinguard.net.remote import RemoteFile
 
         file = RemoteFile(self._client, artifact.url, artifact.size, artifact.sha256)
@@ -114,7 +114,7 @@ def _remote_identity(file: "RemoteFile", artifact: Artifact) -> str:
     if file.digest:
         return file.digest
     if file.validator is None:
-        # Nothing would show a change, so the facts last as a page does.
+        # Nothing would show a change, so the facts expire like an index page.
         return secrets.token_hex(32)
     return _digest(without_secrets(artifact.url), file.size, file.validator, tail)
 

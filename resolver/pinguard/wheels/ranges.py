@@ -25,33 +25,26 @@ class RangeFile(Bytes, Protocol):
     def stream(self, offset: int, length: int) -> Iterator[bytes]: ...
 
 
-class LocalFile(FileBytes):
-    def stream(self, offset: int, length: int) -> Iterator[bytes]:
-        end = min(offset + length, self.size)
-        for start in range(offset, end, _CHUNK):
-            yield self.read(start, min(_CHUNK, end - start))
-
-
-class Span(NamedTuple):
+class ByteRange(NamedTuple):
     start: int
     end: int
 
 
-def merge(spans: Iterable[Span], *, gap: int, longest: int) -> list[Span]:
-    merged: list[Span] = []
+def merge(spans: Iterable[ByteRange], *, gap: int, longest: int) -> list[ByteRange]:
+    merged: list[ByteRange] = []
     for span in sorted(spans):
         last = merged[-1] if merged else None
         if last and span.start - last.end <= gap and span.end - last.start <= longest:
-            merged[-1] = Span(last.start, max(last.end, span.end))
+            merged[-1] = ByteRange(last.start, max(last.end, span.end))
         else:
             merged.append(span)
     return merged
 
 
-class _Store:
+class _SpoolFile:
     """An unnamed file that many wheels share, so that they hold one descriptor between them."""
 
-    _latest: "weakref.ref[_Store] | None" = None
+    _latest: "weakref.ref[_SpoolFile] | None" = None
 
     def __init__(self) -> None:
         self._file: BinaryIO | None = None
@@ -59,7 +52,7 @@ class _Store:
         self._size = 0
 
     @classmethod
-    def shared(cls) -> "_Store":
+    def shared(cls) -> "_SpoolFile":
         store = cls._latest() if cls._latest else None
         if store is None or store._size >= MAX_KEPT:
             store = cls()
@@ -90,7 +83,7 @@ class Ranges:
 
     def __init__(self, file: RangeFile) -> None:
         self._file = file
-        self._store = None if isinstance(file, LocalFile) else _Store.shared()
+        self._store = None if isinstance(file, FileBytes) else _SpoolFile.shared()
         self._lock = threading.Lock()
         self._kept: list[tuple[int, int, int]] = []
         """Start, end and place in the store; sorted, and without overlaps."""
@@ -99,7 +92,7 @@ class Ranges:
     def read(self, offset: int, length: int) -> bytes:
         return b"".join(self._chunks(offset, offset + length))
 
-    def prefetch(self, span: Span) -> None:
+    def prefetch(self, span: ByteRange) -> None:
         if self._store:
             deque(self._chunks(*span), maxlen=0)
 

@@ -9,8 +9,9 @@ from typing import TypeVar
 from packaging.utils import canonicalize_name
 
 from pinguard.elf.layout import load_parsers
+from pinguard.facts.metadata import RawMetadata, read_fields
+from pinguard.facts.table import Fact
 from pinguard.model.artifact import Artifact
-from pinguard.model.distribution import FactValue
 from pinguard.model.elf import Elf, Unread
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
@@ -18,10 +19,10 @@ from pinguard.net.client import Client
 from pinguard.net.errors import ChangedError
 from pinguard.net.remote import RemoteFile
 from pinguard.net.urls import is_remote
-from pinguard.wheels.contents import answer, read_libraries
+from pinguard.wheels.contents import WheelFiles, read_libraries
 from pinguard.wheels.deflate.inflate import BrokenMemberError
-from pinguard.wheels.files import OPEN_AT_ONCE, Files
-from pinguard.wheels.metadata import MAX_METADATA, Declared, declared_in, read_headers
+from pinguard.wheels.files import OPEN_AT_ONCE, ArtifactFiles
+from pinguard.wheels.metadata import MAX_METADATA, describes
 from pinguard.wheels.once import Once
 from pinguard.wheels.ranges import RangeFile
 from pinguard.wheels.zip.archive import Archive
@@ -32,8 +33,8 @@ MEMBERS_AT_ONCE = 32
 T = TypeVar("T")
 
 
-class Reader:
-    def __init__(self, client: Client, files: Files) -> None:
+class WheelReader:
+    def __init__(self, client: Client, files: ArtifactFiles) -> None:
         self._client = client
         self._files = files
         self._archives: Once[Artifact, tuple[RangeFile, Archive]] = Once(keep=OPEN_AT_ONCE)
@@ -44,23 +45,23 @@ class Reader:
         self._members.shutdown(wait=False, cancel_futures=True)
         self._archives.clear()
 
-    def declared(self, artifact: Artifact) -> Declared:
+    def metadata(self, artifact: Artifact) -> RawMetadata:
         with self._reading(artifact):
             if not artifact.is_wheel:
-                from pinguard.wheels.sdist import read_sdist
+                from pinguard.wheels.sdist import read_sdist  # Few runs need tarfile.
 
                 return read_sdist(self._files.open(artifact), artifact)
             return self._served(artifact) or self._read(
-                artifact, lambda archive: _declared_inside(archive, artifact)
+                artifact, lambda archive: _metadata_inside(archive, artifact)
             )
 
     def libraries(self, artifact: Artifact) -> dict[str, Elf | Unread]:
         with self._reading(artifact):
             return self._read(artifact, lambda archive: read_libraries(archive, self._members))
 
-    def answer(self, artifact: Artifact, path: str, topic: str) -> FactValue:
+    def fact(self, artifact: Artifact, path: str, fact: Fact[T]) -> T | Unread:
         with self._reading(artifact):
-            return self._read(artifact, lambda archive: answer(archive, path, topic))
+            return self._read(artifact, lambda archive: fact.read(WheelFiles(archive), path))
 
     def _read(self, artifact: Artifact, reader: Callable[[Archive], T]) -> T:
         def open_archive() -> tuple[RangeFile, Archive]:
@@ -74,8 +75,8 @@ class Reader:
                 file.verify(archive.ranges.read)
             # Where a server sends no validator, a member that seems broken is the only sign
             # that the file changed.
-            is_doubtful = file.digest is None and _has_unread(result)
-            if is_doubtful and reader(Archive(self._files.reopen(artifact))) != result:
+            may_have_changed = file.digest is None and _has_unread(result)
+            if may_have_changed and reader(Archive(self._files.reopen(artifact))) != result:
                 raise ChangedError(artifact.url)
         return result
 
@@ -85,18 +86,18 @@ class Reader:
         try:
             yield
         except ChangedError:
-            self._files.distrust(artifact)
+            self._files.invalidate(artifact)
             raise
         except (InvalidArchiveError, BrokenMemberError) as error:
-            self._files.distrust(artifact)
+            self._files.invalidate(artifact)
             raise type(error)(f"{name}: {error.message}", hint=error.hint) from error
         except LimitError as error:
             raise LimitError(f"{name}: {error.message}", hint=error.hint) from error
         except OSError as error:
             raise PinguardError(f"cannot read {name}: {error.strerror or error}") from error
 
-    def _served(self, artifact: Artifact) -> Declared | None:
-        """The index's copy of METADATA. On any doubt, the wheel itself is asked."""
+    def _served(self, artifact: Artifact) -> RawMetadata | None:
+        """The index's copy of METADATA. None if it is missing or may be wrong."""
         if not (artifact.serves_metadata and is_remote(artifact.url)):
             return None
         path, mark, query = artifact.url.partition("?")
@@ -109,11 +110,11 @@ class Reader:
             sound = artifact.metadata_sha256 == hashlib.sha256(reply.body).hexdigest()
         else:
             sound = reply.status == 200 and reply.is_framed
-        declared = declared_in(read_headers(reply.body)) if sound else None
-        return declared if declared and declared.describes(artifact) else None
+        declared = RawMetadata.of(read_fields(reply.body)) if sound else None
+        return declared if declared and describes(declared, artifact) else None
 
 
-def _declared_inside(archive: Archive, artifact: Artifact) -> Declared:
+def _metadata_inside(archive: Archive, artifact: Artifact) -> RawMetadata:
     paths = [
         path
         for path in archive.names
@@ -121,8 +122,8 @@ def _declared_inside(archive: Archive, artifact: Artifact) -> Declared:
     ]
     own = [path for path in paths if canonicalize_name(path.partition("-")[0]) == artifact.name]
     if not paths:
-        return Declared()
-    return declared_in(read_headers(archive.read((own or paths)[0], limit=MAX_METADATA)))
+        return RawMetadata()
+    return RawMetadata.of(read_fields(archive.read((own or paths)[0], limit=MAX_METADATA)))
 
 
 def _has_unread(result: object) -> bool:

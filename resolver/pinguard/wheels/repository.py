@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from packaging.utils import canonicalize_name
 
+from pinguard.facts.table import FACTS
 from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.build import Indexes
 from pinguard.model.distribution import Distribution, FactRequest, FactValue
@@ -19,9 +20,9 @@ from pinguard.model.progress import Progress, silent
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.urls import without_secrets
-from pinguard.wheels.cache.facts import ANSWER, DECLARED, LIBRARIES, Memory
+from pinguard.wheels.cache.facts import LIBRARIES, METADATA, ArtifactCache, fact_item
 from pinguard.wheels.cache.store import Cache
-from pinguard.wheels.files import Files
+from pinguard.wheels.files import ArtifactFiles
 from pinguard.wheels.index.filenames import declared_sha256, filename_in, release_of
 from pinguard.wheels.index.finder import Finder
 from pinguard.wheels.index.listing import Link, Releases, artifact_of
@@ -30,13 +31,11 @@ from pinguard.wheels.index.remote import RemotePages
 from pinguard.wheels.metadata import InvalidMetadataError, interpret
 from pinguard.wheels.once import Once
 
-if TYPE_CHECKING:
-    from pinguard.wheels.reader import Reader
+if TYPE_CHECKING:  # A warm run opens no wheel.
+    from pinguard.wheels.reader import WheelReader
 
 WHEELS_AT_ONCE = 32
 BUILT_FROM_SOURCE = "built from source"
-
-_METADATA, _LIBRARIES = "metadata", "libraries"
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -59,15 +58,17 @@ class Repository:
         self._cache = cache = Cache()
         pages = RemotePages(self.client, cache, max_age=max_age, stale_ok=offline_ok)
         self._finder = Finder(self.client, pages)
-        self._files = Files(self.client, cache, max_age=max_age, stale_ok=offline or offline_ok)
-        self._memory = Memory(cache, self._files, max_age=math.inf if offline else max_age)
+        self._files = ArtifactFiles(
+            self.client, cache, max_age=max_age, stale_ok=offline or offline_ok
+        )
+        self._stored = ArtifactCache(cache, self._files, max_age=math.inf if offline else max_age)
         self._pool = ThreadPoolExecutor(WHEELS_AT_ONCE, "pinguard-wheel")
         self._lock = threading.Lock()
-        self._opened_reader: Reader | None = None
+        self._opened_reader: WheelReader | None = None
         self._releases: Once[tuple[str, Indexes], Releases] = Once()
         self._metadata: Once[Artifact, Metadata] = Once()
         self._distributions: Once[Artifact, Distribution] = Once()
-        self._answers: Once[FactRequest, FactValue] = Once()
+        self._facts: Once[FactRequest, FactValue] = Once()
 
     def __enter__(self) -> "Repository":
         return self
@@ -93,7 +94,7 @@ class Repository:
 
     @property
     def notes(self) -> list[str]:
-        """What a user should hear of, although it casts no doubt on any result."""
+        """Problems that affect no result."""
         if self._cache.trouble is None:
             return []
         return [
@@ -126,10 +127,8 @@ class Repository:
         """Raises `InvalidMetadataError` for a release that an installer would skip."""
 
         def find() -> Metadata:
-            declared = self._memory.get(
-                artifact, _METADATA, DECLARED, lambda: self._reader.declared(artifact)
-            )
-            return interpret(declared, artifact)
+            raw = self._stored.get(artifact, METADATA, lambda: self._reader.metadata(artifact))
+            return interpret(raw, artifact)
 
         return self._metadata.get(artifact, find)
 
@@ -142,15 +141,15 @@ class Repository:
         )
         return [found[artifact] for artifact in wanted]
 
-    def answers(self, wants: Iterable[FactRequest]) -> dict[FactRequest, FactValue]:
-        return self._each("reading libraries", wants, self._answers, self._answer, self._has_answer)
+    def answers(self, requests: Iterable[FactRequest]) -> dict[FactRequest, FactValue]:
+        return self._each("reading libraries", requests, self._facts, self._fact, self._has_fact)
 
     @property
-    def _reader(self) -> "Reader":
-        from pinguard.wheels.reader import Reader
+    def _reader(self) -> "WheelReader":
+        from pinguard.wheels.reader import WheelReader
 
         with self._lock:
-            self._opened_reader = self._opened_reader or Reader(self.client, self._files)
+            self._opened_reader = self._opened_reader or WheelReader(self.client, self._files)
             return self._opened_reader
 
     def _each(
@@ -189,11 +188,12 @@ class Repository:
         return {key: results[key] for key in ordered}
 
     def _has_libraries(self, artifact: Artifact) -> bool:
-        return self._memory.holds(artifact, _LIBRARIES if artifact.is_wheel else _METADATA)
+        return self._stored.holds(artifact, LIBRARIES if artifact.is_wheel else METADATA)
 
-    def _has_answer(self, want: FactRequest) -> bool:
-        artifact = want.distribution.artifact
-        return artifact is not None and self._memory.holds(artifact, _question(want))
+    def _has_fact(self, request: FactRequest) -> bool:
+        distribution, path, name = request
+        artifact = distribution.artifact
+        return artifact is not None and self._stored.holds(artifact, fact_item(FACTS[name], path))
 
     def _distribution(self, artifact: Artifact) -> Distribution:
         key = artifact.sha256 or without_secrets(artifact.url)
@@ -202,8 +202,8 @@ class Repository:
             metadata = self.metadata(artifact)
             if not artifact.is_wheel:
                 return Distribution(key, metadata, artifact=artifact, unread=BUILT_FROM_SOURCE)
-            libraries = self._memory.get(
-                artifact, _LIBRARIES, LIBRARIES, lambda: self._reader.libraries(artifact)
+            libraries = self._stored.get(
+                artifact, LIBRARIES, lambda: self._reader.libraries(artifact)
             )
         except UnreachableError as error:
             if not self._offline_ok:
@@ -212,23 +212,15 @@ class Repository:
         key = f"{self._files.identity(artifact)}/{artifact.filename}"
         return Distribution(key, metadata, libraries, artifact)
 
-    def _answer(self, want: FactRequest) -> FactValue:
-        distribution, path, topic = want
-        artifact = distribution.artifact
+    def _fact(self, request: FactRequest) -> FactValue:
+        distribution, path, name = request
+        artifact, fact = distribution.artifact, FACTS[name]
         if artifact is None or distribution.unread:
             return Unread(distribution.unread or "it does not come from a wheel")
         try:
-            return self._memory.get(
-                artifact,
-                _question(want),
-                ANSWER,
-                lambda: self._reader.answer(artifact, path, topic),
-            )
+            item = fact_item(fact, path)
+            return self._stored.get(artifact, item, lambda: self._reader.fact(artifact, path, fact))
         except UnreachableError as error:
             if not self._offline_ok:
                 raise
             return Unread(error.message)
-
-
-def _question(want: FactRequest) -> str:
-    return "/".join((want.fact, want.path))

@@ -3,19 +3,19 @@
 import re
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 import tomli
 from packaging.utils import canonicalize_name
 
+from pinguard.facts.metadata import RawMetadata, egg_requirements, read_fields, with_marker
 from pinguard.model.artifact import Artifact
-from pinguard.wheels.metadata import MAX_METADATA, Declared, declared_in, read_headers
+from pinguard.wheels.metadata import MAX_METADATA
 from pinguard.wheels.ranges import RangeFile
 from pinguard.wheels.tar_stream import Forward, tar_members
 from pinguard.wheels.zip.archive import Archive
 
-WORTH_A_BETTER_GUESS = 16 << 20
+MAX_FURTHER_BYTES = 16 << 20
 """How much more is fetched in search of requires.txt, once PKG-INFO has been read."""
 
 _WANTED = re.compile(
@@ -24,11 +24,11 @@ _WANTED = re.compile(
 )
 
 
-def read_sdist(file: RangeFile, artifact: Artifact) -> Declared:
+def read_sdist(file: RangeFile, artifact: Artifact) -> RawMetadata:
     search = _search_zip if artifact.filename.lower().endswith(".zip") else _search_tar
     declared = _conclude(search(file, artifact))
-    # An sdist's own idea of its name is only settled by a build.
-    return replace(declared, name=artifact.name, version=str(artifact.version))
+    # Only a build would confirm the name inside, so take the file's.
+    return declared._replace(name=artifact.name, version=str(artifact.version))
 
 
 def _role(path: str, artifact: Artifact) -> str | None:
@@ -58,26 +58,28 @@ def _search_tar(file: RangeFile, artifact: Artifact) -> dict[str, bytes]:
                 if not so_far.guessed or (so_far.requires and source.is_partial):
                     break
                 if role == "PKG-INFO":
-                    give_up_at = source.fetched + WORTH_A_BETTER_GUESS
+                    give_up_at = source.fetched + MAX_FURTHER_BYTES
             if source.fetched > give_up_at:
                 break
     return found
 
 
-def _conclude(found: Mapping[str, bytes]) -> Declared:
-    fields = read_headers(found.get("PKG-INFO", b""))
-    declared = declared_in(fields)
-    if _promises(fields):
+def _conclude(found: Mapping[str, bytes]) -> RawMetadata:
+    fields = read_fields(found.get("PKG-INFO", b""))
+    declared = RawMetadata.of(fields)
+    if _is_static(fields):
         return declared
     if project := _static_project(found.get("pyproject.toml", b"")):
         return project
     if not declared.requires and "requires.txt" in found:
-        requires, extras = _egg_requirements(found["requires.txt"].decode(errors="replace"))
-        declared = replace(declared, requires=requires, extras=[*declared.extras, *extras])
-    return replace(declared, guessed=True)
+        requires, extras = egg_requirements(
+            found["requires.txt"].decode(errors="replace").splitlines()
+        )
+        declared = declared._replace(requires=requires, extras=[*declared.extras, *extras])
+    return declared._replace(guessed=True)
 
 
-def _promises(fields: Mapping[str, list[str]]) -> bool:
+def _is_static(fields: Mapping[str, list[str]]) -> bool:
     """From metadata 2.2 on, a field that is not marked dynamic holds for every build (PEP 643)."""
     version = re.fullmatch(r"([0-9]{1,3})\.([0-9]{1,3})", fields.get("metadata-version", [""])[0])
     dynamic = {name.lower() for name in fields.get("dynamic", ())}
@@ -85,7 +87,7 @@ def _promises(fields: Mapping[str, list[str]]) -> bool:
     return modern and "requires-dist" not in dynamic
 
 
-def _static_project(data: bytes) -> Declared | None:
+def _static_project(data: bytes) -> RawMetadata | None:
     try:
         document = tomli.loads(data.decode())
         project = document["project"]
@@ -95,9 +97,9 @@ def _static_project(data: bytes) -> Declared | None:
         requires = _texts(project["dependencies"])
         extras = project.get("optional-dependencies", {})
         for extra, texts in extras.items():
-            requires += [_conditional(text, f'extra == "{extra}"') for text in _texts(texts)]
+            requires += [with_marker(text, f'extra == "{extra}"') for text in _texts(texts)]
         python = project.get("requires-python")
-        return Declared(None, None, requires, list(extras), python and str(python))
+        return RawMetadata(None, None, requires, list(extras), python and str(python))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
 
@@ -106,24 +108,3 @@ def _texts(value: Any) -> list[str]:
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise TypeError
     return list(value)
-
-
-def _egg_requirements(text: str) -> tuple[list[str], list[str]]:
-    """setuptools' form: a requirement a line, under headings such as `[extra:marker]`."""
-    requires, extras = [], []
-    extra = marker = ""
-    for line in map(str.strip, text.splitlines()):
-        if line.startswith("[") and line.endswith("]"):
-            extra, _, marker = line[1:-1].partition(":")
-            extras.append(extra)
-        elif line and not line.startswith("#"):
-            line = _conditional(line, f"({marker})") if marker else line
-            requires.append(_conditional(line, f'extra == "{extra}"') if extra else line)
-    return requires, extras
-
-
-def _conditional(requirement: str, condition: str) -> str:
-    # After a URL, only a semicolon with a space before it starts the marker.
-    separator = " ;" if "://" in requirement else ";"
-    head, _, marker = requirement.partition(separator)
-    return f"{head} ; ({marker}) and {condition}" if marker else f"{head} ; {condition}"

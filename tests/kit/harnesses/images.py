@@ -90,7 +90,7 @@ HARNESSES = {
     "snapshot": Harness(
         _snapshot,
         _snapshot_seeds,
-        "targets/snapshot/file.py targets/snapshot/held.py model/codec.py",
+        "targets/snapshot/file.py targets/snapshot/stored.py model/codec.py",
         json,
     ),
 }

@@ -11,14 +11,15 @@ from unittest import mock
 from pinguard.elf import fatbin_cuda, fatbin_hip
 from pinguard.elf.facts import read_elf
 from pinguard.elf.fatbin import read_gpu_code
-from pinguard.elf.fatbin_reader import Reader
+from pinguard.elf.fatbin_reader import SectionReader
 from pinguard.elf.inference import infer_dynamic, tables_from_sections
 from pinguard.elf.layout import InvalidElfError, read_layout
 from pinguard.elf.sections import section_headers
 from pinguard.elf.source import MemoryBytes
 from pinguard.elf.symbols import read_symbols
+from pinguard.facts import libraries
+from pinguard.facts.table import ELF, SYMBOLS
 from pinguard.model import codec
-from pinguard.model.distribution import Topic
 from pinguard.model.elf import Elf
 from pinguard.model.errors import LimitError
 from pinguard.wheels import contents
@@ -61,7 +62,7 @@ def _scaled_down():
     with (
         mock.patch.multiple(archive, _SMALL=512, FIRST_HEAD=64),
         mock.patch.object(sparse, "FIRST_TAIL", 512),
-        mock.patch.object(contents, "_WORTH_FETCHING", 0),
+        mock.patch.object(libraries, "_WORTH_FETCHING", 0),
     ):
         yield
 
@@ -130,15 +131,15 @@ def _library(data):
     """Read from both ends in a wheel, a library must give the facts that it gives whole."""
     with mock.patch("zlib.compressobj", return_value=zlib.compressobj(6, zlib.DEFLATED, -9, 1)):
         packed = zipped({"liba.so.1": data})
-    for topic in (Topic.CONFIRMED, Topic.SYMBOLS):
-        whole = contents.answer(Archive(CountedFile(packed)), "liba.so.1", topic)
+    for fact in (ELF, SYMBOLS):
+        whole = fact.read(contents.WheelFiles(Archive(CountedFile(packed))), "liba.so.1")
         with _scaled_down():
             wheel = Archive(CountedFile(packed))
             contents.read_libraries(wheel, _AtOnce())
-            in_part = contents.answer(wheel, "liba.so.1", topic)
+            in_part = fact.read(contents.WheelFiles(wheel), "liba.so.1")
         if isinstance(whole, Elf) and isinstance(in_part, Elf):
             assert replace(in_part, gpu_bytes=None) == replace(whole, gpu_bytes=None)
-        elif topic == Topic.CONFIRMED:
+        elif fact is ELF:
             assert type(in_part) is type(whole)
 
 
@@ -154,7 +155,7 @@ def _elf(data):
     file = MemoryBytes(data)
     with suppress(InvalidElfError):
         facts = read_elf(file)
-        assert codec.facts_from_data(codec.facts_to_data(facts)) == facts
+        assert codec.elf_from_data(codec.elf_to_data(facts)) == facts
     with suppress(InvalidElfError):
         symbols = read_symbols(file)
         assert codec.symbols_from_bytes(codec.symbols_to_bytes(symbols)) == symbols
@@ -180,8 +181,8 @@ def _fatbin(data):
     """Read by offset and as a stream of small pieces, a section must hold the same code."""
     for read_unit in (fatbin_cuda.read_container, fatbin_hip.read_bundle):
         pieces = (data[start : start + 97] for start in range(0, len(data), 97))
-        by_offset = _units(Reader.of_range(MemoryBytes(data), 0, len(data)), read_unit)
-        assert _units(Reader.of_stream(pieces, len(data)), read_unit) == by_offset
+        by_offset = _units(SectionReader.of_range(MemoryBytes(data), 0, len(data)), read_unit)
+        assert _units(SectionReader.of_stream(pieces, len(data)), read_unit) == by_offset
 
 
 def _units(reader, read_unit):
@@ -206,7 +207,7 @@ HARNESSES = {
         _sparse_seeds,
         "wheels/deflate/*.py",
     ),
-    "library": Harness(_library, _library_seeds, "wheels/contents.py"),
+    "library": Harness(_library, _library_seeds, "wheels/contents.py facts/libraries.py"),
     "elf": Harness(_elf, _elf_seeds, "elf/[dils]*.py elf/facts.py"),
     "fatbin": Harness(_fatbin, _fatbin_seeds, "elf/fatbin_*.py"),
 }

@@ -7,10 +7,11 @@ import pytest
 import zstandard
 
 from pinguard.api.snapshot import snapshot
-from pinguard.model.distribution import FactRequest, Topic
+from pinguard.elf import excerpt
+from pinguard.facts.table import ELF, GPU_CODE, SYMBOLS, TEXT
+from pinguard.model.distribution import FactRequest
 from pinguard.model.elf import Unread
 from pinguard.model.errors import PinguardError
-from pinguard.targets.oci import excerpt
 from pinguard.targets.root import read_root
 from pinguard.targets.snapshot.file import parse_snapshot
 from tests.kit.images import FOLDER, HardLink, Image, gzipped, tar_of
@@ -146,8 +147,8 @@ def large_library(tmp_path, monkeypatch):
 
 def facts_of(target):
     (distribution,) = target.files.installed(target.python)
-    topics = (Topic.CONFIRMED, Topic.SYMBOLS, Topic.GPU_CODE)
-    return [target.files.answer(FactRequest(distribution, "p/big.so", topic)) for topic in topics]
+    facts = (ELF.name, SYMBOLS.name, GPU_CODE.name)
+    return [target.files.answer(FactRequest(distribution, "p/big.so", fact)) for fact in facts]
 
 
 @pytest.mark.parametrize("patched", [False, pytest.param(True, marks=pytest.mark.system)])
@@ -180,7 +181,7 @@ def test_metadata_that_is_linked_from_an_installers_cache_is_read(tmp_path):
     links = {path.replace("/root/.cache/uv", SITE): HardLink(path) for path in files}
     target = target_of(tmp_path, files | links)
     (found,) = target.files.installed(target.python)
-    assert target.files.answer(FactRequest(found, "p/__init__.py", Topic.TEXT)) == "import x"
+    assert target.files.answer(FactRequest(found, "p/__init__.py", TEXT.name)) == "import x"
     assert found.libraries["p/x.so"].soname == "a"
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from pinguard.api.snapshot import snapshot
 from pinguard.cli.main import main
+from pinguard.facts.table import SYMBOLS
 from pinguard.model.errors import PinguardError
 from pinguard.targets.root import read_root
 from pinguard.targets.snapshot.file import load_snapshot, parse_snapshot
@@ -123,7 +124,7 @@ def test_only_what_a_verdict_can_use_is_kept(tmp_path):
     files[f"{SITE}/pure-1.dist-info/direct_url.json"] = '{"url": "https://me:pw@example.org/"}'
     content = snapshot(Image(files).save(tmp_path / "image.tar")).content
     kept = parse_snapshot(content, "it").tree()
-    assert kept.file("/usr/lib/dri/libc.so").symbols.exports >= {"a@A_1"}
+    assert kept.file("/usr/lib/dri/libc.so").fact(SYMBOLS).exports >= {"a@A_1"}
     assert kept.text(f"{SITE}/pure-1.dist-info/direct_url.json") == "{}"
     for path in ("/app/__init__.py", f"{SITE}/pure.py", "/root/.cache/libb.so"):
         assert kept.file(path) is None

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from pinguard.wheels.cache.store import FACT, PAGE, Cache, cache_info, clear_cache
+from tests.kit.packed import with_field
 
 WRITER = """
 import itertools, sys
@@ -54,7 +55,7 @@ def test_a_killed_writer_loses_nothing_that_it_had_stored():
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_a_damaged_file_gives_the_right_value_or_none_and_mends_itself(seed):
+def test_a_damaged_file_gives_the_right_value_or_none_and_is_started_anew(seed):
     entries = {f"key{n}": bytes([n]) * 2000 for n in range(30)}
     path = filled(**entries)
     chance, data = random.Random(seed), bytearray(path.read_bytes())
@@ -91,6 +92,23 @@ def test_a_cache_that_takes_no_more_still_gives_what_it_has(monkeypatch, pragma,
         cache.put("new", bytes(1 << 20))
         assert (cache.get("new"), cache.get("old")) == (None, b"kept")
         assert cause in cache.trouble
+
+
+def test_a_file_in_a_format_that_sqlite_does_not_know_is_started_anew():
+    path = filled(a=b"1")
+    path.write_bytes(with_field(path.read_bytes(), 44, ">I", 99))  # The schema format number.
+    filled(b=b"2")
+    with Cache() as cache:
+        assert cache.get("b") == b"2"
+
+
+def test_a_locked_file_is_not_taken_for_a_damaged_one(monkeypatch):
+    monkeypatch.setattr("pinguard.wheels.cache.store.BUSY_TIMEOUT", 0.01)
+    with closing(sqlite3.connect(filled(a=b"1"))) as db, Cache() as cache:
+        db.execute("BEGIN EXCLUSIVE")
+        assert cache.get("a") is None
+    with Cache() as cache:
+        assert cache.get("a") == b"1"
 
 
 def test_a_cache_that_cannot_exist_is_merely_empty(tmp_path):

@@ -84,7 +84,7 @@ def test_bytes_that_come_from_the_unknown_window_are_not_believed():
     data = b"".join(noise(5000, seed) + echo for seed in range(600))
     with opened(deflate(data, 6), len(data))[1] as member:
         assert member.read_within(len(data) - len(echo), len(echo), 300_000) is None
-        guess = member.no_dearer_than(len(data), guess=True)
+        guess = member.cheaper_than(len(data), guess=True)
         assert guess.read(len(data) - len(echo), len(echo)) not in (echo, b"")
         assert member.read(len(data) - len(echo), len(echo)) == echo
 
@@ -129,7 +129,7 @@ def test_a_walk_through_a_huge_member_takes_little_memory_and_few_requests():
 def test_a_glimpse_gives_true_bytes_from_near_the_place():
     data = noise(12 << 20)
     file, opening = opened(deflate(data), len(data))
-    with opening as member, closing(member.glimpse(5 << 20)) as chunks:
+    with opening as member, closing(member.sample(5 << 20)) as chunks:
         seen = b"".join(islice(chunks, 4))
     assert len(seen) > 100_000
     assert 5 << 20 <= data.find(seen) < 7 << 20
@@ -139,7 +139,7 @@ def test_a_glimpse_gives_true_bytes_from_near_the_place():
 def test_a_glimpse_with_no_way_in_gives_nothing():
     data = noise(1 << 20)
     with opened(deflate(data, strategy=zlib.Z_FIXED), len(data))[1] as member:
-        assert list(member.glimpse(100_000)) == []
+        assert list(member.sample(100_000)) == []
 
 
 @pytest.mark.parametrize("inner", [20_000, 400_000])

@@ -3,9 +3,9 @@ import zipfile
 
 import pytest
 
+from pinguard.elf.source import FileBytes
 from pinguard.model.errors import LimitError
 from pinguard.wheels.deflate.inflate import BrokenMemberError
-from pinguard.wheels.ranges import LocalFile
 from pinguard.wheels.zip import directory as zip_directory
 from pinguard.wheels.zip.archive import Archive
 from pinguard.wheels.zip.directory import InvalidArchiveError
@@ -37,7 +37,7 @@ def test_every_method_that_pip_unpacks_is_read(method):
 
 def test_a_local_wheel_is_read(tmp_path):
     (tmp_path / "a.whl").write_bytes(zipped(FILES))
-    assert_holds_the_files(Archive(LocalFile(tmp_path / "a.whl")))
+    assert_holds_the_files(Archive(FileBytes(tmp_path / "a.whl")))
 
 
 def test_zip64_is_read(monkeypatch):

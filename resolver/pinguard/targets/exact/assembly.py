@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 from pinguard.model.target import Provenance, Target
 from pinguard.targets.exact.files import TreeFiles
-from pinguard.targets.exact.interpreter_search import Choice, choose_python
+from pinguard.targets.exact.interpreter_search import ChosenPython, choose_python
 from pinguard.targets.exact.platform import LD_CACHE, Platform, read_platform
 from pinguard.targets.exact.toolkits import find_toolkits
-from pinguard.targets.tree.base import Tree
+from pinguard.targets.tree.base import FileTree
 
 _TOOLKIT_NAMES = {"cuda": "CUDA", "cudnn": "cuDNN", "rocm": "ROCm", "nvcc": "nvcc"}
 
 
 def read_tree(
-    tree: Tree, name: str, env: Mapping[str, str], *, python: str | None, arch: str | None
+    tree: FileTree, name: str, env: Mapping[str, str], *, python: str | None, arch: str | None
 ) -> Target:
     platform = read_platform(tree, name, arch)
     return assemble(
@@ -22,7 +22,7 @@ def read_tree(
 
 
 def assemble(
-    tree: Tree, name: str, env: Mapping[str, str], platform: Platform, choice: Choice
+    tree: FileTree, name: str, env: Mapping[str, str], platform: Platform, choice: ChosenPython
 ) -> Target:
     toolkits = find_toolkits(tree, platform, env)
     versions = {key: found.version for key, found in toolkits.items()}

@@ -6,13 +6,14 @@ from functools import cached_property
 from itertools import islice
 
 from pinguard.data import table
-from pinguard.model.distribution import Distribution, FactRequest, FactValue, Topic
+from pinguard.facts.table import ELF, FACTS, SYMBOLS
+from pinguard.model.distribution import Distribution, FactRequest, FactValue
 from pinguard.model.elf import Symbols, Unread
 from pinguard.model.sonames import is_shared_object
 from pinguard.model.target import Python, SystemLibrary
-from pinguard.targets.exact.installed import GONE, Installed, read_installed
-from pinguard.targets.tree.base import Folder, Tree
-from pinguard.targets.tree.names import any_of
+from pinguard.targets.exact.installed import GONE, InstalledDistribution, read_installed
+from pinguard.targets.tree.base import Directory, FileTree, TreeFile, any_of
+from pinguard.targets.tree.byte_file import InstalledFiles
 
 MAX_SCANNED_ENTRIES = 30_000
 """For each of the folders in which `locate` looks. It only serves hints."""
@@ -20,22 +21,22 @@ MAX_SCANNED_DEPTH = 7
 
 
 class TreeFiles:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: FileTree) -> None:
         self._tree = tree
-        self._environments: dict[tuple[str, ...], list[Installed]] = {}
+        self._environments: dict[tuple[str, ...], list[InstalledDistribution]] = {}
         self._paths: dict[str, tuple[str, ...]] = {}
 
     def library(self, path: str) -> SystemLibrary | None:
         real = self._tree.resolve(path) if path.startswith("/") else None
         file = self._tree.file(real) if real else None
-        return SystemLibrary(real, file.elf) if real and file else None
+        return SystemLibrary(real, file.fact(ELF)) if real and file else None
 
     def locate(self, name: str) -> Sequence[str]:
         return [path for path in self._scanned.get(name, ()) if self._tree.file(path)]
 
     def symbols(self, path: str) -> Symbols | Unread:
         file = self._tree.file(path)
-        return file.symbols if file else Unread(f"{path} is not there")
+        return file.fact(SYMBOLS) if file else Unread(f"{path} is not there")
 
     def names(self, folder: str) -> Sequence[str]:
         return self._tree.names(folder)
@@ -52,22 +53,17 @@ class TreeFiles:
         return [each.distribution for each in self._environments[sites]]
 
     def answer(self, want: FactRequest) -> FactValue:
-        if want.distribution.unread:
-            return Unread(want.distribution.unread)
-        if want.fact == Topic.LISTING:
-            return self._paths[want.distribution.key]
-        path = posixpath.join(want.distribution.location or "/", want.path)
-        if want.fact == Topic.TEXT:
-            text = self._tree.text(path)
-            return Unread("it is gone, or not in the snapshot") if text is None else text
-        file = self._tree.file(path)
-        if file is None:
-            return GONE
-        if want.fact == Topic.CONFIRMED:
-            return file.elf
-        if want.fact == Topic.SYMBOLS:
-            return file.symbols
-        return file.gpu_code
+        distribution, path, name = want
+        if distribution.unread:
+            return Unread(distribution.unread)
+
+        def find(path: str) -> TreeFile | None:
+            return self._tree.file(posixpath.join(distribution.location or "/", path))
+
+        fact = FACTS[name]
+        if fact.kept_for is None:
+            return fact.read(InstalledFiles(self._paths.get(distribution.key, ()), find), path)
+        return file.fact(fact) if (file := find(path)) else GONE
 
     @cached_property
     def _scanned(self) -> dict[str, list[str]]:
@@ -82,6 +78,6 @@ class TreeFiles:
         found: dict[str, list[str]] = {}
         for folder in dict.fromkeys(filter(None, map(self._tree.resolve, places["folders"]))):
             for path, entry in islice(self._tree.walk(folder, enter), MAX_SCANNED_ENTRIES):
-                if is_shared_object(path) and not isinstance(entry, Folder):
+                if is_shared_object(path) and not isinstance(entry, Directory):
                     found.setdefault(posixpath.basename(path), []).append(path)
         return found

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping
 
 from packaging.version import Version
 
-from pinguard.model.elf import Elf, ElfKind
+from pinguard.model.elf import ElfKind
 from pinguard.model.target import Python
-from pinguard.targets.tree.base import Tree, join
+from pinguard.targets.tree.base import FileTree, join
 
 _VERSIONED = re.compile(r"python([23]\.[0-9]+)[dm]*(t?)d?")
 _RELEASE = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+((a|b|rc)[0-9]+)?")
 
 
-def read_python(tree: Tree, path: str, env: Mapping[str, str]) -> Python | None:
+def read_python(tree: FileTree, path: str, env: Mapping[str, str]) -> Python | None:
     """`path` is the name by which it is started: a link's folder can make it a venv."""
     real = tree.resolve(path)
     if real is None or tree.file(real) is None:
@@ -52,7 +52,7 @@ def is_metadata_name(name: str) -> bool:
     return name.endswith((".dist-info", ".egg-info")) or name == "EGG-INFO"
 
 
-def path_lines(tree: Tree, pth: str) -> list[str]:
+def path_lines(tree: FileTree, pth: str) -> list[str]:
     """The folders that a .pth file adds. Its `import` lines are code, and stay unread."""
     lines = (line.strip() for line in tree.lines(pth))
     paths = (line for line in lines if line and not line.startswith(("#", "import ", "import\t")))
@@ -60,7 +60,7 @@ def path_lines(tree: Tree, pth: str) -> list[str]:
     return list(filter(tree.is_folder, folders))
 
 
-def _venv_settings(tree: Tree, home: str) -> dict[str, str] | None:
+def _venv_settings(tree: FileTree, home: str) -> dict[str, str] | None:
     path = join(home, "pyvenv.cfg")
     if tree.file(path) is None:
         return None
@@ -68,7 +68,7 @@ def _venv_settings(tree: Tree, home: str) -> dict[str, str] | None:
     return {key.strip().lower(): value.strip() for key, _, value in pairs}
 
 
-def _base_executable(tree: Tree, real: str, venv: Mapping[str, str] | None) -> str:
+def _base_executable(tree: FileTree, real: str, venv: Mapping[str, str] | None) -> str:
     """A venv made with --copies has no link to follow."""
     if not venv or _venv_settings(tree, posixpath.dirname(posixpath.dirname(real))) is None:
         return real
@@ -77,14 +77,14 @@ def _base_executable(tree: Tree, real: str, venv: Mapping[str, str] | None) -> s
     return next((found for path in named if path and (found := tree.resolve(path))), real)
 
 
-def _is_wrapper(tree: Tree, executable: str, prefix: str, tag: str) -> bool:
+def _is_wrapper(tree: FileTree, executable: str, prefix: str, tag: str) -> bool:
     """A script with no standard library beside it only starts some other Python."""
-    facts = file.elf if (file := tree.file(executable)) else None
-    script = isinstance(facts, Elf) and facts.kind is ElfKind.OTHER
+    elf = tree.elf(executable)
+    script = elf is not None and elf.kind is ElfKind.OTHER
     return script and not tree.is_folder(join(prefix, f"lib/python{tag}"))
 
 
-def _tag(tree: Tree, executable: str, prefix: str) -> str | None:
+def _tag(tree: FileTree, executable: str, prefix: str) -> str | None:
     """`3.12`, or `3.13t` for a free-threaded build."""
     name = posixpath.basename(executable)
     if match := _VERSIONED.fullmatch(name):
@@ -94,12 +94,12 @@ def _tag(tree: Tree, executable: str, prefix: str) -> str | None:
     matches = filter(None, map(_VERSIONED.fullmatch, tree.names(join(prefix, "lib"))))
     tags = [match[1] + match[2] for match in matches]
     # Where `python3` is a hard link or a copy, its twin has the same bytes and the fuller name.
-    facts = (file := tree.file(executable)) and file.elf
-    twins = [t for t in tags if (f := tree.file(f"{prefix}/bin/python{t}")) and f.elf == facts]
+    elf = tree.elf(executable)
+    twins = [tag for tag in tags if elf and tree.elf(f"{prefix}/bin/python{tag}") == elf]
     return max(twins or tags, key=lambda tag: Version(tag.rstrip("t")), default=None)
 
 
-def _version(tree: Tree, executable: str, tag: str, venv: Mapping[str, str]) -> Version:
+def _version(tree: FileTree, executable: str, tag: str, venv: Mapping[str, str]) -> Version:
     minor = tag.rstrip("t")
     for release in _releases(tree, executable, tag, venv):
         if release and release.startswith(f"{minor}.") and (match := _RELEASE.match(release)):
@@ -108,25 +108,24 @@ def _version(tree: Tree, executable: str, tag: str, venv: Mapping[str, str]) -> 
 
 
 def _releases(
-    tree: Tree, executable: str, tag: str, venv: Mapping[str, str]
+    tree: FileTree, executable: str, tag: str, venv: Mapping[str, str]
 ) -> Iterator[str | None]:
     folder = posixpath.dirname(executable)
     library = f"libpython{tag}.so.1.0"
     places = (f"../lib/{library}", f"../lib64/{library}", f"../lib/*-linux-gnu/{library}")
     for pattern in (posixpath.basename(executable), f"python{tag}", *places):
-        for path in tree.glob(join(folder, pattern)):
-            yield file.release if (file := tree.file(path)) else None
+        yield from map(tree.release, tree.glob(join(folder, pattern)))
     # Last, since it stays as it was when the base Python gets an update.
     yield venv.get("version") or venv.get("version_info")
 
 
-def _plain_sites(tree: Tree, prefix: str, tag: str) -> list[str]:
+def _plain_sites(tree: FileTree, prefix: str, tag: str) -> list[str]:
     pure, native = (join(prefix, lib, f"python{tag}/site-packages") for lib in ("lib", "lib64"))
     apart = tree.is_folder(native) and tree.resolve(native) != tree.resolve(pure)
     return [native, pure] if apart else [pure]
 
 
-def _base_sites(tree: Tree, prefix: str, tag: str) -> list[str]:
+def _base_sites(tree: FileTree, prefix: str, tag: str) -> list[str]:
     if prefix == "/usr" and tree.file("/etc/debian_version"):
         folders = (f"/usr/local/lib/python{tag}", "/usr/lib/python3", f"/usr/lib/python{tag}")
         return [join(folder, "dist-packages") for folder in folders]
@@ -143,7 +142,7 @@ def _user_site(tag: str, env: Mapping[str, str]) -> list[str]:
     return [join(base, f"lib/python{tag}/site-packages")]
 
 
-def _import_path(tree: Tree, sites: list[str], env: Mapping[str, str]) -> tuple[str, ...]:
+def _import_path(tree: FileTree, sites: list[str], env: Mapping[str, str]) -> tuple[str, ...]:
     def with_distributions(folders: list[str]) -> list[str]:
         return [f for f in folders if any(map(is_metadata_name, tree.names(f)))]
 

@@ -11,8 +11,7 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.target import Distro, Python
 from pinguard.targets.exact.interpreter import is_interpreter_name, read_python
 from pinguard.targets.linux import DEFAULT_PATH
-from pinguard.targets.tree.base import Tree, join
-from pinguard.targets.tree.names import newest_first
+from pinguard.targets.tree.base import FileTree, join, newest_first
 
 OLDEST_PYTHON = Version("3.8")
 MAX_NAMED = 5
@@ -20,7 +19,7 @@ MAX_NAMED = 5
 _VERSION = re.compile(r"(?:c?python-?)?([0-9]{1,2}(?:\.[0-9]{1,3}){0,2}(?:(?:a|b|rc)[0-9])?)(t?)")
 
 
-class Choice(NamedTuple):
+class ChosenPython(NamedTuple):
     python: Python
     assumed_from: str = ""
     notes: tuple[str, ...] = ()
@@ -30,7 +29,7 @@ class Choice(NamedTuple):
         return self.python.command or self.assumed_from
 
 
-class Request(NamedTuple):
+class PythonRequest(NamedTuple):
     version: Version
     free_threaded: bool
 
@@ -40,13 +39,13 @@ class Request(NamedTuple):
         return same and python.free_threaded == self.free_threaded
 
 
-def parse_request(text: str) -> Request | None:
+def parse_request(text: str) -> PythonRequest | None:
     """None for a path."""
     match = _VERSION.fullmatch(text)
-    return Request(Version(match[1]), bool(match[2])) if match else None
+    return PythonRequest(Version(match[1]), bool(match[2])) if match else None
 
 
-def find_pythons(tree: Tree, env: Mapping[str, str]) -> list[Python]:
+def find_pythons(tree: FileTree, env: Mapping[str, str]) -> list[Python]:
     """Each environment once. What `python3` starts comes first."""
     found: dict[tuple[str, ...], Python] = {}
     for path in _executables(tree, env):
@@ -56,28 +55,28 @@ def find_pythons(tree: Tree, env: Mapping[str, str]) -> list[Python]:
 
 
 def choose_python(
-    tree: Tree, name: str, env: Mapping[str, str], wanted: str | None, distro: Distro | None
-) -> Choice:
+    tree: FileTree, name: str, env: Mapping[str, str], wanted: str | None, distro: Distro | None
+) -> ChosenPython:
     request = parse_request(wanted) if wanted else None
     if wanted and request is None:
-        return _supported(Choice(_at_path(tree, name, env, wanted)), name)
+        return _supported(ChosenPython(_at_path(tree, name, env, wanted)), name)
     fitting = [each for each in find_pythons(tree, env) if not request or request.is_met_by(each)]
     usable = [each for each in fitting if each.version >= OLDEST_PYTHON] or fitting
     if not usable:
         return _supported(_described(name, request, distro), name)
     others = _commands(usable[1:])
     notes = (f"{name} also has {others}; choose one with --python",) if others else ()
-    return _supported(Choice(usable[0], notes=notes), name)
+    return _supported(ChosenPython(usable[0], notes=notes), name)
 
 
-def python_at(tree: Tree, path: str, env: Mapping[str, str]) -> Python | None:
+def python_at(tree: FileTree, path: str, env: Mapping[str, str]) -> Python | None:
     """`path` is an interpreter, or the folder of its environment."""
     inside = [join(path, "bin", name) for name in ("python3", "python")]
     found = (read_python(tree, each, env) for each in (inside if tree.is_folder(path) else [path]))
     return next(filter(None, found), None)
 
 
-def _at_path(tree: Tree, name: str, env: Mapping[str, str], wanted: str) -> Python:
+def _at_path(tree: FileTree, name: str, env: Mapping[str, str], wanted: str) -> Python:
     folders = [] if "/" in wanted else _search_path(tree, env)
     for folder in (*folders, "/"):
         if python := python_at(tree, join(folder, wanted.lstrip("/")), env):
@@ -93,7 +92,7 @@ def _commands(pythons: list[Python]) -> str:
     return ", ".join(str(python.command) for python in pythons[:MAX_NAMED])
 
 
-def _supported(choice: Choice, name: str) -> Choice:
+def _supported(choice: ChosenPython, name: str) -> ChosenPython:
     if Version(choice.python.minor) < OLDEST_PYTHON:
         raise PinguardError(
             f"Python {choice.python.minor} ({choice.origin}) of {name} is too old: "
@@ -103,7 +102,7 @@ def _supported(choice: Choice, name: str) -> Choice:
     return choice
 
 
-def _described(name: str, request: Request | None, distro: Distro | None) -> Choice:
+def _described(name: str, request: PythonRequest | None, distro: Distro | None) -> ChosenPython:
     if request and len(request.version.release) > 1:
         version, origin = request.version, "--python"
         note = (
@@ -116,7 +115,7 @@ def _described(name: str, request: Request | None, distro: Distro | None) -> Cho
         raise PinguardError(f"{name} has no Python", hint="name the one it will get: --python 3.12")
     threaded = bool(request and request.free_threaded)
     site = f"/usr/local/lib/python{version.major}.{version.minor}{'t' * threaded}/site-packages"
-    return Choice(Python(version, "/usr/local", (site,), None, threaded), origin, (note,))
+    return ChosenPython(Python(version, "/usr/local", (site,), None, threaded), origin, (note,))
 
 
 def _default_python(distro: Distro) -> Version | None:
@@ -126,13 +125,13 @@ def _default_python(distro: Distro) -> Version | None:
     return Version(version) if version else None
 
 
-def _search_path(tree: Tree, env: Mapping[str, str]) -> list[str]:
+def _search_path(tree: FileTree, env: Mapping[str, str]) -> list[str]:
     active = [join(env[name], "bin") for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if env.get(name)]
     folders = [*active, *env.get("PATH", DEFAULT_PATH).split(":")]
     return [_behind_pyenv(tree, folder, env) for folder in folders if folder.startswith("/")]
 
 
-def _behind_pyenv(tree: Tree, folder: str, env: Mapping[str, str]) -> str:
+def _behind_pyenv(tree: FileTree, folder: str, env: Mapping[str, str]) -> str:
     """Nothing in an image can be run, but `pyenv global` leaves its choice in a file."""
     home = folder.removesuffix("/shims")
     if home == folder:
@@ -144,7 +143,7 @@ def _behind_pyenv(tree: Tree, folder: str, env: Mapping[str, str]) -> str:
     return next(found, folder) if chosen else folder
 
 
-def _executables(tree: Tree, env: Mapping[str, str]) -> Iterator[str]:
+def _executables(tree: FileTree, env: Mapping[str, str]) -> Iterator[str]:
     folders = _search_path(tree, env)
     yield from (join(folder, name) for folder in folders for name in ("python3", "python"))
     for pattern in table("roots")["python"]["prefixes"]:

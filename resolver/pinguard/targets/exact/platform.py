@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from pinguard.model.architecture import DOCKER_NAMES
-from pinguard.model.elf import Elf, ElfKind, Unread
+from pinguard.model.elf import ElfKind, Unread
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Distro, Libc
 from pinguard.targets.exact.ld_cache import InvalidCacheError, parse_ld_cache
@@ -18,7 +18,7 @@ from pinguard.targets.linux import (
     multiarch_folders,
     parse_arch,
 )
-from pinguard.targets.tree.base import Tree, join
+from pinguard.targets.tree.base import FileTree, join
 
 LD_CACHE = "/etc/ld.so.cache"
 
@@ -39,7 +39,7 @@ class Platform:
     notes: tuple[str, ...] = ()
 
 
-def read_platform(tree: Tree, name: str, arch: str | None) -> Platform:
+def read_platform(tree: FileTree, name: str, arch: str | None) -> Platform:
     arch = _architecture(tree, name, parse_arch(arch))
     musl = _musl(tree, arch)
     # Debian can have musl beside glibc, and Alpine a glibc shim beside musl.
@@ -51,7 +51,7 @@ def read_platform(tree: Tree, name: str, arch: str | None) -> Platform:
     raise PinguardError(message, hint=_WHAT_A_ROOT_IS)
 
 
-def _architecture(tree: Tree, name: str, wanted: str | None) -> str:
+def _architecture(tree: FileTree, name: str, wanted: str | None) -> str:
     programs = (machine for path in _PROGRAMS if (machine := _machine(tree, path)))
     present = [arch for arch in DOCKER_NAMES if _has_libc(tree, arch)]
     found = next(programs, None) or (wanted if wanted in present else next(iter(present), None))
@@ -67,18 +67,17 @@ def _architecture(tree: Tree, name: str, wanted: str | None) -> str:
     return found
 
 
-def _has_libc(tree: Tree, arch: str) -> bool:
+def _has_libc(tree: FileTree, arch: str) -> bool:
     paths = (join(folder, "libc.so.6") for folder in _glibc_folders(tree, arch))
     return any(_machine(tree, path) == arch for path in (*paths, _musl_loader(arch)))
 
 
-def _machine(tree: Tree, path: str) -> str | None:
-    file = tree.file(path)
-    facts = file.elf if file else None
-    return facts.machine if isinstance(facts, Elf) and facts.kind is not ElfKind.OTHER else None
+def _machine(tree: FileTree, path: str) -> str | None:
+    elf = tree.elf(path)
+    return elf.machine if elf and elf.kind is not ElfKind.OTHER else None
 
 
-def _glibc(tree: Tree, name: str, arch: str) -> Platform | None:
+def _glibc(tree: FileTree, name: str, arch: str) -> Platform | None:
     folders = _glibc_folders(tree, arch)
     cache, notes = _ld_cache(tree, name, arch)
     paths = [join(folder, "libc.so.6") for folder in folders] + [cache.get("libc.so.6", "/")]
@@ -90,18 +89,15 @@ def _glibc(tree: Tree, name: str, arch: str) -> Platform | None:
     return None
 
 
-def _glibc_version(tree: Tree, path: str) -> Version | None:
-    file = tree.file(path)
-    facts = file.elf if file else None
-    if file is None or not isinstance(facts, Elf):
-        return None
-    if release := file.release:
+def _glibc_version(tree: FileTree, path: str) -> Version | None:
+    if release := tree.release(path):
         return Version(release)
-    matches = filter(None, map(_GLIBC_VERSION.fullmatch, facts.version_defs))
+    elf = tree.elf(path)
+    matches = filter(None, map(_GLIBC_VERSION.fullmatch, elf.version_defs if elf else ()))
     return max((Version(match[1]) for match in matches), default=None)
 
 
-def _glibc_folders(tree: Tree, arch: str) -> tuple[str, ...]:
+def _glibc_folders(tree: FileTree, arch: str) -> tuple[str, ...]:
     """They are compiled into the loader, and follow from where the distribution keeps libc."""
 
     def holds_libc(folders: tuple[str, ...]) -> bool:
@@ -112,7 +108,7 @@ def _glibc_folders(tree: Tree, arch: str) -> tuple[str, ...]:
     return LIB64_FOLDERS if holds_libc(LIB64_FOLDERS) else PLAIN_FOLDERS
 
 
-def _ld_cache(tree: Tree, name: str, arch: str) -> tuple[dict[str, str], tuple[str, ...]]:
+def _ld_cache(tree: FileTree, name: str, arch: str) -> tuple[dict[str, str], tuple[str, ...]]:
     file = tree.file(LD_CACHE)
     if file is None:
         return {}, ()
@@ -129,10 +125,9 @@ def _musl_loader(arch: str) -> str:
     return f"/lib/ld-musl-{arch}.so.1"
 
 
-def _musl(tree: Tree, arch: str) -> Platform | None:
+def _musl(tree: FileTree, arch: str) -> Platform | None:
     path = _musl_loader(arch)
-    file = tree.file(path)
-    release = file.release if file else None
+    release = tree.release(path)
     if release is None:
         return None
     listed = tree.text(f"/etc/ld-musl-{arch}.path")
@@ -141,7 +136,7 @@ def _musl(tree: Tree, arch: str) -> Platform | None:
     return Platform(arch, Libc("musl", Version(release)), path, _distro(tree), {}, folders)
 
 
-def _distro(tree: Tree) -> Distro | None:
+def _distro(tree: FileTree) -> Distro | None:
     lines = tree.lines("/etc/os-release") or tree.lines("/usr/lib/os-release")
     fields = {key: value.strip("\"' ") for key, _, value in (line.partition("=") for line in lines)}
     if "ID" not in fields:

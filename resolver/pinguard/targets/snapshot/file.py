@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pinguard.facts.table import ELF
+from pinguard.model.elf import NOT_ELF, Elf, Unread
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.target import Provenance, Target
 from pinguard.targets.exact.assembly import read_tree
-from pinguard.targets.snapshot.held import NOT_ELF, HeldFile, change_from_data, change_to_data
-from pinguard.targets.tree.base import Entry, Folder
+from pinguard.targets.snapshot.stored import StoredFile, change_from_data, change_to_data
+from pinguard.targets.tree.base import Directory, Entry
 from pinguard.targets.tree.memory import Change, HardLink, MemoryTree
 
 FORMAT = 1
@@ -101,13 +103,15 @@ def _from_data(data: Any, name: str) -> Snapshot:
 def compact(files: Mapping[str, Entry]) -> dict[str, Change]:
     """Leave out the folders that their content implies, and state a library's facts once."""
     parents = {path.rpartition("/")[0] for path in files}
-    first: dict[HeldFile, str] = {}
+    libraries: dict[Elf | Unread, dict[str, StoredFile]] = {}
     changes: dict[str, Change] = {}
     for path, entry in sorted(files.items()):
-        bulky = entry if isinstance(entry, HeldFile) and entry.elf != NOT_ELF else None
-        if bulky and first.setdefault(bulky, path) != path:
-            changes[path] = HardLink(first[bulky])
-        elif not (isinstance(entry, Folder) and path in parents):
+        if isinstance(entry, StoredFile) and (elf := entry.fact(ELF)) != NOT_ELF:
+            alike = libraries.setdefault(elf, {})
+            alike[path] = entry
+            first = next(other for other, file in alike.items() if file == entry)
+            changes[path] = entry if first == path else HardLink(first)
+        elif not (isinstance(entry, Directory) and path in parents):
             changes[path] = entry
     return changes
 

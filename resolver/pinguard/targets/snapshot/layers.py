@@ -6,27 +6,36 @@ import tarfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
-from pinguard import __version__
+from pinguard.elf.excerpt import read_excerpt
+from pinguard.elf.layout import IDENT_SIZE, MAGIC
 from pinguard.elf.source import MemoryBytes
+from pinguard.model.elf import UnreadableFileError
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.progress import Progress
 from pinguard.model.text import one_line
 from pinguard.targets.oci.documents import FactCache, Image, Layer
-from pinguard.targets.oci.excerpt import excerpts
 from pinguard.targets.oci.stream import CHUNK, DamagedError, Forward, ahead, inflated, verified
 from pinguard.targets.oci.tar import BoundedTar
-from pinguard.targets.snapshot.held import OPAQUE, HeldFile, change_from_data, change_to_data, hold
+from pinguard.targets.snapshot.stored import (
+    NAME_ONLY,
+    StoredFile,
+    change_from_data,
+    change_to_data,
+    has_stored_facts,
+    store,
+    stored_facts,
+)
 from pinguard.targets.snapshot.texts import is_wanted_text
-from pinguard.targets.tree.base import Folder, Link
-from pinguard.targets.tree.byte_file import MAX_SMALL_FILE, TOO_LARGE, ByteFile
-from pinguard.targets.tree.memory import Change, HardLink, MemoryTree, Removal
+from pinguard.targets.tree.base import MAX_SMALL_FILE, TOO_LARGE, Directory, SymbolicLink
+from pinguard.targets.tree.byte_file import ByteFile
+from pinguard.targets.tree.memory import Change, HardLink, MemoryTree, Whiteout
 
 FORMAT = 1
-"""Of a layer's cached facts. The release is in their key too, since it decides what is kept."""
+"""Of a layer's cached facts. Raise it when `texts.py` or its table keeps other content."""
 
-_ELF_MAGIC = b"\x7fELF"
+_FIRST_KEYS = {"elf", "release", "gpu", "symbols"}
 _WHITEOUT = ".wh."
 _OPAQUE_WHITEOUT = ".wh..wh..opq"
 
@@ -35,7 +44,7 @@ def stack_layers(image: Image, cache: FactCache, progress: Progress) -> MemoryTr
     facts = {layer.digest: cache.get(_key(layer)) for layer in image.layers}
     # A compressed archive can only be read forwards.
     new = sorted({la.digest: la for la in image.layers if facts[la.digest] is None}.values())
-    meter = _Meter(progress, sum(layer.size for layer in new))
+    meter = _LayerProgress(progress, sum(layer.size for layer in new))
     for number, layer in enumerate(new, 1):
         meter.activity = f"Reading layer {number} of {len(new)}"
         facts[layer.digest] = packed = _read_layer(image, layer, meter)
@@ -49,10 +58,12 @@ def stack_layers(image: Image, cache: FactCache, progress: Progress) -> MemoryTr
 
 
 def _key(layer: Layer) -> str:
-    return f"layer/{layer.digest}/{FORMAT}/{__version__}"
+    # With the facts that release 0.1.0 stored, this is the key that it used.
+    changed = sorted(stored_facts().keys() ^ _FIRST_KEYS)
+    return "/".join((f"layer/{layer.digest}/{FORMAT}/0.1.0", *changed))
 
 
-class _Meter:
+class _LayerProgress:
     def __init__(self, progress: Progress, total: int) -> None:
         self._progress, self._total, self._done = progress, total, 0
         self.activity = ""
@@ -64,7 +75,7 @@ class _Meter:
             yield chunk
 
 
-def _read_layer(image: Image, layer: Layer, meter: _Meter) -> bytes:
+def _read_layer(image: Image, layer: Layer, meter: _LayerProgress) -> bytes:
     stored = meter.counted(image.chunks(layer))
     if layer.digest_of_tar:
         content = verified(inflated(stored), layer.digest)
@@ -115,32 +126,44 @@ def _absolute(name: str) -> str:
 def _change(tar: tarfile.TarFile, member: tarfile.TarInfo, path: str) -> tuple[str, Change] | None:
     folder, name = posixpath.split(path)
     if name == _OPAQUE_WHITEOUT:
-        return folder, Removal(inside=True)
+        return folder, Whiteout(inside=True)
     if name.startswith(_WHITEOUT):
-        return posixpath.join(folder, name.removeprefix(_WHITEOUT)), Removal(inside=False)
+        return posixpath.join(folder, name.removeprefix(_WHITEOUT)), Whiteout(inside=False)
     if member.isdir():
-        return path, Folder()
+        return path, Directory()
     if member.issym():
-        return path, Link(member.linkname)
+        return path, SymbolicLink(member.linkname)
     if member.islnk():
         return path, HardLink(_absolute(member.linkname))
     if not member.isreg():
-        return path, Removal(inside=False)  # A device or a pipe only hides what was there.
+        return path, Whiteout(inside=False)  # A device or a pipe only hides what was there.
     stream: Any = tar.extractfile(member) if member.issparse() else tar.fileobj
-    return path, _hold(path, stream.read, member.size)
+    return path, _read_file(path, stream.read, member.size)
 
 
-def _hold(path: str, read: Callable[[int], bytes], size: int) -> HeldFile:
-    start = read(min(size, len(_ELF_MAGIC)))
-    if start == _ELF_MAGIC:
-        source, gpu_source = excerpts(read, size, start)
-    elif not is_wanted_text(path):
-        return OPAQUE
+def _read_file(path: str, read: Callable[[int], bytes], size: int) -> StoredFile:
+    start = read(min(size, IDENT_SIZE))
+    if start.startswith(MAGIC):
+        source = read_excerpt(read, size, start)
+    elif not (is_wanted_text(path) or has_stored_facts(path)):
+        return NAME_ONLY
     elif size > MAX_SMALL_FILE:
-        return HeldFile(packed_content=TOO_LARGE)
+        source = _TooLarge(size, start)
     else:
-        source = gpu_source = MemoryBytes(start + read(size - len(start)))
-    return hold(path, ByteFile(posixpath.basename(path), lambda: source, gpu_source))
+        source = MemoryBytes(start + read(size - len(start)))
+    return store(path, ByteFile(posixpath.basename(path), lambda: source))
+
+
+class _TooLarge(NamedTuple):
+    """A file that is not ELF, as its `start` shows, and whose other bytes were skipped."""
+
+    size: int
+    start: bytes
+
+    def read(self, offset: int, length: int) -> bytes:
+        if offset + length > len(self.start):
+            raise UnreadableFileError(TOO_LARGE)
+        return self.start[offset : offset + length]
 
 
 def _pack(changes: Iterable[tuple[str, Change]]) -> bytes:

@@ -13,12 +13,12 @@ from pinguard.targets.oci.documents import FactCache, Image
 from pinguard.targets.snapshot.file import Snapshot, compact, dump_snapshot
 from pinguard.targets.snapshot.layers import stack_layers
 from pinguard.targets.snapshot.selection import select_files
-from pinguard.targets.tree.base import Tree
+from pinguard.targets.tree.base import FileTree
 from pinguard.targets.tree.disk import DiskTree
 
 
 @dataclass(frozen=True)
-class Taken:
+class SnapshotResult:
     image: str
     digest: str | None
     facts: Mapping[str, str]
@@ -29,22 +29,27 @@ class Taken:
     content: bytes = field(repr=False)
 
 
-def snapshot_of_image(image: Image, source: str, cache: FactCache, progress: Progress) -> Taken:
+Taken = SnapshotResult  # A released name.
+
+
+def snapshot_of_image(
+    image: Image, source: str, cache: FactCache, progress: Progress
+) -> SnapshotResult:
     tree, config = stack_layers(image, cache, progress), image.config
-    return _take(
+    return _make(
         tree, Snapshot(image.name, source, image.digest, config.arch, config.env, {}), progress
     )
 
 
-def snapshot_of_folder(folder: Path, arch: str | None, progress: Progress) -> Taken:
+def snapshot_of_folder(folder: Path, arch: str | None, progress: Progress) -> SnapshotResult:
     root = folder.resolve()
     tree = DiskTree(root)
     found = read_platform(tree, str(folder), arch).arch
     # Only the last part of the path: the file must not depend on where the folder lies.
-    return _take(tree, Snapshot(root.name or "/", "folder", None, found, {}, {}), progress)
+    return _make(tree, Snapshot(root.name or "/", "folder", None, found, {}, {}), progress)
 
 
-def _take(tree: Tree, bare: Snapshot, progress: Progress) -> Taken:
+def _make(tree: FileTree, bare: Snapshot, progress: Progress) -> SnapshotResult:
     files = select_files(tree, bare.image, bare.env, bare.arch, progress)
     snapshot = replace(bare, files=compact(files))
     kept = snapshot.tree()
@@ -59,4 +64,4 @@ def _take(tree: Tree, bare: Snapshot, progress: Progress) -> Taken:
         packages[path] = sorted(f"{each.name}=={each.version}" for each in installed)
     content = dump_snapshot(snapshot, {**facts, "pythons": pythons, "packages": packages})
     count = sum(map(len, packages.values()))
-    return Taken(bare.image, bare.digest, facts, pythons, count, content)
+    return SnapshotResult(bare.image, bare.digest, facts, pythons, count, content)

@@ -1,7 +1,7 @@
 """Which of an image's files a snapshot keeps.
 
 It keeps every library, and whatever else the reading of an exact target looks at. So a snapshot
-is read by the same code as a root folder, and tells the same.
+is read by the same code as a root folder, with the same result.
 """
 
 import posixpath
@@ -19,17 +19,24 @@ from pinguard.targets.exact.interpreter import is_interpreter_name, read_python
 from pinguard.targets.exact.interpreter_search import find_pythons
 from pinguard.targets.exact.platform import Platform, read_platform
 from pinguard.targets.exact.toolkits import find_toolkits
-from pinguard.targets.snapshot.held import OPAQUE, HeldFile, hold
-from pinguard.targets.tree.base import Entry, Folder, Link, Tree, is_file, join
-from pinguard.targets.tree.names import any_of
+from pinguard.targets.snapshot.stored import CONTENT, StoredFile, has_stored_facts, store
+from pinguard.targets.tree.base import (
+    Directory,
+    Entry,
+    FileTree,
+    SymbolicLink,
+    TreeFile,
+    any_of,
+    join,
+)
 
-_NOT_STORED = ("/proc", "/sys", "/dev")
+_VIRTUAL_FOLDERS = ("/proc", "/sys", "/dev")
 
 
-class _Watched(Tree):
+class _RecordingTree(FileTree):
     """Notes each path that is looked at."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: FileTree) -> None:
         super().__init__()
         self._tree = tree
         self.seen: set[str] = set()
@@ -50,72 +57,76 @@ class _Watched(Tree):
 
 
 def select_files(
-    tree: Tree, name: str, env: Mapping[str, str], arch: str | None, progress: Progress
+    tree: FileTree, name: str, env: Mapping[str, str], arch: str | None, progress: Progress
 ) -> dict[str, Entry]:
-    watched = _Watched(tree)
-    platform = read_platform(watched, name, arch)
-    find_toolkits(watched, platform, env)
+    recorder = _RecordingTree(tree)
+    platform = read_platform(recorder, name, arch)
+    find_toolkits(recorder, platform, env)
     progress("Looking for libraries", 0, None)
-    starts, links = _visit_everything(tree, watched)
-    _visit_search_path(watched, platform, env)
+    starts, links = _visit_everything(tree, recorder)
+    _visit_search_path(recorder, platform, env)
     for path in env.get("PIP_CONSTRAINT", "").split():
-        watched.text(path)
-    pythons = find_pythons(watched, env)
-    for python in dict.fromkeys([*pythons, *(read_python(watched, path, env) for path in starts)]):
+        recorder.text(path)
+    pythons = find_pythons(recorder, env)
+    for python in dict.fromkeys([*pythons, *(read_python(recorder, path, env) for path in starts)]):
         if python:
-            _visit_packages(watched, python)
+            _visit_packages(recorder, python)
     # A link can make the folder that holds it worth keeping, and so a link to that folder.
-    while useful := {link for link in links - watched.seen if tree.resolve(link) in watched.seen}:
+    while useful := {link for link in links - recorder.seen if tree.resolve(link) in recorder.seen}:
         for link in useful:
-            watched.resolve(link)
+            recorder.resolve(link)
         links -= useful
     selected = {}
-    for done, path in enumerate(sorted(watched.seen - {"/"})):
-        progress("Reading libraries", done, len(watched.seen))
-        if entry := _kept(tree.entry(path), path, was_read=path in watched.read):
+    for done, path in enumerate(sorted(recorder.seen - {"/"})):
+        progress("Reading libraries", done, len(recorder.seen))
+        if entry := _kept(tree.entry(path), path, was_read=path in recorder.read):
             selected[path] = entry
     return selected
 
 
-def _visit_everything(tree: Tree, watched: _Watched) -> tuple[list[str], set[str]]:
+def _visit_everything(tree: FileTree, recorder: _RecordingTree) -> tuple[list[str], set[str]]:
     """Gives the interpreters, and the links that may lead to a folder."""
     names = table("roots")["snapshot"]
     left_out, texts = any_of(names["left-out"]), any_of(names["texts-anywhere"])
 
     def enter(path: str) -> bool:
         name = posixpath.basename(path)
-        return path not in _NOT_STORED and name != "__pycache__" and not left_out.match(name)
+        return path not in _VIRTUAL_FOLDERS and name != "__pycache__" and not left_out.match(name)
 
     interpreters, links = [], set()
     for path, entry in tree.walk("/", enter):
         folder, name = posixpath.split(path)
-        if isinstance(entry, Folder):
+        if isinstance(entry, Directory):
             continue
         if is_shared_object(name) or texts.match(name):
-            watched.resolve(path)
+            recorder.resolve(path)
         elif folder.endswith("/bin") and is_interpreter_name(name):
             interpreters.append(path)
-        elif isinstance(entry, Link):
+        elif isinstance(entry, SymbolicLink):
             links.add(path)
     return interpreters, links
 
 
-def _visit_search_path(watched: _Watched, platform: Platform, env: Mapping[str, str]) -> None:
+def _visit_search_path(
+    recorder: _RecordingTree, platform: Platform, env: Mapping[str, str]
+) -> None:
     for path in (*platform.ld_cache.values(), *re.split("[: ]", env.get("LD_PRELOAD", ""))):
-        watched.resolve(path)
+        recorder.resolve(path)
     for folder in (*env.get("LD_LIBRARY_PATH", "").split(":"), *platform.default_folders):
-        for name in filter(is_shared_object, watched.names(folder)):
-            watched.resolve(join(folder, name))
+        for name in filter(is_shared_object, recorder.names(folder)):
+            recorder.resolve(join(folder, name))
 
 
-def _visit_packages(watched: _Watched, python: Python) -> None:
-    for installed in read_installed(watched, python.site_packages):
+def _visit_packages(recorder: _RecordingTree, python: Python) -> None:
+    for installed in read_installed(recorder, python.site_packages):
         distribution = installed.distribution
         location = distribution.location or "/"
-        for path in distribution.libraries:
-            watched.resolve(posixpath.join(location, path))
+        for path in installed.paths:
+            full = posixpath.join(location, path)
+            if path in distribution.libraries or has_stored_facts(full):
+                recorder.resolve(full)
         for path in _importers(distribution, installed.paths):
-            watched.text(posixpath.join(location, path))
+            recorder.text(posixpath.join(location, path))
 
 
 def _importers(distribution: Distribution, paths: Sequence[str]) -> Iterator[str]:
@@ -130,9 +141,10 @@ def _importers(distribution: Distribution, paths: Sequence[str]) -> Iterator[str
 
 
 def _kept(entry: Entry | None, path: str, *, was_read: bool) -> Entry | None:
-    if not is_file(entry):
+    if not isinstance(entry, TreeFile):
         return entry
-    # Source code is the bulk of what passes by, and nobody expects it in a snapshot.
+    file = entry if isinstance(entry, StoredFile) else store(path, entry)
+    # Source code is bulky, and nobody expects it in a snapshot.
     if path.endswith(".py") and not was_read:
-        return OPAQUE
-    return entry if isinstance(entry, HeldFile) else hold(path, entry)
+        return StoredFile({key: value for key, value in file.values.items() if key != CONTENT})
+    return file

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from functools import cache
 
 from pinguard.data import table
+from pinguard.facts.metadata import read_fields
 from pinguard.model.text import redact
-from pinguard.targets.exact.installed_metadata import header_fields, is_editable, record_paths
-from pinguard.targets.exact.installed_sources import is_import_hook
-from pinguard.targets.tree.names import any_of
+from pinguard.targets.exact.installed_files import is_editable, is_import_hook, record_paths
+from pinguard.targets.tree.base import any_of
 
 _PACKAGING = (
     *("METADATA", "RECORD", "PKG-INFO", "direct_url.json", "*.egg-info", "*.pth"),
@@ -33,7 +33,7 @@ def condense(name: str, content: bytes) -> bytes:
     if name == "RECORD":
         text = _lines(_quoted(path) for path in record_paths(text))
     elif name in ("METADATA", "PKG-INFO") or name.endswith(".egg-info"):
-        fields = header_fields(text)
+        fields = read_fields(text)
         text = _lines(f"{key}: {value}" for key in _FIELDS for value in fields.get(key, ()))
     elif name == "direct_url.json":
         text = '{"dir_info": {"editable": true}}' if is_editable(text) else "{}"

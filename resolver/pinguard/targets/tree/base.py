@@ -3,57 +3,84 @@
 Paths are absolute inside the tree, and no link leads out of it.
 """
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from fnmatch import fnmatchcase
-from typing import NamedTuple, Protocol, TypeGuard
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase, translate
+from typing import NamedTuple, TypeVar
 
-from pinguard.model.elf import Elf, Symbols, Unread
-from pinguard.model.gpu import GpuCode
+from pinguard.elf.source import Bytes
+from pinguard.facts.table import ELF, RELEASE, Fact
+from pinguard.model.elf import Elf, Unread, UnreadableFileError
 
+T = TypeVar("T")
+
+MAX_SMALL_FILE = 32 << 20
+"""The RECORD of the largest distributions has about 2 MB."""
+TOO_LARGE = f"it is larger than {MAX_SMALL_FILE >> 20} MB"
 MAX_LINKS = 40
 """Linux gives up on a path after as many."""
 
 
-class File(Protocol):
+class TreeFile:
+    """Not an `ABC`, for which `isinstance` is too slow to run on every file of an image."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def open(self) -> Bytes:
+        """Raises `OSError` or `UnreadableFileError`."""
+
+    @abstractmethod
+    def fact(self, fact: Fact[T]) -> T | Unread: ...
+
     @property
     def content(self) -> bytes | Unread:
         """All of a small file."""
-
-    @property
-    def elf(self) -> Elf | Unread: ...
-
-    @property
-    def symbols(self) -> Symbols | Unread: ...
-
-    @property
-    def gpu_code(self) -> GpuCode | Unread: ...
-
-    @property
-    def release(self) -> str | None:
-        """The version that a C library, an interpreter or nvcc spells out in its bytes."""
+        try:
+            source = self.open()
+            return (
+                Unread(TOO_LARGE) if source.size > MAX_SMALL_FILE else source.read(0, source.size)
+            )
+        except OSError as error:
+            return unreadable(error)
+        except UnreadableFileError as error:
+            return Unread(error.message)
 
 
-class Link(NamedTuple):
+class SymbolicLink(NamedTuple):
     target: str
 
 
-class Folder:
+class Directory:
     pass
 
 
-Entry = File | Link | Folder
+Entry = TreeFile | SymbolicLink | Directory
 
 
-def is_file(entry: Entry | None) -> TypeGuard[File]:
-    return entry is not None and not isinstance(entry, (Link, Folder))
+def unreadable(error: OSError) -> Unread:
+    return Unread(f"it cannot be read: {error.strerror or error}")
+
+
+def any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)))
+
+
+def newest_first(names: Iterable[str]) -> list[str]:
+    """Numbers count by their value: `libcudnn.so.10` comes before `libcudnn.so.9`."""
+
+    def padded(name: str) -> str:
+        return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), name)
+
+    return sorted(names, key=padded, reverse=True)
 
 
 def join(folder: str, *names: str) -> str:
     return "/".join((folder.rstrip("/"), *names))
 
 
-class Tree(ABC):
+class FileTree(ABC):
     def __init__(self) -> None:
         self._resolved: dict[str, str | None] = {"/": "/"}
         self._entries: dict[str, Entry | None] = {}
@@ -76,12 +103,20 @@ class Tree(ABC):
             self._resolved[path] = self.follow(path, self.entry)
         return self._resolved[path]
 
-    def file(self, path: str) -> File | None:
+    def file(self, path: str) -> TreeFile | None:
         entry = self._followed(path)
-        return entry if is_file(entry) else None
+        return entry if isinstance(entry, TreeFile) else None
+
+    def elf(self, path: str) -> Elf | None:
+        elf = file.fact(ELF) if (file := self.file(path)) else None
+        return elf if isinstance(elf, Elf) else None
+
+    def release(self, path: str) -> str | None:
+        release = file.fact(RELEASE) if (file := self.file(path)) else None
+        return release if isinstance(release, str) else None
 
     def is_folder(self, path: str) -> bool:
-        return isinstance(self._followed(path), Folder)
+        return isinstance(self._followed(path), Directory)
 
     def listing(self, folder: str) -> Sequence[str] | Unread:
         real = self.resolve(folder)
@@ -98,7 +133,7 @@ class Tree(ABC):
         return content.decode(errors="replace") if isinstance(content, bytes) else content
 
     def lines(self, path: str) -> list[str]:
-        """None at all for a file that is absent or cannot be read."""
+        """Empty for a file that is absent or cannot be read."""
         text = self.text(path)
         return text.splitlines() if isinstance(text, str) else []
 
@@ -121,7 +156,7 @@ class Tree(ABC):
                 entry = self.entry(path)
                 if entry is not None:
                     yield path, entry
-                if isinstance(entry, Folder) and enter(path):
+                if isinstance(entry, Directory) and enter(path):
                     pending.append(path)
 
     @staticmethod
@@ -134,11 +169,11 @@ class Tree(ABC):
                 real = real.rpartition("/")[0]
             elif part not in ("", "."):
                 entry = look(f"{real}/{part}")
-                if isinstance(entry, Link) and links < MAX_LINKS:
+                if isinstance(entry, SymbolicLink) and links < MAX_LINKS:
                     links += 1
                     real = "" if entry.target.startswith("/") else real
                     pending += entry.target.split("/")[::-1]
-                elif isinstance(entry, Folder) or (is_file(entry) and not pending):
+                elif isinstance(entry, Directory) or (isinstance(entry, TreeFile) and not pending):
                     real = f"{real}/{part}"
                 else:
                     return None

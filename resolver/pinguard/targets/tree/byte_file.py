@@ -1,70 +1,54 @@
-"""A file whose bytes are at hand. Each fact is read when it is first asked for."""
+"""Run the readers of facts on the files of a tree."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from pinguard.elf.facts import read_elf
-from pinguard.elf.layout import InvalidElfError
 from pinguard.elf.source import Bytes
-from pinguard.elf.symbols import read_symbols
-from pinguard.model.elf import Elf, Symbols, Unread
-from pinguard.model.errors import LimitError
-from pinguard.model.gpu import GpuCode
-from pinguard.targets.tree.embedded import embedded_release
+from pinguard.facts.table import Fact
+from pinguard.model.elf import Unread, UnreadableFileError
+from pinguard.targets.tree.base import TreeFile, unreadable
 
-MAX_SMALL_FILE = 32 << 20
-"""The RECORD of the largest distributions has about 2 MB."""
-TOO_LARGE = Unread(f"it is larger than {MAX_SMALL_FILE >> 20} MB")
-
-_Fact = TypeVar("_Fact")
+T = TypeVar("T")
 
 
-class ByteFile:
-    def __init__(
-        self, name: str, source: Callable[[], Bytes], gpu_source: Bytes | None = None
-    ) -> None:
+@dataclass(frozen=True)
+class InstalledFiles:
+    names: tuple[str, ...]
+    find: Callable[[str], TreeFile | None]
+
+    def read(self, path: str) -> bytes:
+        content = self._file(path).content
+        if isinstance(content, Unread):
+            raise UnreadableFileError(content.reason)
+        return content
+
+    def parse(self, path: str, parser: Callable[[Bytes], T]) -> T:
+        try:
+            return parser(self._file(path).open())
+        except OSError as error:
+            raise UnreadableFileError(unreadable(error).reason) from error
+
+    def _file(self, path: str) -> TreeFile:
+        if file := self.find(path):
+            return file
+        raise UnreadableFileError("it is gone, or not in the snapshot")
+
+
+class ByteFile(TreeFile):
+    """A file whose bytes can be read. Each fact is read when it is first asked for."""
+
+    def __init__(self, name: str, source: Callable[[], Bytes]) -> None:
         self._name = name
         self._source = source
-        self._gpu_source = gpu_source
+        self._known: dict[Fact[Any], Any] = {}
 
-    @property
-    def content(self) -> bytes | Unread:
-        return self._read(_small_content)
+    def open(self) -> Bytes:
+        return self._source()
 
-    @cached_property
-    def elf(self) -> Elf | Unread:
-        return self._read(read_elf)
-
-    @cached_property
-    def symbols(self) -> Symbols | Unread:
-        return self._read(read_symbols)
-
-    @property
-    def gpu_code(self) -> GpuCode | Unread:
-        from pinguard.elf.fatbin import read_gpu_code
-
-        return self._read(lambda source: read_gpu_code(self._gpu_source or source, complete=True))
-
-    @cached_property
-    def release(self) -> str | None:
-        found = self._read(lambda source: embedded_release(self._name, source))
-        return None if isinstance(found, Unread) else found
-
-    def _read(self, reader: Callable[[Bytes], _Fact]) -> _Fact | Unread:
-        try:
-            return reader(self._source())
-        except OSError as error:
-            return unreadable(error)
-        except (InvalidElfError, LimitError) as error:
-            return Unread(error.message)
-
-
-def unreadable(error: OSError) -> Unread:
-    return Unread(f"it cannot be read: {error.strerror or error}")
-
-
-def _small_content(source: Bytes) -> bytes | Unread:
-    if source.size > MAX_SMALL_FILE:
-        return TOO_LARGE
-    return source.read(0, source.size)
+    def fact(self, fact: Fact[T]) -> T | Unread:
+        if fact not in self._known:
+            files = InstalledFiles((self._name,), {self._name: self}.get)
+            self._known[fact] = fact.read(files, self._name)
+        value: T | Unread = self._known[fact]
+        return value

@@ -8,20 +8,20 @@ from pathlib import Path
 
 from pinguard.elf.source import FileBytes
 from pinguard.model.elf import Unread
-from pinguard.targets.tree.base import Entry, Folder, Link, Tree
-from pinguard.targets.tree.byte_file import ByteFile, unreadable
+from pinguard.targets.tree.base import Directory, Entry, FileTree, SymbolicLink, unreadable
+from pinguard.targets.tree.byte_file import ByteFile
 
 
-class DiskTree(Tree):
+class DiskTree(FileTree):
     def __init__(self, root: Path) -> None:
         super().__init__()
         self._root = str(root).rstrip(os.sep)
-        self._ways: dict[str, Folder | Link] = {"/": Folder()}
+        self._known: dict[str, Directory | SymbolicLink] = {"/": Directory()}
 
     def entry(self, real: str) -> Entry | None:
-        entry = self._ways.get(real) or self._look(real)
-        if isinstance(entry, (Folder, Link)):
-            self._ways[real] = entry
+        entry = self._known.get(real) or self._look(real)
+        if isinstance(entry, (Directory, SymbolicLink)):
+            self._known[real] = entry
         return entry
 
     def children(self, real: str) -> Sequence[str] | Unread:
@@ -40,11 +40,11 @@ class DiskTree(Tree):
         try:
             mode = os.lstat(path).st_mode
             if stat.S_ISLNK(mode):
-                return Link(os.readlink(path).replace(os.sep, "/"))
+                return SymbolicLink(os.readlink(path).replace(os.sep, "/"))
         except (OSError, ValueError):
             return None
         if stat.S_ISDIR(mode):
-            return Folder()
+            return Directory()
         # Opening a pipe or a device could block for ever.
         if stat.S_ISREG(mode):
             return ByteFile(real.rpartition("/")[2], partial(FileBytes, path))

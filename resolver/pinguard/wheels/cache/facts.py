@@ -1,110 +1,99 @@
-"""What was read in an artifact, kept under the identity of its content."""
+"""What was read from an artifact, stored under the identity of its content."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from pinguard import __version__
+from pinguard.facts.interface import JsonEncoding
+from pinguard.facts.metadata import RawMetadata
+from pinguard.facts.table import ELF, Fact
 from pinguard.model.artifact import Artifact
-from pinguard.model.codec import (
-    facts_from_data,
-    facts_to_data,
-    symbols_from_parts,
-    symbols_to_parts,
-)
-from pinguard.model.distribution import FactValue
-from pinguard.model.elf import Elf, Symbols, Unread
-from pinguard.model.gpu import GpuCode
+from pinguard.model.codec import elf_from_data, elf_to_data, from_data, to_data
+from pinguard.model.elf import Elf, Unread
 from pinguard.wheels.cache.shards import Shards, compress
 from pinguard.wheels.cache.store import FACT, Cache
-from pinguard.wheels.files import Files
-from pinguard.wheels.metadata import Declared
+from pinguard.wheels.files import ArtifactFiles
 
 T = TypeVar("T")
-Libraries = Mapping[str, Elf | Unread]
+
+_UNREAD, _PARTS = b"E", b"S"
 
 
 @dataclass(frozen=True)
-class Form(Generic[T]):
+class CacheItem(Generic[T]):
+    name: str
+    version: int
     encode: Callable[[T], bytes]
     decode: Callable[[bytes], T]
-    is_doubtful: Callable[[T], bool]
-    """Garbled bytes could have caused it, so it is kept no longer than a page."""
+    expires: Callable[[T], bool]
+    """A garbled download could have caused the value, so it is kept no longer than a page."""
 
 
-class Memory:
-    def __init__(self, cache: Cache, files: Files, *, max_age: float) -> None:
+class ArtifactCache:
+    def __init__(self, cache: Cache, files: ArtifactFiles, *, max_age: float) -> None:
         self._cache = cache
         self._files = files
         self._max_age = max_age
 
-    def holds(self, artifact: Artifact, question: str) -> bool:
+    def holds(self, artifact: Artifact, item: CacheItem[Any]) -> bool:
         """A quick guess, which asks no server."""
-        return self._files.is_named(artifact) and self._cache.holds(self._key(artifact, question))
+        return self._files.is_named(artifact) and self._cache.holds(self._key(artifact, item))
 
-    def get(self, artifact: Artifact, question: str, form: Form[T], read: Callable[[], T]) -> T:
-        key = self._key(artifact, question)
+    def get(self, artifact: Artifact, item: CacheItem[T], read: Callable[[], T]) -> T:
+        key = self._key(artifact, item)
         if entry := self._cache.entry(key):
             with suppress(ValueError, TypeError, LookupError):
-                known = form.decode(entry.value)
-                if not form.is_doubtful(known) or entry.is_fresh(self._max_age):
+                known = item.decode(entry.value)
+                if not item.expires(known) or entry.is_fresh(self._max_age):
                     return known
         value = read()
-        self._cache.put(key, form.encode(value))
+        self._cache.put(key, item.encode(value))
         return value
 
-    def _key(self, artifact: Artifact, question: str) -> str:
-        # Another release of pinguard may read the same bytes better.
-        return (
-            f"{FACT}{self._files.identity(artifact)}/{__version__}/{artifact.filename}/{question}"
-        )
+    def _key(self, artifact: Artifact, item: CacheItem[T]) -> str:
+        # Release 0.1.0 stored version 1 of each item under its own number.
+        version = "0.1.0" if item.version == 1 else item.version
+        return f"{FACT}{self._files.identity(artifact)}/{version}/{artifact.filename}/{item.name}"
+
+
+def fact_item(fact: Fact[T], path: str) -> CacheItem[T | Unread]:
+    encoding = fact.encoding
+
+    def encode(value: T | Unread) -> bytes:
+        if isinstance(value, Unread):
+            return _UNREAD + _json({"unread": value.reason})
+        if isinstance(encoding, JsonEncoding):
+            return encoding.tag + _json(encoding.to_data(value))
+        return _PARTS + compress(encoding.to_parts(value))
+
+    def decode(entry: bytes) -> T | Unread:
+        if isinstance(encoding, JsonEncoding):
+            return from_data(json.loads(entry[1:]), encoding.from_data)
+        if entry.startswith(_PARTS):
+            return encoding.from_parts(Shards(memoryview(entry)[1:]).part)
+        return Unread(json.loads(entry[1:])["unread"])
+
+    name = f"{fact.name}/{path}"
+    return CacheItem(name, fact.version, encode, decode, lambda value: isinstance(value, Unread))
 
 
 def _json(data: object) -> bytes:
     return json.dumps(data, separators=(",", ":")).encode()
 
 
-def _encode_libraries(libraries: Libraries) -> bytes:
-    return _json({path: facts_to_data(facts) for path, facts in libraries.items()})
-
-
-def _decode_libraries(data: bytes) -> Libraries:
-    return {path: facts_from_data(facts) for path, facts in json.loads(data).items()}
-
-
-def _encode_answer(answer: FactValue) -> bytes:
-    match answer:
-        case Symbols():
-            return b"S" + compress(symbols_to_parts(answer))
-        case Elf() | Unread():
-            return b"E" + _json(facts_to_data(answer))
-        case GpuCode():
-            return b"G" + _json(answer.to_data())
-    return b"T" + _json(answer)
-
-
-def _decode_answer(data: bytes) -> FactValue:
-    kind, rest = data[:1], data[1:]
-    if kind == b"S":
-        return symbols_from_parts(Shards(rest).part)
-    value: Any = json.loads(rest)
-    if kind == b"E":
-        return facts_from_data(value)
-    if kind == b"G":
-        return GpuCode.from_data(value)
-    return value if isinstance(value, str) else tuple(value)
-
-
-DECLARED: Form[Declared] = Form(
-    Declared.to_bytes, Declared.from_bytes, lambda declared: declared.name is None
+METADATA: CacheItem[RawMetadata] = CacheItem(
+    name="metadata",
+    version=1,
+    encode=_json,
+    decode=lambda entry: RawMetadata(*json.loads(entry)),
+    expires=lambda metadata: metadata.name is None,
 )
-LIBRARIES: Form[Libraries] = Form(
-    _encode_libraries,
-    _decode_libraries,
-    lambda libraries: any(isinstance(facts, Unread) for facts in libraries.values()),
-)
-ANSWER: Form[FactValue] = Form(
-    _encode_answer, _decode_answer, lambda answer: isinstance(answer, Unread)
+LIBRARIES: CacheItem[dict[str, Elf | Unread]] = CacheItem(
+    name="libraries",
+    version=ELF.version,
+    encode=lambda found: _json({path: to_data(elf, elf_to_data) for path, elf in found.items()}),
+    decode=lambda entry: {p: from_data(elf, elf_from_data) for p, elf in json.loads(entry).items()},
+    expires=lambda found: any(isinstance(elf, Unread) for elf in found.values()),
 )

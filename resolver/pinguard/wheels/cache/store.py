@@ -6,15 +6,16 @@ import threading
 import time
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from pinguard.model.errors import PinguardError
 
 FORMAT = 2
-"""In the file's name, so that releases with different formats keep out of each other's way."""
+"""In the file's name, so that releases with different formats do not share a file."""
 MAX_SIZE = 1 << 30
 """Past this, the older half of the entries goes."""
 MAX_ENTRY = 256 << 20
@@ -30,7 +31,7 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS entries (
 T = TypeVar("T")
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     value: bytes
     stored: float
 
@@ -79,11 +80,11 @@ class Cache:
         query = "SELECT 1 FROM entries WHERE key = ?"
         return bool(self._run(lambda db: db.execute(query, (_storable(key),)).fetchone()))
 
-    def entry(self, key: str) -> Entry | None:
+    def entry(self, key: str) -> CacheEntry | None:
         query = "SELECT value, stored, checksum FROM entries WHERE key = ?"
         match self._run(lambda db: db.execute(query, (_storable(key),)).fetchone()):
             case (bytes(value), float(stored), checksum) if checksum == _checksum(key, value):
-                return Entry(value, stored)
+                return CacheEntry(value, stored)
         return None
 
     def put(self, key: str, value: bytes) -> None:
@@ -116,7 +117,7 @@ class Cache:
 
     def _recover(self, error: Exception, writes: bool) -> None:
         """Start a damaged file anew, once; otherwise give up on writing, or on everything."""
-        if _is_damage(error) and not self._renewed:
+        if not self._renewed and _is_damage(error, self.path):
             self._renewed = True
             self._disconnect()
             for path in (self.path, self.path.with_name(f"{self.path.name}-journal")):
@@ -136,7 +137,7 @@ class Cache:
 def cache_folder() -> Path:
     if named := os.environ.get("PINGUARD_CACHE_DIR"):
         return Path(os.path.expanduser(named)).absolute()
-    import platformdirs
+    import platformdirs  # The bundle does not carry it.
 
     try:
         return Path(platformdirs.user_cache_dir("pinguard", appauthor=False))
@@ -172,8 +173,9 @@ def _connect(path: Path) -> sqlite3.Connection:
         raise OSError("there is no home folder")
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     db = sqlite3.connect(path, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
+    db.text_factory = partial(str, errors="replace")  # Damage can turn a value into text.
     try:
-        # A kill is safe without fsync. After a power cut, the checksums stand guard.
+        # A kill is safe without fsync. After a power cut, the checksums catch what was lost.
         db.execute("PRAGMA synchronous = OFF")
         db.execute("PRAGMA page_size = 16384")
         db.execute(_SCHEMA)
@@ -195,11 +197,19 @@ def _trim(db: sqlite3.Connection) -> None:
         )
 
 
-def _is_damage(error: Exception) -> bool:
-    # Python 3.10 exposes no sqlite error codes.
-    if isinstance(error, sqlite3.OperationalError):
-        return any(word in str(error) for word in ("column", "table", "format", "decode", "syntax"))
-    return not isinstance(error, OSError)
+def _is_damage(error: Exception, path: Path) -> bool:
+    if not isinstance(error, sqlite3.OperationalError):
+        return not isinstance(error, OSError)
+    # A lock, a full disk and a foreign schema share this class, and Python 3.10 has no error codes.
+    # So look again: the file is damaged if its header can be read, but not as our table.
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path, timeout=0)) as db:
+        db.execute("BEGIN")
+        db.execute("PRAGMA schema_version").fetchall()
+        with suppress(sqlite3.Error):
+            columns = db.execute("SELECT * FROM entries LIMIT 0").description
+            return [column[0] for column in columns] != ["key", "stored", "checksum", "value"]
+        return True
+    return False
 
 
 def _storable(key: str) -> str:

@@ -11,7 +11,7 @@ from pinguard.wheels.deflate.inflate import WINDOW
 LONGEST_STORED_BLOCK = 0xFFFF + 5
 
 _MAX_CANDIDATES = 4_000
-_TRIAL = 2 << 10
+_PROBE = 2 << 10
 _STORED, _DYNAMIC = 0, 2
 _SLICE = 8 << 10
 _HEADER_BYTES = 10
@@ -38,12 +38,12 @@ def entries(data: bytes) -> Iterator[tuple[int, int]]:
     """
     for start in islice(block_starts(data), _MAX_CANDIDATES):
         at, bit = divmod(start, 8)
-        trial = data[at : at + _TRIAL]
-        if not trial or not _inflates(lead_in(trial[0], bit, 255) + trial[1:]):
+        probe = data[at : at + _PROBE]
+        if not probe or not _inflates(lead_in(probe[0], bit, 255) + probe[1:]):
             continue
-        kind = int.from_bytes(trial[:2], "little") >> bit + 1 & 3
+        kind = int.from_bytes(probe[:2], "little") >> bit + 1 & 3
         if kind == _STORED or (
-            kind == _DYNAMIC and not _in_fixed_block(trial, bit) and not _among_stored(data, at)
+            kind == _DYNAMIC and not _in_fixed_block(probe, bit) and not _among_stored(data, at)
         ):
             yield at, bit
 
@@ -93,7 +93,7 @@ def _among_stored(data: bytes, at: int) -> bool:
     offset = max(at - LONGEST_STORED_BLOCK, 0)
     near = data[offset : at + LONGEST_STORED_BLOCK]
     ends = {offset + start + 4 + length for start, length in _stored_blocks(near)}
-    sound = (end for end in ends if at < end < len(data) and _inflates(data[end : end + _TRIAL]))
+    sound = (end for end in ends if at < end < len(data) and _inflates(data[end : end + _PROBE]))
     return at not in ends and any(sound)
 
 

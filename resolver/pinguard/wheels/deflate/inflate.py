@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pinguard.model.errors import PinguardError
+from pinguard.model.elf import UnreadableFileError
 from pinguard.wheels.ranges import Ranges
 
 WINDOW = 32 << 10
@@ -19,10 +19,10 @@ _READ_AHEAD = 4 << 10
 _MAX_CHECKPOINTS = 8
 _LEAST_REQUEST = 48 << 10
 _KEPT = 32 << 20
-"""What is further than this from the start of a stream is only passing through."""
+"""Input further than this from the start of a stream is not kept for a second read."""
 
 
-class BrokenMemberError(PinguardError):
+class BrokenMemberError(UnreadableFileError):
     """One file in a wheel cannot be unpacked. The others may be sound."""
 
 
@@ -136,7 +136,7 @@ class Inflater:
         if self._position - points[index - 1].position < 2 * WINDOW:
             return
         if len(points) >= _MAX_CHECKPOINTS:
-            # Dropping the one that is missed least keeps them spread out.
+            # Dropping the one whose neighbours are closest keeps them spread out.
             gaps = [b.position - a.position for a, b in zip(points, points[2:], strict=False)]
             dropped = gaps.index(min(gaps)) + 1
             del points[dropped]

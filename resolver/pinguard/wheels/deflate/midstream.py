@@ -11,7 +11,7 @@ from itertools import islice
 
 from pinguard.wheels.deflate.blocks import LONGEST_STORED_BLOCK, entries, lead_in, stored_ending
 from pinguard.wheels.deflate.inflate import WINDOW, BrokenMemberError, Compressed, Inflater
-from pinguard.wheels.ranges import Span
+from pinguard.wheels.ranges import ByteRange
 
 _GUESSES = ((bytes(WINDOW), 0xFE), (b"\xff" * WINDOW, 0xFF))
 """A window, and the literal that may follow it."""
@@ -19,8 +19,8 @@ _SCANNED = 384 << 10
 _MAX_ENTRIES = 32
 _MAX_FALSE_STARTS = 3
 """Entries that ran for a while and then failed: the stream is damaged, or holds another."""
-_GLIMPSE_STEP = 256 << 10
-_GLIMPSE_PATIENCE = 2 << 20
+_SAMPLE_STEP = 256 << 10
+_MAX_SAMPLE_INPUT = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def enter_tail(data: Compressed, size: int, length: int) -> Tail | None:
     return None
 
 
-def glimpse(data: Compressed, offset: int) -> Generator[bytes, None, None]:
+def sample(data: Compressed, offset: int) -> Generator[bytes, None, None]:
     """Consecutive output from somewhere after the compressed `offset`; none if no entry holds."""
     for first, second in _runs(data, offset, min(offset + _SCANNED, data.end)):
         with closing(first), closing(second):
@@ -76,7 +76,7 @@ def glimpse(data: Compressed, offset: int) -> Generator[bytes, None, None]:
 
 def _runs(data: Compressed, start: int, fetched_to: int) -> Iterator[tuple[Inflater, Inflater]]:
     # One request for all of it, of which only the front is scanned.
-    data.ranges.prefetch(Span(start, fetched_to))
+    data.ranges.prefetch(ByteRange(start, fetched_to))
     scanned = data.ranges.read(start, min(fetched_to - start, _SCANNED))
     for at, bit in islice(entries(scanned), _MAX_ENTRIES):
         rest = Compressed(data.ranges, start + at + 1, data.end)
@@ -100,9 +100,9 @@ def _runs_to_the_end(run: Inflater, size: int, ending: bytes) -> bool:
 
 def _converge(first: Inflater, second: Inflater) -> int | None:
     """A position from which on all is certain, because a whole window agrees there."""
-    position = _GLIMPSE_STEP
-    while first.consumed < _GLIMPSE_PATIENCE:
+    position = _SAMPLE_STEP
+    while first.consumed < _MAX_SAMPLE_INPUT:
         if first.read(position, WINDOW) == second.read(position, WINDOW):
             return position
-        position += _GLIMPSE_STEP
+        position += _SAMPLE_STEP
     return None

@@ -1,13 +1,12 @@
-"""A deflated member that is read from whichever end is nearer. See docs/reading-wheels.md."""
+"""A deflated member that is read from whichever end is nearer."""
 
-import math
 import threading
 from collections.abc import Generator
 from dataclasses import dataclass
 
-from pinguard.elf.source import Bytes
+from pinguard.elf.source import Bytes, SparseBytes
 from pinguard.wheels.deflate.inflate import Compressed, Inflater
-from pinguard.wheels.deflate.midstream import Tail, enter_tail, glimpse
+from pinguard.wheels.deflate.midstream import Tail, enter_tail, sample
 
 FIRST_HEAD = 32 << 10
 FIRST_TAIL = 128 << 10
@@ -23,11 +22,11 @@ _large_readers = threading.Semaphore(2)
 
 
 def first_tail(length: int) -> int:
-    """A large library has more data behind its dynamic segment, and a round trip is dear."""
+    """A large library has more data behind its dynamic segment, and a round trip is slow."""
     return min(max(FIRST_TAIL, length // 256), _LONG_FIRST_TAIL)
 
 
-class SparseMember:
+class SparseMember(SparseBytes):
     """For one thread. It must be closed."""
 
     def __init__(self, data: Compressed, size: int) -> None:
@@ -42,15 +41,9 @@ class SparseMember:
         self._head_only = False
         self._large = False
 
-    def read(self, offset: int, length: int) -> bytes:
-        data = self.read_within(offset, length, math.inf)
-        assert data is not None
-        return data
-
     def read_within(
         self, offset: int, length: int, budget: float, *, guess: bool = False
     ) -> bytes | None:
-        """None if it seems to lie more than `budget` compressed bytes from both ends."""
         length = min(length, self.size - offset)
         if length <= 0:
             return b""
@@ -71,22 +64,15 @@ class SparseMember:
         return self._head.read(offset, length) if from_head <= budget else None
 
     def nearby(self) -> Bytes:
-        """A view that gives nothing where a read would take further fetching."""
-        return _View(self, first_tail(self._length), guess=False)
+        return _BudgetView(self, first_tail(self._length), guess=False)
 
-    def no_dearer_than(self, offset: float, *, guess: bool) -> Bytes:
-        """A view that gives nothing where a read would cost more than streaming to `offset`.
+    def cheaper_than(self, offset: float, *, guess: bool) -> Bytes:
+        return _BudgetView(self, offset * self._ratio, guess)
 
-        In a `guess` uncertain bytes are zero, for a reader that checks what it gets. Runs of zeros
-        are copied from one another, so a tail's may come from before any entry.
-        """
-        return _View(self, offset * self._ratio, guess)
+    def sample(self, offset: int) -> Generator[bytes, None, None]:
+        return sample(self._data, self._data.start + int(offset * self._ratio))
 
-    def glimpse(self, offset: int) -> Generator[bytes, None, None]:
-        """Consecutive bytes that start somewhere near `offset`; none if there is no way in."""
-        return glimpse(self._data, self._data.start + int(offset * self._ratio))
-
-    def distrust_tail(self) -> None:
+    def ignore_tail(self) -> None:
         self._head_only, self.used_tail = True, False
 
     def close(self) -> None:
@@ -114,7 +100,7 @@ class SparseMember:
 
 
 @dataclass(frozen=True)
-class _View:
+class _BudgetView:
     member: SparseMember
     budget: float
     guess: bool

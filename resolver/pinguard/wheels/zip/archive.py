@@ -10,7 +10,7 @@ from pinguard.elf.source import Bytes, MemoryBytes
 from pinguard.model.errors import LimitError
 from pinguard.wheels.deflate.inflate import BrokenMemberError, Compressed
 from pinguard.wheels.deflate.sparse import FIRST_HEAD, FIRST_TAIL, SparseMember, first_tail
-from pinguard.wheels.ranges import RangeFile, Ranges, Span
+from pinguard.wheels.ranges import ByteRange, RangeFile, Ranges
 from pinguard.wheels.zip.directory import Member, read_directory
 from pinguard.wheels.zip.methods import unpack
 
@@ -35,7 +35,7 @@ class Archive:
 
     def __init__(self, file: RangeFile) -> None:
         self.ranges = ranges = Ranges(file)
-        ranges.prefetch(Span(max(ranges.size - _FIRST_LOOK, 0), ranges.size))
+        ranges.prefetch(ByteRange(max(ranges.size - _FIRST_LOOK, 0), ranges.size))
         self._members = read_directory(ranges)
         members = self._members.values()
         if sum(member.size for member in members) > MAX_INFLATED_BYTES:
@@ -76,7 +76,7 @@ class Archive:
             with closing(SparseMember(self._data(member), member.size)) as sparse:
                 yield sparse
 
-    def first_reads(self, name: str) -> list[Span]:
+    def first_reads(self, name: str) -> list[ByteRange]:
         """The parts of the wheel that reading both ends of a member is sure to take."""
         member = self._members[name]
         if member.length <= _SMALL:
@@ -119,5 +119,5 @@ class _StoredMember:
         end = min(start + length, data.end)
         if start < end and not data.ranges.holds(start, end):
             # Tables are read an entry at a time, and each must not be a request.
-            data.ranges.prefetch(Span(start, min(max(end, start + FIRST_HEAD), data.end)))
+            data.ranges.prefetch(ByteRange(start, min(max(end, start + FIRST_HEAD), data.end)))
         return data.ranges.read(start, end - start)

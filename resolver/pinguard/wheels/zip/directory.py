@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
-from pinguard.wheels.ranges import Ranges, Span
+from pinguard.wheels.ranges import ByteRange, Ranges
 
 MAX_MEMBERS = 300_000
 MAX_DIRECTORY_BYTES = 48 << 20
@@ -35,9 +35,9 @@ class Member(NamedTuple):
     limit: int
     """Where the next member starts."""
 
-    def span(self, skip: int, length: int) -> Span:
+    def span(self, skip: int, length: int) -> ByteRange:
         """Covers `length` bytes of its data after `skip`, however long the header is."""
-        return Span(
+        return ByteRange(
             self.start + skip, min(self.start + skip + length + _HEADER_ALLOWANCE, self.limit)
         )
 

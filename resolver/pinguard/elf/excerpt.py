@@ -1,4 +1,4 @@
-"""The parts of a large ELF file that its facts rest on, kept as the file streams past.
+"""The parts of a large ELF file that its facts are read from, kept as the file streams past.
 
 Linkers put the tables at the start, patchelf moves them to the end, and the program headers
 say where the dynamic segment lies. Where GPU code lies is told only at the end, so its headers
@@ -13,8 +13,8 @@ from contextlib import suppress
 from pinguard.elf.dynamic import dynamic_span
 from pinguard.elf.layout import InvalidElfError, read_layout
 from pinguard.elf.source import Bytes, MemoryBytes
-from pinguard.targets.oci.stream import CHUNK
 
+CHUNK = 1 << 20
 HEAD = 48 << 20
 TAIL = 32 << 20
 MAX_GPU_HEADERS = 24 << 20
@@ -30,8 +30,16 @@ _HIP_ALIGNMENT = 4096
 class Excerpt:
     """A `Bytes` that refuses to read what was not kept, or gives zeros for it."""
 
-    def __init__(self, size: int, pieces: dict[int, bytes], *, zeros: bool = False) -> None:
+    def __init__(
+        self,
+        size: int,
+        pieces: dict[int, bytes],
+        gpu_headers: dict[int, bytes] | None = None,
+        *,
+        zeros: bool = False,
+    ) -> None:
         self.size = size
+        self._gpu_headers = gpu_headers
         self._zeros = zeros
         self._pieces: list[tuple[int, bytes]] = []
         end = 0
@@ -40,6 +48,12 @@ class Excerpt:
                 self._pieces.append((start, piece))
                 end = start + len(piece)
         self._starts = [start for start, _ in self._pieces] + [size]
+
+    def for_gpu_code(self) -> "Excerpt":
+        """Between the GPU headers lie only kernels and padding, so zeros do for those."""
+        if self._gpu_headers is None:
+            return self
+        return Excerpt(self.size, self._gpu_headers | dict(self._pieces), zeros=True)
 
     def read(self, offset: int, length: int) -> bytes:
         end, parts = min(offset + length, self.size), []
@@ -59,11 +73,11 @@ class Excerpt:
         return b"".join(parts)
 
 
-def excerpts(read: Callable[[int], bytes], size: int, start: bytes) -> tuple[Bytes, Bytes]:
-    """One for the tables and one for the GPU code. `read` gives what follows `start`."""
+def read_excerpt(read: Callable[[int], bytes], size: int, start: bytes) -> Bytes:
+    """`read` gives what follows `start`."""
     chunk = start + read(min(CHUNK, size) - len(start))
     if size <= CHUNK:
-        return MemoryBytes(chunk), MemoryBytes(chunk)
+        return MemoryBytes(chunk)
     first, length = _dynamic_span(chunk)
     pieces: dict[int, bytes] = {}
     gpu = _GpuHeaders() if size > HEAD + TAIL else None
@@ -75,11 +89,7 @@ def excerpts(read: Callable[[int], bytes], size: int, start: bytes) -> tuple[Byt
         if gpu:
             gpu.feed(offset, chunk)
         offset, chunk = end, read(min(CHUNK, size - end))
-    tables = Excerpt(size, pieces)
-    if gpu is None or gpu.room <= 0:
-        return tables, tables
-    # Between the headers lie only kernels and padding.
-    return tables, Excerpt(size, gpu.pieces | pieces, zeros=True)
+    return Excerpt(size, pieces, gpu.pieces if gpu and gpu.room > 0 else None)
 
 
 def _dynamic_span(head: bytes) -> tuple[int, int]:
@@ -97,10 +107,10 @@ class _GpuHeaders:
         self._carried = b""
         self._position = 0
         self._container_end = 0
-        self._owed = 0
+        self._remaining = 0
 
     def feed(self, offset: int, chunk: bytes) -> None:
-        self._keep(offset, chunk, offset, self._owed)
+        self._keep(offset, chunk, offset, self._remaining)
         self._walk_cuda(offset - len(self._carried), self._carried + chunk)
         self._carried = chunk[-_CUDA_ENTRY.size :]
         # Chunks start on a page boundary, and so do bundles.
@@ -129,4 +139,4 @@ class _GpuHeaders:
         if length and self.room > 0:
             piece = self.pieces[start] = data[start - base : start - base + length]
             self.room -= len(piece)
-            self._owed = length - len(piece)
+            self._remaining = length - len(piece)

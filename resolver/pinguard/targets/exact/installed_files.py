@@ -1,15 +1,33 @@
-"""The files of a distribution that no RECORD lists: editable installs and system packages."""
+"""Which files belong to an installed distribution, whether or not a RECORD lists them."""
 
+import csv
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from pinguard.model.sonames import is_shared_object
 from pinguard.targets.exact.interpreter import path_lines
-from pinguard.targets.tree.base import Folder, Tree, join
+from pinguard.targets.tree.base import Directory, FileTree, join
 
 _QUOTED_PATH = re.compile(r"""['"](/[^'"\n]+)['"]""")
 _NOT_PACKAGES = frozenset({"build", "dist", "docs", "test", "tests", "venv", "node_modules"})
+
+
+def record_paths(record: str) -> list[str]:
+    paths = (_first_field(line) for line in record.splitlines() if "__pycache__/" not in line)
+    return [path.removeprefix("./") for path in paths if path]
+
+
+def _first_field(line: str) -> str:
+    if line.startswith('"'):
+        with suppress(csv.Error):
+            return next(csv.reader([line]))[0]
+    return line.partition(",")[0]
+
+
+def is_editable(direct_url: str) -> bool:
+    return bool(re.search(r'"editable"\s*:\s*true', direct_url))
 
 
 def is_import_hook(name: str) -> bool:
@@ -17,7 +35,7 @@ def is_import_hook(name: str) -> bool:
     return name.startswith(("__editable__", "_editable_")) and name.endswith(".py")
 
 
-def package_files(tree: Tree, folder: str, packages: Iterable[str]) -> list[str]:
+def package_files(tree: FileTree, folder: str, packages: Iterable[str]) -> list[str]:
     """The libraries and Python files of top-level packages, relative to `folder`."""
     wanted = set(packages)
     paths = []
@@ -25,13 +43,15 @@ def package_files(tree: Tree, folder: str, packages: Iterable[str]) -> list[str]
         real = tree.resolve(join(folder, name))
         if real and name in wanted and tree.is_folder(real):
             below = tree.walk(real, lambda path: posixpath.basename(path)[0] != ".")
-            paths += [name + p[len(real) :] for p, entry in below if not isinstance(entry, Folder)]
+            paths += [
+                name + p[len(real) :] for p, entry in below if not isinstance(entry, Directory)
+            ]
         elif name.partition(".")[0] in wanted:
             paths.append(name)
     return [path for path in paths if path.endswith(".py") or is_shared_object(path)]
 
 
-def source_files(tree: Tree, info: str, recorded: Sequence[str]) -> dict[str, list[str]]:
+def source_files(tree: FileTree, info: str, recorded: Sequence[str]) -> dict[str, list[str]]:
     """For each folder from which an editable install imports, its files there."""
     site, stem = posixpath.split(info)
     own_name = stem.partition("-")[0]
@@ -49,7 +69,7 @@ def source_files(tree: Tree, info: str, recorded: Sequence[str]) -> dict[str, li
     return {folder: package_files(tree, folder, names) for folder, names in packages.items()}
 
 
-def _importable(tree: Tree, folder: str) -> list[str]:
+def _importable(tree: FileTree, folder: str) -> list[str]:
     def is_package(name: str) -> bool:
         # In a src layout every folder is a package; in a flat one only those that say so.
         return folder.endswith("/src") or tree.file(join(folder, name, "__init__.py")) is not None
