@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -13,7 +14,6 @@ from pinguard import __version__
 from pinguard.cli.console import COULD_NOT_RUN, INTERRUPTED, SUCCESS, guarded, say, show_on_stderr
 from pinguard.cli.help import HelpfulCommand
 from pinguard.cli.options import option
-from pinguard.cli.tuning import tune_process
 from pinguard.model.errors import PinguardError
 
 COMMANDS = (
@@ -34,19 +34,42 @@ The function returns the exit code, or None for success.
 """
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+_M_ARENA_MAX = -8  # glibc's malloc.h
+_ARENAS = 2
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 500_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """With no `arguments` it runs as the program, and may change process-wide settings."""
     if arguments is not None:
         return guarded(lambda: _run(list(arguments)))
-    tune_process()
+    _tune_process()
     code = guarded(lambda: _run(sys.argv[1:]))
     if code == INTERRUPTED:
         # All is cleaned up and flushed. Python would still wait for threads inside connect().
         os._exit(code)
     gc.freeze()  # Otherwise Python frees every object on exit, which is a tenth of a warm run.
     return code
+
+
+class _WithoutHttpxCli:
+    """httpx imports its own command line if it can, and with it rich, click and pygments."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "httpx._main":
+            raise ModuleNotFoundError(name=name)
+
+
+def _tune_process() -> None:
+    # Nearly all that a run allocates lives to its end, so frequent collections find nothing.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    sys.meta_path.insert(0, _WithoutHttpxCli())
+    if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
+        # Otherwise each download thread gets an arena that keeps the buffers it has freed.
+        with suppress(ImportError, OSError, AttributeError):
+            import ctypes  # A Python can be built without it.
+
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, _ARENAS)
 
 
 def _run(arguments: list[str]) -> int:
