@@ -265,6 +265,31 @@ def test_a_short_rate_limit_is_waited_for(clone, github, status):
     assert "opened" in clone.pr()
 
 
+def test_a_secondary_rate_limit_with_no_header_is_waited_for(clone, github, monkeypatch):
+    monkeypatch.setattr("pinguard.forge.session.LONGEST_RETRY_AFTER", 0)
+    page = "https://docs.example.org/rest#about-secondary-rate-limits"
+    limits = [said_json(403, {"message": "Slow down", "documentation_url": page})]
+    github.fault = lambda asked: asked.method == "POST" and limits and limits.pop()
+    assert "opened" in clone.pr()
+
+
+@pytest.mark.parametrize(("status", "cause"), [(422, "No commits"), (409, "lists none")])
+def test_a_refused_pull_request_with_no_open_one_is_an_error(clone, github, status, cause):
+    refusal = said_json(status, {"message": "No commits"})
+    github.fault = lambda asked: asked.method == "POST" and refusal
+    assert cause in clone.pr(code=2)
+
+
+def test_a_push_that_a_hook_refuses_is_not_blamed_on_another_push(clone, github):
+    hook = github.bare / "hooks/pre-receive"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\necho stale info >&2\nexit 1\n")
+    hook.chmod(0o755)
+    said = clone.pr(code=2)
+    assert "must take forced pushes" in said
+    assert "someone pushed" not in said
+
+
 def test_a_server_of_another_kind_is_named_as_such(clone, forge):
     forge.fault = lambda asked: said_json(200, {"hello": "there"})
     assert "does not answer as Git" in clone.pr(code=2)

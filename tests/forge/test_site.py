@@ -1,7 +1,7 @@
 import pytest
 
 from pinguard.forge.remote import parse_remote
-from pinguard.forge.server import Kind
+from pinguard.forge.server import ForgeKind
 from pinguard.forge.site import Destination, find_site
 from pinguard.model.errors import PinguardError
 
@@ -76,13 +76,13 @@ def site(address, env, **given):
         (
             "http://example.org:3000/tea/a/b",
             TOKENS,
-            {"forge": Kind.FORGEJO},
+            {"forge": ForgeKind.FORGEJO},
             "gitea http://example.org:3000/tea/api/v1 a/b None tea",
         ),
         (
             "git@example.org:a/b",
             {"GH_ENTERPRISE_TOKEN": "own"},
-            {"forge": Kind.GITHUB},
+            {"forge": ForgeKind.GITHUB},
             "github https://example.org/api/v3 a/b None own",
         ),
         (
@@ -111,7 +111,7 @@ def test_the_forge_is_found_as_a_user_expects(address, env, given, expected):
         ("https://gitlab.com/a/b", {"GITHUB_TOKEN": "hub", "CI_JOB_TOKEN": "job"}, {}),
         ("https://github.com/a/b", ACTIONS, {}),
         ("https://gitlab.com/a/b", GITLAB_CI, {}),
-        ("https://example.org/a/b", TOKENS, {"forge": Kind.GITHUB}),
+        ("https://example.org/a/b", TOKENS, {"forge": ForgeKind.GITHUB}),
         ("https://example.org/a/b", ACTIONS, {"api_url": "https://example.org/api/v3"}),
     ],
 )

@@ -108,13 +108,13 @@ def test_a_post_is_repeated_only_if_it_was_not_acted_on(client):
         assert [asked.body for asked in server.requests] == [b"once", b"once"]
 
 
-def test_other_statuses_are_the_callers_to_judge(client):
+def test_other_statuses_are_the_callers_to_handle(client):
     with in_turn(Said(422, b'{"message": "exists"}')) as server:
         reply = client.request("PATCH", server.origin, body=b"{}")
     assert (reply.ok, reply.status, reply.json()) == (False, 422, {"message": "exists"})
 
 
-def test_bytes_are_counted_as_they_were_on_the_wire(client):
+def test_bytes_are_counted_as_they_were_when_sent(client):
     packed = Said(200, gzip.compress(bytes(1 << 20)), {"Content-Encoding": "gzip"})
     with in_turn(Said(503, b"later"), Said(302, b"moved", {"Location": "/b"}), packed) as server:
         assert client.request("GET", server.origin).body == bytes(1 << 20)
@@ -172,6 +172,7 @@ def test_offline_nothing_is_asked():
 
 def test_closing_interrupts_a_wait(client, monkeypatch):
     monkeypatch.setenv("PIP_TIMEOUT", "600")
+    monkeypatch.setattr("pinguard.net.connections.SHORT_TIMEOUT", 600)
     with ThreadPoolExecutor() as pool, in_turn(Said(wire="hang")) as server:
         waiting = pool.submit(client.request, "GET", server.origin)
         while not server.requests:
@@ -180,16 +181,16 @@ def test_closing_interrupts_a_wait(client, monkeypatch):
         assert "interrupted" in str(waiting.exception(timeout=30))
 
 
-def test_an_impatient_client_retries_less_and_adds_to_the_count(client):
+def test_a_limited_client_retries_less_and_adds_to_the_count(client):
     with in_turn(Said(503, b"later")) as server:
-        with client.impatient(timeout=5, retries=1) as quick, pytest.raises(UnreachableError):
+        with client.limited(timeout=5, retries=1) as quick, pytest.raises(UnreachableError):
             quick.request("GET", server.origin)
         assert (len(server.requests), client.bytes_downloaded) == (2, 10)
 
 
 def test_only_the_last_attempt_waits_out_a_long_timeout(client, monkeypatch):
     monkeypatch.setenv("PIP_TIMEOUT", "600")
-    monkeypatch.setattr("pinguard.net.wire.SHORT_TIMEOUT", 0.1)
+    monkeypatch.setattr("pinguard.net.connections.SHORT_TIMEOUT", 0.1)
 
     def slow_proxy(asked):
         time.sleep(1)

@@ -62,7 +62,7 @@ class Checkout:
         self.git = Git(self.root)
 
     def place(self, path: Path | str) -> str | None:
-        """The name that git has for the file behind `path`; None outside the work tree."""
+        """`path` relative to the root, with links resolved; None outside the work tree."""
         real = Path(path).resolve()
         return real.relative_to(self.root).as_posix() if real.is_relative_to(self.root) else None
 

@@ -3,17 +3,17 @@
 from typing import Any
 from urllib.parse import quote
 
-from pinguard.forge.pulls import Pull, State, understood
-from pinguard.forge.session import RefusedError, Session
+from pinguard.forge.pulls import Pull, PullState, parsing
+from pinguard.forge.session import ForgeSession
 from pinguard.forge.site import Site
 from pinguard.net.client import Client
 
 # A merge request is locked while it is being merged.
 _STATES = {
-    "opened": State.OPEN,
-    "locked": State.OPEN,
-    "closed": State.CLOSED,
-    "merged": State.MERGED,
+    "opened": PullState.OPEN,
+    "locked": PullState.OPEN,
+    "closed": PullState.CLOSED,
+    "merged": PullState.MERGED,
 }
 
 
@@ -22,31 +22,20 @@ class GitLab:
     permissions = "the token needs the role Developer and the scopes `api` and `write_repository`"
 
     def __init__(self, client: Client, site: Site) -> None:
-        self._session = Session(client, site, {"private-token": site.token}, self.permissions)
+        self._session = ForgeSession(client, site, {"private-token": site.token}, self.permissions)
         self._path = f"/projects/{quote(site.repository, safe='')}/merge_requests"
 
-    @understood("GitLab")
+    @parsing("GitLab")
     def pulls(self, branch: str) -> list[Pull]:
         listed = self._session.listing(self._path, state="all", source_branch=branch, per_page=100)
         return [_pull(m) for m in listed if m["source_project_id"] == m["target_project_id"]]
 
-    @understood("GitLab")
-    def create(self, branch: str, base: str, title: str, body: str) -> Pull | None:
-        try:
-            created = self._session.send(
-                "POST",
-                self._path,
-                source_branch=branch,
-                target_branch=base,
-                title=title,
-                description=body,
-                remove_source_branch=True,
-            )
-        except RefusedError as error:
-            if error.status == 409:
-                return None
-            raise
-        return _pull(created)
+    @parsing("GitLab")
+    def create(self, branch: str, base: str, title: str, body: str) -> Pull:
+        fields = {"source_branch": branch, "target_branch": base, "remove_source_branch": True}
+        return _pull(
+            self._session.send("POST", self._path, title=title, description=body, **fields)
+        )
 
     def edit(self, pull: Pull, title: str, body: str) -> None:
         self._session.send("PUT", f"{self._path}/{pull.number}", title=title, description=body)

@@ -1,4 +1,4 @@
-"""What pinguard wants of one branch, and the marks by which a later run knows its work."""
+"""The change proposed for one branch, and the marks by which a later run recognises it."""
 
 import hashlib
 import re
@@ -17,11 +17,11 @@ class Mark:
     """The last line of a pull request's body, which the forge does not show."""
 
     pins: str
-    """A digest of the pins that are added and lifted: what a person declines by closing it."""
+    """A digest of the pins that are added and lifted. Closing the pull request declines these."""
     state: str
     """A digest of the files and of the versions that move."""
     packages: tuple[str, ...]
-    """Those on whose verdict the change rests."""
+    """The packages whose verdicts led to the change."""
 
     def __str__(self) -> str:
         fields = f"pins={self.pins} state={self.state} packages={','.join(self.packages)}"
@@ -29,9 +29,12 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Edit:
+class FileEdit:
     before: bytes | None = field(repr=False)
     after: bytes = field(repr=False)
+
+
+Edit = FileEdit
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Change:
     body: str
     """Ends with `mark`."""
     mark: Mark
-    edits: Mapping[str, Edit]
+    edits: Mapping[str, FileEdit]
     """By path from the root of the repository."""
 
 
@@ -56,12 +59,12 @@ class Proposal:
     doubted: frozenset[str]
     """Packages that fail, or could not be checked."""
     complete: bool
-    """A package that is in neither set is known not to be installed."""
+    """True if a package that is in neither set is known not to be installed."""
     by_hand: tuple[str, ...] = ()
-    """What is still needed where there is nothing to commit."""
+    """Steps that the user must take, where there is nothing to commit."""
 
     def settles(self, mark: Mark) -> bool:
-        """There is evidence on everything that the marked pull request was about."""
+        """Every package of the marked pull request now passes, or is no longer installed."""
         return not self.by_hand and all(
             name not in self.doubted and (self.complete or name in self.cleared)
             for name in mark.packages
@@ -72,7 +75,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
-def digest_of_edits(edits: Mapping[str, Edit]) -> str:
+def digest_of_edits(edits: Mapping[str, FileEdit]) -> str:
     return digest(*((path, edits[path].before, edits[path].after) for path in sorted(edits)))
 
 
@@ -85,7 +88,7 @@ def has_newer_mark(body: str) -> bool:
     return any(version != "1" for version in _ANY_MARK.findall(body))
 
 
-def withdrawn(body: str) -> str:
+def closed_body(body: str) -> str:
     """Without its mark, a pull request that pinguard closed does not count as declined."""
     return f"{_MARK.sub('', body).rstrip()}\n\nClosed by pinguard: no longer needed.\n"
 
@@ -95,7 +98,7 @@ def commit_message(change: Change, tree: str) -> str:
 
 
 def edits_in_commit(tree: str, message: str) -> str | None:
-    """Their digest, if pinguard made the commit.
+    """The digest of its edits, if pinguard made the commit.
 
     The trailer names the tree, so a commit that a person has amended or rebased is theirs.
     """

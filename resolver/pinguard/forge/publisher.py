@@ -1,31 +1,31 @@
-"""Bring a branch and its pull request in line with a proposal."""
+"""Update a branch and its pull request to match a proposal."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum
 
 from pinguard.forge import proposal as marks
-from pinguard.forge.gitea import Gitea
-from pinguard.forge.github import GitHub
+from pinguard.forge.github import Gitea, GitHub
 from pinguard.forge.gitlab import GitLab
 from pinguard.forge.proposal import Change, Proposal
-from pinguard.forge.pulls import Forge, Pull, State
+from pinguard.forge.pulls import Forge, Pull, PullState
 from pinguard.forge.remote import Remote
 from pinguard.forge.scratch import Scratch
-from pinguard.forge.server import Kind
+from pinguard.forge.server import ForgeKind
+from pinguard.forge.session import RefusedError
 from pinguard.forge.site import Site
 from pinguard.forge.upstream import HEADS, Upstream
 from pinguard.model.errors import PinguardError
 from pinguard.net.client import Client
 
-_FORGES: dict[Kind, Callable[[Client, Site], Forge]] = {
-    Kind.GITHUB: GitHub,
-    Kind.GITLAB: GitLab,
-    Kind.GITEA: Gitea,
+_FORGES: dict[ForgeKind, Callable[[Client, Site], Forge]] = {
+    ForgeKind.GITHUB: GitHub,
+    ForgeKind.GITLAB: GitLab,
+    ForgeKind.GITEA: Gitea,
 }
 
 
-class Action(str, Enum):
+class PublishAction(str, Enum):
     NONE = "none"
     PROPOSED = "proposed"
     """Only in a dry run."""
@@ -36,16 +36,20 @@ class Action(str, Enum):
     DECLINED = "declined"
     """A person closed a pull request for the same pins."""
     HELD = "held"
-    """The change is needed, and a person's commits on the branch are in its way."""
+    """The change is needed, but the branch has someone else's commits."""
     UNDECIDED = "undecided"
-    """The pull request stays open, since its packages could not be cleared."""
+    """The pull request stays open, since its packages fail or were not checked."""
 
 
 @dataclass(frozen=True)
-class Result:
-    action: Action
+class PublishResult:
+    action: PublishAction
     branch: str | None = None
     url: str | None = None
+
+
+Action = PublishAction
+Result = PublishResult
 
 
 @dataclass(frozen=True)
@@ -83,51 +87,59 @@ class Publisher:
                 "--base names another branch, and --dry-run takes the work tree as it is",
             )
 
-    def publish(self, proposal: Proposal) -> Result:
+    def publish(self, proposal: Proposal) -> PublishResult:
         branch = proposal.branch + self._suffix
         pulls = self._forge.pulls(branch)
         current = _open_one(pulls)
         if current and marks.has_newer_mark(current.body):
             raise PinguardError(f"a newer pinguard keeps {current.url}", hint="upgrade pinguard")
         if proposal.change is None:
-            return self._withdraw(branch, current, proposal)
+            return self._close(branch, current, proposal)
         if current is None and (declined := _declined(pulls, proposal.change)):
-            return Result(Action.DECLINED, branch, declined.url)
+            return PublishResult(PublishAction.DECLINED, branch, declined.url)
         return self._propose(branch, pulls, proposal.change)
 
-    def _withdraw(self, branch: str, current: Pull | None, proposal: Proposal) -> Result:
+    def _close(self, branch: str, current: Pull | None, proposal: Proposal) -> PublishResult:
         mark = current and marks.read_mark(current.body)
         if not (current and mark):
-            return Result(Action.NONE, branch)
+            return PublishResult(PublishAction.NONE, branch)
         if not proposal.settles(mark):
-            return Result(Action.UNDECIDED, branch, current.url)
+            return PublishResult(PublishAction.UNDECIDED, branch, current.url)
         tip = self._tip(branch)
-        self._forge.close(current, marks.withdrawn(current.body))
+        self._forge.close(current, marks.closed_body(current.body))
         if tip.edits:
             self._upstream.push(branch, None, seen=tip.commit)
-        return Result(Action.CLOSED, branch, current.url)
+        return PublishResult(PublishAction.CLOSED, branch, current.url)
 
-    def _propose(self, branch: str, pulls: list[Pull], change: Change) -> Result:
+    def _propose(self, branch: str, pulls: list[Pull], change: Change) -> PublishResult:
         current, tip = _open_one(pulls), self._tip(branch)
         described = current is not None and marks.read_mark(current.body) == change.mark
         if tip.commit and not tip.edits and not self._was_merged(tip.commit, pulls):
-            action = Action.UNCHANGED if described else Action.HELD
-            return Result(action, branch, current.url if current else None)
+            action = PublishAction.UNCHANGED if described else PublishAction.HELD
+            return PublishResult(action, branch, current.url if current else None)
         committed = tip.edits == marks.digest_of_edits(change.edits)
         if current and committed and described:
-            return Result(Action.UNCHANGED, branch, current.url)
-        # With no pull request, the same commit may have been merged once and reverted since.
+            return PublishResult(PublishAction.UNCHANGED, branch, current.url)
+        # With no open pull request, push anyway: this commit may have been merged and reverted.
         if not (current and committed):
             self._upstream.push(branch, self._commit(change), seen=tip.commit)
         if current is None:
-            if created := self._forge.create(branch, self._base, change.title, change.body):
-                return Result(Action.OPENED, branch, created.url)
-            current = _open_one(self._forge.pulls(branch))
-        if current is None:
-            message = f"the forge says that {branch} has a pull request, and lists none"
-            raise PinguardError(message, hint="run it again")
+            try:
+                created = self._forge.create(branch, self._base, change.title, change.body)
+                return PublishResult(PublishAction.OPENED, branch, created.url)
+            except RefusedError as error:
+                current = self._opened_meanwhile(branch, error)
         self._forge.edit(current, change.title, change.body)
-        return Result(Action.UPDATED, branch, current.url)
+        return PublishResult(PublishAction.UPDATED, branch, current.url)
+
+    def _opened_meanwhile(self, branch: str, error: RefusedError) -> Pull:
+        """A duplicate is a 409. GitHub says 422, as it does for any invalid field."""
+        if error.status in (409, 422) and (pull := _open_one(self._forge.pulls(branch))):
+            return pull
+        if error.status == 409:
+            message = f"the forge says that {branch} has a pull request, and lists none"
+            raise PinguardError(message, hint="run it again") from error
+        raise error
 
     def _tip(self, branch: str) -> _Tip:
         commit = self._upstream.tip(HEADS + branch)
@@ -137,7 +149,7 @@ class Publisher:
         return _Tip(commit, marks.edits_in_commit(*self._scratch.read(commit)))
 
     def _was_merged(self, commit: str, pulls: list[Pull]) -> bool:
-        merged = [pull for pull in pulls if pull.state is State.MERGED]
+        merged = [pull for pull in pulls if pull.state is PullState.MERGED]
         last = max(merged, key=lambda pull: pull.number, default=None)
         return last is not None and self._upstream.tip(last.ref) == commit
 
@@ -148,12 +160,12 @@ class Publisher:
 
 
 def _open_one(pulls: list[Pull]) -> Pull | None:
-    return next((pull for pull in pulls if pull.state is State.OPEN), None)
+    return next((pull for pull in pulls if pull.state is PullState.OPEN), None)
 
 
 def _declined(pulls: list[Pull], change: Change) -> Pull | None:
     for pull in pulls:
         mark = marks.read_mark(pull.body)
-        if pull.state is State.CLOSED and mark and mark.pins == change.mark.pins:
+        if pull.state is PullState.CLOSED and mark and mark.pins == change.mark.pins:
             return pull
     return None

@@ -9,7 +9,7 @@ from typing import Protocol
 from pinguard.model.errors import PinguardError
 
 
-class State(Enum):
+class PullState(Enum):
     OPEN = "open"
     CLOSED = "closed"
     MERGED = "merged"
@@ -19,23 +19,22 @@ class State(Enum):
 class Pull:
     number: int
     url: str
-    state: State
+    state: PullState
     body: str
     ref: str
-    """Where the forge keeps its last commit, even once the branch is gone."""
+    """The ref of its last commit, which outlives the branch."""
 
 
 class Forge(Protocol):
     git_user: str
-    """The name that goes with the token when git speaks HTTP."""
+    """The user name that git sends with the token over HTTP."""
     permissions: str
     """What a token needs, as a hint."""
 
     def pulls(self, branch: str) -> list[Pull]:
         """In any state, from this branch of the repository itself and not of a fork."""
 
-    def create(self, branch: str, base: str, title: str, body: str) -> Pull | None:
-        """None if the branch has an open one already."""
+    def create(self, branch: str, base: str, title: str, body: str) -> Pull: ...
 
     def edit(self, pull: Pull, title: str, body: str) -> None: ...
 
@@ -43,8 +42,8 @@ class Forge(Protocol):
 
 
 @contextmanager
-def understood(forge: str) -> Iterator[None]:
-    """Around the reading of an answer, which another kind of server may have given."""
+def parsing(forge: str) -> Iterator[None]:
+    """A response of the wrong shape usually comes from another kind of server."""
     try:
         yield
     except (KeyError, TypeError, ValueError, AttributeError):

@@ -22,7 +22,7 @@ _SETTINGS = (
 )
 _FOLDER_DEPENDENT = ("user.name", "user.email", "core.sshCommand")
 """Often set through `includeIf "gitdir:..."`, which the temporary folder does not match."""
-_NOBODY = {"user.name": "pinguard", "user.email": "pinguard@noreply.invalid"}
+_DEFAULT_AUTHOR = {"user.name": "pinguard", "user.email": "pinguard@noreply.invalid"}
 
 
 class Scratch:
@@ -41,7 +41,9 @@ class Scratch:
         for name in ("shallow", "info/exclude", "info/attributes"):
             if (original := checkout.internal(name)).is_file():
                 shutil.copyfile(original, folder / name)
-        carried = {key: checkout.setting(key) or _NOBODY.get(key) for key in _FOLDER_DEPENDENT}
+        carried = {
+            key: checkout.setting(key) or _DEFAULT_AUTHOR.get(key) for key in _FOLDER_DEPENDENT
+        }
         settings = (
             f"include.path={checkout.internal('config')}",
             *(f"{key}={value}" for key, value in carried.items() if value),
@@ -64,7 +66,7 @@ class Scratch:
         return head.split()[1], message
 
     def differing(self, commit: str, paths: Collection[str]) -> list[str]:
-        """Those that the work tree has otherwise than `commit`, leaving out what git ignores."""
+        """The paths that differ between the work tree and `commit`, except ignored files."""
         self.git("read-tree", commit)
         changed = self.git.names("ls-files", "--modified", "--", *paths)
         new = self.git.names("ls-files", "--others", "--exclude-standard", "--", *paths)

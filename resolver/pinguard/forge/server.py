@@ -10,44 +10,49 @@ from pinguard.forge.remote import Remote
 from pinguard.model.errors import PinguardError
 from pinguard.net.urls import origin_of, split
 
-Environment = Mapping[str, str]
 
-
-class Kind(str, Enum):
+class ForgeKind(str, Enum):
     GITHUB = "github"
     GITLAB = "gitlab"
     GITEA = "gitea"
     FORGEJO = "forgejo"
 
 
+Kind = ForgeKind
+
+
 @dataclass(frozen=True)
 class Server:
-    kind: Kind
+    kind: ForgeKind
     api: str
     url: str
     token_variables: tuple[str, ...] = ()
     repository: str | None = None
     branch: str | None = None
-    """That for which a CI job runs."""
+    """The branch that a CI job runs for."""
 
 
 _GITHUB_COM = "https://github.com"
 _PUBLIC = {
-    "github.com": (Kind.GITHUB, _GITHUB_COM),
-    "ssh.github.com": (Kind.GITHUB, _GITHUB_COM),
-    "gitlab.com": (Kind.GITLAB, "https://gitlab.com"),
-    "altssh.gitlab.com": (Kind.GITLAB, "https://gitlab.com"),
-    "gitea.com": (Kind.GITEA, "https://gitea.com"),
-    "codeberg.org": (Kind.GITEA, "https://codeberg.org"),
+    "github.com": (ForgeKind.GITHUB, _GITHUB_COM),
+    "ssh.github.com": (ForgeKind.GITHUB, _GITHUB_COM),
+    "gitlab.com": (ForgeKind.GITLAB, "https://gitlab.com"),
+    "altssh.gitlab.com": (ForgeKind.GITLAB, "https://gitlab.com"),
+    "gitea.com": (ForgeKind.GITEA, "https://gitea.com"),
+    "codeberg.org": (ForgeKind.GITEA, "https://codeberg.org"),
 }
-_API_PATHS = {Kind.GITHUB: "/api/v3", Kind.GITLAB: "/api/v4", Kind.GITEA: "/api/v1"}
-TOKEN_VARIABLES = {Kind.GITHUB: tokens.GITHUB, Kind.GITLAB: tokens.GITLAB, Kind.GITEA: tokens.GITEA}
+_API_PATHS = {ForgeKind.GITHUB: "/api/v3", ForgeKind.GITLAB: "/api/v4", ForgeKind.GITEA: "/api/v1"}
+TOKEN_VARIABLES = {
+    ForgeKind.GITHUB: tokens.GITHUB,
+    ForgeKind.GITLAB: tokens.GITLAB,
+    ForgeKind.GITEA: tokens.GITEA,
+}
 
 
 def find_server(
-    remote: Remote, forge: Kind | None, api_url: str | None, declared: list[Server]
+    remote: Remote, forge: ForgeKind | None, api_url: str | None, declared: list[Server]
 ) -> Server:
-    kind: Kind | None = Kind.GITEA if forge == Kind.FORGEJO else forge
+    kind: ForgeKind | None = ForgeKind.GITEA if forge == ForgeKind.FORGEJO else forge
     fitting = [each for each in declared if kind in (None, each.kind)]
     if api_url:
         api = _clean(api_url)
@@ -63,8 +68,8 @@ def find_server(
             if url is None or split(url).hostname == split(each.url).hostname:
                 return each
         if url and (kind := kind or public_kind):
-            # Gitea's repositories have two parts, so the rest is the folder that it is served in.
-            folder = remote.path.split("/")[:-2] if kind is Kind.GITEA and remote.url else []
+            # A Gitea repository is OWNER/NAME, so what comes before is the server's sub-path.
+            folder = remote.path.split("/")[:-2] if kind is ForgeKind.GITEA and remote.url else []
             url = "/".join([url, *folder])
             return Server(kind, _api_of(kind, url), url)
     raise PinguardError(
@@ -73,12 +78,12 @@ def find_server(
     )
 
 
-def declared_servers(env: Environment) -> Iterator[Server]:
+def declared_servers(env: Mapping[str, str]) -> Iterator[Server]:
     """Gitea's and Forgejo's runners also set GitHub's variables, for their own server."""
-    if found := _named(env, Kind.GITHUB, "GITHUB_API_URL", "GITHUB_SERVER_URL"):
-        on_gitea = env.get("GITEA_ACTIONS") or _kind_of(found.api) is Kind.GITEA
+    if found := _named(env, ForgeKind.GITHUB, "GITHUB_API_URL", "GITHUB_SERVER_URL"):
+        on_gitea = env.get("GITEA_ACTIONS") or _kind_of(found.api) is ForgeKind.GITEA
         if on_gitea:
-            found = replace(found, kind=Kind.GITEA, api=_api_of(Kind.GITEA, found.url))
+            found = replace(found, kind=ForgeKind.GITEA, api=_api_of(ForgeKind.GITEA, found.url))
         ref = env.get("GITHUB_REF", "")
         branch = ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
         yield replace(
@@ -87,15 +92,17 @@ def declared_servers(env: Environment) -> Iterator[Server]:
             repository=env.get("GITHUB_REPOSITORY"),
             branch=env.get("GITHUB_BASE_REF") or branch,
         )
-    if found := _named(env, Kind.GITLAB, "CI_API_V4_URL", "CI_SERVER_URL"):
+    if found := _named(env, ForgeKind.GITLAB, "CI_API_V4_URL", "CI_SERVER_URL"):
         branch = env.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME") or env.get("CI_COMMIT_BRANCH")
         yield replace(found, repository=env.get("CI_PROJECT_PATH"), branch=branch)
     for prefix in ("GITEA", "FORGEJO"):
-        if found := _named(env, Kind.GITEA, f"{prefix}_API_URL", f"{prefix}_SERVER_URL"):
+        if found := _named(env, ForgeKind.GITEA, f"{prefix}_API_URL", f"{prefix}_SERVER_URL"):
             yield replace(found, repository=env.get(f"{prefix}_REPOSITORY"))
 
 
-def _named(env: Environment, kind: Kind, api_variable: str, url_variable: str) -> Server | None:
+def _named(
+    env: Mapping[str, str], kind: ForgeKind, api_variable: str, url_variable: str
+) -> Server | None:
     api, url = (env.get(name) and _clean(env[name]) for name in (api_variable, url_variable))
     if api:
         return Server(kind, api, url or _url_of(api), TOKEN_VARIABLES[kind])
@@ -113,12 +120,12 @@ def has_api_host(url: str) -> bool:
     return host == "github.com" or host.endswith(".ghe.com")
 
 
-def _kind_of(api: str) -> Kind | None:
+def _kind_of(api: str) -> ForgeKind | None:
     kinds = (kind for kind, path in _API_PATHS.items() if api.endswith(path))
-    return Kind.GITHUB if has_api_host(api) else next(kinds, None)
+    return ForgeKind.GITHUB if has_api_host(api) else next(kinds, None)
 
 
-def _api_of(kind: Kind, url: str) -> str:
+def _api_of(kind: ForgeKind, url: str) -> str:
     return url.replace("://", "://api.") if has_api_host(url) else url + _API_PATHS[kind]
 
 

@@ -12,12 +12,12 @@ from pinguard.model.errors import LimitError, PinguardError, UnreachableError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.reply import Reply
-from pinguard.net.retry import LONGEST_RETRY_AFTER, retry_after
+from pinguard.net.retry import LONGEST_RETRY_AFTER, GaveUpError, retry_after
 
 MAX_PAGES = 1000
 MAX_WAITS = 3
 
-_LONGEST_EXCUSE = 300
+_LONGEST_REASON = 300
 _LATER = "run it later, or give this job a token of its own"
 
 
@@ -27,7 +27,7 @@ class RefusedError(PinguardError):
         self.status = status
 
 
-class Session:
+class ForgeSession:
     def __init__(
         self, client: Client, site: Site, headers: Mapping[str, str], permissions: str
     ) -> None:
@@ -41,7 +41,7 @@ class Session:
         return self._request(method, path, json.dumps(fields).encode()).json()
 
     def listing(self, path: str, **query: object) -> Iterator[Any]:
-        # Pages are asked for by number: behind a proxy, `Link` can name another host.
+        # Ask for pages by number: behind a proxy, `Link` can name another host.
         for page in range(1, MAX_PAGES + 1):
             reply = self._request("GET", f"{path}?{urlencode({**query, 'page': page})}")
             yield from reply.json()
@@ -68,20 +68,21 @@ class Session:
         headers = {**self._headers, **({"content-type": "application/json"} if body else {})}
         try:
             return self._client.request(method, self._site.api + path, headers=headers, body=body)
-        except UnreachableError as error:
-            hint = _LATER if "HTTP 429" in error.message else error.hint
-            raise UnreachableError(error.message, hint=hint) from error
+        except GaveUpError as error:
+            error.hint = _LATER if error.last.status == 429 else None
+            raise
 
     def _refusal(self, request: str, reply: Reply) -> RefusedError:
         site = self._site
-        excuse = one_line(_excuse(reply).replace(site.token, "****"))[:_LONGEST_EXCUSE]
+        said = "; ".join(_messages(_error_body(reply)))
+        reason = one_line(said.replace(site.token, "****"))[:_LONGEST_REASON]
         hints = {
             401: f"the token in {site.token_variable} is wrong or has expired",
             403: self._permissions,
             404: f"see that {site.repository} exists and takes pull requests; {self._permissions}",
         }
         message = f"{site.api} answered {request} with {reply.status_text}"
-        message += f": {excuse}" if excuse else ""
+        message += f": {reason}" if reason else ""
         return RefusedError(message, reply.status, hints.get(reply.status))
 
 
@@ -94,14 +95,18 @@ def _rate_limit(reply: Reply) -> float | None:
     reset = reply.headers.get("x-ratelimit-reset", "")
     if reply.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         return max(0.0, float(reset) - time.time())
-    return LONGEST_RETRY_AFTER if b"rate limit" in reply.body else None
+    # A secondary rate limit may come with no header. Its `documentation_url` identifies it.
+    match _error_body(reply):
+        case {"documentation_url": str(url)} if url.endswith("-rate-limits"):
+            return LONGEST_RETRY_AFTER
+    return None
 
 
-def _excuse(reply: Reply) -> str:
+def _error_body(reply: Reply) -> object:
     try:
-        return "; ".join(_messages(reply.json()))
+        return reply.json()
     except PinguardError:
-        return ""
+        return None
 
 
 def _messages(said: object) -> Iterator[str]:

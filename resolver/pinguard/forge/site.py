@@ -1,14 +1,14 @@
 """Which repository on a forge is meant, and the token that may be sent to it."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pinguard.forge import tokens
 from pinguard.forge.remote import Remote
 from pinguard.forge.server import (
     TOKEN_VARIABLES,
-    Environment,
-    Kind,
+    ForgeKind,
     Server,
     declared_servers,
     find_server,
@@ -20,18 +20,18 @@ from pinguard.net.urls import split
 
 @dataclass(frozen=True, kw_only=True)
 class Destination:
-    """What the user says. Each field is the option of `pinguard pr` with the same name."""
+    """Each field is the option of `pinguard pr` with the same name."""
 
     remote: str = "origin"
     base: str | None = None
-    forge: Kind | None = None
+    forge: ForgeKind | None = None
     api_url: str | None = None
     repo: str | None = None
 
 
 @dataclass(frozen=True)
 class Site:
-    kind: Kind
+    kind: ForgeKind
     api: str
     server: str
     repository: str
@@ -44,7 +44,7 @@ class Site:
 _REPOSITORY = re.compile(r"(?!\.+/)[\w.+-]+(/(?!\.+(/|$))[\w.+-]+)+", re.ASCII)
 
 
-def find_site(remote: Remote, given: Destination, env: Environment) -> Site:
+def find_site(remote: Remote, given: Destination, env: Mapping[str, str]) -> Site:
     declared = list(declared_servers(env))
     server = find_server(remote, given.forge, given.api_url, declared)
     repository = given.repo or _repository(remote, server) or server.repository or ""
@@ -69,18 +69,18 @@ def _repository(remote: Remote, server: Server) -> str:
 
 def _usual_tokens(server: Server, given: Destination) -> tuple[str, ...]:
     """As for `gh`, GITHUB_TOKEN is for GitHub's own clouds, unless the user names the API."""
-    if server.kind is Kind.GITHUB and not has_api_host(server.url):
+    if server.kind is ForgeKind.GITHUB and not has_api_host(server.url):
         return (*tokens.GITHUB_ENTERPRISE, *(tokens.GITHUB if given.api_url else ()))
     return TOKEN_VARIABLES[server.kind]
 
 
-def _token(variables: list[str], server: Server, env: Environment) -> tuple[str, str]:
+def _token(variables: list[str], server: Server, env: Mapping[str, str]) -> tuple[str, str]:
     for variable in variables:
         if token := env.get(variable, "").strip():
             if not re.fullmatch(r"[!-~]{1,4000}", token):
                 raise PinguardError(f"{variable} holds something other than a token")
             return variable, token
     hint = f"set {' or '.join(variables[:2])}, or try --dry-run"
-    if server.kind is Kind.GITLAB:
+    if server.kind is ForgeKind.GITLAB:
         hint += "; CI_JOB_TOKEN cannot open merge requests, so make a project access token"
     raise PinguardError(f"there is no token for {server.url}", hint=hint)

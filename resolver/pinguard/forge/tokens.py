@@ -1,4 +1,4 @@
-"""Where a forge's token may stand, and how it is kept from other programs."""
+"""The variables that hold a forge's token, and how they are hidden from other programs."""
 
 import os
 from collections.abc import Iterator
@@ -17,18 +17,17 @@ _SHORTEST = 8
 
 @contextmanager
 def withheld() -> Iterator[dict[str, str]]:
-    """Take each token, and each variable that repeats one, out of what a child process inherits.
-
-    Gives the environment as it was.
-    """
-    whole = dict(os.environ)
-    tokens = [token for name in VARIABLES if len(token := whole.get(name, "").strip()) >= _SHORTEST]
-    taken = {
+    """Hide from child processes every variable that holds a token. Yields the full environment."""
+    original = dict(os.environ)
+    tokens = [
+        token for name in VARIABLES if len(token := original.get(name, "").strip()) >= _SHORTEST
+    ]
+    hidden = {
         name: os.environ.pop(name)
-        for name, value in whole.items()
+        for name, value in original.items()
         if name in VARIABLES or any(token in value for token in tokens)
     }
     try:
-        yield whole
+        yield original
     finally:
-        os.environ.update(taken)
+        os.environ.update(hidden)

@@ -1,4 +1,4 @@
-"""The remote repository: what it has, and pushes that cannot overwrite what was not seen."""
+"""The remote repository: its refs, and pushes that never overwrite someone else's."""
 
 import os
 from collections.abc import Iterator
@@ -28,33 +28,41 @@ class Upstream:
         self._url = url and url.replace("://", f"://{forge.git_user}@", 1)
 
     def default_branch(self) -> str | None:
-        words = self._talk(["ls-remote", "--symref"], "HEAD").split()
+        words = self._git(["ls-remote", "--symref"], "HEAD").split()
         return words[1].removeprefix(HEADS) if words[:1] == ["ref:"] else None
 
     def tip(self, ref: str) -> str | None:
-        rows = (line.split("\t") for line in self._talk(["ls-remote"], ref).splitlines())
+        rows = (line.split("\t") for line in self._git(["ls-remote"], ref).splitlines())
         return next((commit for commit, name in rows if name == ref), None)
 
     def fetch(self, commit: str) -> None:
         if not self._scratch.has(commit):
             options = ["--quiet", "--depth=1", "--no-tags", "--recurse-submodules=no"]
-            self._talk(["fetch", *options], commit)
+            self._git(["fetch", *options], commit)
 
     def push(self, branch: str, commit: str | None, *, seen: str | None) -> None:
         """Move the branch from `seen` to `commit`. None stands for no branch."""
         lease = f"--force-with-lease={HEADS}{branch}:{seen or ''}"
         options = [lease, "--no-signed", "--no-follow-tags", "--recurse-submodules=no"]
         try:
-            self._talk(["push", *options], f"{commit or ''}:{HEADS}{branch}")
+            self._git(["push", *options], f"{commit or ''}:{HEADS}{branch}")
         except GitError as error:
-            if "stale info" in error.message:
+            if self._has_moved(branch, seen, commit):
                 message = f"someone pushed to {branch} during this run, so it is left as it is"
                 raise PinguardError(message, hint="run it again") from None
             hint = f"{branch} must take forced pushes"
             hint += f", and {self._forge.permissions}" if self._url else " from git's own login"
             raise PinguardError(error.message, hint=hint) from None
 
-    def _talk(self, command: list[str], ref: str) -> str:
+    def _has_moved(self, branch: str, seen: str | None, pushed: str | None) -> bool:
+        try:
+            tip = self.tip(HEADS + branch)
+        except GitError:
+            return False
+        # A push can fail after it has moved the branch, if the connection breaks.
+        return tip != seen and (tip is None or tip != pushed)
+
+    def _git(self, command: list[str], ref: str) -> str:
         try:
             if not self._url:
                 return self._scratch.git(*command, "--", self._remote.name, ref)

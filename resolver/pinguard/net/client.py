@@ -1,4 +1,4 @@
-"""A run's way to the network: its settings, its credentials and its byte count."""
+"""A run's HTTP client: its settings, its credentials and its byte count."""
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -6,22 +6,21 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from pinguard.model.errors import UnreachableError
+from pinguard.model.text import one_line
 from pinguard.net.logins import Logins
 from pinguard.net.pip_config import PipConfig, read_pip_config
-from pinguard.net.urls import Origin
 
 if TYPE_CHECKING:
     from pinguard.net.reply import Reply, Stream
-    from pinguard.net.request import Request
-    from pinguard.net.retry import Attempts
     from pinguard.net.transfers import Transfers
 
 MAX_BODY = 128 << 20
-"""For an answer that is read whole. The largest index pages have some tens of megabytes."""
+"""For a response that is read whole. The largest index pages have some tens of megabytes."""
 
 
 class Client:
-    """Safe to share between threads. Closing it interrupts whatever is under way."""
+    """Safe to share between threads. Closing it interrupts the requests that are under way."""
 
     def __init__(self, *, offline: bool = False) -> None:
         self.offline = offline
@@ -29,7 +28,7 @@ class Client:
         self.bytes_downloaded = 0
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._started: Transfers | None = None
+        self._transfers: Transfers | None = None
         self._trusted: set[str] = set()
 
     def __enter__(self) -> "Client":
@@ -40,20 +39,20 @@ class Client:
 
     def close(self) -> None:
         self._closed.set()
-        if self._started and self._started.wire:
-            self._started.wire.close()
+        if self._transfers:
+            self._transfers.pool.close()
 
     @property
     def has_asked(self) -> bool:
-        return bool(self._started and self._started.wire)
+        return self._transfers is not None
 
     @cached_property
     def pip_config(self) -> PipConfig:
         return read_pip_config()
 
     @contextmanager
-    def impatient(self, *, timeout: float, retries: int) -> Iterator["Client"]:
-        """A client for a look-up that the run can do without. Its bytes count here."""
+    def limited(self, *, timeout: float, retries: int) -> Iterator["Client"]:
+        """A client that gives up sooner, for an optional look-up. Its bytes are counted here."""
         config = self.pip_config
         limits = {
             "timeout": str(min(timeout, config.number("timeout", timeout) or timeout)),
@@ -70,10 +69,6 @@ class Client:
         """Accept any certificate from each `host` or `host:port`, as `--trusted-host` does."""
         self._trusted.update(host.lower() for host in hosts)
 
-    def trusts(self, origin: Origin) -> bool:
-        trusted = {*self._trusted, *map(str.lower, self.pip_config.words("trusted-host"))}
-        return not trusted.isdisjoint((origin.host, f"{origin.host}:{origin.port}"))
-
     def request(
         self,
         method: str,
@@ -84,36 +79,42 @@ class Client:
         login: bool = False,
         limit: int = MAX_BODY,
     ) -> "Reply":
-        """The whole answer, of any status but those that mean "try later" (429, most 5xx).
-
-        A POST is repeated only where the server cannot have acted on it.
-        """
-        request = self._transfers.prepare(method, url, headers, "gzip", login, body)
-        return self._transfers.whole(request, limit)
+        """The whole response, of any status but those that mean "try later" (429, most 5xx)."""
+        transfers = self.transfers(url)
+        return transfers.whole(transfers.prepare(method, url, headers, "gzip", login, body), limit)
 
     def stream(
         self, url: str, *, headers: Mapping[str, str] | None = None, login: bool = False
     ) -> AbstractContextManager["Stream"]:
         """A GET whose `chunks` are the file as stored, resumed if the connection breaks."""
-        request = self._transfers.prepare("GET", url, headers, "identity", login)
-        return self._transfers.stream(request)
+        transfers = self.transfers(url)
+        return transfers.stream(transfers.prepare("GET", url, headers, "identity", login))
 
-    def attempts(self, url: str) -> "Attempts":
-        return self._transfers.attempts(url)
+    def transfers(self, url: str) -> "Transfers":
+        """Go online to fetch `url`. Every request starts here."""
+        url = self.logins.take(url)
+        if self.offline:
+            raise UnreachableError(
+                f"{one_line(url)} is needed, is not in the cache, and --offline is set",
+                hint="run once without --offline",
+            )
+        with self._lock:
+            self._transfers = self._transfers or self._start(url)
+            return self._transfers
 
-    def attempt(
-        self, request: "Request", attempts: "Attempts | None" = None
-    ) -> AbstractContextManager["Stream"]:
-        """One try, through its redirects. It, and its chunks, may raise `TransientError`."""
-        return self._transfers.attempt(request, attempts)
+    def _start(self, url: str) -> "Transfers":
+        # A warm run sends no request, so it imports neither ssl nor httpx.
+        from pinguard.net.certificates import Certificates
 
-    @property
-    def _transfers(self) -> "Transfers":
+        config = self.pip_config
+        self.trust(config.words("trusted-host"))
+        certificates = Certificates(config, self._trusted)
+        certificates.preload(url)
+        from pinguard.net.connections import ConnectionPool
         from pinguard.net.transfers import Transfers
 
-        with self._lock:
-            self._started = self._started or Transfers(self, self._closed, self._count)
-            return self._started
+        pool = ConnectionPool(config, certificates, self._closed, self._count)
+        return Transfers(pool, self.logins, config, self._closed)
 
     def _count(self, size: int) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""What a user is told when a server refuses, or gives another file than it promised."""
+"""The errors for a request that is refused, and for a file that has changed."""
 
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ _HINTS = {401: LOGIN_HINT, 403: LOGIN_HINT, 407: "give valid credentials in the 
 
 
 class ChangedError(PinguardError):
-    """A file is not the one that was promised, or not the one that it was a moment ago."""
+    """A file differs from what the index declared, or from an earlier read of it."""
 
     def __init__(self, url: str, what: str = CHANGED) -> None:
         super().__init__(f"{one_line(url)} {what}", hint="if it was replaced, try --max-age 0")

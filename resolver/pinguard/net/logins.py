@@ -60,7 +60,7 @@ class Logins:
         path = next(filter(os.path.isfile, paths), None)
         if path is None:
             return {}
-        import netrc
+        import netrc  # Few runs have such a file.
 
         try:
             hosts = netrc.netrc(path).hosts

@@ -62,7 +62,7 @@ def _key(name: str) -> str:
 
 
 def _read(path: Path, sections: dict[str, dict[str, str]]) -> None:
-    import configparser
+    import configparser  # Many runs have no such file.
 
     parser = configparser.RawConfigParser()
     try:

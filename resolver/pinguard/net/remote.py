@@ -1,8 +1,8 @@
-"""A file on a server, read by ranges that are checked before they are believed."""
+"""A file on a server, read by ranges. Each response is checked against its request."""
 
 import hashlib
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -11,15 +11,15 @@ from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.errors import CHANGED, LOGIN_HINT, ChangedError, refusal
 from pinguard.net.reply import Head, Stream
-from pinguard.net.request import Request
+from pinguard.net.request import HttpRequest
 from pinguard.net.retry import Attempts, TransientError
 from pinguard.net.spool import Spool, check_size
 
 SMALL_FILE = 128 * 1024
 """Up to this size one request fetches all of a file, which also lets its hash be checked."""
 
-_FIRST_LOOK = 16 * 1024
-_BAD_RANGES_BORNE = 2
+_FIRST_RANGE = 16 * 1024
+_MAX_BAD_RANGES = 2
 
 
 class _BadRangeError(Exception):
@@ -27,14 +27,14 @@ class _BadRangeError(Exception):
 
 
 class Stamp(NamedTuple):
-    """What a server said of a file, by which it can vouch for it later."""
+    """A file's validator and size, with which a later run can check that it is unchanged."""
 
     header: str
     value: str
     size: int
 
     def still_holds(self, client: Client, url: str) -> bool:
-        """Reads no body. If-Modified-Since is of no use: it passes a file with an older date."""
+        """Reads no body. If-Modified-Since would miss a new file that has an older date."""
         condition = {"if-none-match": self.value} if self.header == "etag" else {}
         with client.stream(url, headers=condition, login=True) as head:
             if head.status == 304:
@@ -66,10 +66,7 @@ class RemoteFile:
     @property
     def size(self) -> int:
         with self._lock:
-            if self._size is None:
-                self._measure()
-            assert self._size is not None
-            return self._size
+            return self._find_size() if self._size is None else self._size
 
     @property
     def validator(self) -> tuple[str, str] | None:
@@ -77,11 +74,11 @@ class RemoteFile:
 
     @property
     def stamp(self) -> Stamp | None:
-        """None where only its bytes can show that it is still the same."""
+        """None if the headers cannot prove that the file is unchanged."""
         validator = self._first and self._first.strong_validator
         if not (validator and validator[1].isascii()):
             return None
-        # A date says less than a tag, so it stands in only for a long download.
+        # Last-Modified is weaker than an ETag, so it is used only to avoid a large download.
         is_costly = self._spool is not None and self.size > SMALL_FILE
         return Stamp(*validator, self.size) if validator[0] == "etag" or is_costly else None
 
@@ -104,27 +101,23 @@ class RemoteFile:
             digest = hashlib.sha256()
             for offset in range(0, self.size, SMALL_FILE):
                 digest.update(read(offset, SMALL_FILE))
-            self._check(digest.hexdigest())
+            self._check_hash(digest.hexdigest())
 
-    def _follow(self, offset: int, chunk: bytes) -> None:
-        """Hash the ranges for as long as they come in order."""
+    def _hash_in_order(self, offset: int, chunk: bytes) -> None:
         with self._lock:
             if offset == self._hashed:
                 self._running.update(chunk)
                 self._hashed += len(chunk)
                 if self._hashed == self._size:
-                    self._check(self._running.hexdigest())
+                    self._check_hash(self._running.hexdigest())
 
-    def _measure(self) -> None:
-        """Learn the size from the answer to a first small range."""
-        attempts = self._client.attempts(self._url)
+    def _find_size(self) -> int:
+        attempts = self._client.transfers(self._url).attempts(self._url)
         while self._size is None:
             try:
-                with self._ask(0, _FIRST_LOOK, attempts) as stream:
-                    span = stream.span
-                    if span is None or span.start or span.total is None:
-                        raise _BadRangeError
-                    if span.end != min(span.total, _FIRST_LOOK):
+                with self._request_range(0, _FIRST_RANGE, attempts) as stream:
+                    span = stream.content_range
+                    if not (span and span.total and span[:2] == (0, min(span.total, _FIRST_RANGE))):
                         raise _BadRangeError
                     chunks = list(_exactly(stream.chunks, span.end))
                     if span.end == span.total:
@@ -134,50 +127,51 @@ class RemoteFile:
                 attempts.failed(error)
             except _BadRangeError:
                 self.download()
+        return self._size
 
     def _ranges(self, offset: int, end: int) -> Iterator[bytes]:
-        attempts = self._client.attempts(self._url)
+        attempts = self._client.transfers(self._url).attempts(self._url)
         bad_ranges = 0
         while offset < end and self._spool is None:
             try:
-                with self._ask(offset, end, attempts) as stream:
-                    for chunk in _exactly(stream.chunks, self._granted(stream, offset, end)):
+                with self._request_range(offset, end, attempts) as stream:
+                    for chunk in _exactly(stream.chunks, self._usable_length(stream, offset, end)):
                         attempts.received(len(chunk))
-                        self._follow(offset, chunk)
+                        self._hash_in_order(offset, chunk)
                         offset += len(chunk)
                         yield chunk
             except TransientError as error:
                 attempts.failed(error)
             except _BadRangeError:
                 bad_ranges += 1
-                if bad_ranges > _BAD_RANGES_BORNE:
+                if bad_ranges > _MAX_BAD_RANGES:
                     self.download()
         if self._changed:
             raise self._changed
         if self._spool is not None:
             yield from self._spool.stream(offset, end)
 
-    def _granted(self, head: Head, offset: int, end: int) -> int:
+    def _usable_length(self, head: Head, offset: int, end: int) -> int:
         """How many of the wanted bytes the answer holds. Some servers cap a range's length."""
-        span = head.span
+        span = head.content_range
         if span is None or span.start != offset or span.total not in (None, self._size):
             raise _BadRangeError
-        if span.end > end or span.end - offset < min(end - offset, _FIRST_LOOK):
+        if span.end > end or span.end - offset < min(end - offset, _FIRST_RANGE):
             raise _BadRangeError
         return span.end - offset
 
     @contextmanager
-    def _ask(self, offset: int, end: int, attempts: Attempts) -> Iterator[Stream]:
+    def _request_range(self, offset: int, end: int, attempts: Attempts) -> Iterator[Stream]:
         headers = {"range": f"bytes={offset}-{end - 1}", "accept-encoding": "identity"}
-        request = Request("GET", self._url, headers, login=True).moved(self._location)
+        request = HttpRequest("GET", self._url, headers, login=True).moved(self._location)
         try:
-            with self._client.attempt(request, attempts) as stream:
+            with self._client.transfers(self._url).attempt(request, attempts) as stream:
                 if stream.status == 200 and self._first is None:
                     # This server ignores Range, and the whole file is already on its way.
                     self._accept_whole(stream)
                 if stream.status != 206:
                     raise _BadRangeError
-                self._compare(stream)
+                self._check_unchanged(stream)
                 # Going straight to where a redirect led saves a round trip for each range.
                 self._location = stream.url
                 yield stream
@@ -200,7 +194,7 @@ class RemoteFile:
                 return
             if stream.status != 200:
                 raise refusal(self._url, stream)
-            self._compare(stream)
+            self._check_unchanged(stream)
             if self._size is not None and stream.length not in (None, self._size):
                 raise self._wrong_size(stream, stream.length)
             self._keep(stream.chunks, stream)
@@ -210,9 +204,7 @@ class RemoteFile:
         spool = Spool(self._verified(chunks, head), self._url, in_memory=SMALL_FILE)
         self._size, self._spool = spool.size, spool
 
-    def _verified(
-        self, chunks: Iterator[bytes], head: Head | None = None
-    ) -> Generator[bytes, None, None]:
+    def _verified(self, chunks: Iterator[bytes], head: Head | None) -> Iterator[bytes]:
         digest, size = hashlib.sha256(), 0
         for chunk in chunks:
             if size == 0 and head and _is_web_page(head, chunk):
@@ -224,27 +216,31 @@ class RemoteFile:
             yield chunk
         if self._size not in (None, size):
             raise self._wrong_size(head, size)
-        self._check(digest.hexdigest())
+        self._check_hash(digest.hexdigest())
 
-    def _check(self, digest: str) -> None:
+    def _check_hash(self, digest: str) -> None:
         if self._sha256 not in (None, digest):
-            raise self._change(f"does not match its hash: sha256 is {digest}, not {self._sha256}")
+            raise self._mark_changed(
+                f"does not match its hash: sha256 is {digest}, not {self._sha256}"
+            )
         self.digest = digest
 
-    def _compare(self, head: Head) -> None:
+    def _check_unchanged(self, head: Head) -> None:
         if self._changed:
             raise self._changed
         if self._first is None or self._first.validator is None:
             self._first = Head(head.url, head.status, head.headers)
         elif head.contradicts(self._first):
-            raise self._change(CHANGED)
+            raise self._mark_changed(CHANGED)
 
     def _wrong_size(self, head: Head | None, size: int | None) -> PinguardError:
         if head and head.media_type == "text/html":
             return _web_page(self._url)
-        return self._change(f"changed: {self._size:,} bytes were promised, and it has {size:,}")
+        return self._mark_changed(
+            f"changed: {self._size:,} bytes were promised, and it has {size:,}"
+        )
 
-    def _change(self, what: str) -> ChangedError:
+    def _mark_changed(self, what: str) -> ChangedError:
         self._changed = ChangedError(self._url, what)
         return self._changed
 

@@ -15,7 +15,7 @@ from pinguard.net.retry import TransientError
 _CONTENT_RANGE = re.compile(r"bytes[ =]([0-9]{1,18})-([0-9]{1,18})/([0-9]{1,18}|\*)")
 
 
-class Span(NamedTuple):
+class ContentRange(NamedTuple):
     start: int
     end: int
     """Exclusive."""
@@ -52,7 +52,7 @@ class Head:
 
     @property
     def is_framed(self) -> bool:
-        """A body that was cut short would have been noticed."""
+        """The headers say where the body ends, so a truncated one is detected."""
         return self.length is not None or "transfer-encoding" in self.headers
 
     @property
@@ -60,12 +60,14 @@ class Head:
         return self.headers.get("content-encoding", "").strip().lower() or "identity"
 
     @property
-    def span(self) -> Span | None:
+    def content_range(self) -> ContentRange | None:
         """The part of the file that the body holds, if the headers agree on one."""
         match = _CONTENT_RANGE.fullmatch(self.headers.get("content-range", ""))
         if self.status != 206 or match is None or self.encoding != "identity":
             return None
-        span = Span(int(match[1]), int(match[2]) + 1, None if match[3] == "*" else int(match[3]))
+        span = ContentRange(
+            int(match[1]), int(match[2]) + 1, None if match[3] == "*" else int(match[3])
+        )
         sound = span.start < span.end and (span.total is None or span.end <= span.total)
         return span if sound and self.length in (None, span.end - span.start) else None
 
@@ -77,7 +79,7 @@ class Head:
 
     @property
     def strong_validator(self) -> tuple[str, str] | None:
-        """One that no other content can have had (RFC 9110, 8.8.1 and 8.8.2.2)."""
+        """A validator that differs for any other content (RFC 9110, 8.8.1 and 8.8.2.2)."""
         if "etag" in self.headers:
             return None if self.headers["etag"].startswith("W/") else self.validator
         # A file that is served in the second of its last change may change again within it.

@@ -1,4 +1,4 @@
-"""What is asked of a server, and how much of it survives a redirect."""
+"""A request, and which of its headers survive a redirect."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -16,7 +16,7 @@ _PUBLIC_HEADERS = {
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
     method: str
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -27,10 +27,13 @@ class Request:
     sent_by: Origin | None = None
     """The origin that was first asked, once a redirect has led away from it."""
 
-    def moved(self, url: str) -> "Request":
+    def with_header(self, name: str, value: str) -> "HttpRequest":
+        return replace(self, headers={**self.headers, name: value})
+
+    def moved(self, url: str) -> "HttpRequest":
         """The same request at another URL, without secrets if that is on another origin."""
         here = origin_of(self.url)
-        if here.vouches_for(origin_of(url)):
+        if here.shares_secrets_with(origin_of(url)):
             return replace(self, url=url)
         headers = {name: v for name, v in self.headers.items() if name in _PUBLIC_HEADERS}
         return replace(self, url=url, headers=headers, sent_by=self.sent_by or here)

@@ -1,8 +1,10 @@
-"""When to ask again, and how long to wait first."""
+"""When to retry a request, and how long to wait first."""
 
 import random
 import threading
 import time
+from dataclasses import KW_ONLY, dataclass
+from email.utils import mktime_tz, parsedate_tz
 
 from pinguard.model.errors import UnreachableError
 from pinguard.model.text import one_line
@@ -13,51 +15,50 @@ LONGEST_BACKOFF = 8.0
 LONGEST_RETRY_AFTER = 60.0
 MAX_TIMEOUTS = 3
 RESUME_PROGRESS = 1 << 20
-"""A download that got this much further has all its retries again."""
-OUTAGE = 60.0
-"""Seconds for which a host that stayed silent through every retry is not asked again."""
+"""After this many more bytes, a download gets all its retries back."""
+DEAD_FOR = 60.0
+"""Seconds for which a host that answered none of the attempts is not asked again."""
 
 
+@dataclass(eq=False)
 class TransientError(Exception):
-    """One attempt failed, and another may not."""
+    """One attempt failed, and the next may succeed."""
 
-    def __init__(
-        self,
-        cause: str,
-        *,
-        wait: float = 0,
-        unsent: bool = False,
-        silent: bool = False,
-        slow: bool = False,
-    ) -> None:
-        super().__init__(cause)
-        self.wait = wait
-        self.unsent = unsent
-        """The server did not act on the request, so even a POST can be repeated."""
-        self.silent = silent
-        """The host did not answer at all."""
-        self.slow = slow
-        """It used up a timeout."""
+    cause: str
+    _: KW_ONLY
+    status: int | None = None
+    wait: float = 0
+    unsent: bool = False
+    """The server did not act on the request, so even a POST can be repeated."""
+    no_answer: bool = False
+    timed_out: bool = False
+    not_tls: bool = False
+    """The server answered the TLS handshake in another protocol."""
+
+
+class GaveUpError(UnreachableError):
+    def __init__(self, url: str, last: TransientError, detail: str = "") -> None:
+        super().__init__(f"cannot reach {one_line(url)}: {one_line(last.cause + detail)}")
+        self.last = last
+
+
+DeadHosts = dict[Origin, tuple[float, TransientError]]
+"""Until when each is not asked, and how it failed."""
 
 
 class Attempts:
-    """The tries at one URL. `outages` is shared, so that a dead host costs its retries once."""
+    """The tries at one URL. `dead_hosts` is shared, so that a dead host costs its retries once."""
 
     def __init__(
-        self,
-        url: str,
-        retries: int,
-        closed: threading.Event,
-        outages: dict[Origin, tuple[float, str]],
+        self, url: str, retries: int, closed: threading.Event, dead_hosts: DeadHosts
     ) -> None:
         self._url = url
         self._retries = retries
         self._closed = closed
-        self._outages = outages
+        self._dead_hosts = dead_hosts
         self._failures = self._timeouts = self._progress = 0
-        until, cause = outages.get(origin_of(url), (0.0, ""))
-        if time.monotonic() < until:
-            raise self.error(cause)
+        if (dead := dead_hosts.get(origin_of(url))) and time.monotonic() < dead[0]:
+            raise GaveUpError(url, dead[1])
 
     @property
     def is_last(self) -> bool:
@@ -66,26 +67,25 @@ class Attempts:
     def failed(self, error: TransientError) -> None:
         """Wait for the next attempt, or raise if there is none."""
         self._failures += 1
-        self._timeouts += error.slow
+        self._timeouts += error.timed_out
         if error.wait > LONGEST_RETRY_AFTER:
-            raise self.error(f"{error}; it asks to be left alone for {error.wait:.0f} s")
+            raise GaveUpError(
+                self._url, error, f"; it asks to be left alone for {error.wait:.0f} s"
+            )
         if self._failures > self._retries or self._timeouts >= MAX_TIMEOUTS:
-            if error.silent:
-                self._outages[origin_of(self._url)] = (time.monotonic() + OUTAGE, str(error))
+            if error.no_answer:
+                self._dead_hosts[origin_of(self._url)] = (time.monotonic() + DEAD_FOR, error)
             count = f" ({self._failures} attempts)" if self._failures > 1 else ""
-            raise self.error(f"{error}{count}") from error
-        # The first retry is immediate: mostly a kept connection had been closed at the far end.
+            raise GaveUpError(self._url, error, count) from error
+        # The first retry is immediate: the usual cause is a kept connection that the server closed.
         backoff = min(FIRST_BACKOFF * (2 ** min(self._failures - 1, 16) - 1), LONGEST_BACKOFF)
         if self._closed.wait(max(error.wait, backoff * random.uniform(0.5, 1))):
-            raise self.error("interrupted")
+            raise GaveUpError(self._url, TransientError("interrupted"))
 
     def received(self, size: int) -> None:
         self._progress += size
         if self._progress >= RESUME_PROGRESS:
             self._failures = self._timeouts = self._progress = 0
-
-    def error(self, cause: str) -> UnreachableError:
-        return UnreachableError(f"cannot reach {one_line(self._url)}: {one_line(cause)}")
 
 
 def retry_after(header: str | None) -> float:
@@ -94,8 +94,6 @@ def retry_after(header: str | None) -> float:
         return 0
     if header.isascii() and header.replace(".", "", 1).isdigit():
         return float(header)
-    from email.utils import mktime_tz, parsedate_tz
-
     try:
         date = parsedate_tz(header)
         return max(0, mktime_tz(date) - time.time()) if date else 0

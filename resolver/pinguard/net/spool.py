@@ -1,4 +1,4 @@
-"""A downloaded file, kept where no crash can leave it behind."""
+"""A download in an unnamed temporary file, which a crash cannot leave behind."""
 
 import tempfile
 import threading

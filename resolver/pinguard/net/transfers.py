@@ -1,23 +1,23 @@
-"""Requests that are retried, follow redirects with care, and always end."""
+"""Requests with their logins, redirects and retries, and downloads that resume."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+import zlib
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 from urllib.parse import urljoin
 
-from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
-from pinguard.net.reply import Head, Reply, Stream, read_whole
-from pinguard.net.request import Request
-from pinguard.net.resume import Download
-from pinguard.net.retry import Attempts, TransientError, retry_after
-from pinguard.net.urls import Origin, is_remote, origin_of
-
-if TYPE_CHECKING:
-    from pinguard.net.client import Client
-    from pinguard.net.wire import Wire
+from pinguard.net.connections import ConnectionPool
+from pinguard.net.errors import ChangedError
+from pinguard.net.logins import Logins
+from pinguard.net.pip_config import PipConfig
+from pinguard.net.reply import Reply, Stream, read_whole
+from pinguard.net.request import HttpRequest
+from pinguard.net.retry import Attempts, DeadHosts, GaveUpError, TransientError, retry_after
+from pinguard.net.urls import is_remote, origin_of
 
 DEFAULT_RETRIES = 5
 MAX_REDIRECTS = 10
@@ -30,17 +30,14 @@ T = TypeVar("T")
 
 
 class Transfers:
-    """The part of a `Client` that a run with no request never imports."""
-
     def __init__(
-        self, client: "Client", closed: threading.Event, count: Callable[[int], None]
+        self, pool: ConnectionPool, logins: Logins, config: PipConfig, closed: threading.Event
     ) -> None:
-        self._client = client
+        self.pool = pool
+        self._logins = logins
+        self._retries = int(config.number("retries", DEFAULT_RETRIES))
         self._closed = closed
-        self._count = count
-        self._lock = threading.Lock()
-        self._outages: dict[Origin, tuple[float, str]] = {}
-        self.wire: Wire | None = None
+        self._dead_hosts: DeadHosts = {}
 
     def prepare(
         self,
@@ -50,13 +47,13 @@ class Transfers:
         encoding: str,
         login: bool,
         body: bytes | None = None,
-    ) -> Request:
-        bare = self._client.logins.take(url)
+    ) -> HttpRequest:
+        bare = self._logins.take(url)
         given = {name.lower(): value for name, value in (headers or {}).items()}
         given.setdefault("accept-encoding", encoding)
-        return Request(method.upper(), bare, given, body, login or bare != url)
+        return HttpRequest(method.upper(), bare, given, body, login or bare != url)
 
-    def whole(self, request: Request, limit: int) -> Reply:
+    def whole(self, request: HttpRequest, limit: int) -> Reply:
         def attempt(attempts: Attempts) -> Reply:
             with self.attempt(request, attempts) as stream:
                 return read_whole(stream, limit)
@@ -64,50 +61,48 @@ class Transfers:
         return self._retried(request, attempt)
 
     @contextmanager
-    def stream(self, request: Request) -> Iterator[Stream]:
+    def stream(self, request: HttpRequest) -> Iterator[Stream]:
         with ExitStack() as stack:
             first = self._retried(
                 request, lambda attempts: stack.enter_context(self.attempt(request, attempts))
             )
-            if first.status != 200:
-                yield replace(first, chunks=iter([_short_body(first)]))
-                return
-            download = Download(request, first, self.attempt, self.attempts(request.url))
-            with closing(download.chunks()) as chunks:
+            if first.status == 200:
+                chunks = stack.enter_context(closing(self._resuming(request, first)))
                 yield replace(first, chunks=chunks)
+            else:
+                yield replace(first, chunks=iter([_drain(first)]))
 
     def attempts(self, url: str) -> Attempts:
-        retries = int(self._client.pip_config.number("retries", DEFAULT_RETRIES))
-        return Attempts(url, retries, self._closed, self._outages)
+        return Attempts(url, self._retries, self._closed, self._dead_hosts)
 
     @contextmanager
-    def attempt(self, request: Request, attempts: Attempts | None = None) -> Iterator[Stream]:
-        request = self._with_login(request)
-        patient = attempts is None or attempts.is_last
+    def attempt(self, request: HttpRequest, attempts: Attempts | None = None) -> Iterator[Stream]:
+        """One try, through its redirects. It, and its chunks, may raise `TransientError`."""
+        is_last = attempts is None or attempts.is_last
         for _ in range(MAX_REDIRECTS + 1):
-            with self._exchange(request, patient=patient) as stream:
+            request = self._with_login(request)
+            with self.pool.send(request, is_last=is_last) as stream:
                 if stream.status in _REDIRECTS and "location" in stream.headers:
-                    _short_body(stream)
-                    request = self._redirected(request, stream)
+                    _drain(stream)
+                    request = self._redirected(request, stream.status, stream.headers["location"])
                     continue
-                if stream.status in _BUSY:
-                    _short_body(stream)
+                if (status := stream.status) in _BUSY:
+                    _drain(stream)
                     wait = retry_after(stream.headers.get("retry-after"))
-                    raise TransientError(stream.status_text, wait=wait, unsent=stream.status == 429)
+                    raise TransientError(
+                        stream.status_text, status=status, wait=wait, unsent=status == 429
+                    )
                 yield stream
                 return
         raise PinguardError(f"{one_line(request.url)} redirects more than {MAX_REDIRECTS} times")
 
-    def _with_login(self, request: Request) -> Request:
+    def _with_login(self, request: HttpRequest) -> HttpRequest:
         if not request.login or "authorization" in request.headers:
             return request
-        login = self._client.logins.find(request.url, sent_by=request.sent_by)
-        if login is None:
-            return request
-        return replace(request, headers={**request.headers, "authorization": login.header})
+        login = self._logins.find(request.url, sent_by=request.sent_by)
+        return request.with_header("authorization", login.header) if login else request
 
-    def _redirected(self, request: Request, head: Head) -> Request:
-        location = head.headers["location"]
+    def _redirected(self, request: HttpRequest, status: int, location: str) -> HttpRequest:
         try:
             url = urljoin(request.url, location).partition("#")[0]
         except ValueError:
@@ -116,55 +111,76 @@ class Transfers:
             raise PinguardError(
                 f"{one_line(request.url)} redirects to {one_line(location)}, which is not http(s)"
             )
-        if head.status == 303 and request.method != "HEAD":
+        if status == 303 and request.method != "HEAD":
             request = replace(request, method="GET", body=None)
-        moved = request.moved(self._client.logins.take(url))
+        moved = request.moved(self._logins.take(url))
         if moved.sent_by and moved.body:
             raise PinguardError(
                 f"{one_line(request.url)} redirects a {request.method} to {origin_of(url)}",
                 hint="if the server has moved, use its new address",
             )
-        return self._with_login(moved)
+        return moved
 
-    @contextmanager
-    def _exchange(self, request: Request, *, patient: bool) -> Iterator[Stream]:
-        if self._client.offline:
-            raise UnreachableError(
-                f"{one_line(request.url)} is needed, is not in the cache, and --offline is set",
-                hint="run once without --offline",
-            )
-        origin = origin_of(request.url)
-        verify = origin.scheme == "https" and not self._client.trusts(origin)
-        with self._connected(verify).exchange(request, verify=verify, patient=patient) as stream:
-            yield stream
-
-    def _connected(self, verify: bool) -> "Wire":
-        with self._lock:
-            if self.wire is None:
-                from pinguard.net.certificates import Certificates
-
-                config = self._client.pip_config
-                certificates = Certificates(config)
-                if verify:
-                    certificates.load_ahead()
-                from pinguard.net.wire import Wire
-
-                self.wire = Wire(config, certificates, self._closed, self._count)
-            return self.wire
-
-    def _retried(self, request: Request, attempt: Callable[[Attempts], T]) -> T:
+    def _retried(self, request: HttpRequest, attempt: Callable[[Attempts], T]) -> T:
+        """A POST is repeated only if the server cannot have acted on it."""
         attempts = self.attempts(request.url)
         while True:
             try:
                 return attempt(attempts)
             except TransientError as error:
                 if request.method == "POST" and not error.unsent:
-                    raise attempts.error(str(error)) from error
+                    raise GaveUpError(request.url, error) from error
                 attempts.failed(error)
 
+    def _resuming(self, request: HttpRequest, first: Stream) -> Generator[bytes, None, None]:
+        attempts = self.attempts(request.url)
+        chunks, done, crc = first.chunks, 0, 0
+        while True:
+            try:
+                for chunk in chunks:
+                    done, crc = done + len(chunk), zlib.crc32(chunk, crc)
+                    attempts.received(len(chunk))
+                    yield chunk
+                return
+            except TransientError as error:
+                attempts.failed(error)
+                chunks = self._rest(request, first, attempts, done, crc)
 
-def _short_body(stream: Stream) -> bytes:
-    """Read a body that hardly matters, so that its connection can be kept."""
+    def _rest(
+        self, request: HttpRequest, first: Stream, attempts: Attempts, done: int, crc: int
+    ) -> Iterator[bytes]:
+        """Ask for a range if a validator can show that the file is the same, else for all."""
+        if first.validator and first.length and first.headers.get("accept-ranges") == "bytes":
+            ranged = request.with_header("range", f"bytes={done}-{first.length - 1}")
+            with self.attempt(ranged, attempts) as again:
+                is_the_rest = again.content_range == (done, first.length, first.length)
+                if is_the_rest and again.validator == first.validator:
+                    yield from again.chunks
+                    return
+        with self.attempt(request, attempts) as again:
+            if again.status != 200:
+                raise TransientError(again.status_text, status=again.status)
+            if again.contradicts(first):
+                raise ChangedError(request.url)
+            yield from _skip(again.chunks, done, crc, request.url)
+
+
+def _skip(chunks: Iterator[bytes], left: int, crc: int, url: str) -> Iterator[bytes]:
+    """Drop the bytes that were delivered before, and check that they are still the same."""
+    seen = 0
+    for chunk in chunks:
+        skipped, rest = chunk[:left], chunk[left:]
+        left, seen = left - len(skipped), zlib.crc32(skipped, seen)
+        if not left and seen != crc:
+            raise ChangedError(url)
+        if rest:
+            yield rest
+    if left:
+        raise ChangedError(url)
+
+
+def _drain(stream: Stream) -> bytes:
+    """Read the short body of a redirect or an error, so that its connection can be reused."""
     body = b""
     with suppress(TransientError):
         for chunk in stream.chunks:

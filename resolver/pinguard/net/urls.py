@@ -19,8 +19,8 @@ class Origin(NamedTuple):
     def __str__(self) -> str:
         return self.host if self.port == _PORTS[self.scheme] else f"{self.host}:{self.port}"
 
-    def vouches_for(self, other: "Origin") -> bool:
-        """What was meant for this origin may go to `other`: itself, or its upgrade to TLS."""
+    def shares_secrets_with(self, other: "Origin") -> bool:
+        """True for the same origin, and for its upgrade to TLS."""
         upgrade = self == ("http", self.host, 80) and other == ("https", self.host, 443)
         return upgrade or self == other
 
@@ -36,7 +36,7 @@ def split(url: str) -> SplitResult:
             return parts
     except ValueError:
         pass
-    # A password with a bare `/` or `#` is a common cause, and hides from ordinary redaction.
+    # A common cause is a password with a bare `/` or `#`, which `redact` would miss.
     shown = url if "@" not in url else "****@" + url.rpartition("@")[2]
     raise PinguardError(
         f"{one_line(shown)} is not a valid http or https URL",

@@ -45,7 +45,7 @@ def test_the_hosts_helper_comes_before_the_store_and_the_file(tmp_path, monkeypa
 def test_a_missing_helper_leaves_public_images_readable(tmp_path, monkeypatch):
     log_in(monkeypatch, tmp_path, credsStore="absent")
     assert found().login is None
-    assert "docker-credential-absent" in found().story
+    assert "docker-credential-absent" in found().note
 
 
 @pytest.mark.parametrize("place", ["DOCKER_AUTH_CONFIG", "REGISTRY_AUTH_FILE"])

@@ -88,6 +88,18 @@ def test_a_bad_manifest_is_explained(said, cause):
         snapshot(name_at(server))
 
 
+def test_a_registry_that_does_not_speak_tls_is_named_as_such():
+    with Server(lambda _: Said(400)) as server, pytest.raises(UnreachableError) as caught:
+        snapshot(name_at(server))
+    assert "does not speak TLS" in caught.value.message
+    assert "write http://" in caught.value.hint
+
+
+def test_a_busy_registry_on_loopback_is_still_asked_in_plain_http():
+    with Server(lambda _: Said(503)) as server, pytest.raises(UnreachableError, match="HTTP 503"):
+        snapshot(name_at(server))
+
+
 def test_an_altered_configuration_is_refused(image):
     digest = json.loads(image.blobs[image.top["digest"]])["config"]["digest"]
     image.blobs[digest] += b" "

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pinguard.model.errors import PinguardError
@@ -24,23 +25,21 @@ _HUB_KEY = "https://index.docker.io/v1/"
 @dataclass(frozen=True)
 class Credentials:
     login: Login | None
-    story: str
-    """Where the login is from, or why there is none. It is told when access is refused."""
+    note: str
+    """Where the login is from, or why there is none. Shown when access is denied."""
 
 
 def find_credentials(reference: Reference) -> Credentials:
-    story = "no login for it was found"
+    note = "no login for it was found"
     for origin, config in _configurations():
-        helpers = _table(config, "credHelpers")
-        helper = _entry(helpers, reference) or config.get("credsStore")
-        if helper:
+        if helper := _entry(config.get("credHelpers"), reference) or config.get("credsStore"):
             found = _ask_helper(str(helper), reference.host)
             if found.login:
                 return found
-            story = found.story
-        if login := _stored_login(_entry(_table(config, "auths"), reference), origin):
+            note = found.note
+        if login := _stored_login(_entry(config.get("auths"), reference), origin):
             return Credentials(login, f"the login is from {origin}")
-    return Credentials(None, story)
+    return Credentials(None, note)
 
 
 def _configurations() -> Iterator[tuple[str, dict[str, Any]]]:
@@ -55,8 +54,7 @@ def _configurations() -> Iterator[tuple[str, dict[str, Any]]]:
     )
     for path in filter(os.path.isfile, map(os.path.expanduser, filter(None, paths))):
         try:
-            with open(path, "rb") as file:
-                content = file.read()
+            content = Path(path).read_bytes()
         except OSError as error:
             raise PinguardError(f"cannot read {path}: {error.strerror}") from error
         yield path, _parse(content, path)
@@ -72,15 +70,10 @@ def _parse(content: bytes, origin: str) -> dict[str, Any]:
     return config
 
 
-def _table(config: dict[str, Any], name: str) -> dict[str, Any]:
-    value = config.get(name)
-    return value if isinstance(value, dict) else {}
-
-
-def _entry(table: dict[str, Any], reference: Reference) -> Any:
+def _entry(table: object, reference: Reference) -> Any:
     """Docker's keys may be URLs. Podman's may name a namespace, and the longest wins."""
     fitting = {}
-    for key, value in table.items():
+    for key, value in table.items() if isinstance(table, dict) else ():
         host, _, path = re.sub(r"^https?://", "", key).partition("/")
         namespace = "" if "://" in key else path.strip("/")
         inside = not namespace or f"{reference.repository}/".startswith(f"{namespace}/")
@@ -107,7 +100,7 @@ def _stored_login(entry: Any, origin: str) -> Login | None:
 
 
 def _ask_helper(helper: str, host: str) -> Credentials:
-    """Its failure is no error yet: a public image needs no login."""
+    """A helper that fails is not an error: a public image needs no login."""
     name = f"docker-credential-{one_line(helper)}"
     program = shutil.which(name) if re.fullmatch(r"[\w.-]+", helper) else None
     if program is None:

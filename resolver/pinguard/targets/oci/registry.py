@@ -17,7 +17,7 @@ from pinguard.targets.oci.documents import (
     parse_config,
     parse_document,
 )
-from pinguard.targets.oci.session import Session, registry_message
+from pinguard.targets.oci.session import RegistrySession, registry_message
 from pinguard.targets.reference import DIGEST, parse_reference
 
 CONFIG_FORMAT = 1
@@ -35,7 +35,7 @@ _MANIFESTS = {
 def open_image(client: Client, image: str, arch: str | None) -> Image:
     """Reads its manifest and configuration, a few kilobytes. Layers come when asked for."""
     reference = parse_reference(image)
-    session, name = Session(client, reference), image.removeprefix("docker://")
+    session, name = RegistrySession(client, reference), image.removeprefix("docker://")
     top = _get(session, f"manifests/{reference.digest or reference.tag}", name)
     digest = reference.digest or f"sha256:{hashlib.sha256(top).hexdigest()}"
     document = parse_document(top, f"the manifest of {name}", digest)
@@ -55,7 +55,7 @@ def current_digest(client: Client, image: str) -> str:
     reference = parse_reference(image)
     if reference.digest:
         return reference.digest
-    session, path = Session(client, reference), f"manifests/{reference.tag}"
+    session, path = RegistrySession(client, reference), f"manifests/{reference.tag}"
     head = session.request("HEAD", path, _MANIFESTS)
     digest = head.headers.get("docker-content-digest", "")
     if head.ok and digest.startswith("sha256:") and DIGEST.fullmatch(digest):
@@ -71,32 +71,28 @@ def read_config(
     cache: FactCache | None = None,
     max_age: float = 0,
 ) -> ImageConfig:
-    """A cached one serves for `max_age` seconds, and for longer when the registry is away."""
+    """A cached one is used for `max_age` seconds, or longer if the registry is unreachable."""
     arch = parse_arch(arch)
     key = f"image/{CONFIG_FORMAT}/{arch}/{image}"
-    stored, kept = _recall(cache.get(key) if cache else None)
-    if kept and (parse_reference(image).digest or 0 <= time.time() - stored < max_age):
-        return kept
+    cached = None
+    if cache and (value := cache.get(key)):
+        stored, fields = json.loads(value)
+        cached = ImageConfig(**{**fields, "history": tuple(fields["history"])})
+        if parse_reference(image).digest or 0 <= time.time() - stored < max_age:
+            return cached
     try:
-        with client.impatient(timeout=CONFIG_TIMEOUT, retries=1) as impatient:
-            config = open_image(impatient, image, arch).config
+        with client.limited(timeout=CONFIG_TIMEOUT, retries=1) as limited:
+            config = open_image(limited, image, arch).config
     except UnreachableError:
-        if kept:
-            return kept
+        if cached:
+            return cached
         raise
     if cache:
         cache.put(key, json.dumps([time.time(), asdict(config)]).encode())
     return config
 
 
-def _recall(value: bytes | None) -> tuple[float, ImageConfig | None]:
-    if value is None:
-        return 0, None
-    stored, fields = json.loads(value)
-    return stored, ImageConfig(**{**fields, "history": tuple(fields["history"])})
-
-
-def _get(session: Session, path: str, name: str) -> bytes:
+def _get(session: RegistrySession, path: str, name: str) -> bytes:
     kind, _, wanted = path.partition("/")
     reply = session.request("GET", path, _MANIFESTS if kind == "manifests" else {})
     if reply.status == 200:

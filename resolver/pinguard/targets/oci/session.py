@@ -11,8 +11,8 @@ from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.reply import Head, Reply
-from pinguard.net.request import Request
-from pinguard.net.retry import TransientError
+from pinguard.net.request import HttpRequest
+from pinguard.net.retry import GaveUpError, TransientError
 from pinguard.net.urls import origin_of
 from pinguard.targets.oci.credentials import REFRESH_TOKEN_USER, Credentials, find_credentials
 from pinguard.targets.oci.documents import MAX_DOCUMENT
@@ -21,31 +21,31 @@ from pinguard.targets.reference import DOCKER_HUB, Reference
 _PARAMETER = re.compile(r'(\w+)\s*=\s*(?:"([^"]*)"|([^\s,]+))')
 
 
-class Session:
+class RegistrySession:
     def __init__(self, client: Client, reference: Reference) -> None:
         self._client, self._reference = client, reference
         self._authorization: dict[str, str] = {}
 
     def request(self, method: str, path: str, headers: Mapping[str, str]) -> Reply:
-        """Any answer but a refusal."""
+        """Raises if access is denied. Any other status is returned."""
 
         def send() -> Reply:
             both = {**headers, **self._authorization}
             return self._client.request(method, self._url(path), headers=both, limit=MAX_DOCUMENT)
 
-        with self._explained():
+        with self._with_hints():
             reply = send()
-            if self._met_challenge(reply):
+            if self._authenticate(reply):
                 reply = send()
         self._check_access(reply)
         return reply
 
     def chunks(self, path: str) -> Iterator[bytes]:
-        # A token lasts for minutes, so it may have run out during the layer before.
-        with self._explained():
+        # A token lasts for minutes, so it may have expired during the previous layer.
+        with self._with_hints():
             for may_renew in (True, False):
                 with self._client.stream(self._url(path), headers=self._authorization) as stream:
-                    if may_renew and self._met_challenge(stream):
+                    if may_renew and self._authenticate(stream):
                         continue
                     self._check_access(stream)
                     if stream.status != 200:
@@ -70,18 +70,20 @@ class Session:
     def _speaks_plain(self, base: str) -> bool:
         """Like Docker, allow plain HTTP on loopback. A TLS server hangs up on it, or says 400."""
         try:
-            with self._client.attempt(Request("GET", f"{base}/v2/")) as answer:
+            with self._client.transfers(base).attempt(HttpRequest("GET", f"{base}/v2/")) as answer:
                 return answer.status != 400
         except TransientError as error:
-            return error.unsent or str(error).startswith("HTTP")
+            return error.unsent or error.status is not None
 
     @cached_property
     def _credentials(self) -> Credentials:
         return find_credentials(self._reference)
 
-    def _met_challenge(self, answer: Head) -> bool:
+    def _authenticate(self, answer: Head) -> bool:
+        """Answer a 401's challenge. True if the request should be sent again."""
         # Only the registry itself may ask for the login, not the storage that it redirects to.
-        if answer.status != 401 or not origin_of(self._base).vouches_for(origin_of(answer.url)):
+        registry = origin_of(self._base)
+        if answer.status != 401 or not registry.shares_secrets_with(origin_of(answer.url)):
             return False
         scheme, _, rest = answer.headers.get("www-authenticate", "").strip().partition(" ")
         if scheme.lower() == "bearer":
@@ -132,23 +134,21 @@ class Session:
             cause = f"the user name or password is wrong, or may not pull {repository}"
         else:
             cause = f"{repository} needs a login, or does not exist"
-        return PinguardError(
-            f"{host} denies access ({answer.status_text}): {cause}; {self._credentials.story}",
-            hint=f"docker login {host}",
-        )
+        message = f"{host} denies access ({answer.status_text}): {cause}"
+        return PinguardError(f"{message}; {self._credentials.note}", hint=f"docker login {host}")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _with_hints(self) -> Iterator[None]:
         try:
             yield
-        except UnreachableError as error:
+        except GaveUpError as error:
             host = self._reference.host
-            if "HTTP 429" in error.message:
+            if error.last.status == 429:
                 raise UnreachableError(
                     f"the rate limit of {host} is reached: {error.message}",
                     hint=f"try again later; `docker login {host}` usually raises the limit",
                 ) from error
-            if "WRONG_VERSION_NUMBER" in error.message or "record layer" in error.message:
+            if error.last.not_tls:
                 raise UnreachableError(
                     f"{host} does not speak TLS: {error.message}",
                     hint=f"to allow plain HTTP, write http://{host}/ before the image's name",
@@ -157,7 +157,7 @@ class Session:
 
 
 def registry_message(reply: Reply) -> str:
-    """What the registry says of its error, ready to follow a sentence."""
+    """The registry's own message after a colon, or nothing."""
     with suppress(PinguardError):
         match reply.json():
             case {"errors": [{"message": str(message)}, *_]}:
