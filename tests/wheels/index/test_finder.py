@@ -1,16 +1,18 @@
 import json
 import os
+import subprocess
+import sys
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
 from packaging.version import Version
+from piptools.repositories import PyPIRepository
 
 from pinguard.model.build import Indexes
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.wheels.index.filenames import release_of
-from pinguard.wheels.index.places import default_index
 from pinguard.wheels.repository import Repository
 from tests.kit.faults import LOGIN_PAGE, hurry
 from tests.kit.index import JSON, Index
@@ -109,7 +111,7 @@ def test_pips_settings_fill_what_is_unset_and_its_lists_are_added_to(monkeypatch
         with Repository() as repository:
             return repository.searched(Indexes(**fields))
 
-    assert searched() == [f"{default_index()}/"]
+    assert searched() == [f"{PyPIRepository.DEFAULT_INDEX_URL}/"]
     monkeypatch.setenv("PIP_INDEX_URL", "https://me:secret@a.example.org/simple")
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", "https://b.example.org/ https://b.example.org")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
@@ -119,6 +121,29 @@ def test_pips_settings_fill_what_is_unset_and_its_lists_are_added_to(monkeypatch
     ] == [f"https://{host}.example.org/" for host in "cbd"]
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     assert searched() == [str(tmp_path)]
+
+
+def test_the_default_index_costs_an_import_once_and_leaves_the_locale_alone(monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    script = """
+import locale, sys
+from pinguard.model.build import Indexes
+from pinguard.wheels.repository import Repository
+before = locale.setlocale(locale.LC_ALL)
+with Repository() as repository:
+    print(*repository.searched(Indexes()), "pip" in sys.modules)
+assert locale.setlocale(locale.LC_ALL) == before
+"""
+    runs = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]
+    url = f"{PyPIRepository.DEFAULT_INDEX_URL}/"
+    assert [run.split() for run in runs] == [[url, "True"], [url, "False"]]
+
+
+def test_a_pip_tools_that_does_not_import_is_explained(monkeypatch):
+    monkeypatch.delattr("piptools.repositories.PyPIRepository")
+    with Repository() as repository, pytest.raises(PinguardError, match="pip-tools") as caught:
+        repository.searched(Indexes())
+    assert "--index-url" in caught.value.hint
 
 
 def test_find_links_may_be_a_folder_a_page_or_one_file(demo, tmp_path):

@@ -11,10 +11,10 @@ from pinguard.net.client import Client
 from pinguard.net.errors import LOGIN_HINT
 from pinguard.net.urls import is_remote
 from pinguard.wheels.index.filenames import filename_in, release_of
-from pinguard.wheels.index.listing import Link, Listing, Releases
+from pinguard.wheels.index.listing import IndexLink, Listing, Releases
 from pinguard.wheels.index.local import local_listing
 from pinguard.wheels.index.places import Place, places
-from pinguard.wheels.index.remote import Answered, RemotePages
+from pinguard.wheels.index.remote import LoadedPage, RemotePages
 from pinguard.wheels.once import Once
 
 _Key = tuple[Place, NormalizedName | None]
@@ -31,20 +31,20 @@ class Finder:
         self._client = client
         self._pages = pages
         self._places: Once[Indexes, tuple[Place, ...]] = Once()
-        self._answers: Once[_Key, Answered] = Once()
-        self._rechecked: Once[_Key, Answered] = Once()
+        self._answers: Once[_Key, LoadedPage] = Once()
+        self._rechecked: Once[_Key, LoadedPage] = Once()
         self._missing: set[Place] = set()
         self._undated: set[Place] = set()
         self._forbidden: set[Place] = set()
         self._serving: set[Place] = set()
 
     def places(self, indexes: Indexes) -> tuple[Place, ...]:
-        return self._places.get(indexes, lambda: places(indexes, self._client))
+        return self._places.get(indexes, lambda: places(indexes, self._client, self._pages.cache))
 
     def releases(self, name: NormalizedName, indexes: Indexes) -> Releases:
         answers = self._search(name, indexes, recheck=False)
         if not any(answer.listing.has(name) for answer in answers.values()):
-            # The user may have just published it, or just been let in.
+            # The user may have just published it, or just been given access.
             answers = self._search(name, indexes, recheck=True)
         having = {place: a.listing for place, a in answers.items() if a.listing.has(name)}
         forbidden = [place for place, answer in answers.items() if answer.forbidden]
@@ -73,7 +73,7 @@ class Finder:
 
     def _search(
         self, name: NormalizedName, indexes: Indexes, *, recheck: bool
-    ) -> dict[Place, Answered]:
+    ) -> dict[Place, LoadedPage]:
         answers = {}
         places = self.places(indexes)
         for place in places:
@@ -88,27 +88,27 @@ class Finder:
                 break
         return answers
 
-    def _answer(self, key: _Key, recheck: bool) -> Answered:
+    def _answer(self, key: _Key, recheck: bool) -> LoadedPage:
         answer = self._answers.get(key, lambda: self._load(*key))
         if recheck and answer.cached and not self._client.offline:
             return self._rechecked.get(key, lambda: self._pages.fetch(*key))
         return answer
 
-    def _load(self, place: Place, project: NormalizedName | None) -> Answered:
+    def _load(self, place: Place, project: NormalizedName | None) -> LoadedPage:
         if place.flat and release_of(filename := filename_in(place.url)):
-            return Answered(Listing.of([Link(filename, place.url, place.sha256)]))
+            return LoadedPage(Listing.of([IndexLink(filename, place.url, place.sha256)]))
         if is_remote(place.url):
-            return self._pages.recall(place, project) or self._pages.fetch(place, project)
+            return self._pages.cached(place, project) or self._pages.fetch(place, project)
         try:
-            return Answered(local_listing(place, project))
+            return LoadedPage(local_listing(place, project))
         except FileNotFoundError:
             self._missing.add(place)
-            return Answered(Listing.of())
+            return LoadedPage(Listing.of())
 
     def _explain_absence(
         self, name: NormalizedName, searched: Sequence[Place], forbidden: Sequence[Place]
     ) -> None:
-        """Raise where "no such project" would hide the likelier cause."""
+        """Raise if the likelier cause is a missing login or a wrong path, not a wrong name."""
         if refusing := [place for place in forbidden if place not in self._serving]:
             raise PinguardError(
                 f"{name} was not found: {refusing[0]} answered HTTP 403 Forbidden",

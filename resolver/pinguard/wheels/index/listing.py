@@ -24,7 +24,7 @@ _SHA256 = re.compile(r"[0-9a-fA-F]{64}")
 _FRACTION = re.compile(r"\.[0-9]+")
 
 
-class Link(NamedTuple):
+class IndexLink(NamedTuple):
     filename: str
     url: str
     """As the page gives it, without the fragment."""
@@ -37,7 +37,10 @@ class Link(NamedTuple):
     """The sha256 of its metadata file; empty if that has none; None if there is no such file."""
 
 
-class _Row(NamedTuple):
+Link = IndexLink
+
+
+class _ReleaseRow(NamedTuple):
     earliest: str
     """The time of the first upload; `_UNDATED` if a file has no date."""
     version: str
@@ -50,14 +53,14 @@ class _Row(NamedTuple):
         return " ".join(map(str, self))
 
     @classmethod
-    def parse(cls, text: str) -> "_Row":
+    def parse(cls, text: str) -> "_ReleaseRow":
         earliest, version, part, start, end = text.split()
         return cls(earliest, version, int(part), int(start), int(end))
 
 
-def pack(links: Iterable[Link], project: NormalizedName | None) -> list[bytes]:
+def pack(links: Iterable[IndexLink], project: NormalizedName | None) -> list[bytes]:
     """A table of contents, newest first, then parts that each hold the links of some releases."""
-    grouped: dict[NormalizedName, dict[Version, list[Link]]] = {}
+    grouped: dict[NormalizedName, dict[Version, list[IndexLink]]] = {}
     for link in links:
         if release := release_of(link.filename, project):
             grouped.setdefault(release[0], {}).setdefault(release[1], []).append(link)
@@ -74,21 +77,21 @@ def pack(links: Iterable[Link], project: NormalizedName | None) -> list[bytes]:
                 parts.append(bytearray())
             start = len(parts[-1])
             parts[-1] += _compact(files)
-            row = _Row(str(earliest), str(version), len(parts), start, len(parts[-1]))
+            row = _ReleaseRow(str(earliest), str(version), len(parts), start, len(parts[-1]))
             rows[canonicalize_version(version)] = str(row)
     return [_compact(contents), *map(bytes, parts)]
 
 
 class Listing:
     def __init__(self, part: Callable[[int], bytes], base: str) -> None:
-        """`part` gives one of those that `pack` made."""
+        """`part(n)` returns the nth item of `pack`'s result."""
         self._part = part
         self._base = base
         self._contents: dict[str, dict[str, str]] = json.loads(part(0))
 
     @classmethod
     def of(
-        cls, links: Iterable[Link] = (), project: NormalizedName | None = None, base: str = ""
+        cls, links: Iterable[IndexLink] = (), project: NormalizedName | None = None, base: str = ""
     ) -> "Listing":
         return cls(pack(links, project).__getitem__, base)
 
@@ -110,9 +113,9 @@ class Listing:
         found = self._contents.get(name, {}).get(canonicalize_version(version))
         if found is None:
             return
-        row = _Row.parse(found)
+        row = _ReleaseRow.parse(found)
         version = Version(row.version)
-        for link in map(Link._make, json.loads(self._part(row.part)[row.start : row.end])):
+        for link in map(IndexLink._make, json.loads(self._part(row.part)[row.start : row.end])):
             own, _ = tags_of(link.filename)
             if own and tags is not None and tags.isdisjoint(own):
                 continue
@@ -122,7 +125,7 @@ class Listing:
                 yield artifact
 
 
-def artifact_of(name: NormalizedName, version: Version, link: Link, url: str) -> Artifact:
+def artifact_of(name: NormalizedName, version: Version, link: IndexLink, url: str) -> Artifact:
     tags, build = tags_of(link.filename)
     uploaded = _timestamp(link.uploaded)
     return Artifact(

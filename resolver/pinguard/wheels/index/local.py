@@ -9,7 +9,7 @@ from packaging.utils import NormalizedName
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
 from pinguard.net.urls import local_path
-from pinguard.wheels.index.listing import Link, Listing
+from pinguard.wheels.index.listing import IndexLink, Listing
 from pinguard.wheels.index.places import Place
 
 
@@ -43,7 +43,7 @@ def _folder(folder: Path, project: NormalizedName | None) -> Listing:
             if entry.name.endswith((".html", ".htm")) and entry.is_file():
                 links += _links(Path(entry.path), None)  # pip follows the pages in a folder too.
             elif entry.name.isascii() and entry.is_file():
-                links.append(Link(entry.name, quote(entry.name)))
+                links.append(IndexLink(entry.name, quote(entry.name)))
     return Listing.of(links, project, base)
 
 
@@ -51,13 +51,14 @@ def _page(path: Path, project: NormalizedName | None) -> Listing:
     return Listing.of(_links(path, project), project, path.as_uri())
 
 
-def _links(path: Path, project: NormalizedName | None) -> list[Link]:
+def _links(path: Path, project: NormalizedName | None) -> list[IndexLink]:
+    # A warm run parses no page, and html.parser is slow to import.
     from pinguard.wheels.index.page import NotAnIndexError, parse_page
 
     if not path.is_file():
         raise PinguardError(f"{one_line(str(path))} is neither a folder nor a file")
     try:
-        page = parse_page(path.read_bytes(), "", project, guarded=False)
+        page = parse_page(path.read_bytes(), "", project, remote=False)
         base = urljoin(path.as_uri(), page.base or "")
         links = [link._replace(url=urljoin(base, link.url)) for link in page.links]
     except (NotAnIndexError, ValueError) as error:

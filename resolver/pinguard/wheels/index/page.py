@@ -14,7 +14,7 @@ from pinguard.wheels.index.filenames import (
     may_fit_a_target,
     release_of,
 )
-from pinguard.wheels.index.listing import Link
+from pinguard.wheels.index.listing import IndexLink
 
 API_MAJOR = "1"
 
@@ -23,11 +23,11 @@ _NOTHING_HERE = re.compile(r"links for|index of|listing|not found|\b404\b|no suc
 
 
 class NotAnIndexError(Exception):
-    """Its text says what the page is instead."""
+    """The message says what the page is instead."""
 
 
-class Page(NamedTuple):
-    links: list[Link]
+class IndexPage(NamedTuple):
+    links: list[IndexLink]
     base: str | None = None
     """What `<base>` says."""
 
@@ -38,14 +38,14 @@ def parse_page(
     project: NormalizedName | None,
     *,
     complete: bool = True,
-    guarded: bool = True,
-) -> Page:
-    """`complete` is False where the transport could not tell an early end from the real one.
+    remote: bool = True,
+) -> IndexPage:
+    """`complete` is False if the HTTP response had no length, and so may have been truncated.
 
-    `guarded` is False where no login page can stand in for the real one.
+    `remote` is False for a local file, which can be neither truncated nor a login page.
     """
     start = body[:256].lstrip(b"\xef\xbb\xbf \t\r\n")
-    # Static hosts and proxies mislabel pages, so the content counts for more than the label.
+    # Static hosts and proxies mislabel pages, so the content decides before the media type.
     if start.startswith((b"{", b"[")) or ("json" in media_type and not start.startswith(b"<")):
         return _parse_json(body)
     text = body.decode("utf-8-sig", errors="replace")
@@ -55,16 +55,16 @@ def parse_page(
         parser.close()
     except (AssertionError, ValueError):
         raise NotAnIndexError("HTML that cannot be parsed") from None
-    if guarded and _is_cut(text, parser, complete):
+    if remote and _is_truncated(text, parser, complete):
         raise NotAnIndexError("a page that was cut short")
     _check_api(parser.api_version)
-    if guarded and not any(release_of(link.filename) for link in parser.links):
+    if remote and not any(release_of(link.filename) for link in parser.links):
         _check_empty(parser, project)
-    return Page(parser.links, parser.base)
+    return IndexPage(parser.links, parser.base)
 
 
-def _is_cut(text: str, parser: "_Anchors", complete: bool) -> bool:
-    """A page that lost its end has lost its newest releases, and must not be believed."""
+def _is_truncated(text: str, parser: "_Anchors", complete: bool) -> bool:
+    """A truncated page lacks its newest releases, so it must not be used."""
     if text.rfind("<") > text.rfind(">"):
         return True
     # Pages written by hand leave tags open too, so one sign alone is not enough.
@@ -78,7 +78,7 @@ def _check_api(version: object) -> None:
 
 
 def _check_empty(parser: "_Anchors", project: NormalizedName | None) -> None:
-    """A page with no files must look like an empty index: otherwise it hides the real one."""
+    """A page with no files must look like an empty index, or it may be a login or error page."""
     text = " ".join(parser.text)
     if parser.api_version or text.lower().startswith("links for"):
         return
@@ -91,13 +91,13 @@ def _check_empty(parser: "_Anchors", project: NormalizedName | None) -> None:
         raise NotAnIndexError("a web page that lists no files")
 
 
-def _parse_json(body: bytes) -> Page:
+def _parse_json(body: bytes) -> IndexPage:
     try:
         document = json.loads(body)
         _check_api((document.get("meta") or {}).get("api-version"))
         if not isinstance(document["files"], list):
             raise TypeError
-        return Page([_json_link(file) for file in _of_interest(document["files"])])
+        return IndexPage([_json_link(file) for file in _of_interest(document["files"])])
     except (ValueError, RecursionError):
         raise NotAnIndexError("JSON that cannot be parsed") from None
     except (KeyError, TypeError, AttributeError):
@@ -116,12 +116,12 @@ def _of_interest(files: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             yield file
 
 
-def _json_link(file: dict[str, Any]) -> Link:
-    """A large project has this run 100,000 times, so what can wait is left to `artifact_of`."""
+def _json_link(file: dict[str, Any]) -> IndexLink:
+    """This runs 100,000 times for a large project, so validation is left to `artifact_of`."""
     url, _, fragment = file["url"].partition("#")
     hashes, size, yanked = file.get("hashes"), file.get("size"), file.get("yanked")
     metadata = file.get("core-metadata", file.get("dist-info-metadata"))
-    return Link(
+    return IndexLink(
         str(file.get("filename") or filename_in(url)),
         url,
         (hashes and hashes.get("sha256")) or declared_sha256(fragment),
@@ -142,7 +142,7 @@ def _metadata_hash(value: object) -> str | None:
 class _Anchors(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
-        self.links: list[Link] = []
+        self.links: list[IndexLink] = []
         self.text: list[str] = []
         self.open_tags: set[str] = set()
         self.base: str | None = None
@@ -174,10 +174,10 @@ class _Anchors(HTMLParser):
             self.text.append(data.strip())
 
 
-def _html_link(values: dict[str, str]) -> Link:
+def _html_link(values: dict[str, str]) -> IndexLink:
     url, _, fragment = values["href"].strip().partition("#")
     metadata = values.get("data-core-metadata", values.get("data-dist-info-metadata"))
-    return Link(
+    return IndexLink(
         filename=filename_in(url),
         url=url,
         sha256=declared_sha256(fragment),

@@ -1,4 +1,4 @@
-"""Where a step looks for packages, once pip's own settings have filled the gaps."""
+"""Where a step looks for packages, with pip's own settings as defaults."""
 
 import os
 import re
@@ -11,9 +11,11 @@ from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.pip_config import PipConfig
 from pinguard.net.urls import is_remote, local_path
+from pinguard.wheels.cache.store import Cache
 from pinguard.wheels.index.filenames import declared_sha256
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_DEFAULT_INDEX = "default-index"
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Place:
     flat: bool = False
     """A find-links page or folder, which holds all projects together."""
     exclusive: bool = False
-    """If it has a name, no later place is asked."""
+    """If it has the project, no later place is asked."""
     sha256: str | None = None
     """Declared for a find-links entry that is itself a wheel or an sdist."""
 
@@ -31,9 +33,9 @@ class Place:
         return one_line(self.url if is_remote(self.url) else str(local_path(self.url)))
 
 
-def places(indexes: Indexes, client: Client) -> tuple[Place, ...]:
+def places(indexes: Indexes, client: Client, cache: Cache) -> tuple[Place, ...]:
     """In the installer's order of preference. As in pip, lists add to the configured ones."""
-    # uv reads none of pip's settings: they only stand in for the index that it is not given.
+    # uv reads none of pip's settings: they are used only when it is given no index.
     config = PipConfig() if indexes.first_match and indexes.index_url else client.pip_config
     client.trust(indexes.trusted_hosts)
     found = [
@@ -41,18 +43,31 @@ def places(indexes: Indexes, client: Client) -> tuple[Place, ...]:
         for link in (*config.words("find-links"), *indexes.find_links)
     ]
     if not (indexes.no_index or config.flag("no-index")):
-        main = indexes.index_url or config.text("index-url") or default_index()
+        main = indexes.index_url or config.text("index-url") or default_index(cache)
         pooled = [_index(url, client) for url in (main, *config.words("extra-index-url"))]
         extras = [_index(url, client, indexes.first_match) for url in indexes.extra_index_urls]
         found += [*extras, *pooled] if indexes.first_match else [*pooled, *extras]
     return tuple(dict.fromkeys(found))
 
 
-def default_index() -> str:
-    # pip-tools exposes this same constant, but takes most of a second to import.
-    from pip._internal.models.index import PyPI
+def default_index(cache: Cache) -> str:
+    """pip's, as pip-tools publishes it. It is cached because the import takes 0.4 s."""
+    if url := cache.get(_DEFAULT_INDEX):
+        return url.decode()
+    import locale
 
-    return PyPI.simple_url
+    current = locale.setlocale(locale.LC_ALL)
+    try:
+        from piptools.repositories import PyPIRepository
+    except ImportError as error:
+        raise PinguardError(
+            f"cannot ask pip-tools for the default index: {error}",
+            hint="upgrade pip-tools, or name an index with --index-url",
+        ) from error
+    finally:
+        locale.setlocale(locale.LC_ALL, current)  # pip-tools changes it on import.
+    cache.put(_DEFAULT_INDEX, PyPIRepository.DEFAULT_INDEX_URL.encode())
+    return PyPIRepository.DEFAULT_INDEX_URL
 
 
 def location(text: str, client: Client) -> str:

@@ -15,7 +15,7 @@ from pinguard.net.errors import LOGIN_HINT, refusal
 from pinguard.net.urls import origin_of, without_secrets
 from pinguard.wheels.cache.shards import Shards, compress
 from pinguard.wheels.cache.store import PAGE, Cache
-from pinguard.wheels.index.listing import Link, Listing, pack
+from pinguard.wheels.index.listing import IndexLink, Listing, pack
 from pinguard.wheels.index.places import Place
 from pinguard.wheels.once import Once
 
@@ -29,81 +29,81 @@ _ACCEPT = (
 _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 
 
-class Answered(NamedTuple):
+class LoadedPage(NamedTuple):
     listing: Listing
     forbidden: bool = False
-    """A 403 from an index whose root is closed too: "unknown project" is only a guess."""
+    """The index answered 403 here and at its root, so the project may exist behind a login."""
     cached: bool = False
 
 
-class _Stored(NamedTuple):
+class _StoredPage(NamedTuple):
     packed: bytes | memoryview
     base: str | None = None
     """What links are relative to, if not the page's own URL."""
     validator: tuple[str, str] | None = None
     forbidden: bool = False
     stripped: bool = False
-    """Its links lost their secrets, so it serves only where there is no network."""
+    """Secrets were removed from its links, so it is used only offline."""
 
     def to_bytes(self) -> bytes:
         header = [self.base, self.validator, self.forbidden, self.stripped]
         return json.dumps(header).encode() + b"\n" + self.packed
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "_Stored":
+    def from_bytes(cls, data: bytes) -> "_StoredPage":
         cut = data.index(b"\n")
         return cls(memoryview(data)[cut + 1 :], *json.loads(data[:cut]))
 
-    def answered(self, url: str, *, cached: bool = False) -> Answered:
+    def loaded(self, url: str, *, cached: bool = False) -> LoadedPage:
         listing = Listing(Shards(self.packed).part, self.base or url)
-        return Answered(listing, self.forbidden, cached)
+        return LoadedPage(listing, self.forbidden, cached)
 
 
 class RemotePages:
     def __init__(self, client: Client, cache: Cache, *, max_age: float, stale_ok: bool) -> None:
         self._client = client
-        self._cache = cache
+        self.cache = cache
         self._max_age = max_age
         self._stale_ok = stale_ok
         self._roots: Once[Place, bool] = Once()
         self._parsing = threading.Lock()
         self.stale: set[Place] = set()
-        """Places that were unreachable, and whose old pages stood in."""
+        """Places that were unreachable, so that their expired pages were used."""
 
-    def recall(self, place: Place, project: NormalizedName | None) -> Answered | None:
+    def cached(self, place: Place, project: NormalizedName | None) -> LoadedPage | None:
         """The cached page, if it may be used without asking."""
         url = _page_url(place, project)
-        entry = self._cache.entry(self._key(url))
+        entry = self.cache.entry(self._key(url))
         if entry is None or not (self._client.offline or entry.is_fresh(self._max_age)):
             return None
-        stored = _Stored.from_bytes(entry.value)
+        stored = _StoredPage.from_bytes(entry.value)
         usable = self._client.offline or not stored.stripped
-        return stored.answered(url, cached=True) if usable else None
+        return stored.loaded(url, cached=True) if usable else None
 
-    def fetch(self, place: Place, project: NormalizedName | None) -> Answered:
+    def fetch(self, place: Place, project: NormalizedName | None) -> LoadedPage:
         url = _page_url(place, project)
         key = self._key(url)
-        data = self._cache.get(key)
-        old = _Stored.from_bytes(data) if data else None
+        data = self.cache.get(key)
+        old = _StoredPage.from_bytes(data) if data else None
         try:
-            page, storable = self._ask(place, project, old)
+            page, storable = self._request(place, project, old)
         except UnreachableError:
             if old is None or not self._stale_ok:
                 raise
             self.stale.add(place)
-            return old.answered(url)
-        self._cache.put(key, storable.to_bytes())
-        return page.answered(url)
+            return old.loaded(url)
+        self.cache.put(key, storable.to_bytes())
+        return page.loaded(url)
 
     def _key(self, url: str) -> str:
-        """Two users of one index may see different files. A path or a user may be a token."""
+        """By user, as each may see other files. Hashed, as a path or a user may be a token."""
         login = self._client.logins.find(url)
         text = ascii((url, login and login.user))
         return PAGE + hashlib.sha256(text.encode()).hexdigest()
 
-    def _ask(
-        self, place: Place, project: NormalizedName | None, old: _Stored | None
-    ) -> tuple[_Stored, _Stored]:
+    def _request(
+        self, place: Place, project: NormalizedName | None, old: _StoredPage | None
+    ) -> tuple[_StoredPage, _StoredPage]:
         """The page to use, and the page to store."""
         url = _page_url(place, project)
         headers = {"accept": "text/html, */*;q=0.1" if place.flat else _ACCEPT}
@@ -116,9 +116,9 @@ class RemotePages:
         if reply.status == 200:
             with self._parsing:  # A page takes ten times its size to parse; threads gain nothing.
                 return self._parsed(url, project, reply)
-        absent = _Stored(_packed([], None))
+        absent = _StoredPage(_packed([], None))
         if project and reply.status == 403 and "www-authenticate" not in reply.headers:
-            absent = absent._replace(forbidden=self._root_is_closed(place))
+            absent = absent._replace(forbidden=self._root_is_forbidden(place))
             was_listed = old is not None and old.packed != absent.packed
             if absent.forbidden and (was_listed or self._client.logins.find(url)):
                 raise refusal(url, reply)
@@ -126,7 +126,7 @@ class RemotePages:
             raise refusal(url, reply)
         return absent, absent
 
-    def _root_is_closed(self, place: Place) -> bool:
+    def _root_is_forbidden(self, place: Place) -> bool:
         """Indexes on S3 answer 403 for a project that they lack, but mostly serve their root."""
 
         def ask() -> bool:
@@ -137,7 +137,8 @@ class RemotePages:
 
     def _parsed(
         self, url: str, project: NormalizedName | None, reply: "Reply"
-    ) -> tuple[_Stored, _Stored]:
+    ) -> tuple[_StoredPage, _StoredPage]:
+        # A warm run parses no page, and html.parser is slow to import.
         from pinguard.wheels.index.page import NotAnIndexError, parse_page
 
         try:
@@ -153,20 +154,20 @@ class RemotePages:
         validator = reply.validator and (reply.validator[0], reply.headers[reply.validator[0]])
         if not any("?" in link.url or "@" in link.url for link in links):
             usable = validator if validator and validator[1].isascii() else None
-            stored = _Stored(_packed(links, project), where, usable)
+            stored = _StoredPage(_packed(links, project), where, usable)
             return stored, stored
         bare = [link._replace(url=without_secrets(link.url)) for link in links]
         live = [self._without_login(base, link) for link in links]
         return (
-            _Stored(_packed(live, project), where),
-            _Stored(_packed(bare, project), where, stripped=bare != links),
+            _StoredPage(_packed(live, project), where),
+            _StoredPage(_packed(bare, project), where, stripped=bare != links),
         )
 
-    def _without_login(self, base: str, link: Link) -> Link:
+    def _without_login(self, base: str, link: IndexLink) -> IndexLink:
         return link._replace(url=self._client.logins.take(urljoin(base, link.url)))
 
 
-def _packed(links: list[Link], project: NormalizedName | None) -> bytes:
+def _packed(links: list[IndexLink], project: NormalizedName | None) -> bytes:
     return compress(pack(links, project))
 
 
@@ -176,10 +177,10 @@ def _page_url(place: Place, project: NormalizedName | None) -> str:
 
 
 def _stays_remote(base: str, link: str) -> bool:
-    """A server's page may name nothing on this machine."""
+    """A remote page must not link to a local file."""
     is_plain = link.isascii() and "@" not in link and "[" not in link and "]" not in link
     if is_plain and (link.startswith(("https://", "http://")) or ":" not in link):
-        return True  # Nearly every link, which is thus spared the cost of being parsed.
+        return True  # Nearly every link. Parsing each would be slow.
     try:
         origin_of(urljoin(base, link))
     except (PinguardError, ValueError):
