@@ -5,6 +5,7 @@ closing an `httpx.Client` does not wake a thread that waits on it. Here each con
 transport of its own, whose socket another thread can shut down.
 """
 
+import math
 import socket
 import ssl
 import threading
@@ -34,6 +35,7 @@ SHORT_TIMEOUT = 10.0
 LEAST_PROGRESS = 16 * 1024
 """A body that delivers fewer bytes than this in two timeouts has timed out."""
 
+_HEADERS = {"user-agent": f"pinguard/{__version__}", "accept": "*/*"}
 _LIMITS = httpx.Limits(keepalive_expiry=30)
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", None)
 """OpenSSL's codes for a reply that is not TLS. An older Python has no name for the second."""
@@ -45,10 +47,23 @@ class _Connection:
     def __init__(self, origin: Origin, transport: httpx.HTTPTransport) -> None:
         self._origin = origin
         self.transport = transport
-        self.deadline: float | None = None
+        self.deadline = math.inf
         self._socket: socket.socket | None = None
 
-    def trace(self, event: str, info: Mapping[str, Any]) -> None:
+    def send(self, request: HttpRequest, timeout: float) -> httpx.Response:
+        try:
+            message = httpx.Request(
+                request.method,
+                request.url,
+                headers={**_HEADERS, **request.headers},
+                content=request.body,
+                extensions={"timeout": httpx.Timeout(timeout).as_dict(), "trace": self._trace},
+            )
+        except (httpx.InvalidURL, ValueError):
+            raise _unsendable() from None
+        return self.transport.handle_request(message)
+
+    def _trace(self, event: str, info: Mapping[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
             self._socket = info["return_value"].get_extra_info("socket")
 
@@ -70,7 +85,7 @@ class _Connection:
                 raise TransientError("timed out", no_answer=no_answer, timed_out=True) from error
             raise _translate(error, self._origin) from error
         finally:
-            self.deadline = None
+            self.deadline = math.inf
         # Checked after a success too: an abort looks like the end of a body with no length.
         if time.monotonic() >= deadline:
             raise TransientError("timed out", timed_out=True)
@@ -101,14 +116,10 @@ class ConnectionPool:
         timeout = self._timeout if is_last or once else min(self._timeout, SHORT_TIMEOUT)
         with self._borrow(origin_of(request.url), fresh=once) as connection:
             with connection.waiting(2 * timeout, no_answer=True):
-                response = connection.transport.handle_request(
-                    _message(request, connection, timeout)
-                )
-            chunks = self._body(connection, response)
+                response = connection.send(request, timeout)
+            headers, chunks = dict(response.headers.items()), self._body(connection, response)
             with closing(response), closing(chunks):
-                yield Stream(
-                    request.url, response.status_code, dict(response.headers.items()), chunks
-                )
+                yield Stream(request.url, response.status_code, headers, chunks)
 
     def close(self) -> None:
         with self._lock:
@@ -143,9 +154,7 @@ class ConnectionPool:
         while not self._closed.wait(min(self._timeout / 2, 1)):
             with self._lock:
                 for connection in self._busy:
-                    if (
-                        deadline := connection.deadline
-                    ) is not None and deadline < time.monotonic():
+                    if connection.deadline < time.monotonic():
                         connection.abort()
 
     @contextmanager
@@ -155,7 +164,9 @@ class ConnectionPool:
             if self._closed.is_set():
                 raise UnreachableError("interrupted")
             idle = self._idle.setdefault((origin, verify), [])
-            connection = idle.pop() if idle and not fresh else self._open(origin, verify)
+            if fresh or not idle:
+                idle.append(_Connection(origin, self._transport(origin, verify)))
+            connection = idle.pop()
             self._busy.add(connection)
         try:
             yield connection
@@ -167,16 +178,14 @@ class ConnectionPool:
                 else:
                     idle.append(connection)
 
-    def _open(self, origin: Origin, verify: bool) -> _Connection:
+    def _transport(self, origin: Origin, verify: bool) -> httpx.HTTPTransport:
         url = self._proxy_for(origin)
         try:
             secure = url is not None and url.startswith("https:")
             context = self._certificates.context(verify=True) if secure else None
             proxy = httpx.Proxy(url, ssl_context=context) if url else None
             context = self._certificates.context(verify=verify)
-            return _Connection(
-                origin, httpx.HTTPTransport(verify=context, proxy=proxy, limits=_LIMITS)
-            )
+            return httpx.HTTPTransport(verify=context, proxy=proxy, limits=_LIMITS)
         except ImportError:
             raise PinguardError(
                 "a SOCKS proxy is set, which needs one more package", hint="pip install socksio"
@@ -194,16 +203,6 @@ def _proxy_for(config: PipConfig, origin: Origin) -> str | None:
         proxies = getproxies()
         proxy = proxies.get(origin.scheme) or proxies.get("all")
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
-
-
-def _message(request: HttpRequest, connection: _Connection, timeout: float) -> httpx.Request:
-    headers = {"user-agent": f"pinguard/{__version__}", "accept": "*/*", **request.headers}
-    extensions = {"timeout": httpx.Timeout(timeout).as_dict(), "trace": connection.trace}
-    try:
-        method, url, body = request.method, request.url, request.body
-        return httpx.Request(method, url, headers=headers, content=body, extensions=extensions)
-    except (httpx.InvalidURL, ValueError):
-        raise _unsendable() from None
 
 
 def _translate(error: Exception, origin: Origin) -> Exception:
