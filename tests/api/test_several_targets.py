@@ -34,3 +34,9 @@ def test_the_other_targets_are_checked(world, command, broken):
 def test_it_raises_if_no_target_can_be_run(world, broken, count):
     with pytest.raises(pinguard.PinguardError, match=r"absent|gone|stage"):
         pinguard.check(".", configure(world, *[broken] * count))
+
+
+def test_one_output_is_refused_although_only_one_target_could_be_run(world):
+    options = configure(world, BROKEN["no such root"], 'inputs = ["engine"]')
+    with pytest.raises(pinguard.PinguardError, match="2 targets would share"):
+        pinguard.pin(".", options, output=world.output)

@@ -74,7 +74,9 @@ def changed_files(report: TargetReport) -> dict[Path, bytes]:
 
 def _with_output(planned: Plan, output: Path | str | None) -> Plan:
     jobs = tuple(replace(job, output=Path(output or job.output)) for job in planned.jobs)
-    for path, count in Counter(job.output.resolve() for job in jobs).items():
+    # A target that cannot be run today has its pins in that file too.
+    paths = [*(job.output for job in jobs), *(Path(output) for _ in planned.errors if output)]
+    for path, count in Counter(path.resolve() for path in paths).items():
         if count > 1:
             raise PinguardError(
                 f"{count} targets would share {shown(path)}, and each needs a file of its own",
