@@ -79,7 +79,6 @@ def test_results_hold_the_same_values(project, released_wheels):
     assert snapshot.pythons == {"/usr/local/bin/python3": "3.12.4"}
 
 
-@pytest.mark.xfail(raises=AttributeError, reason="Files.answer reads `.fact`, which a Want lacks")
 @pytest.mark.parametrize("source", [{"root": "root"}, {"snapshot": "snapshot.json"}], ids=str)
 def test_a_targets_files_answer_each_topic(project, source):
     from pinguard.model.distribution import Answer, Topic, Want

@@ -40,14 +40,25 @@ class Dynamic:
     def version_needs(self) -> list[tuple[int, VersionNeed]]:
         """Each with the number by which symbols refer to it."""
         if self._version_needs is None:
-            self._version_needs = self._read_needs()
+            needs = []
+            for address, file in self._chain("Elf_Verneed", self.tags.get("DT_VERNEED"), "vn_next"):
+                library = self.string(file.vn_file)
+                for _, entry in self._chain("Elf_Vernaux", address + file.vn_aux, "vna_next"):
+                    weak = bool(entry.vna_flags & _VER_FLG_WEAK)
+                    need = VersionNeed(library, self.string(entry.vna_name), weak)
+                    needs.append((entry.vna_other, need))
+                check_limit(len(needs), MAX_ENTRIES, "symbol versions")
+            self._version_needs = needs
         return self._version_needs
 
     @property
     def version_defs(self) -> list[tuple[int, str]]:
         """Number 1 is the file's own name, which the loader accepts as a version too."""
         if self._version_defs is None:
-            self._version_defs = self._read_definitions()
+            self._version_defs = [
+                (entry.vd_ndx, self.string(self._at("Elf_Verdaux", at + entry.vd_aux).vda_name))
+                for at, entry in self._chain("Elf_Verdef", self.tags.get("DT_VERDEF"), "vd_next")
+            ]
         return self._version_defs
 
     def extended(self, entries: Sequence[tuple[str, int]]) -> "Dynamic":
@@ -65,23 +76,6 @@ class Dynamic:
         self._fact_bytes += len(text)
         check_limit(self._fact_bytes, MAX_FACT_BYTES, "bytes of needs, versions and modules")
         return text
-
-    def _read_needs(self) -> list[tuple[int, VersionNeed]]:
-        needs = []
-        for address, file in self._chain("Elf_Verneed", self.tags.get("DT_VERNEED"), "vn_next"):
-            library = self.string(file.vn_file)
-            for _, entry in self._chain("Elf_Vernaux", address + file.vn_aux, "vna_next"):
-                weak = bool(entry.vna_flags & _VER_FLG_WEAK)
-                need = VersionNeed(library, self.string(entry.vna_name), weak)
-                needs.append((entry.vna_other, need))
-            check_limit(len(needs), MAX_ENTRIES, "symbol versions")
-        return needs
-
-    def _read_definitions(self) -> list[tuple[int, str]]:
-        return [
-            (entry.vd_ndx, self.string(self._at("Elf_Verdaux", address + entry.vd_aux).vda_name))
-            for address, entry in self._chain("Elf_Verdef", self.tags.get("DT_VERDEF"), "vd_next")
-        ]
 
     def _chain(self, name: str, address: int | None, link: str) -> Iterator[tuple[int, Any]]:
         # The loader follows the links and ignores the counts.

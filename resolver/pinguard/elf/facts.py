@@ -64,7 +64,7 @@ def _read_host_code(layout: ElfLayout, cheaply: Bytes) -> Elf:
 
 
 def _is_debug_data(layout: ElfLayout) -> bool:
-    """`eu-strip -f` copies the program headers unchanged, and only the sections tell."""
+    """`eu-strip -f` copies the program headers unchanged, so look at the sections."""
     segment = layout.segment("PT_DYNAMIC")
     try:
         headers = section_headers(layout)

@@ -1,7 +1,7 @@
-"""Stand in for a dynamic segment that lies too deep in a compressed file to be worth fetching.
+"""Infer a dynamic segment that lies too deep in a compressed file to be worth fetching.
 
-The section headers, at the very end, locate the tables at the front. What the string table holds
-beside the names of symbols and versions is what the dynamic segment names.
+The section headers, at the very end, locate the tables at the front. Strings that no symbol or
+version uses are taken to be the segment's NEEDED, SONAME and RUNPATH entries.
 """
 
 import posixpath
@@ -40,7 +40,7 @@ def sections_agree(layout: ElfLayout, sections: Sequence[Any]) -> bool:
 
 
 def tables_from_sections(layout: ElfLayout, sections: Sequence[Any]) -> Dynamic | None:
-    """Enough to read the symbols by. None unless the sections fit what the loader would use."""
+    """The symbol tables. None unless the sections fit what the loader would use."""
     tables = [section for section in sections if section.sh_type in _TAGS]
     symbols = next((table for table in tables if table.sh_type == "SHT_DYNSYM"), None)
     if symbols is None or symbols.sh_link >= len(sections) or not sections_agree(layout, sections):
@@ -74,7 +74,7 @@ def infer_dynamic(tables: Dynamic, filename: str) -> Dynamic | None:
     paths = [at for text, at in spare.items() if _is_search_path(text)]
     if len(libraries) + len(paths) != len(spare) or len(paths) > 1:
         return None
-    # RUNPATH promises less than RPATH, which the libraries that it loads inherit.
+    # It may be either tag. Assume RUNPATH, which dependencies do not inherit.
     entries = [("DT_RUNPATH", at) for at in paths]
     for stale in _names_before_repair(libraries):
         del libraries[stale]
@@ -125,7 +125,7 @@ def _names_before_repair(libraries: Collection[str]) -> list[str]:
 
 
 def _own_name(tables: Dynamic, libraries: dict[str, int], filename: str) -> str | None:
-    """A soname that is taken for a need only makes the library look worse than it is."""
+    """A soname that is missed counts as NEEDED, and at worst the file is then read in full."""
     base = [name for number, name in tables.version_defs if number == 1]
     # The file of libfoo.so.1 may be libfoo.so.1.2.3.
     stems = [name for name in libraries if filename.startswith(f"{name}.")]

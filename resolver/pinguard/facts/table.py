@@ -42,14 +42,6 @@ class Fact(Generic[T]):
             return Unread(error.message)
 
 
-FACTS: dict[str, Fact[Any]] = {}
-
-
-def add(fact: Fact[T]) -> Fact[T]:
-    FACTS[fact.name] = fact
-    return fact
-
-
 def _lazy(module: str, reader: str) -> Callable[[DistributionFiles, str], Any]:
     """For a reader whose imports a warm run must not pay for."""
     return lambda *arguments: getattr(import_module(f"pinguard.facts.{module}"), reader)(*arguments)
@@ -62,76 +54,67 @@ def _is_linked_against(path: str, elf: Elf | Unread) -> bool:
     return elf.kind is ElfKind.EXECUTABLE and "python" in path.rpartition("/")[2]
 
 
-ELF: Fact[Elf] = add(
-    Fact(
-        name="confirmed",
-        version=1,
-        encoding=JsonEncoding(codec.elf_to_data, codec.elf_from_data, tag=b"E"),
-        reader=_lazy("libraries", "read_elf"),
-        kept_for=lambda _, elf: elf != NOT_ELF,
-        snapshot_name="elf",
-        omitted=NOT_ELF,
-    )
+ELF: Fact[Elf] = Fact(
+    name="confirmed",
+    version=1,
+    encoding=JsonEncoding(codec.elf_to_data, codec.elf_from_data, tag=b"E"),
+    reader=_lazy("libraries", "read_elf"),
+    kept_for=lambda _, elf: elf != NOT_ELF,
+    snapshot_name="elf",
+    omitted=NOT_ELF,
 )
 """Never inferred, unlike the entries of `Distribution.libraries`."""
 
-RELEASE: Fact[str | None] = add(
-    Fact[str | None](
-        name="release",
-        version=1,
-        encoding=JsonEncoding(lambda text: text, release.from_data),
-        reader=release.read_release,
-        kept_for=lambda _, elf: isinstance(elf, Elf) and elf.kind is not ElfKind.OTHER,
-        omitted=None,
-    )
+RELEASE: Fact[str | None] = Fact(
+    name="release",
+    version=1,
+    encoding=JsonEncoding(lambda text: text, release.from_data),
+    reader=release.read_release,
+    kept_for=lambda _, elf: isinstance(elf, Elf) and elf.kind is not ElfKind.OTHER,
+    omitted=None,
 )
 """The version that a C library, an interpreter or nvcc prints for `--version`."""
 
-GPU_CODE: Fact[GpuCode] = add(
-    Fact(
-        name="gpu-code",
-        version=1,
-        encoding=JsonEncoding(GpuCode.to_data, GpuCode.from_data, tag=b"G"),
-        reader=_lazy("gpu", "read_all"),
-        kept_for=_is_linked_against,
-        snapshot_name="gpu",
-        omitted=GpuCode(complete=True),
-    )
+GPU_CODE: Fact[GpuCode] = Fact(
+    name="gpu-code",
+    version=1,
+    encoding=JsonEncoding(GpuCode.to_data, GpuCode.from_data, tag=b"G"),
+    reader=_lazy("gpu", "read_all"),
+    kept_for=_is_linked_against,
+    snapshot_name="gpu",
+    omitted=GpuCode(complete=True),
 )
 
-GPU_SAMPLE = add(replace(GPU_CODE, name="gpu-sample", reader=_lazy("gpu", "read_sample")))
+GPU_SAMPLE = replace(GPU_CODE, name="gpu-sample", reader=_lazy("gpu", "read_sample"))
 """It may rest on part of a large section. A snapshot answers it with `GPU_CODE`."""
 
-SYMBOLS: Fact[Symbols] = add(
-    Fact(
-        name="symbols",
-        version=1,
-        encoding=PackedEncoding(
-            codec.symbols_to_bytes,
-            codec.symbols_from_bytes,
-            codec.symbols_to_parts,
-            codec.symbols_from_parts,
-        ),
-        reader=_lazy("libraries", "read_symbols"),
-        kept_for=_is_linked_against,
-    )
+SYMBOLS: Fact[Symbols] = Fact(
+    name="symbols",
+    version=1,
+    encoding=PackedEncoding(
+        codec.symbols_to_bytes,
+        codec.symbols_from_bytes,
+        codec.symbols_to_parts,
+        codec.symbols_from_parts,
+    ),
+    reader=_lazy("libraries", "read_symbols"),
+    kept_for=_is_linked_against,
 )
 
-TEXT: Fact[str] = add(
-    Fact(
-        name="text",
-        version=1,
-        encoding=JsonEncoding(str, str),
-        reader=lambda files, path: files.read(path).decode("utf-8-sig", errors="replace"),
-    )
+TEXT: Fact[str] = Fact(
+    name="text",
+    version=1,
+    encoding=JsonEncoding(str, str),
+    reader=lambda files, path: files.read(path).decode("utf-8-sig", errors="replace"),
 )
 
-LISTING: Fact[tuple[str, ...]] = add(
-    Fact(
-        name="listing",
-        version=1,
-        encoding=JsonEncoding(list, tuple),
-        reader=lambda files, _: files.names,
-    )
+LISTING: Fact[tuple[str, ...]] = Fact(
+    name="listing",
+    version=1,
+    encoding=JsonEncoding(list, tuple),
+    reader=lambda files, _: files.names,
 )
 """Every path in the distribution. The request's path is empty."""
+
+FACTS: dict[str, Fact[Any]] = {row.name: row for row in globals().values() if isinstance(row, Fact)}
+"""Each row above, by name."""

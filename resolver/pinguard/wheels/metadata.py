@@ -1,4 +1,4 @@
-"""Hold the metadata of a wheel or an sdist to what an installer accepts."""
+"""Accept or reject the metadata of a wheel or an sdist, as an installer would."""
 
 import re
 

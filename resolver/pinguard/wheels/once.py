@@ -13,7 +13,7 @@ V = TypeVar("V")
 class _Slot(Generic[V]):
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.outcome: tuple[V] | PinguardError | None = None
+        self.result: tuple[V] | PinguardError | None = None
 
 
 class Once(Generic[K, V]):
@@ -31,19 +31,19 @@ class Once(Generic[K, V]):
             if self._keep is not None and len(self._slots) > self._keep:
                 del self._slots[next(iter(self._slots))]
         with slot.lock:
-            if slot.outcome is None:
+            if slot.result is None:
                 try:
-                    slot.outcome = (make(),)
+                    slot.result = (make(),)
                 except PinguardError as error:
-                    slot.outcome = error
-        if isinstance(slot.outcome, PinguardError):
-            raise slot.outcome
-        return slot.outcome[0]
+                    slot.result = error
+        if isinstance(slot.result, PinguardError):
+            raise slot.result
+        return slot.result[0]
 
     def known(self, keys: Iterable[K]) -> dict[K, V]:
         with self._lock:
-            outcomes = {key: self._slots[key].outcome for key in keys if key in self._slots}
-        return {key: found[0] for key, found in outcomes.items() if isinstance(found, tuple)}
+            results = {key: self._slots[key].result for key in keys if key in self._slots}
+        return {key: found[0] for key, found in results.items() if isinstance(found, tuple)}
 
     def clear(self) -> None:
         with self._lock:

@@ -84,7 +84,7 @@ class Ranges:
     def __init__(self, file: RangeFile) -> None:
         self._file = file
         self._store = None if isinstance(file, FileBytes) else _SpoolFile.shared()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._kept: list[tuple[int, int, int]] = []
         """Start, end and place in the store; sorted, and without overlaps."""
         self.size = file.size
@@ -133,15 +133,12 @@ class Ranges:
     def _find(self, offset: int, end: int) -> tuple[int, int | None]:
         """Where the kept piece or the gap at `offset` ends, and the piece's place."""
         with self._lock:
-            return self._find_unlocked(offset, end)
-
-    def _find_unlocked(self, offset: int, end: int) -> tuple[int, int | None]:
-        index = bisect_right(self._kept, offset, key=lambda piece: piece[0])
-        if index:
-            start, stop, place = self._kept[index - 1]
-            if offset < stop:
-                return min(end, stop), place + offset - start
-        return min([end, *(piece[0] for piece in self._kept[index : index + 1])]), None
+            index = bisect_right(self._kept, offset, key=lambda piece: piece[0])
+            if index:
+                start, stop, place = self._kept[index - 1]
+                if offset < stop:
+                    return min(end, stop), place + offset - start
+            return min([end, *(piece[0] for piece in self._kept[index : index + 1])]), None
 
     def _keep(self, offset: int, data: bytes) -> None:
         place = self._store.add(data) if self._store else None
@@ -150,7 +147,7 @@ class Ranges:
         position, end = offset, offset + len(data)
         with self._lock:
             while position < end:  # Another thread may have kept some of it meanwhile.
-                stop, kept = self._find_unlocked(position, end)
+                stop, kept = self._find(position, end)
                 if kept is None:
                     index = bisect_right(self._kept, (position,))
                     self._kept.insert(index, (position, stop, place + position - offset))

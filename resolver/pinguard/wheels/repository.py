@@ -35,7 +35,6 @@ if TYPE_CHECKING:  # A warm run opens no wheel.
     from pinguard.wheels.reader import WheelReader
 
 WHEELS_AT_ONCE = 32
-BUILT_FROM_SOURCE = "built from source"
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -201,7 +200,7 @@ class Repository:
         try:
             metadata = self.metadata(artifact)
             if not artifact.is_wheel:
-                return Distribution(key, metadata, artifact=artifact, unread=BUILT_FROM_SOURCE)
+                return Distribution(key, metadata, artifact=artifact, unread="built from source")
             libraries = self._stored.get(
                 artifact, LIBRARIES, lambda: self._reader.libraries(artifact)
             )

@@ -1,4 +1,4 @@
-"""Put together all that a tree tells, as a target."""
+"""Read a target from a file tree."""
 
 from collections.abc import Mapping
 

@@ -43,8 +43,7 @@ class _Libraries(Mapping[str, Elf | Unread]):
 
     @cached_property
     def _paths(self) -> dict[str, str]:
-        libraries = filter(is_shared_object, self._all)
-        return {path: posixpath.join(self._location, path) for path in libraries}
+        return {p: posixpath.join(self._location, p) for p in self._all if is_shared_object(p)}
 
     def __getitem__(self, path: str) -> Elf | Unread:
         file = self._tree.file(self._paths[path])
@@ -142,14 +141,11 @@ def _listed_files(tree: FileTree, info: str, name: str) -> list[str] | Unread:
     if lines := tree.lines(join(info, "installed-files.txt")):
         return [posixpath.normpath(f"{posixpath.basename(info)}/{line}") for line in lines]
     # Debian, Fedora and `setup.py develop` leave no list.
-    names = tree.lines(join(info, "top_level.txt")) or _likely_packages(info, name)
+    guesses = [posixpath.basename(info).partition("-")[0], name.replace("-", "_")]
+    names = tree.lines(join(info, "top_level.txt")) or guesses
     return package_files(tree, posixpath.dirname(info), names) or Unread(
         "it has no RECORD, and its files could not be found by name"
     )
-
-
-def _likely_packages(info: str, name: str) -> list[str]:
-    return [posixpath.basename(info).partition("-")[0], name.replace("-", "_")]
 
 
 def _with_sources(tree: FileTree, info: str, paths: list[str]) -> tuple[str, list[str] | Unread]:

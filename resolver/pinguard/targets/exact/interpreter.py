@@ -93,10 +93,10 @@ def _tag(tree: FileTree, executable: str, prefix: str) -> str | None:
         return None
     matches = filter(None, map(_VERSIONED.fullmatch, tree.names(join(prefix, "lib"))))
     tags = [match[1] + match[2] for match in matches]
-    # Where `python3` is a hard link or a copy, its twin has the same bytes and the fuller name.
+    # Where `python3` is a hard link or a copy, look for an equal file with a versioned name.
     elf = tree.elf(executable)
-    twins = [tag for tag in tags if elf and tree.elf(f"{prefix}/bin/python{tag}") == elf]
-    return max(twins or tags, key=lambda tag: Version(tag.rstrip("t")), default=None)
+    same = [tag for tag in tags if elf and tree.elf(f"{prefix}/bin/python{tag}") == elf]
+    return max(same or tags, key=lambda tag: Version(tag.rstrip("t")), default=None)
 
 
 def _version(tree: FileTree, executable: str, tag: str, venv: Mapping[str, str]) -> Version:

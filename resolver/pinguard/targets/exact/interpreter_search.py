@@ -63,7 +63,7 @@ def choose_python(
     fitting = [each for each in find_pythons(tree, env) if not request or request.is_met_by(each)]
     usable = [each for each in fitting if each.version >= OLDEST_PYTHON] or fitting
     if not usable:
-        return _supported(_described(name, request, distro), name)
+        return _supported(_assumed(name, request, distro), name)
     others = _commands(usable[1:])
     notes = (f"{name} also has {others}; choose one with --python",) if others else ()
     return _supported(ChosenPython(usable[0], notes=notes), name)
@@ -102,27 +102,22 @@ def _supported(choice: ChosenPython, name: str) -> ChosenPython:
     return choice
 
 
-def _described(name: str, request: PythonRequest | None, distro: Distro | None) -> ChosenPython:
+def _assumed(name: str, request: PythonRequest | None, distro: Distro | None) -> ChosenPython:
+    from pinguard.targets.described.distros import default_python  # Few roots need the catalogue.
+
     if request and len(request.version.release) > 1:
         version, origin = request.version, "--python"
         note = (
             f"{name} has no Python {version}; it is taken to be installed later, with no packages"
         )
-    elif distro and (default := _default_python(distro)):
-        version, origin = default, f"python3 of {distro.name} {distro.release}"
+    elif distro and (default := default_python(distro.name, distro.release)):
+        version, origin = Version(default), f"python3 of {distro.name} {distro.release}"
         note = f"{name} has no Python; {version}, the {origin}, is assumed"
     else:
         raise PinguardError(f"{name} has no Python", hint="name the one it will get: --python 3.12")
     threaded = bool(request and request.free_threaded)
     site = f"/usr/local/lib/python{version.major}.{version.minor}{'t' * threaded}/site-packages"
     return ChosenPython(Python(version, "/usr/local", (site,), None, threaded), origin, (note,))
-
-
-def _default_python(distro: Distro) -> Version | None:
-    from pinguard.targets.described.distros import default_python
-
-    version = default_python(distro.name, distro.release)
-    return Version(version) if version else None
 
 
 def _search_path(tree: FileTree, env: Mapping[str, str]) -> list[str]:

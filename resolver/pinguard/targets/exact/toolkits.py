@@ -1,4 +1,4 @@
-"""The CUDA, cuDNN, ROCm and nvcc releases in a tree, each with the place that tells it."""
+"""The CUDA, cuDNN, ROCm and nvcc releases in a tree, each with where it was read."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping

@@ -85,7 +85,7 @@ def select_files(
 
 
 def _visit_everything(tree: FileTree, recorder: _RecordingTree) -> tuple[list[str], set[str]]:
-    """Gives the interpreters, and the links that may lead to a folder."""
+    """Returns the interpreters, and the links that may lead to a folder."""
     names = table("roots")["snapshot"]
     left_out, texts = any_of(names["left-out"]), any_of(names["texts-anywhere"])
 

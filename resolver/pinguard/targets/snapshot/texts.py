@@ -19,7 +19,7 @@ _SITE_FOLDERS = ("/site-packages", "/dist-packages")
 
 
 def is_wanted_text(path: str) -> bool:
-    """By name where it can be: an installer's cache may hold the first of two hard links."""
+    """Mostly by name: a hard-linked file may be stored under a path in an installer's cache."""
     folder, _, name = path.rpartition("/")
     top_level = name.endswith(".py") and (folder.endswith(_SITE_FOLDERS) or is_import_hook(name))
     return top_level or bool(_names().match(name))

@@ -47,7 +47,7 @@ class MemoryTree(FileTree):
         return list(folder.entries) if isinstance(folder, _MemoryDirectory) else ()
 
     def remove(self, changes: Iterable[tuple[str, Change]]) -> None:
-        """The first pass over a layer. Wherever they stand, whiteouts spare its own files."""
+        """The first pass over a layer. Whiteouts never hide the layer's own files."""
         removals = []
         for path, change in changes:
             if isinstance(change, Whiteout):
@@ -59,28 +59,28 @@ class MemoryTree(FileTree):
             if not removal.inside:
                 self._remove(path)
             elif isinstance(self.entry(path), Directory):
-                self._branch(path).entries.clear()
+                self._directory(path).entries.clear()
 
     def add(self, changes: Iterable[tuple[str, Change]]) -> None:
         """The second pass."""
-        last, branch = "/", self._root
+        last, directory = "/", self._root
         for path, change in changes:
             parent, name = posixpath.split(path)
             entry = self._original(change.path) if isinstance(change, HardLink) else change
             if not name or entry is None or isinstance(entry, Whiteout):
                 continue
             if parent != last:
-                last, branch = parent, self._branch(parent)
+                last, directory = parent, self._directory(parent)
             if not isinstance(entry, Directory):
-                self._put(branch, name, entry)
-            elif not isinstance(branch.entries.get(name), Directory):
-                self._put(branch, name, _MemoryDirectory())
+                self._put(directory, name, entry)
+            elif not isinstance(directory.entries.get(name), Directory):
+                self._put(directory, name, _MemoryDirectory())
 
-    def _put(self, branch: _MemoryDirectory, name: str, entry: Entry) -> None:
+    def _put(self, directory: _MemoryDirectory, name: str, entry: Entry) -> None:
         self._count += 1
         if self._count > MAX_ENTRIES:
             raise LimitError(f"the image has more than {MAX_ENTRIES:,} files")
-        branch.entries[name] = entry
+        directory.entries[name] = entry
 
     def _parent(self, path: str) -> tuple[_MemoryDirectory, str]:
         """A missing folder is taken as empty."""
@@ -98,7 +98,7 @@ class MemoryTree(FileTree):
         entry = folder.entries.get(name)
         return None if isinstance(entry, Directory) else entry
 
-    def _branch(self, path: str) -> _MemoryDirectory:
+    def _directory(self, path: str) -> _MemoryDirectory:
         """As with `mkdir -p`: a layer need not list the folders that its files lie in."""
 
         def make(real: str) -> Entry | None:

@@ -23,7 +23,7 @@ _EMPTY_FIXED_BLOCK = "010" + "0000000"
 
 
 def block_starts(data: bytes) -> Iterator[int]:
-    """The bit offsets at which a block may start. Most are chance, and zlib refuses those."""
+    """The bit offsets at which a block may start. Most are false, and zlib refuses those."""
     for start in range(0, len(data), _SLICE):
         piece = data[start : start + _SLICE + _HEADER_BYTES]
         for _, bit in merge(_dynamic_headers(piece), _after_stored_blocks(piece)):
@@ -31,10 +31,10 @@ def block_starts(data: bytes) -> Iterator[int]:
 
 
 def entries(data: bytes) -> Iterator[tuple[int, int]]:
-    """The byte and the bit of each block start that stands a short trial by zlib.
+    """The byte and the bit of each block start that zlib can inflate for a short way.
 
-    Huffman codes fall into step by themselves, so a false start can yield some garbage and then
-    run on truly. That happens among fixed codes, and in a stream that lies in stored blocks.
+    Huffman codes resynchronise, so a false start can yield some garbage and then correct
+    output. That happens among fixed codes, and in a stream that lies in stored blocks.
     """
     for start in islice(block_starts(data), _MAX_CANDIDATES):
         at, bit = divmod(start, 8)
@@ -88,7 +88,7 @@ def _in_fixed_block(data: bytes, bit: int) -> bool:
 def _among_stored(data: bytes, at: int) -> bool:
     """It may lie inside a stored block, since one holds it or closely follows it.
 
-    A header alone is too often chance, so the block after it must stand a trial.
+    A header alone is too often chance, so the block after it must inflate too.
     """
     offset = max(at - LONGEST_STORED_BLOCK, 0)
     near = data[offset : at + LONGEST_STORED_BLOCK]

@@ -60,7 +60,7 @@ def enter_tail(data: Compressed, size: int, length: int) -> Tail | None:
 
 
 def sample(data: Compressed, offset: int) -> Generator[bytes, None, None]:
-    """Consecutive output from somewhere after the compressed `offset`; none if no entry holds."""
+    """Consecutive output from somewhere after the compressed `offset`, if any."""
     for first, second in _runs(data, offset, min(offset + _SCANNED, data.end)):
         with closing(first), closing(second):
             try:

@@ -12,7 +12,6 @@ from pinguard.wheels.deflate.inflate import BrokenMemberError, Compressed
 from pinguard.wheels.deflate.sparse import FIRST_HEAD, FIRST_TAIL, SparseMember, first_tail
 from pinguard.wheels.ranges import ByteRange, RangeFile, Ranges
 from pinguard.wheels.zip.directory import Member, read_directory
-from pinguard.wheels.zip.methods import unpack
 
 MAX_INFLATED_BYTES = 64 << 30
 MAX_MEMBER_BYTES = 8 << 30
@@ -21,9 +20,10 @@ MAX_WHOLE_BYTES = 32 << 20
 MAX_SLOW_BYTES = 128 << 20
 """For all members together that are packed with bzip2 or LZMA, which can shrink a millionfold."""
 
-_FIRST_LOOK = 64 << 10
+_FIRST_READ = 64 << 10
 """Holds the directory and METADATA of most wheels."""
 _SMALL = FIRST_HEAD + 2 * FIRST_TAIL
+_LZMA_MEMORY = 128 << 20
 _SMALL_INFLATED = 4 << 20
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _USUAL_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -35,7 +35,7 @@ class Archive:
 
     def __init__(self, file: RangeFile) -> None:
         self.ranges = ranges = Ranges(file)
-        ranges.prefetch(ByteRange(max(ranges.size - _FIRST_LOOK, 0), ranges.size))
+        ranges.prefetch(ByteRange(max(ranges.size - _FIRST_READ, 0), ranges.size))
         self._members = read_directory(ranges)
         members = self._members.values()
         if sum(member.size for member in members) > MAX_INFLATED_BYTES:
@@ -44,16 +44,13 @@ class Archive:
         self.names = tuple(self._members)
         """The files, under the paths at which they are unpacked."""
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._members
-
     def read(self, name: str, limit: int = MAX_WHOLE_BYTES) -> bytes:
         """All of a member, checked against its CRC."""
         member = self._member(name)
         if max(member.size, member.length // 2) > limit:
             raise BrokenMemberError(f"its {member.size:,} bytes are past the limit of {limit:,}")
         self.ranges.prefetch(member.span(0, member.length))
-        data = unpack(member, self.ranges.read(self._data(member).start, member.length))
+        data = _unpack(member, self.ranges.read(self._data(member).start, member.length))
         if len(data) != member.size or zlib.crc32(data) != member.crc:
             raise BrokenMemberError("it does not match the checksum in the wheel's directory")
         return data
@@ -106,6 +103,38 @@ class Archive:
         if name.decode("utf-8" if member.flags & _UTF8 else "cp437", "replace") != member.raw_name:
             raise BrokenMemberError("its header has another name than the wheel's directory")
         return Compressed(self.ranges, start, start + member.length)
+
+
+def _unpack(member: Member, data: bytes) -> bytes:
+    """By any method that pip accepts. One byte more than the stated size shows that it is wrong."""
+    limit = member.size + 1
+    try:
+        if member.method == zipfile.ZIP_STORED:
+            return data
+        if member.method == zipfile.ZIP_DEFLATED:
+            return zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, limit)
+        if member.method == zipfile.ZIP_BZIP2:
+            import bz2  # Like lzma, it is left out of some builds of Python.
+
+            return bz2.BZ2Decompressor().decompress(data, limit)
+        if member.method == zipfile.ZIP_LZMA:
+            return _unpack_lzma(data, limit)
+    except (zlib.error, OSError) as error:
+        raise BrokenMemberError(f"its compressed data is damaged ({error})") from error
+    except ImportError as error:
+        raise BrokenMemberError(f"this Python cannot unpack it: {error}") from error
+    raise BrokenMemberError(f"it is packed with zip method {member.method}, which is not supported")
+
+
+def _unpack_lzma(data: bytes, limit: int) -> bytes:
+    import lzma
+
+    # Zip has four bytes of its own and the five properties; .lzma has those and a size.
+    stream = data[4:9] + b"\xff" * 8 + data[9:]
+    try:
+        return lzma.LZMADecompressor(lzma.FORMAT_ALONE, _LZMA_MEMORY).decompress(stream, limit)
+    except lzma.LZMAError as error:
+        raise BrokenMemberError(f"its compressed data is damaged ({error})") from error
 
 
 class _StoredMember:
