@@ -4,7 +4,6 @@ import pytest
 
 import pinguard
 from pinguard import PinguardError
-from pinguard.api.snapshot import snapshot
 from tests.kit import roots
 from tests.kit.images import Image
 from tests.kit.index import Index
@@ -191,7 +190,7 @@ def test_pip_obeys_the_images_own_constraints(world, lines, expected):
         world.add("demo", version)
     files = roots.base() | {"/etc/pip/constraint.txt": "demo==1.0\nx @ file:///opt/x\n"}
     image = Image(files, env=["PIP_CONSTRAINT=/etc/pip/constraint.txt"])
-    snapshot(image.save(world.folder / "image.tar"), "base.json")
+    pinguard.snapshot(image.save(world.folder / "image.tar"), "base.json")
     report = world.check(dockerfile(world, *lines), snapshot="base.json")
     assert versions(report) == {"demo": expected}
 
