@@ -1,6 +1,5 @@
 """Verdicts against what the real loader did. scripts/score-imports runs every row."""
 
-import json
 import os
 import subprocess
 import sys
@@ -8,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-import pinguard
+from pinguard import Finding, Kind, Verdict
 from tests.kit.manual import CHECKOUT, examples
 from tests.kit.needs import need_root, need_root_folder
-from tests.kit.world import failures
+from tests.kit.recorded_imports import findings_on, read_rows, score
 
 # One row for each way in which a verdict has gone wrong, or easily could.
 SAMPLE = {
@@ -42,11 +41,37 @@ SAMPLE = {
     "pin",
     "rmm-cu12",
 }
-ROWS = {
-    row["wanted"]: row
-    for path in sorted((Path(__file__).parent / "cases").glob("*imports.jsonl"))
-    for row in map(json.loads, path.read_text().splitlines())
-}
+CASES = sorted((Path(__file__).parent / "cases").glob("*imports.jsonl"))
+ROWS = {row["wanted"]: row for row in read_rows(CASES)}
+NO_FILE = "cannot open shared object file: No such file or directory"
+NO_STACK = "cannot enable executable stack as shared object requires: Invalid argument"
+
+
+@pytest.mark.parametrize(
+    ("error", "kind", "right", "wrong"),
+    [
+        (f"OSError: libcudart.so.13: {NO_FILE}", "library", "libcudart.so.13", "libcudart.so.12"),
+        (f"libcairo-2.dll: {NO_FILE}", "library", "libcairo.so.2", "libGL.so.1"),
+        ("OSError: PortAudio library not found", "library", "libportaudio.so.2", "libaudio.so.2"),
+        ("a.so: version `GLIBC_2.38' not found", "version", "GLIBC_2.38", "GLIBC_2.3"),
+        ("a.so: undefined symbol: f, version V1", "symbol", "f", "g"),
+    ],
+)
+def test_only_the_recorded_cause_counts_as_caught(error, kind, right, wrong):
+    def scored(missing, kind=f"missing-{kind}", severity=Verdict.FAIL):
+        finding = Finding(Kind(kind), severity, "a", None, "", missing=(missing,))
+        return score({"loads": False, "error": error}, [finding])
+
+    assert scored(right) == "caught"
+    assert scored(wrong) == scored(right, "no-gpu-code") == "caught for another reason"
+    assert scored(right, severity=Verdict.WARN) == "missed"
+
+
+def test_an_executable_stack_must_be_that_of_the_recorded_file():
+    row = {"loads": False, "error": f"ImportError: /venv/a/core.so: {NO_STACK}"}
+    for file, expected in (("a/core.so", "caught"), ("a/more.so", "caught for another reason")):
+        finding = Finding(Kind.EXECUTABLE_STACK, Verdict.FAIL, "a", None, "", file=file)
+        assert score(row, [finding]) == expected
 
 
 @pytest.mark.index
@@ -54,12 +79,11 @@ ROWS = {
 @pytest.mark.parametrize("wanted", sorted(SAMPLE))
 def test_it_fails_exactly_where_the_import_did(wanted):
     row = ROWS[wanted]
-    options = pinguard.Options(root=need_root_folder(row["root"]), no_deps=True, max_age=3600)
-    (report,) = pinguard.check(row["pins"], options).targets
+    findings = findings_on(row, need_root_folder(row["root"]), max_age=3600)
     if row["loads"]:
-        assert not report.findings
+        assert not findings
     else:
-        assert failures(report)
+        assert score(row, findings) == "caught", (row["error"], findings)
 
 
 @pytest.mark.index
