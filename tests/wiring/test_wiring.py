@@ -11,7 +11,7 @@ import pytest
 from pinguard.inputs.arguments import read_inputs
 from pinguard.model.report import Pin
 from pinguard.wiring.dockerfile import IN_IMAGE
-from pinguard.wiring.steps import Wire, unwired, wire
+from pinguard.wiring.steps import ConstrainedBuild, unwired, wire
 from pinguard.wiring.uv import pinned_project, with_pins
 from tests.kit.files import texts, write
 from tests.kit.index import Index
@@ -40,7 +40,7 @@ def index(tmp_path_factory):
 
 
 def attempt(name, base_env=()):
-    return wire([Wire(build, PINS, dict(base_env)) for build in read_inputs([name])])
+    return wire([ConstrainedBuild(build, PINS, dict(base_env)) for build in read_inputs([name])])
 
 
 def wired(name, base_env=()):
@@ -246,6 +246,8 @@ def test_what_cannot_be_wired_is_said_and_left_alone(files, words):
 def test_two_targets_are_not_given_each_others_pins():
     write({"Dockerfile": "ARG BASE=python:3.12\nFROM $BASE\nRUN pip install alpha"})
     [build] = read_inputs(["Dockerfile"])
-    changes = wire([Wire(build, PINS), Wire(build, Path("constraints/cpu.txt"))])
+    changes = wire(
+        [ConstrainedBuild(build, PINS), ConstrainedBuild(build, Path("constraints/cpu.txt"))]
+    )
     assert changes.edits() == []
     assert "build argument" in changes.left[0]

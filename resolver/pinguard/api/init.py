@@ -19,7 +19,7 @@ from pinguard.project.text import shown
 from pinguard.solve.constraint_file import with_pins
 from pinguard.targets.catalogue import facts_for
 from pinguard.wiring.edits import Edit
-from pinguard.wiring.steps import Wire, wire
+from pinguard.wiring.steps import ConstrainedBuild, wire
 
 _STORED = ("requirement_files", *CONFIGURABLE)
 
@@ -58,7 +58,9 @@ def init(
         hint = "name a Dockerfile, a requirements file or a pyproject.toml"
         raise PinguardError("found no install step that names a package", hint=hint)
     home = Path(inputs[0]) if len(inputs) == 1 and os.path.isdir(inputs[0]) else Path()
-    changes = wire([Wire(job.build, job.output, _base_env(job, planned.config)) for job in jobs])
+    changes = wire(
+        [ConstrainedBuild(job.build, job.output, _base_env(job, planned.config)) for job in jobs]
+    )
     outputs = dict.fromkeys(job.output for job in jobs if not os.path.exists(job.output))
     edits = [Edit(path, None, with_pins(None, ())) for path in outputs]
     if planned.config.path is None:

@@ -13,7 +13,7 @@ from pinguard.targets.linux import parse_arch
 from pinguard.targets.oci.archive import is_layout, open_archive
 from pinguard.targets.oci.registry import current_digest, open_image
 from pinguard.targets.snapshot.file import read_snapshot
-from pinguard.targets.snapshot.making import Taken, snapshot_of_folder, snapshot_of_image
+from pinguard.targets.snapshot.making import SnapshotResult, snapshot_of_folder, snapshot_of_image
 from pinguard.wheels.cache.store import Cache
 
 _LOOKS_LIKE_A_PATH = re.compile(r"^([./~\\]|[A-Za-z]:\\)|^[^:]*\.(tar|tgz|tar\.\w+|oci)$")
@@ -36,7 +36,7 @@ def snapshot(
     *,
     arch: str | None = None,
     progress: Progress = silent,
-) -> Taken:
+) -> SnapshotResult:
     """`source` is an image reference, an image archive or a root folder.
 
     `output`, if given, is replaced only once the whole image has been read and verified.
@@ -73,7 +73,7 @@ def _check_output(source: str | Path, output: Path) -> None:
         raise PinguardError(f"{output} is the image itself", hint="name another: -o image.json")
 
 
-def _read(source: str | Path, arch: str | None, progress: Progress) -> Taken:
+def _read(source: str | Path, arch: str | None, progress: Progress) -> SnapshotResult:
     path = Path(source)
     if not os.path.exists(source):
         if isinstance(source, Path) or _LOOKS_LIKE_A_PATH.search(source):
@@ -85,6 +85,6 @@ def _read(source: str | Path, arch: str | None, progress: Progress) -> Taken:
         return snapshot_of_image(image, "archive", cache, progress)
 
 
-def _from_registry(image: str, arch: str | None, progress: Progress) -> Taken:
+def _from_registry(image: str, arch: str | None, progress: Progress) -> SnapshotResult:
     with Client() as client, Cache() as cache:
         return snapshot_of_image(open_image(client, image, arch), "registry", cache, progress)

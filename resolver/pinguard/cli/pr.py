@@ -8,7 +8,7 @@ from pinguard.cli.console import exit_code, show
 from pinguard.cli.flags import refuse_empty
 from pinguard.cli.options import Inputs, option, takes
 from pinguard.cli.progress import progress_bar
-from pinguard.forge.server import Kind
+from pinguard.forge.server import ForgeKind
 from pinguard.forge.site import Destination
 from pinguard.model.flags import INDEX, PROJECT, TARGET
 
@@ -31,7 +31,7 @@ RemoteName = Annotated[
 Base = Annotated[
     str | None, option("--base BRANCH", "Default: the CI job's, else the default one.")
 ]
-ForgeKind = Annotated[Kind | None, option("--forge KIND", "github, gitlab, gitea or forgejo.")]
+Forge = Annotated[ForgeKind | None, option("--forge KIND", "github, gitlab, gitea or forgejo.")]
 ApiUrl = Annotated[str | None, option("--api-url URL", "The root of the forge's API.")]
 Repo = Annotated[str | None, option("--repo OWNER/NAME", "Default: that of the remote.")]
 
@@ -46,7 +46,7 @@ def pr(
     keep_snapshots: KeepSnapshots = False,
     remote: RemoteName = "origin",
     base: Base = None,
-    forge: ForgeKind = None,
+    forge: Forge = None,
     api_url: ApiUrl = None,
     repo: Repo = None,
 ) -> int:
@@ -57,7 +57,7 @@ def pr(
     """
     from pinguard.api.pr.run import PrOptions, PrOutcome, pr  # Here, so that --help is quick.
     from pinguard.cli.pr_pages import closing_pages, outcome_page
-    from pinguard.forge.publisher import Action
+    from pinguard.forge.publisher import PublishAction
 
     given = {"output": output, "remote": remote, "base": base, "api-url": api_url, "repo": repo}
     for name, value in given.items():
@@ -74,5 +74,7 @@ def pr(
             show(outcome_page(outcome, dry_run=dry_run))
     for page in closing_pages(report):
         show(page)
-    held = any(each.result.action is Action.HELD or each.proposal.by_hand for each in outcomes)
+    held = any(
+        each.result.action is PublishAction.BLOCKED or each.proposal.by_hand for each in outcomes
+    )
     return exit_code(report, unfinished=held)

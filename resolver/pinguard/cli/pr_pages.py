@@ -5,7 +5,7 @@ from difflib import unified_diff
 
 from pinguard.api.pr.run import PrOutcome
 from pinguard.forge.proposal import Change
-from pinguard.forge.publisher import Action
+from pinguard.forge.publisher import PublishAction
 from pinguard.model.finding import Verdict
 from pinguard.model.report import Report
 from pinguard.report import text, wording
@@ -15,15 +15,15 @@ LONGEST_DIFF = 1000
 """Lines shown of one file. A snapshot has many more."""
 
 _SENTENCES = {
-    Action.NONE: "no installed version would change, so no pull request is needed",
-    Action.PROPOSED: "would propose this",
-    Action.OPENED: "opened {url}",
-    Action.UPDATED: "updated {url}",
-    Action.UNCHANGED: "{url} is up to date",
-    Action.CLOSED: "closed {url}, which is no longer needed",
-    Action.DECLINED: "the same change was closed in {url}; reopen that to have it back",
-    Action.HELD: "{branch} has someone's commits, so it is not updated; merge or delete it",
-    Action.UNDECIDED: "{url} stays open, since its packages fail or could not be checked",
+    PublishAction.NONE: "no installed version would change, so no pull request is needed",
+    PublishAction.PROPOSED: "would propose this",
+    PublishAction.OPENED: "opened {url}",
+    PublishAction.UPDATED: "updated {url}",
+    PublishAction.UNCHANGED: "{url} is up to date",
+    PublishAction.CLOSED: "closed {url}, which is no longer needed",
+    PublishAction.DECLINED: "the same change was closed in {url}; reopen that to have it back",
+    PublishAction.BLOCKED: "{branch} has someone's commits, so it is not updated; merge or delete it",
+    PublishAction.UNDECIDED: "{url} stays open, since its packages fail or could not be checked",
 }
 
 

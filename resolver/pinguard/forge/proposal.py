@@ -34,9 +34,6 @@ class FileEdit:
     after: bytes = field(repr=False)
 
 
-Edit = FileEdit
-
-
 @dataclass(frozen=True)
 class Change:
     title: str
@@ -56,7 +53,7 @@ class Proposal:
     """The files of the repository from which it was worked out."""
     cleared: frozenset[str]
     """Packages that were read and do not fail."""
-    doubted: frozenset[str]
+    failing: frozenset[str]
     """Packages that fail, or could not be checked."""
     complete: bool
     """True if a package that is in neither set is known not to be installed."""
@@ -66,7 +63,7 @@ class Proposal:
     def settles(self, mark: Mark) -> bool:
         """Every package of the marked pull request now passes, or is no longer installed."""
         return not self.by_hand and all(
-            name not in self.doubted and (self.complete or name in self.cleared)
+            name not in self.failing and (self.complete or name in self.cleared)
             for name in mark.packages
         )
 

@@ -35,7 +35,7 @@ class PublishAction(str, Enum):
     CLOSED = "closed"
     DECLINED = "declined"
     """A person closed a pull request for the same pins."""
-    HELD = "held"
+    BLOCKED = "held"
     """The change is needed, but the branch has someone else's commits."""
     UNDECIDED = "undecided"
     """The pull request stays open, since its packages fail or were not checked."""
@@ -46,10 +46,6 @@ class PublishResult:
     action: PublishAction
     branch: str | None = None
     url: str | None = None
-
-
-Action = PublishAction
-Result = PublishResult
 
 
 @dataclass(frozen=True)
@@ -115,7 +111,7 @@ class Publisher:
         current, tip = _open_one(pulls), self._tip(branch)
         described = current is not None and marks.read_mark(current.body) == change.mark
         if tip.commit and not tip.edits and not self._was_merged(tip.commit, pulls):
-            action = PublishAction.UNCHANGED if described else PublishAction.HELD
+            action = PublishAction.UNCHANGED if described else PublishAction.BLOCKED
             return PublishResult(action, branch, current.url if current else None)
         committed = tip.edits == marks.digest_of_edits(change.edits)
         if current and committed and described:

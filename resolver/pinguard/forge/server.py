@@ -18,9 +18,6 @@ class ForgeKind(str, Enum):
     FORGEJO = "forgejo"
 
 
-Kind = ForgeKind
-
-
 @dataclass(frozen=True)
 class Server:
     kind: ForgeKind

@@ -19,7 +19,7 @@ from pinguard.wiring.uv import KEY, is_wired, project_of, wire_project
 
 
 @dataclass(frozen=True)
-class Wire:
+class ConstrainedBuild:
     """A build, and the constraint file that it is to see."""
 
     build: Build
@@ -45,7 +45,7 @@ def _sees(step: Step, constraint_file: Path) -> bool:
     return any(line.text == option for line in logical_lines(read_text(listing), {}))
 
 
-def wire(wires: Sequence[Wire]) -> Changes:
+def wire(wires: Sequence[ConstrainedBuild]) -> Changes:
     changes = Changes()
     users: dict[object, set[Path]] = defaultdict(set)
     for each in wires:
@@ -69,7 +69,7 @@ def _place(build: Build, step: Step) -> object:
     )
 
 
-def _obstacle(wire: Wire, step: Step, shared: bool) -> str | None:
+def _obstacle(wire: ConstrainedBuild, step: Step, shared: bool) -> str | None:
     """Why no edit is safe. `shared` means that an edit would affect other targets too."""
     file = shown(wire.constraint_file)
     if step.installer is Installer.POETRY:
@@ -92,7 +92,7 @@ def _obstacle(wire: Wire, step: Step, shared: bool) -> str | None:
     return None
 
 
-def _wire_steps(changes: Changes, wire: Wire, steps: list[Step]) -> None:
+def _wire_steps(changes: Changes, wire: ConstrainedBuild, steps: list[Step]) -> None:
     in_image = []
     for step in steps:
         if project := project_of(step):

@@ -13,7 +13,7 @@ from pinguard.api.pr.compiler import Compiler, from_root
 from pinguard.api.pr.locks import CompiledLock
 from pinguard.api.snapshot import MovedTag
 from pinguard.forge.git import Checkout
-from pinguard.forge.proposal import Change, Edit, Mark, Proposal, digest, digest_of_edits
+from pinguard.forge.proposal import Change, FileEdit, Mark, Proposal, digest, digest_of_edits
 from pinguard.model.config import Config
 from pinguard.model.errors import PinguardError
 from pinguard.model.finding import Verdict
@@ -52,7 +52,7 @@ class Proposer:
             change,
             inputs=frozenset(filter(None, map(self.checkout.place, self._inputs(prepared)))),
             cleared=frozenset(package.name for package in report.packages) - not_passed,
-            doubted=not_passed,
+            failing=not_passed,
             complete=not any(f.severity in _NOT_PASSED and not f.version for f in report.findings),
             by_hand=tuple(by_hand),
         )
@@ -78,13 +78,15 @@ class Proposer:
                 f"{self.checkout.place(prepared.snapshot)} is refreshed"
             )
         edits = {
-            self.checkout.place(path) or "": Edit(path.read_bytes() if path.exists() else None, new)
+            self.checkout.place(path) or "": FileEdit(
+                path.read_bytes() if path.exists() else None, new
+            )
             for path, new in files.items()
         }
         return self._described(prepared, report, edits, notes), []
 
     def _described(
-        self, prepared: PrJob, report: TargetReport, edits: Mapping[str, Edit], notes: list[str]
+        self, prepared: PrJob, report: TargetReport, edits: Mapping[str, FileEdit], notes: list[str]
     ) -> Change:
         if report.file:
             place = Path(self.checkout.place(report.file.path) or report.file.path)
@@ -147,7 +149,7 @@ def _without_redundant_pins(report: TargetReport) -> TargetReport:
     return replace(report, file=replace(report.file, added=added))
 
 
-def _mark(report: TargetReport, edits: Mapping[str, Edit]) -> Mark:
+def _mark(report: TargetReport, edits: Mapping[str, FileEdit]) -> Mark:
     added, lifted = (report.file.added, report.file.lifted) if report.file else ((), ())
     moves = [(move.name, str(move.before), str(move.after)) for move in report.moves]
     pins = (sorted(map(str, added)), sorted(map(str, lifted))) if added or lifted else moves

@@ -17,7 +17,7 @@ from pinguard.api.run import open_repository
 from pinguard.forge import tokens
 from pinguard.forge.git import Checkout
 from pinguard.forge.proposal import Proposal
-from pinguard.forge.publisher import Action, Publisher, Result
+from pinguard.forge.publisher import PublishAction, Publisher, PublishResult
 from pinguard.forge.scratch import Scratch
 from pinguard.forge.site import Destination, find_site
 from pinguard.model.errors import PinguardError
@@ -43,7 +43,7 @@ class PrOptions:
 class PrOutcome:
     report: TargetReport
     proposal: Proposal
-    result: Result
+    result: PublishResult
 
 
 def pr(
@@ -75,8 +75,8 @@ def pr(
     return report
 
 
-def _dry_run(proposal: Proposal) -> Result:
-    return Result(Action.PROPOSED if proposal.change else Action.NONE)
+def _dry_run(proposal: Proposal) -> PublishResult:
+    return PublishResult(PublishAction.PROPOSED if proposal.change else PublishAction.NONE)
 
 
 def _proposals(

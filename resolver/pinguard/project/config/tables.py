@@ -13,7 +13,7 @@ from pinguard.model.config import Config, Ignore, ImageFacts, NamedTarget
 from pinguard.model.flags import CONFIGURABLE, IMAGE_OPTIONS
 from pinguard.model.text import suggest
 from pinguard.project.document import Node, parse_toml
-from pinguard.project.specs import is_url, looks_like_path
+from pinguard.project.spec_syntax import is_url, looks_like_path
 from pinguard.project.view import no_such_path
 
 FORMAT_VERSION = 1

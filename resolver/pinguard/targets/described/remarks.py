@@ -1,3 +1,0 @@
-from pinguard.targets.described.releases import UncoveredError
-
-__all__ = ["UncoveredError"]
