@@ -22,7 +22,8 @@ _SENTENCES = {
     PublishAction.UNCHANGED: "{url} is up to date",
     PublishAction.CLOSED: "closed {url}, which is no longer needed",
     PublishAction.DECLINED: "the same change was closed in {url}; reopen that to have it back",
-    PublishAction.BLOCKED: "{branch} has someone's commits, so it is not updated; merge or delete it",
+    PublishAction.BLOCKED: "{branch} has someone's commits, so it is not updated; "
+    "merge or delete it",
     PublishAction.UNDECIDED: "{url} stays open, since its packages fail or could not be checked",
 }
 
