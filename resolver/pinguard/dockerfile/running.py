@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from pinguard.dockerfile.commands.dispatch import dispatch
 from pinguard.dockerfile.copying import context_tree
 from pinguard.dockerfile.effort import Effort
 from pinguard.dockerfile.image import Image, gap, only_tools
 from pinguard.dockerfile.instructions import Instruction
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.pythons import which
-from pinguard.dockerfile.shell.interpreter import Shell
+from pinguard.dockerfile.shell.interpreter import Interpreter
 from pinguard.dockerfile.text import Text
 from pinguard.dockerfile.tree import File, Hosted, Written, absolute, is_within
 from pinguard.model.build import Run, UncheckedStep
@@ -44,9 +45,10 @@ def mounted(image: Image, mounts: Sequence[tuple[Image | None, str, str]]) -> It
 
 def run(instruction: Instruction, image: Image, place: Run, machine: str, effort: Effort) -> None:
     variables = {"HOME": image.home} | image.variables
-    shell = Shell(
+    shell = Interpreter(
         variables,
         exported=set(variables),
+        run_program=dispatch,
         image=image,
         run=place,
         machine=machine,

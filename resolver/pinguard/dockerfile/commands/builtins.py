@@ -4,30 +4,13 @@ import posixpath
 import re
 from dataclasses import replace
 
-from pinguard.dockerfile.commands.call import (
-    NOTHING,
-    QUIET,
-    UNDECIDED,
-    Call,
-    Handler,
-    Result,
-)
 from pinguard.dockerfile.effort import MAX_VALUE_SIZE
+from pinguard.dockerfile.shell.call import NOTHING, QUIET, UNDECIDED, Call, Handler, Leave, Result
 from pinguard.dockerfile.text import Text, is_known, unknown
 from pinguard.dockerfile.tree import Removed, Written
-from pinguard.model.source import Source
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _CONVERSION = re.compile(r"%[-0-9.]*[a-z]")
-
-
-class Leave(Exception):
-    """`exit`, `return`, `break` or `continue`."""
-
-    def __init__(self, command: str, succeeded: bool, source: Source) -> None:
-        self.source = source
-        self.command = command
-        self.succeeded = succeeded
 
 
 def assignments(words: list[Text]) -> dict[str, str]:
@@ -37,21 +20,6 @@ def assignments(words: list[Text]) -> dict[str, str]:
         found[assignment[1]] = assignment[2]
         del words[0]
     return found
-
-
-def call_function(call: Call) -> Result:
-    shell = call.shell
-    # Taken out meanwhile: a function may wrap the program of its own name, or retry itself.
-    body, arguments, uncertain = shell.functions.pop(call.program), shell.arguments, shell.uncertain
-    shell.arguments = (arguments[0], *(word.value for word in call.words))
-    try:
-        return shell.node(body)
-    except Leave as leaving:
-        if leaving.command != "return":
-            raise
-        return Result(leaving.succeeded if shell.uncertain == uncertain else None)
-    finally:
-        shell.functions[call.program], shell.arguments, shell.uncertain = body, arguments, uncertain
 
 
 def _leave(call: Call) -> Result:
@@ -90,7 +58,7 @@ def _unset(call: Call) -> Result:
 
 
 def _set(call: Call) -> Result:
-    values = [word.value for word in call.words]
+    values = call.values
     if "--" in values:
         call.shell.arguments = (call.shell.arguments[0], *values[values.index("--") + 1 :])
     return QUIET

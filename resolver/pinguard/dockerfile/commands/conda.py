@@ -5,8 +5,6 @@ from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
-from pinguard.dockerfile.commands.arguments import Arguments, parse
-from pinguard.dockerfile.commands.call import QUIET, Call, Handler, Result
 from pinguard.dockerfile.commands.pip import record
 from pinguard.dockerfile.commands.request import Request
 from pinguard.dockerfile.commands.settings import pip_settings
@@ -14,6 +12,8 @@ from pinguard.dockerfile.image import SYSTEM, gap
 from pinguard.dockerfile.knowledge import is_one_of, known
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.pythons import create_environment, make_default, minor_in
+from pinguard.dockerfile.shell.arguments import Arguments, parse
+from pinguard.dockerfile.shell.call import QUIET, Call, Handler, Result
 from pinguard.dockerfile.text import Text, is_known, unknown
 from pinguard.dockerfile.tree import Written
 from pinguard.model.build import Installer, PythonChoice

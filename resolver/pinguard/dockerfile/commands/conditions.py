@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from pinguard.dockerfile.commands.call import NOTHING, Call, Handler, Result
 from pinguard.dockerfile.commands.patterns import compile_posix
+from pinguard.dockerfile.shell.call import NOTHING, Call, Handler, Result
 from pinguard.dockerfile.text import is_known, known_parts
 
 _MAX_WORDS = 100
@@ -14,7 +14,7 @@ _NUMERIC = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "
 
 
 def _test(call: Call) -> Result:
-    words = [word.value for word in call.words]
+    words = call.values
     if call.name == "[":
         del words[-1:]
     return Result(_holds(call, words) if len(words) < _MAX_WORDS else None, NOTHING)

@@ -17,10 +17,10 @@ from pinguard.dockerfile.commands import (
     system,
     uv,
 )
-from pinguard.dockerfile.commands.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.pythons import PIP, PYTHON
+from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.dockerfile.tree import Download, Written
 
@@ -32,8 +32,6 @@ _HANDLERS: dict[str, Handler] = {
 
 
 def dispatch(call: Call) -> Result:
-    if call.program in call.shell.functions:
-        return builtins.call_function(call)
     if not call.program:
         return QUIET
     if "\N{NO-BREAK SPACE}" in call.line and call.program not in ("echo", "printf"):

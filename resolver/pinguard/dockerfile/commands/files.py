@@ -5,17 +5,10 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from pinguard.dockerfile.commands.arguments import Arguments, parse
-from pinguard.dockerfile.commands.call import (
-    NOTHING,
-    QUIET,
-    UNDECIDED,
-    Call,
-    Handler,
-    Result,
-)
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus, is_library, is_usual_folder
+from pinguard.dockerfile.shell.arguments import Arguments, parse
+from pinguard.dockerfile.shell.call import NOTHING, QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.dockerfile.text import Text, is_known, unknown
 from pinguard.dockerfile.tree import (
     Download,
@@ -209,7 +202,7 @@ def _git(call: Call) -> Result:
 
 
 def _find(call: Call) -> Result:
-    values = [word.value for word in call.words]
+    values = call.values
     if "-exec" not in values:
         return UNDECIDED
     start = values.index("-exec")

@@ -7,16 +7,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pinguard.dockerfile.commands.call import (
-    NOTHING,
-    UNDECIDED,
-    Call,
-    Handler,
-    Result,
-    joined,
-)
 from pinguard.dockerfile.commands.patterns import compile_posix
 from pinguard.dockerfile.effort import MAX_VALUE_SIZE
+from pinguard.dockerfile.shell.call import NOTHING, UNDECIDED, Call, Handler, Result, joined
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.dockerfile.tree import File, Listed, Opaque, Written
 

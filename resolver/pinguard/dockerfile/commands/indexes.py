@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from pinguard.dockerfile.commands.arguments import Arguments
 from pinguard.dockerfile.knowledge import known
+from pinguard.dockerfile.shell.arguments import Arguments
 from pinguard.dockerfile.text import is_known
 from pinguard.model.build import Indexes, Installer
 from pinguard.project.options import cutoff, takes_first_index

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pinguard.dockerfile.commands.arguments import Arguments
-from pinguard.dockerfile.commands.call import UNDECIDED, Call, Result
 from pinguard.dockerfile.commands.prebuilt import WHEELS
 from pinguard.dockerfile.commands.request import Request, as_gaps, locate, unread
 from pinguard.dockerfile.commands.settings import (
@@ -15,6 +13,8 @@ from pinguard.dockerfile.commands.settings import (
 from pinguard.dockerfile.image import Install
 from pinguard.dockerfile.knowledge import is_one_of
 from pinguard.dockerfile.pythons import note_new_pip
+from pinguard.dockerfile.shell.arguments import Arguments
+from pinguard.dockerfile.shell.call import UNDECIDED, Call, Result
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.dockerfile.tree import Listed, Written
 from pinguard.model.build import Installer, Step

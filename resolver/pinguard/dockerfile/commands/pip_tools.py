@@ -1,12 +1,12 @@
 """pip-compile and pip-sync."""
 
 from pinguard.dockerfile.commands import projects
-from pinguard.dockerfile.commands.arguments import Arguments
-from pinguard.dockerfile.commands.call import Call, Handler, Result
 from pinguard.dockerfile.commands.pip import record
 from pinguard.dockerfile.commands.python import current
 from pinguard.dockerfile.commands.request import Request
 from pinguard.dockerfile.commands.settings import pip_settings
+from pinguard.dockerfile.shell.arguments import Arguments
+from pinguard.dockerfile.shell.call import Call, Handler, Result
 from pinguard.dockerfile.text import Text
 from pinguard.model.build import Installer
 from pinguard.project.reading import Reading

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import reduce
 
 from pinguard.dockerfile.commands import projects
-from pinguard.dockerfile.commands.arguments import Arguments
-from pinguard.dockerfile.commands.call import Call, Handler, Result
 from pinguard.dockerfile.commands.pip import record
 from pinguard.dockerfile.commands.python import current
 from pinguard.dockerfile.pythons import choice_of, create_environment
+from pinguard.dockerfile.shell.arguments import Arguments
+from pinguard.dockerfile.shell.call import Call, Handler, Result
 from pinguard.dockerfile.tree import absolute
 from pinguard.model.build import Installer
 from pinguard.project.document import Node, read_toml

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from pinguard.dockerfile.commands.arguments import Arguments
-from pinguard.dockerfile.commands.call import Call, Result
 from pinguard.dockerfile.commands.pip import keep_wheels, uninstall
 from pinguard.dockerfile.commands.request import Request, locate, unread, view_of
+from pinguard.dockerfile.shell.arguments import Arguments
+from pinguard.dockerfile.shell.call import Call, Result
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.dockerfile.tree import Listed, absolute
 from pinguard.model.build import Installer

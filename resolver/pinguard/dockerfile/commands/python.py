@@ -3,8 +3,6 @@
 import posixpath
 import re
 
-from pinguard.dockerfile.commands.arguments import parse
-from pinguard.dockerfile.commands.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.dockerfile.commands.pip import pip
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus
@@ -15,6 +13,8 @@ from pinguard.dockerfile.pythons import (
     minor_in,
     note_new_pip,
 )
+from pinguard.dockerfile.shell.arguments import parse
+from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.dockerfile.text import Text
 from pinguard.dockerfile.tree import Written
 from pinguard.project.specs import leading_name
@@ -70,7 +70,7 @@ def as_pip(call: Call, environment: str, *words: str) -> Result:
 
 
 def _script(call: Call, environment: str) -> Result:
-    origin, values = call.origin(call.program), [word.value for word in call.words]
+    origin, values = call.origin(call.program), call.values
     if mentions("installers.of_pip", origin):
         note_new_pip(call.image, environment)
     if mentions("installers.without_libraries", origin):

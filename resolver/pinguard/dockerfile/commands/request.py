@@ -10,15 +10,11 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from pinguard.dockerfile.commands.arguments import Arguments
-from pinguard.dockerfile.commands.call import STDIN, Call
-from pinguard.dockerfile.commands.indexes import (
-    obstacle_in,
-    read_indexes,
-    without_unknown_login,
-)
+from pinguard.dockerfile.commands.indexes import obstacle_in, read_indexes, without_unknown_login
 from pinguard.dockerfile.commands.prebuilt import Prebuilt
 from pinguard.dockerfile.image import gap
+from pinguard.dockerfile.shell.arguments import Arguments
+from pinguard.dockerfile.shell.call import STDIN, Call
 from pinguard.dockerfile.text import Text, is_known, spelled, unknown
 from pinguard.dockerfile.tree import Download, Hosted, Listed, Written, absolute
 from pinguard.model.build import Indexes, Installer, Run, Step

@@ -5,9 +5,9 @@ import re
 from dataclasses import replace
 
 from pinguard.dockerfile.commands.builtins import assignments
-from pinguard.dockerfile.commands.call import NOTHING, QUIET, Call, Handler, Result
 from pinguard.dockerfile.commands.conda import activate, install_conda, prefix_of
 from pinguard.dockerfile.knowledge import is_one_of, mentions
+from pinguard.dockerfile.shell.call import NOTHING, QUIET, Call, Handler, Result
 from pinguard.dockerfile.text import Text, unknown
 from pinguard.dockerfile.tree import Download, Written
 
@@ -36,15 +36,7 @@ def _shell(call: Call) -> Result:
 
 
 def _child(call: Call, script: Text, arguments: tuple[str, ...], login: bool = False) -> Result:
-    shell = replace(
-        call.shell,
-        variables=dict(call.env),
-        exported=set(call.env),
-        functions={},
-        arguments=arguments,
-        cwd=call.cwd,
-        stdin=call.stdin,
-    )
+    shell = call.shell.child(call, arguments)
     starts = [path for name in _START_FILES for path in call.paths(name)] if login else []
     hooked = call.setting("BASH_ENV") if call.name == "bash" else None
     for path in (*starts, *([call.path(hooked)] if hooked else [])):
@@ -59,7 +51,7 @@ def run_script(call: Call) -> Result:
     if mentions("installers.of_conda", origin) and not isinstance(file, Written):
         return install_conda(call, origin)
     if isinstance(file, Written):
-        arguments = (call.program, *(word.value for word in call.words))
+        arguments = (call.program, *call.values)
         inner = replace(call, stdin=NOTHING) if call.program == "-" else call
         return _child(inner, file.text, arguments)
     return unread_script(call, origin)

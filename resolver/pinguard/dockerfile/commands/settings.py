@@ -3,9 +3,9 @@
 import configparser
 from contextlib import suppress
 
-from pinguard.dockerfile.commands.arguments import Arguments, grammar
-from pinguard.dockerfile.commands.call import Call, is_true
 from pinguard.dockerfile.knowledge import known
+from pinguard.dockerfile.shell.arguments import Arguments, grammar
+from pinguard.dockerfile.shell.call import Call, is_true
 from pinguard.dockerfile.text import Text
 
 USER_CONFIGURATION = "~/.config/pip/pip.conf"

@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
-from pinguard.dockerfile.commands.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.dockerfile.knowledge import is_one_of, known, mentions
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.pythons import add_interpreter, make_default, minor_in
+from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, Handler, Result
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.dockerfile.tree import Symlink
 from pinguard.model.build import OsPackage
@@ -110,7 +110,7 @@ def _ldconfig(call: Call) -> Result:
 
 def _build(call: Call) -> Result:
     """make, cmake and their kin."""
-    values = [word.value for word in call.words]
+    values = call.values
     place = f"{call.cwd} {call.origin('.')}"
     if not any(re.fullmatch(r"(--|alt|.*[-_])?install([-_/].*)?", value) for value in values):
         if call.name == "make" and call.tree.host_path(call.path("Makefile")):

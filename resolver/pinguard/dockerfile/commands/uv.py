@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pinguard.dockerfile.commands import uv_pip, uv_projects, uv_pythons
-from pinguard.dockerfile.commands.arguments import Arguments, parse
-from pinguard.dockerfile.commands.call import Call, Handler, Result
 from pinguard.dockerfile.commands.python import install_tool
 from pinguard.dockerfile.commands.settings import uv_settings
+from pinguard.dockerfile.shell.arguments import Arguments, parse
+from pinguard.dockerfile.shell.call import Call, Handler, Result
 
 _COMMANDS: dict[str, Callable[[Call, Arguments], Result]] = {
     "add": uv_projects.add,

@@ -5,13 +5,13 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 
 from pinguard.dockerfile.commands import projects
-from pinguard.dockerfile.commands.arguments import Arguments
-from pinguard.dockerfile.commands.call import UNDECIDED, Call, Result
 from pinguard.dockerfile.commands.indexes import over_configured
 from pinguard.dockerfile.commands.pip import install_folder, record, uninstall
 from pinguard.dockerfile.commands.python import current
 from pinguard.dockerfile.commands.request import Request, as_gaps, view_of
 from pinguard.dockerfile.knowledge import known
+from pinguard.dockerfile.shell.arguments import Arguments
+from pinguard.dockerfile.shell.call import UNDECIDED, Call, Result
 from pinguard.dockerfile.text import is_known
 from pinguard.model.build import Indexes, Installer, RequirementLine, Step
 from pinguard.project.pyproject import uv

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from pinguard.dockerfile.commands import projects, uv_pip, uv_pythons
-from pinguard.dockerfile.commands.arguments import Arguments
-from pinguard.dockerfile.commands.call import Call, Result
 from pinguard.dockerfile.commands.indexes import obstacle_in, over_configured, read_indexes
 from pinguard.dockerfile.commands.pip import record
 from pinguard.dockerfile.commands.python import current
 from pinguard.dockerfile.commands.request import Request, as_gaps
 from pinguard.dockerfile.pythons import create_environment
+from pinguard.dockerfile.shell.arguments import Arguments
+from pinguard.dockerfile.shell.call import Call, Result
 from pinguard.dockerfile.text import Text
 from pinguard.dockerfile.tree import absolute
 from pinguard.model.build import Installer

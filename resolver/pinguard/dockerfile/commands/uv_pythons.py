@@ -6,8 +6,6 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from pinguard.data import table
 from pinguard.dockerfile.commands import projects
-from pinguard.dockerfile.commands.arguments import Arguments
-from pinguard.dockerfile.commands.call import QUIET, Call, Result
 from pinguard.dockerfile.commands.python import current
 from pinguard.dockerfile.image import Image
 from pinguard.dockerfile.knowledge import mentions
@@ -18,6 +16,8 @@ from pinguard.dockerfile.pythons import (
     make_default,
     minor_in,
 )
+from pinguard.dockerfile.shell.arguments import Arguments
+from pinguard.dockerfile.shell.call import QUIET, Call, Result
 from pinguard.dockerfile.tree import absolute
 from pinguard.model.build import PythonChoice
 

@@ -5,58 +5,44 @@ becomes a gap, and a variable on which the branches disagree becomes unknown.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 
-from pinguard.dockerfile.commands.builtins import Leave
-from pinguard.dockerfile.commands.call import (
+from pinguard.dockerfile.effort import MAX_VALUE_SIZE
+from pinguard.dockerfile.image import gap
+from pinguard.dockerfile.shell import nodes
+from pinguard.dockerfile.shell.call import (
     NOTHING,
     QUIET,
     UNDECIDED,
     Call,
+    Handler,
+    Leave,
     Result,
+    Shell,
     joined,
 )
-from pinguard.dockerfile.commands.dispatch import dispatch
-from pinguard.dockerfile.effort import MAX_VALUE_SIZE
-from pinguard.dockerfile.image import Image, gap
-from pinguard.dockerfile.shell import nodes
-from pinguard.dockerfile.shell.expansion import ITEM_BREAK, Scope
+from pinguard.dockerfile.shell.expansion import ITEM_BREAK
 from pinguard.dockerfile.shell.simple import redirected, run_simple
 from pinguard.dockerfile.shell.syntax import parse_script
 from pinguard.dockerfile.shell.words import ShellSyntaxError, Substitution
 from pinguard.dockerfile.text import Text, is_known, unknown
 from pinguard.dockerfile.tree import File, Opaque, Written, absolute, has_wildcard
-from pinguard.model.build import Run
 from pinguard.model.source import Source
 
 MAX_ROUNDS = 50
 
 
 @dataclass(kw_only=True)
-class Shell(Scope):
-    image: Image
-    run: Run
-    machine: str
-    source: Source
-    cwd: str
-    exported: set[str] = field(default_factory=set)
-    functions: dict[str, nodes.Node] = field(default_factory=dict)
-    arguments: tuple[str, ...] = ("sh",)
-    folders: tuple[str, ...] = ()
-    """pushd's stack."""
-    stdin: File = NOTHING
-    uncertain: bool = False
-    """What is being followed may not run at all."""
-    tested: bool = False
-    """Its status decides what runs next."""
-    required: bool = True
-    """The build fails unless it succeeds."""
+class Interpreter(Shell):
+    run_program: Handler
+    """Simulates a command that is not one of the script's functions."""
+    functions: dict[str, nodes.Command] = field(default_factory=dict)
 
-    def fork(self) -> "Shell":
+    def fork(self) -> "Interpreter":
         return replace(
             self,
             variables=dict(self.variables),
@@ -64,14 +50,31 @@ class Shell(Scope):
             functions=dict(self.functions),
         )
 
-    def call(self, words: Sequence[Text], assigned: dict[str, str] | None = None) -> Call:
-        env = {name: value for name, value in self.variables.items() if name in self.exported}
-        env |= assigned or {}
-        return Call(self, "", (), self.source, env, self.cwd, self.stdin).running(words)
-
     def dispatch(self, call: Call) -> Result:
         with self.effort.command(call.source):
-            return dispatch(call)
+            if call.program in self.functions:
+                return self._function(call)
+            return self.run_program(call)
+
+    def _function(self, call: Call) -> Result:
+        # Undefined while it runs: a function may wrap the program of its own name, or retry itself.
+        body = self.functions.pop(call.program)
+        arguments, uncertain = self.arguments, self.uncertain
+        self.arguments = (arguments[0], *call.values)
+        try:
+            return self._node(body)
+        except Leave as leaving:
+            if leaving.command != "return":
+                raise
+            return Result(leaving.succeeded if self.uncertain == uncertain else None)
+        finally:
+            self.functions[call.program] = body
+            self.arguments, self.uncertain = arguments, uncertain
+
+    def child(self, call: Call, arguments: tuple[str, ...]) -> "Interpreter":
+        shell = replace(self, arguments=arguments, cwd=call.cwd, stdin=call.stdin, functions={})
+        shell.variables, shell.exported = dict(call.env), set(call.env)
+        return shell
 
     def lookup(self, name: str) -> str | None:
         if name.isascii() and name.isdigit():
@@ -143,7 +146,7 @@ class Shell(Scope):
         status: bool | None = True
         results = []
         # Pipelines in a row that hang on the same undecided status run together or not at all.
-        doubted: Shell | None = None
+        doubted: Interpreter | None = None
         for index, pipeline in enumerate(chain):
             skipped_on = pipeline.after == "||"  # Success skips `|| x`, and failure `&& x`.
             if status is skipped_on:
@@ -169,7 +172,7 @@ class Shell(Scope):
             self._merge([self.fork(), doubted])
         return self._total(results, status)
 
-    def _maybe(self, pipeline: nodes.Pipeline, outer: "Shell") -> Result:
+    def _maybe(self, pipeline: nodes.Pipeline, outer: "Interpreter") -> Result:
         try:
             return self._pipeline(pipeline)
         except Leave as leaving:
@@ -178,7 +181,7 @@ class Shell(Scope):
 
     def _pipeline(self, pipeline: nodes.Pipeline) -> Result:
         if len(pipeline.commands) == 1:
-            result = self.node(pipeline.commands[0])
+            result = self._node(pipeline.commands[0])
         else:
             result = Result(output=self.stdin)
             for command in pipeline.commands:
@@ -187,13 +190,13 @@ class Shell(Scope):
             return replace(result, succeeded=not result.succeeded)
         return result
 
-    def _apart(self, node: nodes.Node) -> Result:
+    def _apart(self, node: nodes.Command) -> Result:
         try:
-            return self.node(node)
+            return self._node(node)
         except Leave as leaving:
             return Result(leaving.succeeded)
 
-    def node(self, node: nodes.Node) -> Result:
+    def _node(self, node: nodes.Command) -> Result:
         with self.effort.command(self.source):
             match node:
                 case nodes.Simple():
@@ -249,7 +252,7 @@ class Shell(Scope):
         self._merge(survivors)
         return UNDECIDED if self.tested else Result()
 
-    def _merge(self, shells: list["Shell"]) -> None:
+    def _merge(self, shells: list["Interpreter"]) -> None:
         for name in {name for shell in shells for name in shell.variables}:
             values = {shell.variables.get(name, unknown(name)) for shell in shells}
             self.variables[name] = values.pop() if len(values) == 1 else unknown(f"{name}...")

@@ -67,15 +67,15 @@ class While:
 @dataclass(frozen=True)
 class Function:
     name: str
-    body: "Node"
+    body: "Command"
 
 
-Node = Simple | Group | If | Case | For | While | Function
+Command = Simple | Group | If | Case | For | While | Function
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    commands: tuple[Node, ...]
+    commands: tuple[Command, ...]
     negated: bool = False
     after: str = ""
     """The `&&` or `||` before it."""

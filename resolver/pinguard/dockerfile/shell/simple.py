@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from pinguard.dockerfile.commands.call import NOTHING, QUIET, Result
+from pinguard.dockerfile.shell.call import NOTHING, QUIET, Result, Shell
 from pinguard.dockerfile.shell.expansion import ITEM_BREAK
 from pinguard.dockerfile.shell.nodes import Assignment, Redirect, Simple
 from pinguard.dockerfile.shell.syntax import DECLARATIONS
@@ -12,13 +11,8 @@ from pinguard.dockerfile.shell.words import Literal
 from pinguard.dockerfile.text import Text
 from pinguard.dockerfile.tree import Written
 
-if TYPE_CHECKING:
-    from pinguard.dockerfile.shell.interpreter import Shell
 
-
-def redirected(
-    shell: "Shell", redirects: Sequence[Redirect], action: Callable[[], Result]
-) -> Result:
+def redirected(shell: Shell, redirects: Sequence[Redirect], action: Callable[[], Result]) -> Result:
     if not redirects:
         return action()
     call, before = shell.call([Text()]), shell.stdin
@@ -40,7 +34,7 @@ def redirected(
     return result
 
 
-def run_simple(shell: "Shell", node: Simple) -> Result:
+def run_simple(shell: Shell, node: Simple) -> Result:
     first = node.words[0][0] if node.words and node.words[0] else None
     name = first.text.value if isinstance(first, Literal) else ""
     words = _test_words(shell, node) if name == "[[" else shell.fields(*node.words)
@@ -54,7 +48,7 @@ def run_simple(shell: "Shell", node: Simple) -> Result:
     return shell.dispatch(shell.call(words, assigned)) if words else QUIET
 
 
-def _test_words(shell: "Shell", node: Simple) -> list[Text]:
+def _test_words(shell: Shell, node: Simple) -> list[Text]:
     """Inside `[[ ]]` nothing is split, and what follows `==` is a pattern."""
     words: list[Text] = []
     for word in node.words:
@@ -63,7 +57,7 @@ def _test_words(shell: "Shell", node: Simple) -> list[Text]:
     return words
 
 
-def _assigned(shell: "Shell", assignment: Assignment) -> str:
+def _assigned(shell: Shell, assignment: Assignment) -> str:
     old = shell.variables.get(assignment.name, "") if assignment.appends else ""
     if not assignment.array:
         return old + shell.value(assignment.words[0])

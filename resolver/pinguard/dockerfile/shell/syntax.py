@@ -8,11 +8,11 @@ from pinguard.dockerfile.shell.nodes import (
     Assignment,
     Case,
     Chain,
+    Command,
     For,
     Function,
     Group,
     If,
-    Node,
     Pipeline,
     Redirect,
     Script,
@@ -56,7 +56,7 @@ def parse_script(text: Text) -> Script:
     return script
 
 
-def _only(node: Node) -> Script:
+def _only(node: Command) -> Script:
     return ((Pipeline((node,)),),)
 
 
@@ -148,7 +148,7 @@ class _Parser(Scanner):
             commands.append(self._command())
         return Pipeline(tuple(commands), negated, after)
 
-    def _command(self) -> Node:
+    def _command(self) -> Command:
         self._skip_lines()
         if function := self.match(_FUNCTION):
             with self.nested():
@@ -161,7 +161,7 @@ class _Parser(Scanner):
             redirects.append(redirect)
         return Group(_only(node), redirects=tuple(redirects)) if redirects else node
 
-    def _compound(self) -> Node | None:
+    def _compound(self) -> Command | None:
         source = self.source
         if self.match(_ARITHMETIC):
             return Simple(source, ((Literal(Text.at("let", source), True),),))
@@ -171,7 +171,7 @@ class _Parser(Scanner):
             self.expect(")")
             return Group(body, subshell=True)
         word = self._reserved()
-        readers: dict[str, Callable[[], Node]] = {
+        readers: dict[str, Callable[[], Command]] = {
             "{": lambda: Group(self._closed_by("}")),
             "if": self._if,
             "case": self._case,

@@ -1,29 +1,19 @@
 """One simple command, as the function that stands in for its program receives it."""
 
 import posixpath
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
-from pinguard.dockerfile.commands.arguments import Arguments, parse
 from pinguard.dockerfile.image import Drop, Image, gap
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.pythons import which
+from pinguard.dockerfile.shell.arguments import Arguments, parse
+from pinguard.dockerfile.shell.expansion import Scope
 from pinguard.dockerfile.text import Text, is_known, unknown
-from pinguard.dockerfile.tree import (
-    Download,
-    File,
-    Opaque,
-    Tree,
-    Written,
-    absolute,
-    has_wildcard,
-)
+from pinguard.dockerfile.tree import Download, File, Opaque, Tree, Written, absolute, has_wildcard
 from pinguard.model.build import Run
 from pinguard.model.source import Source
-
-if TYPE_CHECKING:
-    from pinguard.dockerfile.shell.interpreter import Shell
 
 NOTHING = Written(Text())
 STDIN = ("-", "/dev/stdin")
@@ -40,9 +30,57 @@ QUIET = Result(output=NOTHING)
 UNDECIDED = Result(None)
 
 
+@dataclass
+class Leave(Exception):
+    """`exit`, `return`, `break` or `continue`."""
+
+    command: str
+    succeeded: bool
+    source: Source
+
+
+@dataclass(kw_only=True)
+class Shell(Scope, ABC):
+    """What a command can see and change of the shell that runs it."""
+
+    image: Image
+    run: Run
+    machine: str
+    source: Source
+    cwd: str
+    exported: set[str] = field(default_factory=set)
+    arguments: tuple[str, ...] = ("sh",)
+    folders: tuple[str, ...] = ()
+    """pushd's stack."""
+    stdin: File = NOTHING
+    uncertain: bool = False
+    """What is being followed may not run at all."""
+    tested: bool = False
+    """Its status decides what runs next."""
+    required: bool = True
+    """The build fails unless it succeeds."""
+
+    def call(self, words: Sequence[Text], assigned: dict[str, str] | None = None) -> "Call":
+        env = {name: value for name, value in self.variables.items() if name in self.exported}
+        env |= assigned or {}
+        return Call(self, "", (), self.source, env, self.cwd, self.stdin).running(words)
+
+    @abstractmethod
+    def dispatch(self, call: "Call") -> Result:
+        """Simulate one command."""
+
+    @abstractmethod
+    def follow(self, text: Text) -> Result:
+        """Simulate a script in this shell, as `source` runs it."""
+
+    @abstractmethod
+    def child(self, call: "Call", arguments: tuple[str, ...]) -> "Shell":
+        """The new shell that `call` starts."""
+
+
 @dataclass(frozen=True)
 class Call:
-    shell: "Shell"
+    shell: Shell
     program: str
     words: Sequence[Text]
     source: Source
@@ -63,9 +101,13 @@ class Call:
         return self.shell.image.tree
 
     @property
+    def values(self) -> list[str]:
+        return [word.value for word in self.words]
+
+    @property
     def line(self) -> str:
         """For matching, never for messages: an argument may be a password."""
-        return " ".join((self.program, *(word.value for word in self.words)))
+        return " ".join((self.program, *self.values))
 
     def parse(self, tool: str | None = None, *, leading: bool = False) -> Arguments:
         return parse(self.words, tool or self.name, leading=leading)
