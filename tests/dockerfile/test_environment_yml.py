@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from pinguard.model.errors import LimitError
-from tests.kit.dockerfiles import after, asked, doubt, places
+from tests.kit.dockerfiles import after, asked, places, unchecked_level
 
 
 def created_from(environment, run="conda env create -f e.yml"):
@@ -53,7 +53,7 @@ def test_a_file_that_cannot_be_read_is_unchecked_with_its_cause_and_line(environ
     [unchecked] = found.gaps
     assert unchecked.reason.startswith("e.yml cannot be read: ")
     assert cause in unchecked.reason
-    assert (str(unchecked.source), doubt(found)) == (f"e.yml:{line}", "gpu")
+    assert (str(unchecked.source), unchecked_level(found)) == (f"e.yml:{line}", "gpu")
 
 
 def test_aliases_do_not_multiply_the_pip_lines():
@@ -78,7 +78,7 @@ def test_a_value_that_only_the_build_knows_leaves_the_rest_readable():
 
 def test_a_selector_is_left_to_conda():
     found = created_from("dependencies:\n- sel(linux): a\n- pip:\n  - b\n")
-    assert (asked(found), doubt(found)) == (["b"], "system")
+    assert (asked(found), unchecked_level(found)) == (["b"], "system")
 
 
 def test_a_plain_list_of_packages_is_not_taken_for_yaml():

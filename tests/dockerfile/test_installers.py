@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pinguard.model.build import Installer
-from tests.kit.dockerfiles import after, asked, doubt, places
+from tests.kit.dockerfiles import after, asked, places, unchecked_level
 
 ONE, TWO = "https://one.example.org/simple", "https://two.example.org/simple"
 PROJECT = {
@@ -45,7 +45,7 @@ def test_steps_come_in_order_with_their_flags():
         "RUN uv pip install --system --no-deps --reinstall --exclude-newer 2025-08-08 b",
     ).steps
     assert (first.upgrade, first.pre, first.no_binary) == (True, True, {"a-b", "c"})
-    assert [demand.requirement.name for demand in first.demands] == ["a"]
+    assert [line.requirement.name for line in first.demands] == ["a"]
     assert removal.removes == ("a-b",)
     assert (last.installer, last.no_deps, last.reinstall) == (Installer.UV_PIP, True, True)
     assert last.indexes.exclude_newer == datetime(2025, 8, 9, tzinfo=timezone.utc)
@@ -104,7 +104,7 @@ def test_a_step_has_the_indexes_that_its_installer_sees(lines, index, extra):
 def test_a_step_has_the_constraints_that_its_installer_sees(lines, seen):
     found = after("COPY ?.txt /", lines, files={"a.txt": "a<2\n", "b.txt": "b<2\n"})
     [step] = found.steps
-    assert [demand.requirement.name for demand in step.constraints] == list(seen)
+    assert [line.requirement.name for line in step.constraints] == list(seen)
     assert step.constraint_files == tuple(Path(f"{name}.txt") for name in seen)
     assert found.gaps == ()
 
@@ -210,7 +210,7 @@ def test_a_package_can_be_left_out_of_a_lock(run):
 def test_a_downloaded_wheel_is_its_url(lines):
     url = "https://example.org/a-1-py3-none-any.whl"
     [step] = after(lines.format(url=url)).steps
-    assert [demand.requirement.url for demand in step.demands] == [url]
+    assert [line.requirement.url for line in step.demands] == [url]
 
 
 def test_a_step_knows_which_variables_are_switched_on_for_it():
@@ -220,7 +220,7 @@ def test_a_step_knows_which_variables_are_switched_on_for_it():
 
 def test_an_empty_argument_spoils_one_requirement_only():
     found = after("ARG V", "RUN pip install a==$V b")
-    assert (asked(found), [gap.package for gap in found.gaps]) == (["b"], ["a"])
+    assert (asked(found), [each.package for each in found.gaps]) == (["b"], ["a"])
 
 
 APT = "RUN apt-get install -y python3.11 python3-pip"
@@ -344,8 +344,12 @@ def test_a_conda_environment_file_gives_its_python_and_its_pip_lines():
           - pytorch::pytorch=2.5
     """
     found = after("COPY e.yml /", "RUN conda env create -f e.yml", files={"e.yml": environment})
-    assert (found.python.version, places(found), doubt(found)) == ("3.10", {"a": "e.yml:7"}, "gpu")
-    assert [str(gap.source) for gap in found.gaps if gap.package == "torch"] == ["e.yml:8"]
+    assert (found.python.version, places(found), unchecked_level(found)) == (
+        "3.10",
+        {"a": "e.yml:7"},
+        "gpu",
+    )
+    assert [str(each.source) for each in found.gaps if each.package == "torch"] == ["e.yml:8"]
 
 
 def in_project(run, files):
@@ -415,7 +419,7 @@ def test_what_uv_add_brings_outlasts_a_later_sync():
 )
 def test_what_changes_an_install_and_is_not_followed_is_listed(run):
     found = in_project(run, PROJECT | {"tool.py": "import a\n"})
-    assert (asked(found), doubt(found)) == ([], "listed")
+    assert (asked(found), unchecked_level(found)) == ([], "listed")
 
 
 def test_a_torch_backend_is_the_index_of_pytorchs_own_packages_alone():
@@ -458,7 +462,7 @@ def test_find_reaches_the_requirements_files_of_subfolders(tests, expected):
 
 @pytest.mark.parametrize("start", ['["uv", "run", "app"]', "uv run app", '["pip", "install", "a"]'])
 def test_an_install_at_the_start_of_the_container_is_listed(start):
-    assert doubt(after("RUN pip install uv", f"CMD {start}")) == "listed"
+    assert unchecked_level(after("RUN pip install uv", f"CMD {start}")) == "listed"
 
 
 @pytest.mark.parametrize(
@@ -506,4 +510,4 @@ def test_a_build_starts_in_the_working_folder_of_its_base(base, destination, pat
 )
 def test_a_file_that_the_build_edits_is_not_taken_for_the_repositorys(run, words):
     found = in_project(run, PROJECT | {"r.txt": "a"})
-    assert (asked(found), [words in gap.reason for gap in found.gaps]) == ([], [True])
+    assert (asked(found), [words in each.reason for each in found.gaps]) == ([], [True])

@@ -5,8 +5,8 @@ from contextlib import suppress
 import pytest
 
 from pinguard.model.errors import LimitError, PinguardError
-from tests.dockerfile.test_gaps import GPU, HARMLESS, SYSTEM
 from tests.dockerfile.test_shell import SCRIPTS
+from tests.dockerfile.test_unchecked import GPU, HARMLESS, SYSTEM
 from tests.kit.dockerfiles import after, asked, builds
 
 

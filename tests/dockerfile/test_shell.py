@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.kit.dockerfiles import after, asked, doubt, places, write
+from tests.kit.dockerfiles import after, asked, places, unchecked_level, write
 from tests.kit.needs import need_program
 
 FILES = {"list.txt": "alpha==1.0\n# note\ntorch==2.7.1\ntorchvision\nnvidia-x-cu12\n"}
@@ -95,10 +95,10 @@ def test_a_script_of_the_repository_is_followed_to_its_own_lines():
         "pip install a --index-url https://example.org/$FROM_BASE",
     ],
 )
-def test_what_hangs_on_an_undecided_condition_is_a_gap_and_no_demand(script):
+def test_what_depends_on_an_undecided_condition_is_unchecked_and_not_installed(script):
     found = after(f"RUN {script}")
     assert asked(found) == []
-    assert [(gap.package, gap.source.line) for gap in found.gaps] == [("a", 2)]
+    assert [(each.package, each.source.line) for each in found.gaps] == [("a", 2)]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_the_platform_decides_uname_and_targetarch(arch, expected):
     assert asked(after(*lines, build_args={"TARGETARCH": arch})) == [expected, f"{arch}-{arch}"]
 
 
-def test_a_build_that_stops_for_want_of_an_argument_says_so():
+def test_a_build_that_stops_without_an_argument_says_so():
     write({"go.sh": '[ -n "$1" ] || exit 1\npip install "$1"\n'})
     lines = "ARG WHAT", "COPY go.sh /", "RUN sh /go.sh $WHAT; echo done"
     [stop] = after(*lines).gaps
@@ -133,7 +133,7 @@ def test_a_build_that_stops_for_want_of_an_argument_says_so():
 
 def test_shell_text_that_cannot_be_read_spoils_only_its_own_run():
     found = after("RUN if true; then pip install a", "RUN pip install b")
-    assert (asked(found), doubt(found)) == (["b"], "gpu")
+    assert (asked(found), unchecked_level(found)) == (["b"], "gpu")
 
 
 def test_a_text_tool_in_an_unknown_form_gives_no_guess():
@@ -144,5 +144,5 @@ def test_a_text_tool_in_an_unknown_form_gives_no_guess():
 
 
 def test_a_no_break_space_is_pointed_out():
-    [gap] = after("RUN pip install\N{NO-BREAK SPACE}a").gaps
-    assert ("no-break space" in gap.reason, gap.source.line) == (True, 2)
+    [each] = after("RUN pip install\N{NO-BREAK SPACE}a").gaps
+    assert ("no-break space" in each.reason, each.source.line) == (True, 2)

@@ -6,7 +6,7 @@ import pytest
 
 from pinguard.dockerfile.context import Context
 from pinguard.model.errors import PinguardError
-from tests.kit.dockerfiles import CUDA, after, asked, build, builds, doubt, places, write
+from tests.kit.dockerfiles import CUDA, after, asked, build, builds, places, unchecked_level, write
 from tests.kit.needs import need_program, need_root
 
 VARIANTS = """
@@ -52,7 +52,7 @@ def test_a_from_without_its_argument_names_the_option_and_keeps_the_steps():
 
 def test_an_argument_before_from_is_out_of_sight_until_it_is_declared_again():
     found = build("ARG V=1\nFROM x\nRUN pip install a==$V\nARG V\nRUN pip install b==$V\n")
-    assert (asked(found), [gap.package for gap in found.gaps]) == (["b==1"], ["a"])
+    assert (asked(found), [each.package for each in found.gaps]) == (["b==1"], ["a"])
 
 
 def test_what_only_the_base_knows_stays_in_env():
@@ -134,7 +134,7 @@ def test_a_file_that_the_image_does_not_get_from_the_context_is_not_read(lines, 
     write({"../secret.txt": "secret\n"})
     Path("link.txt").symlink_to(tmp_path / "secret.txt")
     found = after(lines, files=FILES)
-    assert (asked(found), doubt(found)) == ([], "listed")
+    assert (asked(found), unchecked_level(found)) == ([], "listed")
 
 
 def test_files_that_the_build_writes_keep_the_lines_they_came_from():
@@ -195,7 +195,7 @@ def test_an_environment_is_judged_in_the_stage_it_is_copied_into(install, copy, 
     )
     assert (found.image, found.builder_image, asked(found)) == (CUDA, "python:3.11", ["a"])
     assert (found.python.version, found.python.prefix, found.os_packages) == ("3.11", prefix, ())
-    assert doubt(found) != "gpu"
+    assert unchecked_level(found) != "gpu"
 
 
 def test_the_context_is_also_told_by_a_file_that_is_asked_for():

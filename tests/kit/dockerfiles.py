@@ -30,17 +30,17 @@ def after(*lines, files=None, base=CUDA, **options):
 
 
 def asked(build):
-    return [str(demand.requirement) for step in build.steps for demand in step.demands]
+    return [str(line.requirement) for step in build.steps for line in step.demands]
 
 
 def places(build):
     return {d.requirement.name: str(d.source) for step in build.steps for d in step.demands}
 
 
-def doubt(build):
-    """The widest claim among its gaps."""
-    if any(gap.gpu_libraries for gap in build.gaps):
+def unchecked_level(build):
+    """The most that one of its unchecked steps may have installed."""
+    if any(each.gpu_libraries for each in build.gaps):
         return "gpu"
-    if any(gap.system_libraries for gap in build.gaps):
+    if any(each.system_libraries for each in build.gaps):
         return "system"
     return "listed" if build.gaps else None

@@ -1,4 +1,4 @@
-"""Dockerfiles, read and never run: instructions, then stages, then the shell in each RUN.
+"""Simulate a Dockerfile without running it: its instructions, stages and RUN scripts.
 
 The parsers are written here because no existing one keeps the physical line of each word through
 continuations, heredocs and `sh -c` strings. Besides, dockerfile-parse 2.0.1 takes the lines of a

@@ -6,13 +6,13 @@ from itertools import zip_longest
 from pathlib import Path
 
 from pinguard.dockerfile.context import Context
-from pinguard.dockerfile.image import SYSTEM, Image, Install, only_tools
 from pinguard.dockerfile.instructions import parse_dockerfile
-from pinguard.dockerfile.libraries import configured_folders, library_gaps
+from pinguard.dockerfile.libraries import configured_folders, unchecked_libraries
 from pinguard.dockerfile.pythons import choice_of, environment_of, which
-from pinguard.dockerfile.running import start_gaps
+from pinguard.dockerfile.running import unchecked_at_start
 from pinguard.dockerfile.stages import Stages
-from pinguard.dockerfile.text import spelled
+from pinguard.dockerfile.state import SYSTEM, Install, StageState, only_tools
+from pinguard.dockerfile.text import printable
 from pinguard.model.build import Build, Step
 from pinguard.model.errors import PinguardError
 from pinguard.project.reading import unique
@@ -49,17 +49,17 @@ def _possible_contexts(dockerfile: Path) -> Iterator[Path]:
         yield Path(shown(each))
 
 
-def _environments(image: Image) -> dict[str, list[Install]]:
-    """For each environment that is worth judging, the installs that it can import."""
+def _environments(image: StageState) -> dict[str, list[Install]]:
+    """For each environment to check, the installs that it can import."""
     names = list(unique(install.environment for install in image.installs))
     joins = {name: {name} for name in names}
-    # Which version the base's own python3 has is not known here. Where a Dockerfile calls it both
-    # with and without one, it means one interpreter.
+    # The version of the base image's python3 is unknown. If the Dockerfile calls both `python3`
+    # and one `python3.N`, assume that they are the same interpreter.
     versioned = [name for name in names if name != SYSTEM and not name.startswith("/")]
     if SYSTEM in names and len(versioned) == 1 and not image.base_python:
         joins[versioned[0]] |= joins.pop(SYSTEM)
     for name in names:
-        seen = image.environments[name].sees if name in image.environments else None
+        seen = image.environments[name].system_site if name in image.environments else None
         for owner in [owner for owner in joins if seen in joins[owner] and name in joins]:
             if owner != name:
                 joins[name] |= joins.pop(owner)
@@ -81,10 +81,12 @@ def _without_repeats(steps: list[Step]) -> tuple[Step, ...]:
     )
 
 
-def _build(path: Path, image: Image, environment: str, installs: list[Install]) -> Build:
+def _build(path: Path, image: StageState, environment: str, installs: list[Install]) -> Build:
     builders = [install.image for install in installs if install.image not in ("", image.base)]
-    own_gaps = (gap for install in installs for gap in install.gaps)
-    gaps = unique((*image.gaps, *own_gaps, *library_gaps(image), *start_gaps(image)))
+    of_installs = (each for install in installs for each in install.unchecked)
+    unchecked = unique(
+        (*image.unchecked, *of_installs, *unchecked_libraries(image), *unchecked_at_start(image))
+    )
     return Build(
         steps=_without_repeats([install.step for install in installs if install.step]),
         dockerfile=path,
@@ -94,8 +96,8 @@ def _build(path: Path, image: Image, environment: str, installs: list[Install]) 
         builder_image=builders[-1] if builders else None,
         arch=image.arch,
         python=choice_of(image, environment),
-        env={name: spelled(value) for name, value in image.env.items()},
+        env={name: printable(value) for name, value in image.env.items()},
         os_packages=unique(image.os_packages),
         library_folders=tuple(configured_folders(image)),
-        gaps=gaps,
+        gaps=unchecked,
     )

@@ -19,14 +19,14 @@ _Rule = tuple[tuple[str, ...], bool]
 class Context:
     folder: Path
     rules: tuple[_Rule, ...] = ()
-    """From .dockerignore: a pattern's segments, and whether it takes files back in."""
+    """From .dockerignore: a pattern's segments, and whether it starts with `!`."""
     ignore_file: Path | None = None
     missed: set[str] = field(default_factory=set)
-    """What the build looked for in vain, which tells a right context from a wrong one."""
+    """Files that the build needs and the context lacks. The best guess lacks the fewest."""
     readings: dict[Hashable, tuple[dict[str, Path | Lines | None], Reading]] = field(
         default_factory=dict
     )
-    """Projects that were read, each with the other files on which its reading rests."""
+    """A cache of the projects read, each with the other files that it refers to."""
 
     @classmethod
     def at(cls, folder: Path, dockerfile: Path) -> "Context":
@@ -37,7 +37,7 @@ class Context:
         return cls(folder)
 
     def path(self, name: str) -> Path:
-        """Like Docker, it takes `..` and a leading slash to stop at the top."""
+        """As in Docker, `..` and a leading slash cannot leave the context."""
         return self.folder.joinpath(*posixpath.normpath(f"/{name}").split("/"))
 
     def has(self, path: Path) -> bool:
@@ -57,10 +57,10 @@ class Context:
     def ignores(self, path: Path) -> bool:
         parts = Path(os.path.relpath(path, self.folder)).parts
         ignored = False
-        for pattern, takes_back in self.rules if parts else ():
+        for pattern, negated in self.rules if parts else ():
             covers, leads_below = _compare(pattern, parts)
-            if covers or (takes_back and leads_below and os.path.isdir(path)):
-                ignored = not takes_back
+            if covers or (negated and leads_below and os.path.isdir(path)):
+                ignored = not negated
         return ignored
 
 

@@ -1,20 +1,27 @@
-"""COPY and ADD: files, and the libraries that may be among them."""
+"""COPY and ADD: files, and the libraries and Python packages that may be among them."""
 
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
-from pinguard.dockerfile.carrying import carry, is_system_prefix
-from pinguard.dockerfile.image import Drop, Image, gap
-from pinguard.dockerfile.knowledge import mentions
+from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus, is_library
+from pinguard.dockerfile.pythons import choice_of, minor_in, system_environment
+from pinguard.dockerfile.state import (
+    Install,
+    PlacedFiles,
+    PythonEnvironment,
+    StageState,
+    unchecked_step,
+)
 from pinguard.dockerfile.text import is_known
 from pinguard.dockerfile.tree import (
-    Download,
+    Downloaded,
+    Exported,
     Hosted,
-    Listed,
     Opaque,
-    Tree,
+    StageTree,
     Written,
     absolute,
     has_wildcard,
@@ -24,17 +31,19 @@ from pinguard.dockerfile.tree import (
 )
 from pinguard.model.source import Source
 
+_PACKAGES = re.compile(r"(.*?)/lib(?:64)?(?:/python[^/]*(?:/(?:site|dist)-packages)?)?(?:/\*)?")
+_SYSTEM_PREFIX = re.compile(r"/|/usr(/local)?|/opt(/conda|/venv)?")
 _ARCHIVE = re.compile(r"\.(tar|tgz|tbz2?|txz)(\.\w+)?$")
 
 
-def context_tree(tree: Tree) -> Tree:
-    return Tree(tree.context, {"/": Hosted((tree.context.folder,))})
+def context_tree(tree: StageTree) -> StageTree:
+    return StageTree(tree.context, {"/": Hosted((tree.context.folder,))})
 
 
 def _targets(
-    tree: Tree, name: str, destination: str, into: bool, is_folder: bool = False
+    tree: StageTree, name: str, destination: str, into: bool, is_folder: bool = False
 ) -> list[tuple[str, str]]:
-    """Each path that `name` matches, and where it goes. Of a folder, the contents go there."""
+    """Each path that `name` matches, and where it goes. For a folder, its contents go there."""
     pattern = absolute("/", name)
     pairs = []
     for path in (tree.glob(pattern) if has_wildcard(pattern) else []) or [pattern]:
@@ -43,27 +52,27 @@ def _targets(
     return pairs
 
 
-def add_url(image: Image, url: str, destination: str, into: bool, source: Source) -> None:
+def add_url(image: StageState, url: str, destination: str, into: bool, source: Source) -> None:
     if re.search(r"\.git(#.*)?$|^git@", url):
         image.tree.put(destination, Opaque(f"in a clone of {url}"))
         return
     path = absolute(destination, url_name(url)) if into else destination
-    image.tree.put(path, Download(url))
+    image.tree.put(path, Downloaded(url))
     if is_library(path):
-        _drop(image, path, f"{url} is saved as {path}", source)
+        _note_files(image, path, f"{url} is saved as {path}", source)
 
 
 def copy_from_context(
-    image: Image, name: str, destination: str, into: bool, source: Source, *, unpacks: bool
+    image: StageState, name: str, destination: str, into: bool, source: Source, *, unpacks: bool
 ) -> None:
     tree, context = context_tree(image.tree), image.tree.context
     for path, target in _targets(tree, name, destination, into):
         if unpacks and _ARCHIVE.search(path):
-            image.tree.unpack(destination, f"from {name}")
-            _drop(image, destination, f"{name} is unpacked into {destination}", source)
+            image.tree.unpacked[destination] = f"from {name}"
+            _note_files(image, destination, f"{name} is unpacked into {destination}", source)
         elif hosted := tree.host_path(path):
             image.tree.put(target, Hosted((hosted,)))
-            _drop(image, target, f"{name} is copied to {target}", source, listed=True)
+            _note_files(image, target, f"{name} is copied to {target}", source, listed=True)
         else:
             if not has_wildcard(path):
                 context.missed.add(path)
@@ -74,22 +83,26 @@ def copy_from_context(
             if is_library(path) or "." not in posixpath.basename(path):
                 place = target if is_library(path) else destination
                 if place != "/":
-                    _drop(image, place, f"{name}, which is not here, is copied to {place}", source)
+                    _note_files(
+                        image, place, f"{name}, which is not here, is copied to {place}", source
+                    )
 
 
-def copy_with_parents(image: Image, name: str, destination: str) -> None:
+def copy_with_parents(image: StageState, name: str, destination: str) -> None:
     tree = context_tree(image.tree)
     for path in tree.glob(absolute("/", name)):
         image.tree.copy(tree, path, rebased(path, "/", destination), "")
 
 
-def _drop(image: Image, path: str, reason: str, source: Source, *, listed: bool = False) -> None:
-    unread = gap(reason, source, system=True, gpu=is_about_gpus(reason))
-    image.drops.append(Drop(path, unread, listed))
+def _note_files(
+    image: StageState, path: str, reason: str, source: Source, *, listed: bool = False
+) -> None:
+    entry = unchecked_step(reason, source, system=True, gpu=is_about_gpus(reason))
+    image.placed_files.append(PlacedFiles(path, entry, listed))
 
 
 def copy_from_image(
-    image: Image, other: Image, name: str, destination: str, into: bool, source: Source
+    image: StageState, other: StageState, name: str, destination: str, into: bool, source: Source
 ) -> None:
     """`other` is an earlier stage, or an image of which only the name is known."""
     if image.base == "scratch" and absolute("/", name) == destination == "/":
@@ -100,28 +113,104 @@ def copy_from_image(
     is_folder = other.tree.get(absolute("/", name)) is None and not is_file
     for path, target in _targets(other.tree, name, destination, into, is_folder):
         image.tree.copy(other.tree, path, target, f"copied from {other.base}")
-        carried = carry(image, other, path, target, source)
-        for drop in other.drops:
-            if is_within(drop.path, path):
-                image.drops.append(replace(drop, path=rebased(drop.path, path, target)))
-        if isinstance(other.tree.get(path), Hosted | Written | Listed):
+        copied = _copy_installs(image, other, path, target, source)
+        for placed in other.placed_files:
+            if is_within(placed.path, path):
+                image.placed_files.append(replace(placed, path=rebased(placed.path, path, target)))
+        if isinstance(other.tree.get(path), Hosted | Written | Exported):
             continue
         if mentions("installers.without_libraries", f"{other.base} {path}"):
             continue
-        if "-packages" in path or (carried and not is_system_prefix(path)):
+        if "-packages" in path or (copied and not _SYSTEM_PREFIX.fullmatch(path)):
             continue
         whole = re.fullmatch(r"/|/usr(/local|/lib(64|/\w+-linux-gnu)?)?|/opt", path)
         gpu = is_about_gpus(f"{path} {target}") or bool(whole and _has_gpu_libraries(other))
         reason = f"{path} is copied from a stage or image on {other.base}"
-        image.drops.append(Drop(target, gap(reason, source, system=True, gpu=gpu)))
+        image.placed_files.append(
+            PlacedFiles(target, unchecked_step(reason, source, system=True, gpu=gpu))
+        )
 
 
-def _flatten(image: Image, other: Image) -> None:
-    """All of another image's files, and none of its settings."""
+def _flatten(image: StageState, other: StageState) -> None:
+    """`FROM scratch` and `COPY --from=other / /`: its files without its ENV, USER or WORKDIR."""
     kept = {name: getattr(image, name) for name in ("variables", "env", "workdir", "user", "shell")}
     vars(image).update(vars(other.fork()) | kept)
 
 
-def _has_gpu_libraries(image: Image) -> bool:
+def _has_gpu_libraries(image: StageState) -> bool:
     names = " ".join((image.base, *(package.name for package in image.os_packages)))
-    return is_about_gpus(names) or any(gap.gpu_libraries for gap in image.gaps)
+    return is_about_gpus(names) or any(each.gpu_libraries for each in image.unchecked)
+
+
+def _copy_installs(
+    image: StageState, other: StageState, path: str, target: str, source: Source
+) -> bool:
+    """Copy the installs whose files are under `path`. True if there were any."""
+    homes = {
+        prefix: rebased(prefix, path, target)
+        for prefix in other.environments
+        if is_within(prefix, path)
+    }
+    for old, new in homes.items():
+        python = other.environments[old].python
+        python = replace(python, version=python.version or other.base_python, prefix=new)
+        image.environments[new] = PythonEnvironment(python)
+    installs = list(_moved(image, other, homes, path, target))
+    image.installs += [
+        new for new in installs if not any(_same(new, old) for old in image.installs)
+    ]
+    copied = bool(installs or homes)
+    if copied or is_one_of("python.environment_folders", path):
+        # A script may have installed packages there. Its system libraries are not copied.
+        image.unchecked += [
+            replace(entry, system_libraries=False, gpu_libraries=False)
+            for entry in other.unchecked
+            if (entry.gpu_libraries or not entry.system_libraries) and entry not in image.unchecked
+        ]
+        if not copied:
+            image.unchecked.append(
+                unchecked_step(f"the packages in {path} come with {other.base}", source)
+            )
+    return copied
+
+
+def _moved(
+    image: StageState, other: StageState, homes: dict[str, str], path: str, target: str
+) -> Iterator[Install]:
+    for install in other.installs:
+        if install.environment in homes and not install.folder:
+            yield replace(install, environment=homes[install.environment])
+        elif _lies_under(other, install, path):
+            home = _destination(image, other, install, target)
+            in_place = home.startswith("/") or _SYSTEM_PREFIX.fullmatch(_prefix_in(target))
+            yield replace(install, environment=home, folder=None if in_place else target)
+
+
+def _same(one: Install, other: Install) -> bool:
+    return (one.environment, one.step, one.unchecked) == (
+        other.environment,
+        other.step,
+        other.unchecked,
+    )
+
+
+def _prefix_in(path: str) -> str:
+    packages = _PACKAGES.fullmatch(path)
+    return (packages[1] or "/") if packages else path.removesuffix("/*") or "/"
+
+
+def _lies_under(image: StageState, install: Install, path: str) -> bool:
+    if install.folder:
+        return is_within(install.folder, path) or is_within(_prefix_in(path), install.folder)
+    if install.environment.startswith("/"):
+        return _prefix_in(path) == install.environment
+    if _prefix_in(path) in image.environments or re.fullmatch(r"(/usr)?/lib(64)?(/\*)?", path):
+        return False
+    return bool(_SYSTEM_PREFIX.fullmatch(_prefix_in(path)))
+
+
+def _destination(image: StageState, other: StageState, install: Install, target: str) -> str:
+    if _prefix_in(target) in image.environments:
+        return _prefix_in(target)
+    python = choice_of(other, install.environment)
+    return system_environment(image, minor_in(target) or python.version or other.base_python)

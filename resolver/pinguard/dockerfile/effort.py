@@ -14,7 +14,7 @@ MAX_CHARACTERS = 1 << 24
 
 
 @dataclass
-class Effort:
+class BuildBudget:
     commands: int = 0
     depth: int = 0
     characters: int = 0

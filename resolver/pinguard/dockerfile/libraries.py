@@ -1,12 +1,12 @@
-"""Where the loader looks in a finished image, and what the build left there unread."""
+"""The folders that ld.so searches in the final image, and the unchecked files in them."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pinguard.dockerfile.image import Drop, Image, gap
 from pinguard.dockerfile.knowledge import is_one_of, known, mentions
+from pinguard.dockerfile.state import PlacedFiles, StageState, unchecked_step
 from pinguard.dockerfile.text import Text, is_derived, is_known, known_parts, unknown
 from pinguard.dockerfile.tree import Removed, absolute, has_wildcard, is_within
 from pinguard.model.build import UncheckedStep
@@ -28,23 +28,23 @@ def is_usual_folder(path: str) -> bool:
     return is_one_of("base.folders", path)
 
 
-def configured_folders(image: Image) -> list[str]:
+def configured_folders(image: StageState) -> list[str]:
     words = [word.value for text in _configuration(image) for word in text.matches(r"#.*|\S+")]
     named = [absolute("/", word) for word in words if word.startswith("/") and is_known(word)]
     folders = (*named, *image.library_folders)
     return [folder for folder in dict.fromkeys(folders) if not has_wildcard(folder)]
 
 
-def _configuration(image: Image) -> Iterator[Text]:
+def _configuration(image: StageState) -> Iterator[Text]:
     for path in "/etc/ld.so.conf", *image.tree.glob("/etc/ld.so.conf.d/*.conf"):
         if image.tree.exists(path):
             text = image.tree.read(path)
             yield Text.at(unknown(), image.source) if text is None else text
 
 
-def library_gaps(image: Image) -> Iterator[UncheckedStep]:
+def unchecked_libraries(image: StageState) -> Iterator[UncheckedStep]:
     named = [*configured_folders(image), *image.env.get("LD_LIBRARY_PATH", "").split(":")]
-    # Wheels are read, so their folders hide nothing. An unknown start stands for any folder.
+    # Skip the folders of wheels, which are read anyway, and paths whose start is unknown.
     added = [
         absolute("/", folder)
         for folder in named
@@ -53,31 +53,42 @@ def library_gaps(image: Image) -> Iterator[UncheckedStep]:
     usual = known("libraries.folders")
     own = [f for f in added if f not in usual and not is_one_of("libraries.toolkits", f)]
     if is_derived(image.env.get("LD_LIBRARY_PATH", "")):
-        yield gap("only the build knows a folder in LD_LIBRARY_PATH", image.source, gpu=True)
-    for drop in image.drops:
-        if found := _in_reach(image, drop, own if drop.loose else [*added, *usual]):
+        yield unchecked_step(
+            "only the build knows a folder in LD_LIBRARY_PATH", image.source, gpu=True
+        )
+    for placed in image.placed_files:
+        if found := _if_searched(image, placed, own if placed.loose else [*added, *usual]):
             yield found
     for text in _configuration(image):
         if not is_known(text.value):
-            yield gap("only the build knows a folder in ld.so.conf", text.source, gpu=True)
+            yield unchecked_step(
+                "only the build knows a folder in ld.so.conf", text.source, gpu=True
+            )
     for name in ".bashrc", ".bash_profile", ".profile":
         script = image.tree.read(f"{image.home}/{name}")
         for line in script.matches(r"LD_LIBRARY_PATH=.*") if script else ():
             reason = f"~/{name} changes LD_LIBRARY_PATH, which only some ways of starting see"
-            yield gap(reason, line.source, system=True, gpu=is_about_gpus(line.value))
+            yield unchecked_step(reason, line.source, system=True, gpu=is_about_gpus(line.value))
 
 
-def _in_reach(image: Image, drop: Drop, folders: list[str]) -> UncheckedStep | None:
-    """Its gap, if it may have put a library into one of the loader's `folders`."""
-    if image.tree.files.get(drop.path) == Removed():
+def _if_searched(
+    image: StageState, placed: PlacedFiles, folders: list[str]
+) -> UncheckedStep | None:
+    """Its unchecked step, if it may have put a library into one of the loader's `folders`."""
+    if image.tree.files.get(placed.path) == Removed():
         return None
-    if is_one_of("libraries.toolkits", drop.path) and not drop.loose:
-        folders = [*folders, posixpath.dirname(drop.path) if is_library(drop.path) else drop.path]
-    if is_library(drop.path) and posixpath.dirname(drop.path) in folders:
-        name = posixpath.basename(drop.path)
-        return replace(drop.gap, library=name if is_known(name) else None)
-    below = [folder for folder in folders if is_within(folder, drop.path)]
-    if not drop.listed:
-        return drop.gap if below else None
+    if is_one_of("libraries.toolkits", placed.path) and not placed.loose:
+        folders = [
+            *folders,
+            posixpath.dirname(placed.path) if is_library(placed.path) else placed.path,
+        ]
+    if is_library(placed.path) and posixpath.dirname(placed.path) in folders:
+        name = posixpath.basename(placed.path)
+        return replace(placed.unchecked, library=name if is_known(name) else None)
+    below = [folder for folder in folders if is_within(folder, placed.path)]
+    if not placed.listed:
+        return placed.unchecked if below else None
     names = [name for folder in below for name in image.tree.children(folder) if is_library(name)]
-    return replace(drop.gap, gpu_libraries=any(map(is_about_gpus, names))) if names else None
+    return (
+        replace(placed.unchecked, gpu_libraries=any(map(is_about_gpus, names))) if names else None
+    )

@@ -4,8 +4,8 @@ import posixpath
 import re
 from dataclasses import replace
 
-from pinguard.dockerfile.image import SYSTEM, Environment, Image
 from pinguard.dockerfile.knowledge import known, mentions
+from pinguard.dockerfile.state import SYSTEM, PythonEnvironment, StageState
 from pinguard.dockerfile.text import is_known, unknown
 from pinguard.dockerfile.tree import Opaque, Removed, Symlink, absolute
 from pinguard.model.build import PythonChoice
@@ -24,7 +24,7 @@ def minor_in(text: str) -> str | None:
     return f"3.{found[1]}" if found else None
 
 
-def note_base_python(image: Image) -> None:
+def note_base_python(image: StageState) -> None:
     tagged = (re.search(pattern, image.base) for pattern in known("base.python"))
     image.base_python = next((found[1] for found in tagged if found), None)
     if mentions("base.own_python", image.base):
@@ -32,27 +32,27 @@ def note_base_python(image: Image) -> None:
             image.tree.put(path, Opaque())
 
 
-def which(image: Image, name: str, search_path: str | None, cwd: str) -> str:
+def which(image: StageState, name: str, search_path: str | None, cwd: str) -> str:
     """Where the program lies. One that the Dockerfile did not make is taken to be in /usr/bin."""
     if "/" in name:
         return absolute(cwd, name)
     for folder in (search_path or _USUAL_PATH).replace(unknown("PATH"), _USUAL_PATH).split(":"):
         path = absolute(absolute(cwd, folder), name)
-        real = absolute(image.tree.trail(posixpath.dirname(path))[-1], name)
+        real = absolute(image.tree.link_chain(posixpath.dirname(path))[-1], name)
         placed = image.tree.files.get(real) not in (None, Removed()) or image.tree.host_path(path)
         if folder and (placed or _is_environments_own(image, real)):
             return path
     return f"/usr/bin/{name}"
 
 
-def _registered(image: Image, prefix: str) -> str:
-    """Where a base image keeps its conda is not known, so such an environment goes by its name."""
+def _registered(image: StageState, prefix: str) -> str:
+    """Match a conda environment by name, since a base image's conda may be in any folder."""
     _, envs, name = prefix.rpartition("/envs/")
     namesakes = (other for other in image.environments if envs and other.endswith(envs + name))
     return prefix if prefix in image.environments else next(namesakes, prefix)
 
 
-def _is_environments_own(image: Image, path: str) -> bool:
+def _is_environments_own(image: StageState, path: str) -> bool:
     folder, name = posixpath.split(path)
     environment = image.environments.get(_registered(image, folder.removesuffix("/bin")))
     if not environment or not (PYTHON.fullmatch(name) or PIP.fullmatch(name)):
@@ -60,25 +60,27 @@ def _is_environments_own(image: Image, path: str) -> bool:
     return len({minor_in(name), environment.python.version} - {None}) < 2
 
 
-def environment_of(image: Image, program: str) -> str:
+def environment_of(image: StageState, program: str) -> str:
     """The environment into which the `python` or `pip` at this path installs."""
-    trail = image.tree.trail(program)
-    if trail[-1] in ("/usr/bin/pip", "/usr/bin/pip3"):
-        trail += image.tree.trail("/usr/bin/python3")  # Its first line names that interpreter.
-    for path in trail:
+    link_chain = image.tree.link_chain(program)
+    if link_chain[-1] in ("/usr/bin/pip", "/usr/bin/pip3"):
+        link_chain += image.tree.link_chain(
+            "/usr/bin/python3"
+        )  # Its first line names that interpreter.
+    for path in link_chain:
         prefix = _registered(image, posixpath.dirname(posixpath.dirname(path)))
         if prefix in image.environments:
             return prefix
     return system_environment(
-        image, minor_in(re.sub(r"(?:(?<=python)|(?<=/cp))3(?=\d)", "3.", trail[-1]))
+        image, minor_in(re.sub(r"(?:(?<=python)|(?<=/cp))3(?=\d)", "3.", link_chain[-1]))
     )
 
 
-def system_environment(image: Image, version: str | None) -> str:
+def system_environment(image: StageState, version: str | None) -> str:
     return SYSTEM if version in (None, image.base_python) else f"python{version}"
 
 
-def choice_of(image: Image, environment: str) -> PythonChoice:
+def choice_of(image: StageState, environment: str) -> PythonChoice:
     if environment in image.environments:
         return image.environments[environment].python
     version = minor_in(environment)
@@ -91,17 +93,17 @@ def _interpreter_of(environment: str) -> str:
     return f"/usr/bin/{environment}"
 
 
-def add_interpreter(image: Image, version: str, provider: str, source: Source | None) -> None:
+def add_interpreter(image: StageState, version: str, provider: str, source: Source | None) -> None:
     if version != image.base_python:
         image.providers.setdefault(version, PythonChoice(version, provider, source=source))
 
 
-def make_default(image: Image, environment: str) -> None:
+def make_default(image: StageState, environment: str) -> None:
     for path in _LOCAL_NAMES:
         image.tree.put(path, Symlink(_interpreter_of(environment)))
 
 
-def note_new_pip(image: Image, environment: str) -> None:
+def note_new_pip(image: StageState, environment: str) -> None:
     """Installing pip writes a `pip` command that belongs to the interpreter which ran it."""
     if environment != SYSTEM and not environment.startswith("/"):
         for path in _LOCAL_NAMES[:2]:
@@ -109,16 +111,22 @@ def note_new_pip(image: Image, environment: str) -> None:
 
 
 def create_environment(
-    image: Image, prefix: str, python: PythonChoice, source: Source, sees: str | None = None
+    image: StageState,
+    prefix: str,
+    python: PythonChoice,
+    source: Source,
+    system_site: str | None = None,
 ) -> str:
-    prefix = image.tree.trail(prefix)[-1]
+    prefix = image.tree.link_chain(prefix)[-1]
     python = replace(
         python,
         prefix=prefix if is_known(prefix) else None,
-        isolated=sees is None or python.isolated,
+        isolated=system_site is None or python.isolated,
         source=python.source or source,
     )
-    image.environments[prefix] = Environment(python, None if sees == prefix else sees)
+    image.environments[prefix] = PythonEnvironment(
+        python, None if system_site == prefix else system_site
+    )
     for name in "activate", "python":
         image.tree.put(absolute(prefix, f"bin/{name}"), Opaque())
     return prefix

@@ -1,4 +1,4 @@
-"""RUN, with its mounts; and what ENTRYPOINT and CMD leave to the start of a container."""
+"""RUN, with its mounts; and what ENTRYPOINT and CMD install when the container starts."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,14 +6,14 @@ from contextlib import contextmanager
 
 from pinguard.dockerfile.commands.dispatch import dispatch
 from pinguard.dockerfile.copying import context_tree
-from pinguard.dockerfile.effort import Effort
-from pinguard.dockerfile.image import Image, gap, only_tools
+from pinguard.dockerfile.effort import BuildBudget
 from pinguard.dockerfile.instructions import Instruction
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.pythons import which
 from pinguard.dockerfile.shell.interpreter import Interpreter
+from pinguard.dockerfile.state import StageState, only_tools, unchecked_step
 from pinguard.dockerfile.text import Text
-from pinguard.dockerfile.tree import File, Hosted, Written, absolute, is_within
+from pinguard.dockerfile.tree import Hosted, StageFile, Written, absolute, is_within
 from pinguard.model.build import Run, UncheckedStep
 
 _HEREDOC_SCRIPT = "/dev/pipes/script"
@@ -21,12 +21,14 @@ _AT_START = re.compile(r"(?m)^(?!\s*#).*?(LD_LIBRARY_PATH=|\bpip3? install|\buv 
 
 
 @contextmanager
-def mounted(image: Image, mounts: Sequence[tuple[Image | None, str, str]]) -> Iterator[None]:
+def mounted(
+    image: StageState, mounts: Sequence[tuple[StageState | None, str, str]]
+) -> Iterator[None]:
     """Each mount is an image (None for the build context), a path in it, and the target."""
     tree = image.tree
     targets = [target for _, _, target in mounts]
 
-    def take_out() -> dict[str, File]:
+    def take_out() -> dict[str, StageFile]:
         covered = [path for path in tree.files if any(is_within(path, t) for t in targets)]
         return {path: tree.files.pop(path) for path in covered}
 
@@ -43,7 +45,9 @@ def mounted(image: Image, mounts: Sequence[tuple[Image | None, str, str]]) -> It
     tree.files |= hidden
 
 
-def run(instruction: Instruction, image: Image, place: Run, machine: str, effort: Effort) -> None:
+def run(
+    instruction: Instruction, image: StageState, place: Run, machine: str, budget: BuildBudget
+) -> None:
     variables = {"HOME": image.home} | image.variables
     shell = Interpreter(
         variables,
@@ -52,7 +56,7 @@ def run(instruction: Instruction, image: Image, place: Run, machine: str, effort
         image=image,
         run=place,
         machine=machine,
-        effort=effort,
+        budget=budget,
         source=instruction.source,
         cwd=image.workdir,
     )
@@ -63,11 +67,11 @@ def run(instruction: Instruction, image: Image, place: Run, machine: str, effort
         if script.value.startswith("#!"):
             image.tree.put(_HEREDOC_SCRIPT, Written(script))
             words = [Text.at(_HEREDOC_SCRIPT, instruction.source)]
-    known_gaps = len(image.gaps)
+    before = len(image.unchecked)
     if (
         words
         and shell.dispatch(shell.call(words)).succeeded is False
-        and not image.gaps[known_gaps:]
+        and not image.unchecked[before:]
     ):
         shell.stopped(instruction.source)
 
@@ -82,23 +86,18 @@ def _script(instruction: Instruction) -> Text:
     return Text.join(pieces)
 
 
-def start_gaps(image: Image) -> Iterator[UncheckedStep]:
+def unchecked_at_start(image: StageState) -> Iterator[UncheckedStep]:
     for command in image.starts.values():
         names = (word.value for word in command.matches(r"[\w./-]+")[:8])
-        paths = (
-            path
-            for name in names
-            for path in (
-                absolute(image.workdir, name),
-                which(image, name, image.env.get("PATH"), image.workdir),
-            )
-            if not name.endswith(".py")
-        )
+        paths: list[str] = []
+        for name in (name for name in names if not name.endswith(".py")):
+            found_at = which(image, name, image.env.get("PATH"), image.workdir)
+            paths += absolute(image.workdir, name), found_at
         for text in command, *filter(None, map(image.tree.read, paths)):
             for found in _AT_START.finditer(text.value):
                 source = text.sources[found.start(1)]
                 if found[1].startswith("LD_"):
                     reason = "LD_LIBRARY_PATH is changed when the container starts"
-                    yield gap(reason, source, system=True, gpu=is_about_gpus(text.value))
+                    yield unchecked_step(reason, source, system=True, gpu=is_about_gpus(text.value))
                 elif found[1] != "uv run" or only_tools(image.installs):
-                    yield gap("packages are installed when the container starts", source)
+                    yield unchecked_step("packages are installed when the container starts", source)

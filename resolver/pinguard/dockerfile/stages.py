@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 
 from pinguard.dockerfile import copying
 from pinguard.dockerfile.context import Context
-from pinguard.dockerfile.effort import Effort
-from pinguard.dockerfile.image import Image, base_image, gap
+from pinguard.dockerfile.effort import BuildBudget
 from pinguard.dockerfile.instructions import Dockerfile, Instruction
 from pinguard.dockerfile.knowledge import is_one_of, known
 from pinguard.dockerfile.libraries import is_usual_folder
 from pinguard.dockerfile.pythons import note_base_python
 from pinguard.dockerfile.running import mounted, run
-from pinguard.dockerfile.shell.expansion import Scope
+from pinguard.dockerfile.shell.expansion import VariableScope
 from pinguard.dockerfile.shell.words import Scanner
-from pinguard.dockerfile.text import Text, spelled
-from pinguard.dockerfile.tree import Folder, Tree, Written, absolute
+from pinguard.dockerfile.state import StageState, base_image, unchecked_step
+from pinguard.dockerfile.text import Text, printable
+from pinguard.dockerfile.tree import MadeFolder, StageTree, Written, absolute
 from pinguard.model.build import Run, UncheckedStep
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
@@ -41,9 +41,9 @@ class Stages:
         self._context = context
         self._build_args = build_args
         self._globals = _platform_arguments(build_args)
-        self._effort = Effort()
+        self._budget = BuildBudget()
         self._stages: list[Stage] = []
-        self._built: dict[int, Image] = {}
+        self._built: dict[int, StageState] = {}
         self._chain: list[int] = []
         self._unnamed_bases: list[UncheckedStep] = []
         for instruction in dockerfile.instructions:
@@ -52,7 +52,7 @@ class Stages:
             raise PinguardError("there is no FROM instruction", source=Source(path))
 
     def _assign(self, instruction: Instruction) -> None:
-        """To its stage, or to the arguments that stand before the first."""
+        """Add it to its stage, or to the global ARGs if it comes before the first FROM."""
         if instruction.keyword == "FROM":
             named = re.search(r"(?i)\sas\s+(\S+)\s*$", instruction.arguments.value)
             name = named[1].lower() if named else str(len(self._stages))
@@ -60,12 +60,12 @@ class Stages:
         elif self._stages:
             self._stages[-1].instructions.append(instruction)
         elif instruction.keyword == "ARG":
-            self._arg(instruction, Scope(self._globals, self._effort, inherits=False), {})
+            self._arg(instruction, VariableScope(self._globals, self._budget, inherits=False), {})
         else:
             message = f"{instruction.keyword} stands before the first FROM"
             raise PinguardError(message, source=instruction.source)
 
-    def build(self, name: str | None) -> Image:
+    def build(self, name: str | None) -> StageState:
         index = self._index(name, len(self._stages)) if name else len(self._stages) - 1
         if index is None:
             names = [stage.name for stage in self._stages]
@@ -78,22 +78,19 @@ class Stages:
         if not image.base:
             # One --image stands for every FROM that names none, so the stage's own entry is enough.
             others = [each for each in self._unnamed_bases if each.source != image.source]
-            image.gaps = [each for each in image.gaps if each not in others]
+            image.unchecked = [each for each in image.unchecked if each not in others]
         return image
 
     def _index(self, name: str, before: int) -> int | None:
-        found = (
-            n for n in reversed(range(before)) if name.lower() in (self._stages[n].name, str(n))
-        )
-        return next(found, None)
+        matches = (n for n in range(before) if name.lower() in (self._stages[n].name, str(n)))
+        return max(matches, default=None)
 
-    def _image(self, index: int) -> Image:
+    def _image(self, index: int) -> StageState:
         if index not in self._built:
             stage = self._stages[index]
             if index in self._chain:
-                raise PinguardError(
-                    f"the stage {stage.name} needs itself", source=stage.start.source
-                )
+                message = f"the stage {stage.name} needs itself"
+                raise PinguardError(message, source=stage.start.source)
             if len(self._chain) >= MAX_STAGE_CHAIN:
                 message = f"more than {MAX_STAGE_CHAIN} stages build on each other"
                 raise LimitError(message, source=stage.start.source)
@@ -104,17 +101,19 @@ class Stages:
             self._built[self._chain.pop()] = image
         return self._built[index]
 
-    def _base(self, start: Instruction, index: int) -> Image:
-        scope = Scope(self._globals, self._effort, inherits=False)
+    def _base(self, start: Instruction, index: int) -> StageState:
+        scope = VariableScope(self._globals, self._budget, inherits=False)
         name = (self._words(start.arguments, scope) or [""])[0]
         if (parent := self._index(name, index)) is not None:
             image = self._image(parent).fork()
-            image.gaps += [gap("ONBUILD is not followed", at, gpu=True) for at in image.triggers]
+            image.unchecked += [
+                unchecked_step("ONBUILD is not followed", at, gpu=True) for at in image.triggers
+            ]
             return image
         if not re.fullmatch(r"\w[\w.:/@+-]*(?<![:/@-])", name) or re.search(r"[:/][-.:/]", name):
             image = self._outside("", start.source)
             self._unnamed_bases.append(self._no_image(start, name))
-            image.gaps.append(self._unnamed_bases[-1])
+            image.unchecked.append(self._unnamed_bases[-1])
             return image
         image = self._outside(name, start.source)
         platform = start.flag("platform") or ""
@@ -127,28 +126,28 @@ class Stages:
         options = [f"--build-arg {each}=VALUE" for each in used if not self._globals.get(each)]
         if not options:
             raise PinguardError(one_line(f"{name!r} is not an image"), source=start.source)
-        return gap(f"FROM names no image without {' '.join(options)}", start.source)
+        return unchecked_step(f"FROM names no image without {' '.join(options)}", start.source)
 
-    def _outside(self, reference: str, source: Source) -> Image:
-        image = base_image(reference, source, Tree(self._context))
+    def _outside(self, reference: str, source: Source) -> StageState:
+        image = base_image(reference, source, StageTree(self._context))
         note_base_python(image)
         return image
 
-    def _other(self, name: str, source: Source) -> Image:
+    def _other(self, name: str, source: Source) -> StageState:
         index = self._index(name, len(self._stages))
         return self._outside(name, source) if index is None else self._image(index)
 
-    def _value(self, text: Text, scope: Scope) -> str:
+    def _value(self, text: Text, scope: VariableScope) -> str:
         return scope.value(Scanner(text, self._escape).word())
 
-    def _words(self, text: Text, scope: Scope) -> list[str]:
+    def _words(self, text: Text, scope: VariableScope) -> list[str]:
         return [scope.value(word) for word in Scanner(text, self._escape).words()]
 
-    def _apply(self, instruction: Instruction, image: Image, stage: Stage) -> None:
-        scope = Scope({"HOME": image.home} | image.variables, self._effort)
+    def _apply(self, instruction: Instruction, image: StageState, stage: Stage) -> None:
+        scope = VariableScope({"HOME": image.home} | image.variables, self._budget)
         match instruction.keyword:
             case "ARG":
-                self._arg(instruction, Scope(image.variables, self._effort), image.env)
+                self._arg(instruction, VariableScope(image.variables, self._budget), image.env)
             case "ENV":
                 values = self._env(instruction, scope)
                 image.env |= values
@@ -156,11 +155,10 @@ class Stages:
             case "WORKDIR":
                 folder = self._value(instruction.arguments, scope).strip()
                 image.workdir = absolute(image.workdir, folder)
-                image.tree.put(image.workdir, Folder())
+                image.tree.put(image.workdir, MadeFolder())
             case "USER":
-                image.user = (
-                    spelled(self._value(instruction.arguments, scope)).strip().split(":")[0]
-                )
+                user = printable(self._value(instruction.arguments, scope))
+                image.user = user.strip().split(":")[0]
             case "SHELL":
                 image.shell = tuple(w.value for w in instruction.exec_form or ()) or image.shell
             case "COPY" | "ADD":
@@ -173,7 +171,7 @@ class Stages:
                 words = instruction.exec_form or [instruction.arguments]
                 image.starts[instruction.keyword] = Text.join(words, " ")
 
-    def _arg(self, instruction: Instruction, scope: Scope, env: Mapping[str, str]) -> None:
+    def _arg(self, instruction: Instruction, scope: VariableScope, env: Mapping[str, str]) -> None:
         for word in self._words(instruction.arguments, scope):
             name, has_default, default = word.partition("=")
             if name in self._build_args:
@@ -184,27 +182,26 @@ class Stages:
             if name not in env:
                 scope.variables[name] = default
 
-    def _env(self, instruction: Instruction, scope: Scope) -> dict[str, str]:
+    def _env(self, instruction: Instruction, scope: VariableScope) -> dict[str, str]:
         text = instruction.arguments
         if spaced := re.match(r"([^\s=]+)\s+", text.value):
             return {spaced[1]: self._value(text[spaced.end() :], scope).strip()}
         pairs = (word.partition("=") for word in self._words(text, scope))
         return {name: value for name, has_value, value in pairs if has_value}
 
-    def _copy(self, instruction: Instruction, image: Image, scope: Scope) -> None:
+    def _copy(self, instruction: Instruction, image: StageState, scope: VariableScope) -> None:
         source, listed = instruction.source, instruction.exec_form
         words = [self._value(word, scope) for word in listed or ()]
         *names, last = words or self._words(instruction.arguments, scope) or [""]
-        destination = image.tree.trail(absolute(image.workdir, last))[-1]
+        destination = image.tree.link_chain(absolute(image.workdir, last))[-1]
         into = last.endswith(("/", "/.")) or last == "." or len(names) > 1
         into = into or image.tree.is_folder(destination) or is_usual_folder(destination)
         for heredoc in instruction.heredocs:
             body = heredoc.body
             text = scope.text(Scanner(body).quoted()) if heredoc.expands else body
             image.tree.put(absolute(destination, heredoc.name if into else ""), Written(text))
-        origin = self._value(
-            Text.at(instruction.flag("from") or "", source), self._with_globals(image)
-        )
+        with_globals = VariableScope(self._globals | image.variables, self._budget, inherits=False)
+        origin = self._value(Text.at(instruction.flag("from") or "", source), with_globals)
         for name in names[len(instruction.heredocs) :]:
             if origin:
                 other = self._other(origin, source)
@@ -217,10 +214,9 @@ class Stages:
                 unpacks = instruction.keyword == "ADD"
                 copying.copy_from_context(image, name, destination, into, source, unpacks=unpacks)
 
-    def _with_globals(self, image: Image) -> Scope:
-        return Scope(self._globals | image.variables, self._effort, inherits=False)
-
-    def _run(self, instruction: Instruction, image: Image, stage: Stage, scope: Scope) -> None:
+    def _run(
+        self, instruction: Instruction, image: StageState, stage: Stage, scope: VariableScope
+    ) -> None:
         mounts = []
         for text in (value for flag, value in instruction.flags if flag == "mount"):
             fields = self._value(Text.at(text, instruction.source), scope).split(",")
@@ -234,7 +230,7 @@ class Stages:
         place = Run(instruction.first_line, stage.name, stage.start.first_line)
         machine = image.arch or _machine(self._globals["TARGETPLATFORM"]) or ""
         with mounted(image, mounts):
-            run(instruction, image, place, machine, self._effort)
+            run(instruction, image, place, machine, self._budget)
 
 
 def _machine(platform: str) -> str | None:

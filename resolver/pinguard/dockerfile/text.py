@@ -1,4 +1,4 @@
-"""Text that remembers where each character stands, and which parts of it cannot be known."""
+"""Text with the file and line of each character, and with markers for unknown values."""
 
 import re
 from collections.abc import Iterable
@@ -20,11 +20,11 @@ def is_known(value: str) -> bool:
 
 
 def is_derived(value: str) -> bool:
-    """Whether an unknown part is more than a variable of the base image, to be filled in later."""
+    """Whether an unknown part is computed, so that the base image's ENV cannot fill it in."""
     return "...\0" in value
 
 
-def spelled(value: str) -> str:
+def printable(value: str) -> str:
     """With `${NAME}` for each unknown part."""
     return _UNKNOWN.sub(r"${\1}", value).replace("\0", "")
 
@@ -83,6 +83,3 @@ class Text:
     def lines(self) -> list["Text"]:
         """Those that are not empty, without their ends."""
         return self.matches(r"[^\n]+")
-
-    def fields(self) -> list["Text"]:
-        return self.matches(r"\S+")

@@ -1,4 +1,4 @@
-"""The files of an image, as far as its Dockerfile tells them."""
+"""The files of an image, as far as its Dockerfile shows them."""
 
 import os
 import posixpath
@@ -37,12 +37,12 @@ class Symlink:
 
 
 @dataclass(frozen=True)
-class Download:
+class Downloaded:
     url: str
 
 
 @dataclass(frozen=True)
-class Listed:
+class Exported:
     """What `pip wheel` or `uv export` made: installing it installs what it was made from."""
 
     readings: tuple[Reading, ...]
@@ -56,16 +56,16 @@ class Opaque:
 
 
 @dataclass(frozen=True)
-class Folder:
-    pass
+class MadeFolder:
+    """Made by `mkdir` or WORKDIR. The base image may have files in it."""
 
 
 @dataclass(frozen=True)
 class Removed:
-    pass
+    """A whiteout: it hides what the entries above it would put there."""
 
 
-File = Hosted | Written | Symlink | Download | Listed | Opaque | Folder | Removed
+StageFile = Hosted | Written | Symlink | Downloaded | Exported | Opaque | MadeFolder | Removed
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -95,62 +95,59 @@ def _upwards(path: str) -> Iterator[tuple[str, list[str]]]:
 
 
 @dataclass
-class Tree:
+class StageTree:
     context: Context
-    files: dict[str, File] = field(default_factory=dict)
-    """By absolute path. The nearest entry above a path speaks for it."""
+    files: dict[str, StageFile] = field(default_factory=dict)
+    """By absolute path. A path without an entry falls under the nearest entry above it."""
     unpacked: dict[str, str] = field(default_factory=dict)
     """Folders that hold more than `files` says, and where that came from."""
 
-    def fork(self) -> "Tree":
-        return Tree(self.context, dict(self.files), dict(self.unpacked))
-
-    def trail(self, path: str) -> list[str]:
+    def link_chain(self, path: str) -> list[str]:
         """`path`, and each path to which links lead from it."""
-        trail = [path]
+        link_chain = [path]
         for _ in range(MAX_LINKS):
-            for above, rest in _upwards(trail[-1]):
+            for above, rest in _upwards(link_chain[-1]):
                 if isinstance(link := self.files.get(above), Symlink):
-                    trail.append(absolute(link.target, "/".join(rest)))
+                    link_chain.append(absolute(link.target, "/".join(rest)))
                     break
             else:
                 break
-        return trail
+        return link_chain
 
-    def get(self, path: str) -> File | None:
-        """None where only the base image, or a step that was not understood, could say."""
+    def get(self, path: str) -> StageFile | None:
+        """None if unknown: the base image or an unchecked step may have made it."""
         hosted: list[Path] = []
-        for above, rest in _upwards(self.trail(path)[-1]):
+        for above, rest in _upwards(self.link_chain(path)[-1]):
             file = self.files.get(above)
             if isinstance(file, Hosted):
                 paths = (folder.joinpath(*rest) for folder in file.paths)
                 hosted += [path for path in paths if self.context.has(path)]
-            elif isinstance(file, Folder):
+            elif isinstance(file, MadeFolder):
                 continue
             elif file is not None:
-                if hosted or (rest and isinstance(file, Written | Download | Listed | Removed)):
+                if hosted or (rest and isinstance(file, Written | Downloaded | Exported | Removed)):
                     break
                 return file
         return Hosted(tuple(hosted)) if hosted else self._folder(path)
 
-    def _folder(self, path: str) -> Folder | None:
+    def _folder(self, path: str) -> MadeFolder | None:
         start = f"{path.rstrip('/')}/"
-        made = self.files.get(path) == Folder() or any(p.startswith(start) for p in self.files)
-        return Folder() if made else None
+        made = self.files.get(path) == MadeFolder() or any(p.startswith(start) for p in self.files)
+        return MadeFolder() if made else None
 
     def host_path(self, path: str) -> Path | None:
         file = self.get(path) if is_known(path) else None
         return file.paths[0] if isinstance(file, Hosted) else None
 
     def _intended(self, path: str) -> Path | None:
-        """The repository's file that would be at `path`, were it there."""
+        """The path in the repository that maps to `path`, whether it exists or not."""
         for above, rest in _upwards(path):
             if isinstance(file := self.files.get(above), Hosted):
                 return file.paths[0].joinpath(*rest)
         return None
 
-    def awaited(self, path: str) -> Path | None:
-        """A file that the repository lacks so far, and that would reach `path` once written."""
+    def future_file(self, path: str) -> Path | None:
+        """A missing file of the repository that the build would copy to `path` if it existed."""
         file = self._intended(path) if is_known(path) and not self.get(path) else None
         return file if file and not (os.path.lexists(file) or self.context.ignores(file)) else None
 
@@ -163,15 +160,15 @@ class Tree:
 
     def is_folder(self, path: str) -> bool:
         file = self.get(path)
-        return os.path.isdir(file.paths[0]) if isinstance(file, Hosted) else file == Folder()
+        return os.path.isdir(file.paths[0]) if isinstance(file, Hosted) else file == MadeFolder()
 
     def exists(self, path: str) -> bool | None:
         """None where that cannot be told."""
         file = self.get(path) if is_known(path) else Opaque()
-        if isinstance(file, Opaque | Listed):
+        if isinstance(file, Opaque | Exported):
             return True if path in self.files else None
         if file is None:
-            # Only a folder that the repository alone has filled is known to lack a file.
+            # Absence is certain only in a folder whose files all come from the repository.
             shared = posixpath.dirname(path) == "/" or re.match("/(usr|etc|opt|lib|bin)/", path)
             return False if self._intended(path) and not shared and not self.origin(path) else None
         return file != Removed()
@@ -185,7 +182,7 @@ class Tree:
         return None
 
     def children(self, folder: str) -> list[str]:
-        folder = self.trail(folder)[-1]
+        folder = self.link_chain(folder)[-1]
         below = (path for path in self.files if path != folder and is_within(path, folder))
         names = {path[len(folder) :].lstrip("/").partition("/")[0] for path in below}
         if isinstance(file := self.get(folder), Hosted):
@@ -202,11 +199,11 @@ class Tree:
                 paths = [absolute(path, segment) for path in paths]
         return [path for path in paths if self.exists(path)]
 
-    def put(self, path: str, file: File) -> None:
+    def put(self, path: str, file: StageFile) -> None:
         if len(self.files) >= MAX_FILES:
             raise LimitError(f"the build names more than {MAX_FILES:,} files")
         old = self.files.get(path)
-        if isinstance(file, Folder) and old not in (None, Removed()):
+        if isinstance(file, MadeFolder) and old not in (None, Removed()):
             return
         if isinstance(file, Hosted) and os.path.isdir(file.paths[0]):
             for other in [other for other in self.files if is_within(other, path)]:
@@ -219,17 +216,13 @@ class Tree:
                 file = Hosted(tuple(dict.fromkeys((*file.paths, *old.paths))))
         self.files[path] = file
 
-    def unpack(self, folder: str, origin: str) -> None:
-        """Files of unknown names join whatever is there."""
-        self.unpacked[folder] = origin
-
     def remove(self, path: str) -> None:
         self.files = {other: f for other, f in self.files.items() if not is_within(other, path)}
         self.put(path, Removed())
 
-    def copy(self, tree: "Tree", source: str, destination: str, origin: str) -> None:
+    def copy(self, tree: "StageTree", source: str, destination: str, origin: str) -> None:
         """Lay what `tree` has at `source` over `destination`."""
-        source = tree.trail(source)[-1]
+        source = tree.link_chain(source)[-1]
         below = [
             (p, file) for p, file in tree.files.items() if p != source and is_within(p, source)
         ]

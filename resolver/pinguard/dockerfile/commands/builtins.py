@@ -5,7 +5,15 @@ import re
 from dataclasses import replace
 
 from pinguard.dockerfile.effort import MAX_VALUE_SIZE
-from pinguard.dockerfile.shell.call import NOTHING, QUIET, UNDECIDED, Call, Handler, Leave, Result
+from pinguard.dockerfile.shell.call import (
+    NOTHING,
+    QUIET,
+    UNDECIDED,
+    Call,
+    CommandResult,
+    Handler,
+    ShellJump,
+)
 from pinguard.dockerfile.text import Text, is_known, unknown
 from pinguard.dockerfile.tree import Removed, Written
 
@@ -22,12 +30,12 @@ def assignments(words: list[Text]) -> dict[str, str]:
     return found
 
 
-def _leave(call: Call) -> Result:
+def _leave(call: Call) -> CommandResult:
     status = call.words[0].value if call.words and call.name in ("exit", "return") else "0"
-    raise Leave(call.name, status == "0" or not is_known(status), call.source)
+    raise ShellJump(call.name, status == "0" or not is_known(status), call.source)
 
 
-def _cd(call: Call) -> Result:
+def _cd(call: Call) -> CommandResult:
     shell, names = call.shell, call.parse().names
     if call.name == "popd":
         *rest, target = shell.folders or (shell.cwd,)
@@ -42,7 +50,7 @@ def _cd(call: Call) -> Result:
     return QUIET
 
 
-def _declare(call: Call) -> Result:
+def _declare(call: Call) -> CommandResult:
     arguments = call.parse()
     for word in arguments.operands:
         call.shell.variables |= assignments([word])
@@ -51,32 +59,32 @@ def _declare(call: Call) -> Result:
     return QUIET
 
 
-def _unset(call: Call) -> Result:
+def _unset(call: Call) -> CommandResult:
     call.shell.variables |= dict.fromkeys(call.parse().names, "")
     call.shell.exported.update(call.parse().names)
     return QUIET
 
 
-def _set(call: Call) -> Result:
+def _set(call: Call) -> CommandResult:
     values = call.values
     if "--" in values:
         call.shell.arguments = (call.shell.arguments[0], *values[values.index("--") + 1 :])
     return QUIET
 
 
-def _shift(call: Call) -> Result:
+def _shift(call: Call) -> CommandResult:
     count = int(call.line[-1]) if re.fullmatch("shift [0-9]", call.line) else 1
     call.shell.arguments = call.shell.arguments[:1] + call.shell.arguments[1 + count :]
     return QUIET
 
 
-def _read(call: Call) -> Result:
+def _read(call: Call) -> CommandResult:
     call.shell.variables |= {name: unknown(f"{name}...") for name in call.parse().names}
-    return Result(None, NOTHING)
+    return CommandResult(None, NOTHING)
 
 
-def _getopts(call: Call) -> Result:
-    return _read(call) if call.shell.arguments[1:] else Result(False, NOTHING)
+def _getopts(call: Call) -> CommandResult:
+    return _read(call) if call.shell.arguments[1:] else CommandResult(False, NOTHING)
 
 
 def _escapes(text: Text) -> Text:
@@ -85,15 +93,17 @@ def _escapes(text: Text) -> Text:
     return Text.join(p.rewritten(meanings[p.value]) if p.value in meanings else p for p in pieces)
 
 
-def _echo(call: Call) -> Result:
+def _echo(call: Call) -> CommandResult:
     words = list(call.words)
     flags = words.pop(0).value if words and re.fullmatch("-[neE]+", words[0].value) else ""
     # The /bin/sh of Debian and Ubuntu reads escapes without -e, and Dockerfiles count on it.
     text = _escapes(Text.join(words, " ")[:-1])
-    return Result(output=Written(text if "n" in flags else text + Text.at("\n", call.source)))
+    return CommandResult(
+        output=Written(text if "n" in flags else text + Text.at("\n", call.source))
+    )
 
 
-def _printf(call: Call) -> Result:
+def _printf(call: Call) -> CommandResult:
     if not call.words or call.words[0].value.startswith("-v"):
         return _read(replace(call, words=call.words[:2]))
     pieces = _escapes(call.words[0]).matches(rf"{_CONVERSION.pattern}|[^%]+|%")
@@ -101,46 +111,46 @@ def _printf(call: Call) -> Result:
     values, printed = iter(call.words[1:]), list[Text]()
     rounds = max(1, -(-len(call.words[1:]) // slots)) if slots else 1
     if rounds * len(call.words[0]) > MAX_VALUE_SIZE:
-        return Result()
+        return CommandResult()
     for piece in pieces * rounds:
         printed.append(next(values, Text()) if _CONVERSION.fullmatch(piece.value) else piece)
-    return Result(output=Written(Text.join(printed)))
+    return CommandResult(output=Written(Text.join(printed)))
 
 
-def _which(call: Call) -> Result:
+def _which(call: Call) -> CommandResult:
     names = call.parse().names
     if not names:
         return UNDECIDED
     path = call.which(names[0])
     found = call.tree.files.get(path) not in (None, Removed())
-    return Result(found or None, call.prints(path).output)
+    return CommandResult(found or None, call.prints(path).output)
 
 
-def _command(call: Call) -> Result:
+def _command(call: Call) -> CommandResult:
     arguments = call.parse(leading=True)
     return _which(call) if arguments.has("v", "V") else call.run(arguments.operands)
 
 
-def _path_part(call: Call) -> Result:
+def _path_part(call: Call) -> CommandResult:
     name, *rest = call.parse().names or [""]
     if call.name == "dirname":
         return call.prints(posixpath.dirname(name.rstrip("/")) or ".")
     if call.name == "basename":
         return call.prints(posixpath.basename(name.rstrip("/")).removesuffix("".join(rest)))
-    return call.prints(call.tree.trail(call.path(name))[-1])
+    return call.prints(call.tree.link_chain(call.path(name))[-1])
 
 
-def _identity(call: Call) -> Result:
+def _identity(call: Call) -> CommandResult:
     if call.image.user == "root" and call.line in ("id -u", "whoami"):
         return call.prints("0" if call.name == "id" else "root")
     return UNDECIDED
 
 
-def _uname(call: Call) -> Result:
+def _uname(call: Call) -> CommandResult:
     flags = "".join(word.value for word in call.words)
     if call.name == "arch" or flags in ("-m", "-p", "-i", "--machine"):
         return call.prints(call.shell.machine)
-    return call.prints("Linux") if flags in ("", "-s") else Result()
+    return call.prints("Linux") if flags in ("", "-s") else CommandResult()
 
 
 HANDLERS: dict[str, Handler] = {
@@ -153,7 +163,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("uname", "arch"), _uname),
     **dict.fromkeys(("true", ":"), lambda call: QUIET),
     **dict.fromkeys(("id", "whoami"), _identity),
-    "false": lambda call: Result(False, NOTHING),
+    "false": lambda call: CommandResult(False, NOTHING),
     "pwd": lambda call: call.prints(call.cwd),
     "command": _command,
     "echo": _echo,

@@ -1,19 +1,19 @@
-"""conda and its kin. Their solves are gaps; their environments, and pip inside them, are read."""
+"""conda, mamba and micromamba: their environments and pip lines. Their solves are unchecked."""
 
 import re
 from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
+from pinguard.dockerfile.commands.install import InstallCommand
 from pinguard.dockerfile.commands.pip import record
-from pinguard.dockerfile.commands.request import Request
 from pinguard.dockerfile.commands.settings import pip_settings
-from pinguard.dockerfile.image import SYSTEM, gap
 from pinguard.dockerfile.knowledge import is_one_of, known
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.pythons import create_environment, make_default, minor_in
 from pinguard.dockerfile.shell.arguments import Arguments, parse
-from pinguard.dockerfile.shell.call import QUIET, Call, Handler, Result
+from pinguard.dockerfile.shell.call import QUIET, Call, CommandResult, Handler
+from pinguard.dockerfile.state import SYSTEM, unchecked_step
 from pinguard.dockerfile.text import Text, is_known, unknown
 from pinguard.dockerfile.tree import Written
 from pinguard.model.build import Installer, PythonChoice
@@ -25,7 +25,7 @@ _YAML_COST = 15
 """PyYAML is slow, so a character of YAML counts this many more times against the limit."""
 
 
-def install_conda(call: Call, origin: str) -> Result:
+def install_conda(call: Call, origin: str) -> CommandResult:
     """The Miniconda, Miniforge or Anaconda installer."""
     flavour = re.findall(r"(?i)mini(?:conda|forge)|anaconda|mambaforge", origin) or ["miniconda"]
     usual = f"~/{flavour[0].lower()}3".replace("mambaforge3", "mambaforge")
@@ -56,14 +56,14 @@ def prefix_of(call: Call, name: str) -> str:
     return next(made, f"{_root(call)}/envs/{name}")
 
 
-def activate(call: Call, prefix: str, variable: str = "CONDA_PREFIX") -> Result:
+def activate(call: Call, prefix: str, variable: str = "CONDA_PREFIX") -> CommandResult:
     changes = call.activation(prefix, variable)
     call.shell.variables |= changes
     call.shell.exported.update(changes)
     return QUIET
 
 
-def _deactivate(call: Call) -> Result:
+def _deactivate(call: Call) -> CommandResult:
     variable = "VIRTUAL_ENV" if call.name == "deactivate" else "CONDA_PREFIX"
     variables = call.shell.variables
     if prefix := variables.pop(variable, None):
@@ -71,7 +71,7 @@ def _deactivate(call: Call) -> Result:
     return QUIET
 
 
-def _conda(call: Call) -> Result:
+def _conda(call: Call) -> CommandResult:
     head = call.parse("conda", leading=True)
     if head.names[:1] == ["run"]:
         inner = parse(head.operands[1:], "conda", leading=True)
@@ -88,7 +88,7 @@ def _conda(call: Call) -> Result:
         if arguments.names[0] == "env" and not arguments.has("file"):
             arguments.options["file"] = [Text.at("environment.yml", call.source)]
         _solve(call, arguments, words[1:])
-    return call.presumed() if verb in ("list", "info") else Result()
+    return call.assumed_success() if verb in ("list", "info") else CommandResult()
 
 
 def _solve(call: Call, arguments: Arguments, specs: list[Text]) -> None:
@@ -100,20 +100,22 @@ def _solve(call: Call, arguments: Arguments, specs: list[Text]) -> None:
     prefix = prefix_of(call, name or call.setting("CONDA_PREFIX") or "")
     environment = _with_python(call, prefix, specs)
     names = {re.split(r"[\s=<>!\[]", s.value.rpartition("::")[2])[0]: s.source for s in specs}
-    gaps = []
+    unchecked = []
     if others := [name for name in names if not is_one_of("conda.own_packages", name)]:
         gpu = any(is_about_gpus(name) or is_one_of("conda.gpu_packages", name) for name in others)
         unseen = not all(map(is_known, others))
         reason = f"a conda solve: {', '.join(others)}"
-        gaps.append(gap(reason, call.source, system=True, gpu=gpu or unseen))
+        unchecked.append(unchecked_step(reason, call.source, system=True, gpu=gpu or unseen))
     for name in filter(lambda name: is_one_of("conda.gpu_packages", name), names):
         package = canonicalize_name(known("conda.renamed").get(name, name))
-        gaps.append(replace(gap("installed by conda", names[name]), package=package))
-    record(call, environment, [Reading(gaps=tuple(gaps))])
+        unchecked.append(
+            replace(unchecked_step("installed by conda", names[name]), package=package)
+        )
+    record(call, environment, [Reading(gaps=tuple(unchecked))])
     for folder, text in pips:
         inner = replace(call, cwd=folder, stdin=Written(text))
         own = Arguments({"requirement": [Text.at("-", call.source)]})
-        request = Request(inner, pip_settings(inner, own, environment), Installer.PIP, own)
+        request = InstallCommand(inner, pip_settings(inner, own, environment), Installer.PIP, own)
         record(inner, environment, request.readings())
 
 
@@ -142,12 +144,12 @@ def _read_file(call: Call, word: Text) -> tuple[str | None, list[Text], list[Tex
     # Imported here because PyYAML is slow to import and few builds need it.
     from pinguard.dockerfile.commands.environment_yml import read_environment
 
-    call.shell.effort.text(len(file.text) * _YAML_COST, call.source)
+    call.shell.budget.text(len(file.text) * _YAML_COST, call.source)
     try:
         return read_environment(file.text)
     except PinguardError as error:
         reason = f"{word.value} cannot be read: {error.message}"
-        call.image.gaps.append(gap(reason, error.source, gpu=True))
+        call.image.unchecked.append(unchecked_step(reason, error.source, gpu=True))
         return None, [], []
 
 

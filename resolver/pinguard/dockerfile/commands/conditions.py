@@ -6,32 +6,32 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from pinguard.dockerfile.commands.patterns import compile_posix
-from pinguard.dockerfile.shell.call import NOTHING, Call, Handler, Result
+from pinguard.dockerfile.shell.call import NOTHING, Call, CommandResult, Handler
 from pinguard.dockerfile.text import is_known, known_parts
 
 _MAX_WORDS = 100
 _NUMERIC = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 
 
-def _test(call: Call) -> Result:
+def _test(call: Call) -> CommandResult:
     words = call.values
     if call.name == "[":
         del words[-1:]
-    return Result(_holds(call, words) if len(words) < _MAX_WORDS else None, NOTHING)
+    return CommandResult(_evaluate(call, words) if len(words) < _MAX_WORDS else None, NOTHING)
 
 
-def _holds(call: Call, words: Sequence[str]) -> bool | None:
+def _evaluate(call: Call, words: Sequence[str]) -> bool | None:
     for joints, decisive in (("||", "-o"), True), (("&&", "-a"), False):
         if cut := _outermost(words, joints):
-            sides = {_holds(call, words[:cut]), _holds(call, words[cut + 1 :])}
+            sides = {_evaluate(call, words[:cut]), _evaluate(call, words[cut + 1 :])}
             return decisive if decisive in sides else None if None in sides else not decisive
     match words:
         case [left, "=" | "==" | "!=" | "=~" as sign, right]:
             return _compared(call, left, sign, right)
         case ["!", *rest] if rest:
-            return _not(_holds(call, rest))
+            return _not(_evaluate(call, rest))
         case ["(", *inner, ")"]:
-            return _holds(call, inner)
+            return _evaluate(call, inner)
         case [left, sign, right] if sign in _NUMERIC:
             numbers = re.fullmatch(r"(-?[0-9]{1,18}) (-?[0-9]{1,18})", f"{left} {right}")
             if numbers:

@@ -1,4 +1,4 @@
-"""Find what stands in for a command."""
+"""Find the handler that simulates a command."""
 
 import posixpath
 import re
@@ -20,9 +20,9 @@ from pinguard.dockerfile.commands import (
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.pythons import PIP, PYTHON
-from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, Handler, Result
+from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, CommandResult, Handler
 from pinguard.dockerfile.text import Text, is_known
-from pinguard.dockerfile.tree import Download, Written
+from pinguard.dockerfile.tree import Downloaded, Written
 
 _SHELL = (builtins, conditions, files, filters, scripts)
 _INSTALLERS = (conda, pip_tools, poetry, python, system, uv)
@@ -31,14 +31,14 @@ _HANDLERS: dict[str, Handler] = {
 }
 
 
-def dispatch(call: Call) -> Result:
+def dispatch(call: Call) -> CommandResult:
     if not call.program:
         return QUIET
     if "\N{NO-BREAK SPACE}" in call.line and call.program not in ("echo", "printf"):
-        call.gap("a no-break space, which the shell takes for a part of a word", gpu=True)
+        call.unchecked("a no-break space, which the shell takes for a part of a word", gpu=True)
         return QUIET
     if fetched := re.fullmatch("\0(\\S+://\\S+)\0", call.program):  # sh -c "$(curl ...)"
-        return scripts.run_script(replace(call, program="-", stdin=Download(fetched[1])))
+        return scripts.run_script(replace(call, program="-", stdin=Downloaded(fetched[1])))
     if "/" in call.program and isinstance(call.open(call.program), Written):
         return _program(call)
     if handler := _HANDLERS.get(_family(call)):
@@ -46,7 +46,7 @@ def dispatch(call: Call) -> Result:
     if is_one_of("commands.probes", call.name):
         return UNDECIDED
     if is_one_of("commands.harmless", call.name):
-        return Result()
+        return CommandResult()
     return _program(call)
 
 
@@ -57,9 +57,9 @@ def _family(call: Call) -> str:
     return "pip" if PIP.fullmatch(call.name) else call.name
 
 
-def _program(call: Call) -> Result:
+def _program(call: Call) -> CommandResult:
     path = call.which(call.program)
-    linked = call.tree.trail(path)[-1]
+    linked = call.tree.link_chain(path)[-1]
     start = [Text.at(linked, call.source), *call.words]
     if posixpath.basename(linked) != call.name and _family(call.running(start)) in _HANDLERS:
         return call.run(start)
@@ -68,12 +68,12 @@ def _program(call: Call) -> Result:
         shebang = re.match(r"#!\s*(?:\S*/env\s+)?(\S+)", file.text.value)
         interpreter = Text.at(shebang[1] if shebang else "sh", call.source)
         return call.run([interpreter, Text.at(path, call.source), *call.words])
-    if isinstance(file, Download) or call.name.endswith((".sh", ".run", ".bash")):
+    if isinstance(file, Downloaded) or call.name.endswith((".sh", ".run", ".bash")):
         return scripts.run_script(call.running([Text.at(path, call.source), *call.words]))
     installs = mentions("python.installing_names", call.line)
     if not is_known(call.name):
-        call.gap(f"only the build knows the command {call.program}", gpu=True)
+        call.unchecked(f"only the build knows the command {call.program}", gpu=True)
     elif installs or not any(is_one_of("commands.harmless_words", w.value) for w in call.words):
         gpu = installs and is_about_gpus(call.line)
-        call.gap(f"what `{call.program}` does is not known", system=True, gpu=gpu)
-    return call.presumed()
+        call.unchecked(f"what `{call.program}` does is not known", system=True, gpu=gpu)
+    return call.assumed_success()

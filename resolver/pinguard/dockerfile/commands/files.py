@@ -8,12 +8,12 @@ from pathlib import Path
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus, is_library, is_usual_folder
 from pinguard.dockerfile.shell.arguments import Arguments, parse
-from pinguard.dockerfile.shell.call import NOTHING, QUIET, UNDECIDED, Call, Handler, Result
+from pinguard.dockerfile.shell.call import NOTHING, QUIET, UNDECIDED, Call, CommandResult, Handler
 from pinguard.dockerfile.text import Text, is_known, unknown
 from pinguard.dockerfile.tree import (
-    Download,
-    Folder,
+    Downloaded,
     Hosted,
+    MadeFolder,
     Opaque,
     Symlink,
     Written,
@@ -27,20 +27,20 @@ from pinguard.project.names import is_requirements
 MAX_FIND_DEPTH = 4
 
 
-def _mkdir(call: Call) -> Result:
+def _mkdir(call: Call) -> CommandResult:
     for name in call.parse().names:
-        call.tree.put(call.path(name), Folder())
+        call.tree.put(call.path(name), MadeFolder())
     return QUIET
 
 
-def _touch(call: Call) -> Result:
+def _touch(call: Call) -> CommandResult:
     for name in call.parse().names:
         if call.tree.get(call.path(name)) is None:
             call.write(call.path(name), NOTHING)
     return QUIET
 
 
-def _rm(call: Call) -> Result:
+def _rm(call: Call) -> CommandResult:
     if call.shell.uncertain:
         return QUIET
     image = call.image
@@ -49,9 +49,11 @@ def _rm(call: Call) -> Result:
             continue
         inside = path.partition("-packages/")[2]
         if is_library(inside) or is_about_gpus(inside):
-            call.gap(f"installed files are removed: {path}")
+            call.unchecked(f"installed files are removed: {path}")
         whole = path.removesuffix("/*")
-        image.drops = [drop for drop in image.drops if not is_within(drop.path, whole)]
+        image.placed_files = [
+            placed for placed in image.placed_files if not is_within(placed.path, whole)
+        ]
         if call.tree.get(path) or path in call.tree.files:
             call.tree.remove(path)
         for prefix in [prefix for prefix in image.environments if is_within(prefix, path)]:
@@ -60,14 +62,14 @@ def _rm(call: Call) -> Result:
     return QUIET
 
 
-def _edit(call: Call) -> Result:
+def _edit(call: Call) -> CommandResult:
     """Programs that change the files which they are given, in a way that is not followed."""
     arguments = call.parse()
     if call.name != "perl" or arguments.has("i"):
         for path in (path for name in arguments.names for path in call.paths(name)):
             if isinstance(call.open(path), Written):
                 call.write(path, Opaque(f"edited by {call.name} at {call.source}"))
-    return Result()
+    return CommandResult()
 
 
 def _ends(call: Call, arguments: Arguments) -> tuple[list[str], str, bool]:
@@ -88,7 +90,7 @@ def _ends(call: Call, arguments: Arguments) -> tuple[list[str], str, bool]:
     return names[:-1], destination, into and not arguments.has("T")
 
 
-def _copy(call: Call) -> Result:
+def _copy(call: Call) -> CommandResult:
     arguments = call.parse("cp")
     if call.name == "install" and arguments.has("d"):
         return _mkdir(call)
@@ -110,11 +112,11 @@ def _copy(call: Call) -> Result:
                     call.tree.remove(path)
             if not mentions("installers.without_libraries", origin):
                 listed = isinstance(call.tree.get(target), Hosted)
-                call.drop(target, f"{origin} is copied to {target}", listed=listed)
+                call.note_files(target, f"{origin} is copied to {target}", listed=listed)
     return QUIET
 
 
-def _ln(call: Call) -> Result:
+def _ln(call: Call) -> CommandResult:
     arguments = call.parse("cp")
     names, destination, into = _ends(call, arguments)
     for name in names:
@@ -123,18 +125,18 @@ def _ln(call: Call) -> Result:
         target = absolute(posixpath.dirname(link), name) if is_relative else call.path(name)
         if has_wildcard(name):
             link = destination
-        elif link not in call.tree.trail(target):
+        elif link not in call.tree.link_chain(target):
             call.tree.put(link, Symlink(target))
         # The driver is never looked for, and a toolkit under a second name is the same toolkit.
         is_folder = not is_library(link) and not has_wildcard(name)
         if not mentions("libraries.driver", target) and not (
             is_folder and is_one_of("libraries.toolkits", target)
         ):
-            call.drop(link, f"{link} is linked to {target}")
+            call.note_files(link, f"{link} is linked to {target}")
     return QUIET
 
 
-def _alternatives(call: Call) -> Result:
+def _alternatives(call: Call) -> CommandResult:
     match [word.value for word in call.words if word.value not in ("--quiet", "--force")]:
         case ["--install", link, name, target, priority, *_]:
             rank, key = priority.zfill(12), f"alternatives.{name}"
@@ -148,24 +150,24 @@ def _alternatives(call: Call) -> Result:
     return QUIET
 
 
-def _download(call: Call) -> Result:
+def _download(call: Call) -> CommandResult:
     arguments = call.parse()
     urls = [name for name in arguments.names if "://" in name or not is_known(name)]
     output = arguments.last("output")
     if not (urls := urls or arguments.names[-1:]):
-        return Result()
+        return CommandResult()
     if output == "-" or (call.name == "curl" and not output and not arguments.has("remote-name")):
-        return Result(call.presumed().succeeded, Download(urls[0]))
+        return CommandResult(call.assumed_success().succeeded, Downloaded(urls[0]))
     folder = call.path(arguments.last("folder") or ".")
     for url in urls:
         path = call.path(output) if output else absolute(folder, url_name(url))
-        call.write(path, Download(url))
+        call.write(path, Downloaded(url))
         if is_library(path):
-            call.drop(path, f"{url} is saved as {path}")
-    return Result(output=NOTHING)
+            call.note_files(path, f"{url} is saved as {path}")
+    return CommandResult(output=NOTHING)
 
 
-def _tar(call: Call) -> Result:
+def _tar(call: Call) -> CommandResult:
     words = list(call.words)
     if words and not words[0].value.startswith("-"):
         words[0] = words[0].rewritten(f"-{words[0].value}")
@@ -178,7 +180,7 @@ def _tar(call: Call) -> Result:
     return QUIET
 
 
-def _unzip(call: Call) -> Result:
+def _unzip(call: Call) -> CommandResult:
     arguments = call.parse()
     _unpack(call, (arguments.names or ["-"])[0], arguments.last("d"), arguments.has("d"))
     return QUIET
@@ -186,22 +188,22 @@ def _unzip(call: Call) -> Result:
 
 def _unpack(call: Call, archive: str, folder: str | None, exact: bool) -> None:
     origin, path = call.origin(archive), call.path(folder or ".")
-    call.tree.unpack(path, f"from {origin}")
+    call.tree.unpacked[path] = f"from {origin}"
     if not mentions("installers.without_libraries", origin):
-        call.drop(path, f"{origin} is unpacked into {path}", loose=not exact)
+        call.note_files(path, f"{origin} is unpacked into {path}", loose=not exact)
 
 
-def _git(call: Call) -> Result:
+def _git(call: Call) -> CommandResult:
     command, *words = call.parse(leading=True).operands or [Text()]
     if command.value != "clone":
-        return call.presumed()
+        return call.assumed_success()
     if names := parse(words, "git").names:
         path = call.path(names[1] if names[1:] else url_name(names[0]).removesuffix(".git"))
         call.tree.put(path, Opaque(f"in a clone of {names[0]}"))
     return QUIET
 
 
-def _find(call: Call) -> Result:
+def _find(call: Call) -> CommandResult:
     values = call.values
     if "-exec" not in values:
         return UNDECIDED
@@ -229,12 +231,12 @@ def _below(call: Call, folder: str, name: str, depth: str) -> list[str]:
     ]
 
 
-def _ls(call: Call) -> Result:
+def _ls(call: Call) -> CommandResult:
     names = call.parse().names
     if len(names) != 1 or not has_wildcard(names[0]) or call.words[0].value.startswith("-l"):
         return UNDECIDED
     paths = call.paths(names[0])
-    return Result(call.exists(paths[0]), call.prints("\n".join(paths)).output)
+    return CommandResult(call.exists(paths[0]), call.prints("\n".join(paths)).output)
 
 
 HANDLERS: dict[str, Handler] = {

@@ -1,6 +1,6 @@
-"""Text tools, in the forms that trim a requirements file or take a version number apart.
+"""Text tools, as they are used to trim a requirements file or split a version number.
 
-Any other form gives unknown text, never a guess.
+Any other use gives unknown text, never a guess.
 """
 
 import re
@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from pinguard.dockerfile.commands.patterns import compile_posix
 from pinguard.dockerfile.effort import MAX_VALUE_SIZE
-from pinguard.dockerfile.shell.call import NOTHING, UNDECIDED, Call, Handler, Result, joined
+from pinguard.dockerfile.shell.call import NOTHING, UNDECIDED, Call, CommandResult, Handler, joined
 from pinguard.dockerfile.text import Text, is_known
-from pinguard.dockerfile.tree import File, Listed, Opaque, Written
+from pinguard.dockerfile.tree import Exported, Opaque, StageFile, Written
 
 _Edit = Callable[[str], str | None]
 """A line's new text, or None to drop it."""
@@ -23,7 +23,7 @@ _SED_COMMAND = re.compile(
 )
 
 
-def _input(call: Call, names: Sequence[str]) -> File:
+def _input(call: Call, names: Sequence[str]) -> StageFile:
     paths = [path for name in names for path in (["-"] if name == "-" else call.paths(name))]
     files = [call.open(path) for path in paths or ["-"]]
     too_much = sum(len(file.text) for file in files if isinstance(file, Written)) > MAX_VALUE_SIZE
@@ -32,13 +32,13 @@ def _input(call: Call, names: Sequence[str]) -> File:
 
 def _known_input(call: Call, names: Sequence[str]) -> Text | None:
     file = _input(call, names)
-    if isinstance(file, Listed):
-        demands = (demand for reading in file.readings for demand in reading.step.demands)
-        return Text.join((Text.at(str(d.requirement), call.source) for d in demands), "\n")
+    if isinstance(file, Exported):
+        requirements = (line for reading in file.readings for line in reading.step.demands)
+        return Text.join((Text.at(str(d.requirement), call.source) for d in requirements), "\n")
     return file.text if isinstance(file, Written) and is_known(file.text.value) else None
 
 
-def _edited(text: Text, edit: _Edit) -> File:
+def _edited(text: Text, edit: _Edit) -> StageFile:
     lines, size = [], 0
     for line in text.lines():
         new = edit(line.value)
@@ -50,26 +50,26 @@ def _edited(text: Text, edit: _Edit) -> File:
     return Written(Text.join(lines, "\n"))
 
 
-def _like(old: File, new: File) -> File:
+def _like(old: StageFile, new: StageFile) -> StageFile:
     """An export that has only lost lines is still that export, with its indexes and hashes."""
-    if not isinstance(old, Listed) or not isinstance(new, Written):
+    if not isinstance(old, Exported) or not isinstance(new, Written):
         return new
     kept, readings = set(new.text.value.splitlines()), []
     for reading in old.readings:
-        demands = tuple(d for d in reading.step.demands if str(d.requirement) in kept)
-        readings.append(replace(reading, step=replace(reading.step, demands=demands)))
-    lines = {str(demand.requirement) for reading in readings for demand in reading.step.demands}
-    return Listed(tuple(readings)) if kept <= lines else Opaque("an export that was edited")
+        requirements = tuple(d for d in reading.step.demands if str(d.requirement) in kept)
+        readings.append(replace(reading, step=replace(reading.step, demands=requirements)))
+    lines = {str(line.requirement) for reading in readings for line in reading.step.demands}
+    return Exported(tuple(readings)) if kept <= lines else Opaque("an export that was edited")
 
 
-def _tee(call: Call) -> Result:
+def _tee(call: Call) -> CommandResult:
     arguments = call.parse()
     for name in arguments.names:
         (call.append if arguments.has("a", "append") else call.write)(call.path(name), call.stdin)
-    return Result(output=call.stdin)
+    return CommandResult(output=call.stdin)
 
 
-def _grep(call: Call) -> Result:
+def _grep(call: Call) -> CommandResult:
     arguments = call.parse("grep")
     names = arguments.names
     wanted = arguments.values("regexp") or [names.pop(0) if names else ""]
@@ -95,10 +95,10 @@ def _grep(call: Call) -> Result:
 
     output = _edited(text, edit)
     shown = NOTHING if arguments.has("q") else _like(_input(call, names), output)
-    return Result(output != NOTHING, shown)
+    return CommandResult(output != NOTHING, shown)
 
 
-def _sed(call: Call) -> Result:
+def _sed(call: Call) -> CommandResult:
     in_place = [word for word in call.words if re.match(r"-[Er]?i|--in-place", word.value)]
     # What follows -i in the same word is the suffix of a backup.
     words = [word.rewritten(word.value.partition(".")[0]) for word in in_place]
@@ -108,7 +108,7 @@ def _sed(call: Call) -> Result:
     script = "\n".join(arguments.values("expression") or [names.pop(0) if names else ""])
     understood = not set(arguments.options) - {*"iEr", "expression", "in-place"}
 
-    def output(names: Sequence[str]) -> File:
+    def output(names: Sequence[str]) -> StageFile:
         text = _known_input(call, names)
         edit = _sed_script(script, text.value, arguments.has("E", "r")) if text else None
         if text and edit and understood:
@@ -116,16 +116,16 @@ def _sed(call: Call) -> Result:
         return NOTHING if text == Text() else Opaque(f"edited by sed at {call.source}")
 
     if not in_place:
-        return Result(output=output(names))
+        return CommandResult(output=output(names))
     for path in (path for name in names for path in call.paths(name)):
-        if isinstance(old := call.open(path), Written | Listed):
+        if isinstance(old := call.open(path), Written | Exported):
             new = output([path])
             if _words(new) is None or _words(new) != _words(old):
                 call.write(path, new)
-    return Result(output=NOTHING)
+    return CommandResult(output=NOTHING)
 
 
-def _words(file: File) -> list[str] | None:
+def _words(file: StageFile) -> list[str] | None:
     return file.text.value.split() if isinstance(file, Written) else None
 
 
@@ -178,13 +178,13 @@ def _sed_command(command: re.Match[str], subject: str, extended: bool) -> _Edit 
     return edit
 
 
-def _cut(call: Call) -> Result:
+def _cut(call: Call) -> CommandResult:
     arguments = call.parse()
     text, mark = _known_input(call, arguments.names), arguments.last("delimiter") or "\t"
     listed = (arguments.last("fields", "characters") or "").split(",")
     spans = [re.fullmatch(r"([0-9]{0,4})(-?)([0-9]{0,4})", span) for span in listed if span]
     if text is None or not spans or not all(spans):
-        return Result()
+        return CommandResult()
     ranges = [range(int(s[1] or 1), int(s[3] or 9999 if s[2] else s[1]) + 1) for s in spans if s]
     by_field = arguments.has("fields")
 
@@ -193,59 +193,61 @@ def _cut(call: Call) -> Result:
         kept = (piece for n, piece in enumerate(pieces, 1) if any(n in span for span in ranges))
         return line if by_field and mark not in line else (mark if by_field else "").join(kept)
 
-    return Result(output=_edited(text, edit))
+    return CommandResult(output=_edited(text, edit))
 
 
-def _tr(call: Call) -> Result:
+def _tr(call: Call) -> CommandResult:
     arguments, text = call.parse(), _known_input(call, ())
     cases = {"[:upper:]": "A-Z", "[:lower:]": "a-z", "\\n": "\n", "\\r": "\r"}
     sets = [_characters(cases.get(name, name)) for name in arguments.names]
     if text is None or not all(sets) or any("\\" in s or "[:" in s or "\0" in s for s in sets):
-        return Result()
+        return CommandResult()
     if list(arguments.options) == ["d"] and len(sets) == 1:
-        return Result(output=Written(Text.join(text.matches(f"[^{re.escape(sets[0])}]+"))))
+        return CommandResult(output=Written(Text.join(text.matches(f"[^{re.escape(sets[0])}]+"))))
     if arguments.options or len(sets) != 2:
-        return Result()
+        return CommandResult()
     table = str.maketrans(sets[0], sets[1].ljust(len(sets[0]), sets[1][-1])[: len(sets[0])])
-    return Result(output=Written(Text(text.value.translate(table), text.sources)))
+    return CommandResult(output=Written(Text(text.value.translate(table), text.sources)))
 
 
 def _characters(listed: str) -> str:
-    def spelled(span: re.Match[str]) -> str:
+    def printable(span: re.Match[str]) -> str:
         return "".join(map(chr, range(ord(span[1]), ord(span[2]) + 1)))
 
-    return re.sub(r"(\w)-(\w)", spelled, listed, flags=re.ASCII)
+    return re.sub(r"(\w)-(\w)", printable, listed, flags=re.ASCII)
 
 
-def _awk(call: Call) -> Result:
+def _awk(call: Call) -> CommandResult:
     arguments = call.parse()
     program, *names = arguments.names or [""]
     printing = re.fullmatch(r'\s*\{\s*print((?:\s*(?:\$[1-9]|"[^"\\]*"))+)[\s;]*\}\s*', program)
     text, mark = _known_input(call, names), arguments.last("F")
     if text is None or not printing or len(mark or "") > 1:
-        return Result()
+        return CommandResult()
 
     def edit(line: str) -> str:
         columns = dict(enumerate(line.split(mark), 1))
         items = re.findall(r'\$([1-9])|"([^"]*)"', printing[1])
         return "".join(columns.get(int(n), "") if n else literal for n, literal in items)
 
-    return Result(output=_edited(text, edit))
+    return CommandResult(output=_edited(text, edit))
 
 
-def _head(call: Call) -> Result:
+def _head(call: Call) -> CommandResult:
     found = re.fullmatch(r"head -(?:n ?)?([0-9]{1,6})(?: (\S+))?", call.line)
     text = _known_input(call, [found[2] or "-"]) if found else None
     if not found or text is None:
-        return Result()
-    return Result(output=Written(Text.join(text.matches(r".*\n|.+")[: int(found[1])])))
+        return CommandResult()
+    return CommandResult(output=Written(Text.join(text.matches(r".*\n|.+")[: int(found[1])])))
 
 
-def _whole(call: Call) -> Result:
-    """For what installs from the lines, neither their order nor a repeat matters."""
+def _whole(call: Call) -> CommandResult:
+    """`sort` and `uniq` act as `cat`: order and repeats do not matter to an installer."""
     arguments = call.parse()
     return (
-        Result() if set(arguments.options) - {"u"} else Result(True, _input(call, arguments.names))
+        CommandResult()
+        if set(arguments.options) - {"u"}
+        else CommandResult(True, _input(call, arguments.names))
     )
 
 

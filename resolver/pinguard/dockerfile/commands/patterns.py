@@ -1,4 +1,4 @@
-"""POSIX regular expressions, as far as Python's mean the same and cannot take for ever."""
+"""Translate POSIX regular expressions to Python's, refusing those that may be very slow."""
 
 import re
 import warnings

@@ -3,20 +3,25 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pinguard.dockerfile.commands.prebuilt import WHEELS
-from pinguard.dockerfile.commands.request import Request, as_gaps, locate, unread
+from pinguard.dockerfile.commands.install import (
+    WHEELS,
+    InstallCommand,
+    as_unchecked,
+    locate,
+    unchecked_reading,
+)
 from pinguard.dockerfile.commands.settings import (
     GLOBAL_CONFIGURATION,
     USER_CONFIGURATION,
     pip_settings,
 )
-from pinguard.dockerfile.image import Install
 from pinguard.dockerfile.knowledge import is_one_of
 from pinguard.dockerfile.pythons import note_new_pip
 from pinguard.dockerfile.shell.arguments import Arguments
-from pinguard.dockerfile.shell.call import UNDECIDED, Call, Result
+from pinguard.dockerfile.shell.call import UNDECIDED, Call, CommandResult
+from pinguard.dockerfile.state import Install
 from pinguard.dockerfile.text import Text, is_known
-from pinguard.dockerfile.tree import Listed, Written
+from pinguard.dockerfile.tree import Exported, Written
 from pinguard.model.build import Installer, Step
 from pinguard.project.reading import Reading, merge
 from pinguard.project.requirements import read_requirements
@@ -30,16 +35,16 @@ def record(
 ) -> None:
     for reading in readings:
         if call.shell.uncertain:
-            reading = as_gaps(reading, _UNDECIDED)
+            reading = as_unchecked(reading, _UNDECIDED)
         step = reading.step if reading.step.source else None
-        gaps = tuple(
-            replace(gap, system_libraries=True, gpu_libraries=True)
-            if is_one_of("libraries.wheels", gap.package or "")
-            else gap
-            for gap in reading.gaps
+        unchecked = tuple(
+            replace(each, system_libraries=True, gpu_libraries=True)
+            if is_one_of("libraries.wheels", each.package or "")
+            else each
+            for each in reading.gaps
         )
-        call.image.installs.append(Install(environment, step, gaps, call.image.base, folder))
-        if step and any(demand.requirement.name.lower() == "pip" for demand in step.demands):
+        call.image.installs.append(Install(environment, step, unchecked, call.image.base, folder))
+        if step and any(line.requirement.name.lower() == "pip" for line in step.demands):
             note_new_pip(call.image, environment)
 
 
@@ -53,13 +58,15 @@ def install_folder(call: Call, arguments: Arguments, environment: str) -> str | 
     return None
 
 
-def pip(call: Call, environment: str) -> Result:
+def pip(call: Call, environment: str) -> CommandResult:
     typed = call.parse("pip")
     command = typed.operands.pop(0).value if typed.operands else ""
     arguments = pip_settings(call, typed, environment)
-    request = Request(call, arguments, Installer.PIP, typed, makes_wheels=command != "install")
+    request = InstallCommand(
+        call, arguments, Installer.PIP, typed, makes_wheels=command != "install"
+    )
     if arguments.has("dry-run", "help"):
-        return Result()
+        return CommandResult()
     if command == "install":
         record(call, environment, request.readings(), install_folder(call, arguments, environment))
     elif command in ("wheel", "download"):
@@ -71,30 +78,30 @@ def pip(call: Call, environment: str) -> Result:
     elif command in ("show", "check", "list", "freeze"):
         return UNDECIDED
     elif not is_known(command):
-        call.gap("only the build knows what this call of pip does")
-    return Result()
+        call.unchecked("only the build knows what this call of pip does")
+    return CommandResult()
 
 
 def keep_wheels(call: Call, folder: str, readings: Iterable[Reading]) -> None:
     if call.shell.uncertain:
-        readings = [as_gaps(reading, _UNDECIDED) for reading in readings]
+        readings = [as_unchecked(reading, _UNDECIDED) for reading in readings]
     path = call.path(f"{folder}/{WHEELS}")
     before = call.tree.files.get(path)
-    earlier = before.readings if isinstance(before, Listed) else ()
-    call.tree.put(path, Listed((*earlier, *readings)))
+    earlier = before.readings if isinstance(before, Exported) else ()
+    call.tree.put(path, Exported((*earlier, *readings)))
 
 
 def uninstall(call: Call, arguments: Arguments, environment: str, installer: Installer) -> None:
     names = [name for name in arguments.names if is_known(name)]
     parts = [
-        unread(f"only the build knows what is uninstalled: {name}", call.source)
+        unchecked_reading(f"only the build knows what is uninstalled: {name}", call.source)
         for name in arguments.names
         if not is_known(name)
     ]
     for name in arguments.values("requirement"):
         if content := locate(call, name):
             listed = read_requirements(content, env={}, locate=lambda _: None, seen_as=name)
-            names += [demand.requirement.name for demand in listed.step.demands]
+            names += [line.requirement.name for line in listed.step.demands]
     removes = tuple(filter(None, map(leading_name, names)))
     step = Step(removes=removes, installer=installer, source=call.source, run=call.place)
     record(call, environment, [merge(Reading(step), *parts)])

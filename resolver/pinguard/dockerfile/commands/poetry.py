@@ -9,21 +9,21 @@ from pinguard.dockerfile.commands.pip import record
 from pinguard.dockerfile.commands.python import current
 from pinguard.dockerfile.pythons import choice_of, create_environment
 from pinguard.dockerfile.shell.arguments import Arguments
-from pinguard.dockerfile.shell.call import Call, Handler, Result
+from pinguard.dockerfile.shell.call import Call, CommandResult, Handler
 from pinguard.dockerfile.tree import absolute
 from pinguard.model.build import Installer
 from pinguard.project.document import Node, read_toml
 from pinguard.project.reading import ALL, Reading, Selection
 
 
-def _poetry(call: Call) -> Result:
+def _poetry(call: Call) -> CommandResult:
     head = call.parse(leading=True)
     if head.names[:1] == ["run"]:
         return call.within(_environment(call)).run(head.operands[1:])
     arguments = call.parse()
     call = replace(call, cwd=call.path(arguments.last("directory") or "."))
     if arguments.has("dry-run"):
-        return Result()
+        return CommandResult()
     if arguments.names[:1] == ["update"] or arguments.has("regenerate"):
         projects.upgrade(call, Installer.POETRY, only=arguments.names[1:])
     match arguments.names:
@@ -42,8 +42,8 @@ def _poetry(call: Call) -> Result:
             named = Arguments(operands=arguments.operands[1:])
             projects.remove(call, named, _environment(call), Installer.POETRY)
         case ["add", *_] | ["source", "add", *_]:
-            call.gap("what `poetry add` or `poetry source add` changes is not followed")
-    return Result()
+            call.unchecked("what `poetry add` or `poetry source add` changes is not followed")
+    return CommandResult()
 
 
 def _setting(call: Call, key: str) -> str:

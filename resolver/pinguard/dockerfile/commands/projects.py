@@ -8,12 +8,12 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from pinguard.dockerfile.commands.install import InstallCommand, locate, unchecked_reading, view_of
 from pinguard.dockerfile.commands.pip import keep_wheels, uninstall
-from pinguard.dockerfile.commands.request import Request, locate, unread, view_of
 from pinguard.dockerfile.shell.arguments import Arguments
-from pinguard.dockerfile.shell.call import Call, Result
+from pinguard.dockerfile.shell.call import Call, CommandResult
 from pinguard.dockerfile.text import Text, is_known
-from pinguard.dockerfile.tree import Listed, absolute
+from pinguard.dockerfile.tree import Exported, absolute
 from pinguard.model.build import Installer
 from pinguard.project import readers
 from pinguard.project.document import Node, parse_toml, read_toml
@@ -43,7 +43,7 @@ def project_folder(call: Call, installer: Installer) -> str:
 
 
 def pyproject(call: Call, folder: str | None = None) -> Node:
-    """That in `folder`, or else the nearest. It reads as empty unless it is the repository's."""
+    """The one in `folder`, or else the nearest. Empty unless it comes from the repository."""
     seen = absolute(folder or nearest(call, "pyproject.toml") or call.cwd, "pyproject.toml")
     path = call.tree.host_path(seen)
     return read_toml(path) if path else parse_toml(Path(seen), "")
@@ -52,7 +52,7 @@ def pyproject(call: Call, folder: str | None = None) -> Node:
 def upgrade(call: Call, installer: Installer, only: Sequence[str] = ()) -> None:
     """The build writes its lock anew, for all packages or `only` some."""
     if only:
-        call.gap(f"the lock is judged without its upgrade of {', '.join(only)}")
+        call.unchecked(f"the lock is judged without its upgrade of {', '.join(only)}")
     else:
         call.tree.remove(absolute(project_folder(call, installer), _LOCKS[installer]))
 
@@ -67,8 +67,8 @@ def remove(call: Call, arguments: Arguments, environment: str, installer: Instal
 
 def without(reading: Reading, names: Iterable[str]) -> Reading:
     left_out = set(map(canonicalize_name, names))
-    demands = reading.step.demands
-    kept = tuple(d for d in demands if canonicalize_name(d.requirement.name) not in left_out)
+    requirements = reading.step.demands
+    kept = tuple(d for d in requirements if canonicalize_name(d.requirement.name) not in left_out)
     return replace(reading, step=replace(reading.step, demands=kept))
 
 
@@ -85,9 +85,11 @@ def read_project(
     path = call.tree.host_path(seen)
     if path is None:
         call.tree.context.missed.add(project)
-        return unread(call.absent(project), call.source)
+        return unchecked_reading(call.absent(project), call.source)
     if not is_known(chosen := ", ".join((*extras, *groups, *selection.packages))):
-        return unread(f"only the build knows what it takes of the project: {chosen}", call.source)
+        return unchecked_reading(
+            f"only the build knows what it takes of the project: {chosen}", call.source
+        )
     # A lock has megabytes, and is read again only if a file that it refers to has changed.
     key = (path, seen, tuple(extras), tuple(groups), selection)
     found, reading = call.tree.context.readings.get(key, ({}, None))
@@ -108,14 +110,14 @@ def read_project(
     return without(replace(reading, step=step), call.image.settings.get(_REMOVED, "").split())
 
 
-def build_wheel(call: Call, project: str, folder: str | None) -> Result:
+def build_wheel(call: Call, project: str, folder: str | None) -> CommandResult:
     own = Arguments({"no-deps": []}, [Text.at(project, call.source)])
-    request = Request(call, own, Installer.UV_PIP, own, makes_wheels=True)
+    request = InstallCommand(call, own, Installer.UV_PIP, own, makes_wheels=True)
     keep_wheels(call, folder or f"{project}/dist", request.readings())
-    return Result()
+    return CommandResult()
 
 
-def export(call: Call, readings: tuple[Reading, ...], output: str | None) -> Result:
+def export(call: Call, readings: tuple[Reading, ...], output: str | None) -> CommandResult:
     if output:
-        call.write(call.path(output), Listed(readings))
-    return Result(output=Listed(readings))
+        call.write(call.path(output), Exported(readings))
+    return CommandResult(output=Exported(readings))

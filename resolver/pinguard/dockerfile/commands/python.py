@@ -14,7 +14,7 @@ from pinguard.dockerfile.pythons import (
     note_new_pip,
 )
 from pinguard.dockerfile.shell.arguments import parse
-from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, Handler, Result
+from pinguard.dockerfile.shell.call import QUIET, Call, CommandResult, Handler
 from pinguard.dockerfile.text import Text
 from pinguard.dockerfile.tree import Written
 from pinguard.project.specs import leading_name
@@ -27,24 +27,24 @@ def current(call: Call, name: str = "python3") -> str:
     return environment_of(call.image, call.which(name))
 
 
-def python(call: Call) -> Result:
+def python(call: Call) -> CommandResult:
     environment = current(call, call.program)
     words = list(call.words)
     while words and re.fullmatch(r"-[BEIOPSbdqsuv]+|-[WX].*", words[0].value):
         del words[: 2 if words[0].value in ("-W", "-X") else 1]
     first = words[0].value if words else "-"
     if first in ("-V", "--version"):
-        return call.presumed()
+        return call.assumed_success()
     if first == "-m" and words[1:]:
         return _module(call.running(words[1:]), environment)
     if first.startswith("-m") and first[2:]:
         return _module(call.running([words[0][2:], *words[1:]]), environment)
     if first == "-c":
-        return judge_code(call, Text.join(words[1:2]), "Python code")
+        return _scan_code(call, Text.join(words[1:2]), "Python code")
     return _script(call.running(words or [Text.at("-", call.source)]), environment)
 
 
-def _module(call: Call, environment: str) -> Result:
+def _module(call: Call, environment: str) -> CommandResult:
     if call.program == "pip":
         return pip(call, environment)
     if call.program in ("venv", "virtualenv"):
@@ -56,82 +56,82 @@ def _module(call: Call, environment: str) -> Result:
         arguments = call.parse()
         project = (arguments.names or ["."])[0]
         folder = arguments.last("outdir") or f"{project}/dist"
-        return as_pip(call, environment, "wheel", "--no-deps", "-w", folder, project)
+        return _as_pip(call, environment, "wheel", "--no-deps", "-w", folder, project)
     if call.program in ("uv", "poetry", "pipx", "pipenv", "pdm", "piptools", "mim", "conda"):
         return call.shell.dispatch(call)
     installs = mentions("python.installing_names", call.program) or "install" in call.parse().names
     if installs and not is_one_of("commands.harmless", call.program):
-        call.gap(f"the module {call.program} may install something", system=True)
-    return call.presumed()
+        call.unchecked(f"the module {call.program} may install something", system=True)
+    return call.assumed_success()
 
 
-def as_pip(call: Call, environment: str, *words: str) -> Result:
+def _as_pip(call: Call, environment: str, *words: str) -> CommandResult:
     return pip(call.running([Text.at(word, call.source) for word in ("pip", *words)]), environment)
 
 
-def _script(call: Call, environment: str) -> Result:
+def _script(call: Call, environment: str) -> CommandResult:
     origin, values = call.origin(call.program), call.values
     if mentions("installers.of_pip", origin):
         note_new_pip(call.image, environment)
     if mentions("installers.without_libraries", origin):
-        return Result()
+        return CommandResult()
     if call.name == "setup.py":
         project = posixpath.dirname(call.path(call.program))
         if "install" in values or "develop" in values:
-            return as_pip(call, environment, "install", project)
+            return _as_pip(call, environment, "install", project)
         if "bdist_wheel" in values:
             folder = parse(call.words, "setup").last("dist-dir") or "dist"
-            return as_pip(call, environment, "wheel", "--no-deps", "-w", folder, project)
-        return call.presumed()
+            return _as_pip(call, environment, "wheel", "--no-deps", "-w", folder, project)
+        return call.assumed_success()
     if isinstance(file := call.open(call.program), Written):
-        return judge_code(call, file.text, "Python code" if call.program == "-" else call.program)
+        return _scan_code(call, file.text, "Python code" if call.program == "-" else call.program)
     installs = mentions("python.installing_names", call.line)
     gpu = installs and is_about_gpus(f"{origin} {call.line}")
-    call.gap(f"the script {origin} is not in the repository", system=installs, gpu=gpu)
-    return call.presumed()
+    call.unchecked(f"the script {origin} is not in the repository", system=installs, gpu=gpu)
+    return call.assumed_success()
 
 
-def judge_code(call: Call, code: Text, name: str) -> Result:
-    """Python is not followed. It is a gap if it may change what gets installed."""
+def _scan_code(call: Call, code: Text, name: str) -> CommandResult:
+    """Python is not followed. It is unchecked if it may change what gets installed."""
     if mentions("python.installing_code", code.value):
         gpu = is_about_gpus(code.value) and mentions("python.installing_names", code.value)
-        call.gap(f"{name} may install something", system=True, gpu=gpu)
+        call.unchecked(f"{name} may install something", system=True, gpu=gpu)
     elif "requirements" in code.value and mentions("python.editing_code", code.value):
-        call.gap(f"{name} may rewrite a requirements file")
-    return UNDECIDED if call.shell.tested else Result()
+        call.unchecked(f"{name} may rewrite a requirements file")
+    return call.assumed_success()
 
 
-def _venv(call: Call, environment: str) -> Result:
+def _venv(call: Call, environment: str) -> CommandResult:
     arguments = call.parse("venv")
     if interpreter := arguments.last("python"):
         environment = current(call, interpreter)
-    sees = environment if arguments.has("system-site-packages") else None
+    system_site = environment if arguments.has("system-site-packages") else None
     for name in arguments.names:
         choice = choice_of(call.image, environment)
-        create_environment(call.image, call.path(name), choice, call.source, sees)
+        create_environment(call.image, call.path(name), choice, call.source, system_site)
     return QUIET
 
 
-def _pip(call: Call) -> Result:
+def _pip(call: Call) -> CommandResult:
     chosen = call.parse("pip").last("python")
     if chosen and call.path(chosen) in call.image.environments:
         return pip(call, call.path(chosen))
     return pip(call, current(call, chosen or call.program))
 
 
-def install_tool(call: Call, names: list[str]) -> Result:
+def install_tool(call: Call, names: list[str]) -> CommandResult:
     """pipx and `uv tool`, whose environments are not followed."""
     for name in names[1:2] if names[:1] == ["install"] else ():
         if not is_one_of("python.tools", leading_name(name) or ""):
-            call.gap(f"{name} is installed as a tool, in an environment of its own")
-    return Result()
+            call.unchecked(f"{name} is installed as a tool, in an environment of its own")
+    return CommandResult()
 
 
-def _other_installer(call: Call) -> Result:
+def _other_installer(call: Call) -> CommandResult:
     names = call.parse().names
     if names and is_one_of("python.installing_verbs", names[0]):
-        call.gap(f"`{call.name} {names[0]}` is not followed")
-    return call.presumed()
+        call.unchecked(f"`{call.name} {names[0]}` is not followed")
+    return call.assumed_success()
 
 
 HANDLERS: dict[str, Handler] = {

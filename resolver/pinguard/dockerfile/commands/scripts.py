@@ -7,9 +7,9 @@ from dataclasses import replace
 from pinguard.dockerfile.commands.builtins import assignments
 from pinguard.dockerfile.commands.conda import activate, install_conda, prefix_of
 from pinguard.dockerfile.knowledge import is_one_of, mentions
-from pinguard.dockerfile.shell.call import NOTHING, QUIET, Call, Handler, Result
+from pinguard.dockerfile.shell.call import NOTHING, QUIET, Call, CommandResult, Handler
 from pinguard.dockerfile.text import Text, unknown
-from pinguard.dockerfile.tree import Download, Written
+from pinguard.dockerfile.tree import Downloaded, Written
 
 _START_FILES = (
     "/etc/profile.d/*.sh",
@@ -20,7 +20,7 @@ _START_FILES = (
 )
 
 
-def _shell(call: Call) -> Result:
+def _shell(call: Call) -> CommandResult:
     words, flags = list(call.words), ""
     while words and re.match(r"[-+]", words[0].value) and "c" not in flags:
         flag = words.pop(0).value
@@ -35,7 +35,9 @@ def _shell(call: Call) -> Result:
     return run_script(call.running(words))
 
 
-def _child(call: Call, script: Text, arguments: tuple[str, ...], login: bool = False) -> Result:
+def _child(
+    call: Call, script: Text, arguments: tuple[str, ...], login: bool = False
+) -> CommandResult:
     shell = call.shell.child(call, arguments)
     starts = [path for name in _START_FILES for path in call.paths(name)] if login else []
     hooked = call.setting("BASH_ENV") if call.name == "bash" else None
@@ -45,7 +47,7 @@ def _child(call: Call, script: Text, arguments: tuple[str, ...], login: bool = F
     return shell.follow(script)
 
 
-def run_script(call: Call) -> Result:
+def run_script(call: Call) -> CommandResult:
     """`call.program` is a shell script."""
     file, origin = call.open(call.program), call.origin(call.program)
     if mentions("installers.of_conda", origin) and not isinstance(file, Written):
@@ -57,22 +59,22 @@ def run_script(call: Call) -> Result:
     return unread_script(call, origin)
 
 
-def unread_script(call: Call, origin: str) -> Result:
+def unread_script(call: Call, origin: str) -> CommandResult:
     if mentions("installers.without_libraries", origin):
-        return Result()
+        return CommandResult()
     if call.tree.get(call.path(call.program)) is None:
         call.tree.context.missed.add(call.program)
     name = "a script on standard input" if origin == "-" else f"the script {origin}"
-    is_fetched = isinstance(call.open(call.program), Download)
-    call.gap(
+    is_fetched = isinstance(call.open(call.program), Downloaded)
+    call.unchecked(
         f"{name} {'is fetched and run' if is_fetched else 'is not in the repository'}",
         system=True,
         gpu=not mentions("installers.without_gpu_libraries", origin),
     )
-    return call.presumed()
+    return call.assumed_success()
 
 
-def _source(call: Call) -> Result:
+def _source(call: Call) -> CommandResult:
     if not call.words:
         return QUIET
     inner, shell = call.running(call.words), call.shell
@@ -93,13 +95,13 @@ def _source(call: Call) -> Result:
     return unread_script(inner, inner.origin(inner.program))
 
 
-def _eval(call: Call) -> Result:
-    """What only the build can print is nearly always a tool's shell hook."""
+def _eval(call: Call) -> CommandResult:
+    """Unknown text is skipped: it is nearly always a tool's shell hook."""
     text = Text.join(call.words, " ")
     return QUIET if text.value.startswith("\0") else call.shell.follow(text)
 
 
-def _wrapper(call: Call) -> Result:
+def _wrapper(call: Call) -> CommandResult:
     arguments = call.parse(leading=True)
     takes_operand = call.name in ("timeout", "flock", "gosu")
     words = arguments.operands[1 if takes_operand else 0 :]
@@ -107,15 +109,15 @@ def _wrapper(call: Call) -> Result:
     if arguments.has("ignore-environment") or (call.name == "sudo" and not arguments.has("E")):
         env = {"PIP_CONSTRAINT": "", "UV_CONSTRAINT": ""}
     env = env | dict.fromkeys(arguments.values("unset"), "") | assignments(words)
-    return replace(call, env=env).run(words) if words else Result()
+    return replace(call, env=env).run(words) if words else CommandResult()
 
 
-def _su(call: Call) -> Result:
+def _su(call: Call) -> CommandResult:
     script = call.parse("su").texts("command")
-    return _child(call, script[0], (call.name,)) if script else Result()
+    return _child(call, script[0], (call.name,)) if script else CommandResult()
 
 
-def _xargs(call: Call) -> Result:
+def _xargs(call: Call) -> CommandResult:
     arguments = call.parse(leading=True)
     name = arguments.last("arg-file")
     file = call.open(name or "-")
@@ -128,7 +130,7 @@ def _xargs(call: Call) -> Result:
         for line in text.lines():
             filled = (line if word.value == mark else word for word in command)
             inner.run([word.rewritten(word.value.replace(mark, line.value)) for word in filled])
-        return Result()
+        return CommandResult()
     quoted = text.matches(r"""'[^']*'|"[^"]*"|\S+""")
     words = [item[1:-1] if item.value[0] in "'\"" else item for item in quoted]
     items = text.lines() if arguments.has("d") else words

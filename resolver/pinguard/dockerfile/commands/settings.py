@@ -1,12 +1,17 @@
 """An installer's options: its command line, over its variables, over its configuration files."""
 
 import configparser
+import re
 from contextlib import suppress
+from dataclasses import replace
 
 from pinguard.dockerfile.knowledge import known
 from pinguard.dockerfile.shell.arguments import Arguments, grammar
 from pinguard.dockerfile.shell.call import Call, is_true
-from pinguard.dockerfile.text import Text
+from pinguard.dockerfile.text import Text, is_known
+from pinguard.model.build import Indexes, Installer
+from pinguard.project.options import cutoff, takes_first_index
+from pinguard.project.reading import joined_indexes
 
 USER_CONFIGURATION = "~/.config/pip/pip.conf"
 GLOBAL_CONFIGURATION = "/etc/pip.conf"
@@ -42,7 +47,7 @@ def _options(call: Call, tool: str, settings: dict[str, str]) -> dict[str, list[
     for key, value in settings.items():
         name = rules.names.get(f"--{key.replace('_', '-')}")
         if name in rules.valued:
-            options[name] = Text.at(value, call.source).fields()
+            options[name] = Text.at(value, call.source).matches(r"\S+")
         elif name:
             # pip stores this one the other way round, so it is "false" that turns isolation off.
             inverted = tool == "pip" and name == "no-build-isolation"
@@ -64,3 +69,47 @@ def _configured(call: Call, environment: str) -> dict[str, str]:
                 parser.read_string(text.value)
     sections = (parser[name] for name in ("global", "install") if name in parser)
     return {key: value for section in sections for key, value in section.items() if value}
+
+
+def without_unknown_login(url: str) -> str:
+    """Drop a login that is a build secret: the index may be public, or in the user's keyring."""
+    return re.sub(r"(?<=://)[^/\0]*\0[^/]*@", "", url)
+
+
+def _urls(arguments: Arguments, *options: str) -> list[str]:
+    # uv lets an index have a name: --index name=URL.
+    return [
+        re.sub(r"^[\w-]+=", "", without_unknown_login(url)) for url in arguments.values(*options)
+    ]
+
+
+def read_indexes(arguments: Arguments, installer: Installer) -> Indexes:
+    extra = _urls(arguments, "index", "extra-index-url")
+    strategy = arguments.last("index-strategy")
+    return Indexes(
+        index_url=next(reversed(_urls(arguments, "index-url")), None),
+        extra_index_urls=tuple(dict.fromkeys(extra)),
+        no_index=arguments.has("no-index"),
+        trusted_hosts=tuple(filter(is_known, arguments.values("trusted-host"))),
+        first_match=installer is not Installer.PIP and takes_first_index(strategy),
+        exclude_newer=cutoff(arguments.last("exclude-newer", "uploaded-prior-to") or ""),
+    )
+
+
+def over_configured(arguments: Arguments, typed: Indexes, configured: Indexes) -> Indexes:
+    """uv's options come before the settings in its files."""
+    decisive = typed if arguments.has("index-strategy") else configured
+    both = joined_indexes(typed, configured, Installer.UV_PIP)
+    return replace(both, first_match=decisive.first_match)
+
+
+def blocker_in(arguments: Arguments) -> str | None:
+    """Why a command with these options cannot be resolved here, if it cannot."""
+    if option := next(filter(arguments.has, known("uv.unfollowed")), None):
+        return f"--{option} is not followed"
+    indexes = read_indexes(arguments, Installer.PIP)
+    pages = (url for url in _urls(arguments, "find-links") if re.match("(?i)https?://", url))
+    for url in filter(None, (indexes.index_url, *indexes.extra_index_urls, *pages)):
+        if not is_known(url) or not re.match("(?i)https?://", url):
+            return f"only the build can reach its index, {url}"
+    return None

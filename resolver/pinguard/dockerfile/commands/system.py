@@ -6,7 +6,7 @@ from dataclasses import replace
 from pinguard.dockerfile.knowledge import is_one_of, known, mentions
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.pythons import add_interpreter, make_default, minor_in
-from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, Handler, Result
+from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, CommandResult, Handler
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.dockerfile.tree import Symlink
 from pinguard.model.build import OsPackage
@@ -23,12 +23,12 @@ _RPM_VERSION = re.compile(
 )
 
 
-def _manage(call: Call) -> Result:
+def _manage(call: Call) -> CommandResult:
     installer = _INSTALLERS[call.name]
     arguments = call.parse(installer)
     verb, *names = arguments.operands or [Text()]
     if arguments.has("download-only", "simulate"):
-        return Result()
+        return CommandResult()
     if verb.value in ("install", "reinstall", "localinstall", "add"):
         recommends = not arguments.has("no-install-recommends") and not re.search(
             r"(?i)(Install-Recommends|install_weak_deps)\W+(0|false|no)",
@@ -43,10 +43,10 @@ def _manage(call: Call) -> Result:
                 call.image.os_packages.append(package)
     elif is_one_of("os.open_ended", verb.value):
         reason = f"`{call.name} {verb.value}` installs packages that it does not name"
-        call.gap(reason, system=True, gpu=is_about_gpus(call.line))
+        call.unchecked(reason, system=True, gpu=is_about_gpus(call.line))
     elif verb.value in ("list", "show", "info", "search", "policy"):
         return UNDECIDED
-    return Result()
+    return CommandResult()
 
 
 def _apt_configuration(call: Call) -> str:
@@ -59,7 +59,7 @@ def _add(call: Call, packages: list[OsPackage]) -> None:
         call.image.os_packages += packages
     elif names := ", ".join(package.name for package in packages):
         reason = f"installed under a condition that cannot be decided: {names}"
-        call.gap(reason, system=True, gpu=is_about_gpus(names))
+        call.unchecked(reason, system=True, gpu=is_about_gpus(names))
 
 
 def _package(call: Call, installer: str, word: Text) -> OsPackage | None:
@@ -77,7 +77,7 @@ def _package(call: Call, installer: str, word: Text) -> OsPackage | None:
     if not is_known(name):
         wholly = name.startswith("\0")
         reason = f"only the build knows which OS packages {name} stands for"
-        call.gap(reason, system=True, gpu=wholly or is_about_gpus(name))
+        call.unchecked(reason, system=True, gpu=wholly or is_about_gpus(name))
     return OsPackage(name, installer, word.source) if name and is_known(name) else None
 
 
@@ -85,10 +85,10 @@ def _package_file(call: Call, name: str) -> None:
     origin = call.origin(name)
     if not mentions("os.repository_packages", f"{name} {origin}"):
         gpu = is_about_gpus(f"{name} {origin}") or "*" in name or not is_known(name)
-        call.gap(f"a package file is installed: {origin}", system=True, gpu=gpu)
+        call.unchecked(f"a package file is installed: {origin}", system=True, gpu=gpu)
 
 
-def _dpkg(call: Call) -> Result:
+def _dpkg(call: Call) -> CommandResult:
     arguments = call.parse()
     if arguments.has("print-architecture"):
         return call.prints(known("platform.docker_names").get(call.shell.machine, ""))
@@ -97,10 +97,10 @@ def _dpkg(call: Call) -> Result:
     for name in arguments.names:
         for path in call.paths(name) if "://" not in name else [name]:
             _package_file(call, path)
-    return Result()
+    return CommandResult()
 
 
-def _ldconfig(call: Call) -> Result:
+def _ldconfig(call: Call) -> CommandResult:
     arguments = call.parse()
     if not arguments.has("n"):
         folders = (call.path(name) for name in arguments.names if is_known(name))
@@ -108,25 +108,25 @@ def _ldconfig(call: Call) -> Result:
     return UNDECIDED if arguments.has("p") else QUIET
 
 
-def _build(call: Call) -> Result:
-    """make, cmake and their kin."""
+def _build(call: Call) -> CommandResult:
+    """make, cmake and other build tools."""
     values = call.values
     place = f"{call.cwd} {call.origin('.')}"
     if not any(re.fullmatch(r"(--|alt|.*[-_])?install([-_/].*)?", value) for value in values):
         if call.name == "make" and call.tree.host_path(call.path("Makefile")):
-            call.gap(f"`{call.name}` runs the repository's Makefile", system=True)
-        call.drop(call.cwd, f"`{call.name}` builds in {call.cwd}", loose=True)
+            call.unchecked(f"`{call.name}` runs the repository's Makefile", system=True)
+        call.note_files(call.cwd, f"`{call.name}` builds in {call.cwd}", loose=True)
     elif found := re.search(r"(?i)python-(3\.\d+)", place):
         add_interpreter(call.image, found[1], "source", call.source)
         if "altinstall" not in values:
             make_default(call.image, f"python{found[1]}")
     else:
         gpu = is_about_gpus(f"{place} {call.line}")
-        call.gap(f"`{call.name}` installs what was built in {call.cwd}", system=True, gpu=gpu)
-    return call.presumed()
+        call.unchecked(f"`{call.name}` installs what was built in {call.cwd}", system=True, gpu=gpu)
+    return call.assumed_success()
 
 
-def _pyenv(call: Call) -> Result:
+def _pyenv(call: Call) -> CommandResult:
     verb, *names = call.parse().names or [""]
     if names and (version := minor_in(names[0])):
         add_interpreter(call.image, version, "source", call.source)

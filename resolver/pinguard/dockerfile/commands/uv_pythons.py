@@ -7,7 +7,6 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pinguard.data import table
 from pinguard.dockerfile.commands import projects
 from pinguard.dockerfile.commands.python import current
-from pinguard.dockerfile.image import Image
 from pinguard.dockerfile.knowledge import mentions
 from pinguard.dockerfile.pythons import (
     add_interpreter,
@@ -17,7 +16,8 @@ from pinguard.dockerfile.pythons import (
     minor_in,
 )
 from pinguard.dockerfile.shell.arguments import Arguments
-from pinguard.dockerfile.shell.call import QUIET, Call, Result
+from pinguard.dockerfile.shell.call import QUIET, Call, CommandResult
+from pinguard.dockerfile.state import StageState
 from pinguard.dockerfile.tree import absolute
 from pinguard.model.build import PythonChoice
 
@@ -29,7 +29,7 @@ def interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
     pinned = projects.nearest(call, ".python-version")
     text = call.tree.read(absolute(pinned, ".python-version")) if pinned else None
     wanted = arguments.last("python") or (re.sub("#.*", "", text.value).strip() if text else "")
-    wanted = wanted or _demanded_by_project(call)
+    wanted = wanted or _required_by_project(call)
     managed = [each for each in call.image.providers.values() if each.provider == "uv"]
     version = None if "/" in wanted else minor_in(wanted)
     environment = current(call, wanted if "/" in wanted else version or "python3")
@@ -39,7 +39,7 @@ def interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
     return managed[-1] if managed and not wanted else found, environment
 
 
-def _demanded_by_project(call: Call) -> str:
+def _required_by_project(call: Call) -> str:
     """uv fetches the newest Python that `requires-python` allows, if the image has no such one."""
     image = call.image
     try:
@@ -61,14 +61,14 @@ def _demanded_by_project(call: Call) -> str:
     return fitting[-1] if is_capped else fitting[0]
 
 
-def _has_unknown_python(image: Image) -> bool:
+def _has_unknown_python(image: StageState) -> bool:
     if image.base_python:
         return False
     installed = any(package.name.startswith("python3") for package in image.os_packages)
     return installed or not mentions("base.without_python", image.base)
 
 
-def _distribution_python(image: Image) -> str | None:
+def _distribution_python(image: StageState) -> str | None:
     """The only Python that a bare image can have, unless the build names another."""
     named = re.search(r"(ubuntu|debian):?(\d+(?:\.\d\d)?)", image.base)
     if not named or not mentions("base.without_python", image.base):
@@ -76,15 +76,15 @@ def _distribution_python(image: Image) -> str | None:
     return minor_in(table("distros")["release"][named[1]].get(named[2], {}).get("python", ""))
 
 
-def venv(call: Call, arguments: Arguments) -> Result:
+def venv(call: Call, arguments: Arguments) -> CommandResult:
     name = (arguments.names or [call.setting("UV_PROJECT_ENVIRONMENT") or ".venv"])[0]
     choice, environment = interpreter(call, arguments)
-    sees = environment if arguments.has("system-site-packages") else None
-    create_environment(call.image, call.path(name), choice, call.source, sees)
+    system_site = environment if arguments.has("system-site-packages") else None
+    create_environment(call.image, call.path(name), choice, call.source, system_site)
     return QUIET
 
 
-def python(call: Call, arguments: Arguments) -> Result:
+def python(call: Call, arguments: Arguments) -> CommandResult:
     verb, *names = arguments.names or [""]
     version = minor_in(names[0] if names else arguments.last("python") or "")
     if verb == "pin" and version:

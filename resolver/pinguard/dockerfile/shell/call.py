@@ -1,17 +1,25 @@
-"""One simple command, as the function that stands in for its program receives it."""
+"""What the handler of a command is given, and what it returns."""
 
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from pinguard.dockerfile.image import Drop, Image, gap
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.pythons import which
 from pinguard.dockerfile.shell.arguments import Arguments, parse
-from pinguard.dockerfile.shell.expansion import Scope
+from pinguard.dockerfile.shell.expansion import VariableScope
+from pinguard.dockerfile.state import PlacedFiles, StageState, unchecked_step
 from pinguard.dockerfile.text import Text, is_known, unknown
-from pinguard.dockerfile.tree import Download, File, Opaque, Tree, Written, absolute, has_wildcard
+from pinguard.dockerfile.tree import (
+    Downloaded,
+    Opaque,
+    StageFile,
+    StageTree,
+    Written,
+    absolute,
+    has_wildcard,
+)
 from pinguard.model.build import Run
 from pinguard.model.source import Source
 
@@ -20,18 +28,18 @@ STDIN = ("-", "/dev/stdin")
 
 
 @dataclass(frozen=True)
-class Result:
+class CommandResult:
     succeeded: bool | None = True
-    """None where reading cannot tell."""
-    output: File = field(default_factory=Opaque)
+    """None if unknown."""
+    output: StageFile = field(default_factory=Opaque)
 
 
-QUIET = Result(output=NOTHING)
-UNDECIDED = Result(None)
+QUIET = CommandResult(output=NOTHING)
+UNDECIDED = CommandResult(None)
 
 
 @dataclass
-class Leave(Exception):
+class ShellJump(Exception):
     """`exit`, `return`, `break` or `continue`."""
 
     command: str
@@ -40,10 +48,10 @@ class Leave(Exception):
 
 
 @dataclass(kw_only=True)
-class Shell(Scope, ABC):
+class Shell(VariableScope, ABC):
     """What a command can see and change of the shell that runs it."""
 
-    image: Image
+    image: StageState
     run: Run
     machine: str
     source: Source
@@ -52,7 +60,7 @@ class Shell(Scope, ABC):
     arguments: tuple[str, ...] = ("sh",)
     folders: tuple[str, ...] = ()
     """pushd's stack."""
-    stdin: File = NOTHING
+    stdin: StageFile = NOTHING
     uncertain: bool = False
     """What is being followed may not run at all."""
     tested: bool = False
@@ -66,11 +74,11 @@ class Shell(Scope, ABC):
         return Call(self, "", (), self.source, env, self.cwd, self.stdin).running(words)
 
     @abstractmethod
-    def dispatch(self, call: "Call") -> Result:
+    def dispatch(self, call: "Call") -> CommandResult:
         """Simulate one command."""
 
     @abstractmethod
-    def follow(self, text: Text) -> Result:
+    def follow(self, text: Text) -> CommandResult:
         """Simulate a script in this shell, as `source` runs it."""
 
     @abstractmethod
@@ -86,18 +94,18 @@ class Call:
     source: Source
     env: dict[str, str]
     cwd: str
-    stdin: File = NOTHING
+    stdin: StageFile = NOTHING
 
     @property
     def name(self) -> str:
         return posixpath.basename(self.program)
 
     @property
-    def image(self) -> Image:
+    def image(self) -> StageState:
         return self.shell.image
 
     @property
-    def tree(self) -> Tree:
+    def tree(self) -> StageTree:
         return self.shell.image.tree
 
     @property
@@ -113,11 +121,11 @@ class Call:
         return parse(self.words, tool or self.name, leading=leading)
 
     def running(self, words: Sequence[Text]) -> "Call":
-        """Another command, in the same surroundings."""
+        """Another command, with the same variables, folder and input."""
         source = words[0].source or self.source
         return replace(self, program=words[0].value, words=words[1:], source=source)
 
-    def run(self, words: Sequence[Text]) -> Result:
+    def run(self, words: Sequence[Text]) -> CommandResult:
         return self.shell.dispatch(self.running(words)) if words else QUIET
 
     def activation(self, prefix: str, variable: str) -> dict[str, str]:
@@ -141,17 +149,17 @@ class Call:
         name = self.path(name) if name.startswith("~") else name
         return which(self.image, name, self.env.get("PATH"), self.cwd)
 
-    def open(self, name: str) -> File:
+    def open(self, name: str) -> StageFile:
         """With its text, if it has one that can be read."""
         if name in STDIN:
             return self.stdin
         path = self.path(name)
         text = self.tree.read(path)
-        self.shell.effort.text(len(text or ""), self.source)
+        self.shell.budget.text(len(text or ""), self.source)
         return (self.tree.get(path) or Opaque()) if text is None else Written(text)
 
     def exists(self, path: str) -> bool | None:
-        """What a build insists on may have been made by a step that was not understood."""
+        """A missing file that the build requires is unknown: an unchecked step may make it."""
         found = self.tree.exists(path)
         if found is False:
             self.tree.context.missed.add(path)
@@ -161,7 +169,7 @@ class Call:
         """The name of a file, and where it came from if that is known."""
         path = self.paths(name)[0]
         file = self.stdin if name in STDIN else self.tree.get(path)
-        if isinstance(file, Download):
+        if isinstance(file, Downloaded):
             return file.url
         origin = self.tree.origin(path)
         return f"{name} ({origin})" if origin else name
@@ -172,30 +180,32 @@ class Call:
             return f"{path} is written or edited by the build"
         return f"{self.origin(path)} is not in the repository"
 
-    def write(self, path: str, file: File) -> None:
+    def write(self, path: str, file: StageFile) -> None:
         if self.shell.uncertain and isinstance(file, Written):
             file = Opaque("written under a condition that cannot be decided")
         if not path.startswith("/dev/"):
-            self.tree.put(self.tree.trail(path)[-1], file)
+            self.tree.put(self.tree.link_chain(path)[-1], file)
 
-    def append(self, path: str, file: File) -> None:
+    def append(self, path: str, file: StageFile) -> None:
         before = self.open(path) if self.tree.exists(path) or self.tree.get(path) else NOTHING
         self.write(path, joined([before, file]))
 
-    def prints(self, value: str) -> Result:
-        return Result(output=Written(Text.at(f"{value}\n", self.source)))
+    def prints(self, value: str) -> CommandResult:
+        return CommandResult(output=Written(Text.at(f"{value}\n", self.source)))
 
-    def gap(self, reason: str, *, system: bool = False, gpu: bool = False) -> None:
-        self.image.gaps.append(gap(reason, self.source, system=system, gpu=gpu))
+    def unchecked(self, reason: str, *, system: bool = False, gpu: bool = False) -> None:
+        self.image.unchecked.append(unchecked_step(reason, self.source, system=system, gpu=gpu))
 
-    def drop(self, path: str, reason: str, *, listed: bool = False, loose: bool = False) -> None:
+    def note_files(
+        self, path: str, reason: str, *, listed: bool = False, loose: bool = False
+    ) -> None:
         about = f"{reason} {path} {self.origin('.')}"
-        unread = gap(reason, self.source, system=True, gpu=is_about_gpus(about))
-        self.image.drops.append(Drop(path, unread, listed, loose))
+        entry = unchecked_step(reason, self.source, system=True, gpu=is_about_gpus(about))
+        self.image.placed_files.append(PlacedFiles(path, entry, listed, loose))
 
-    def presumed(self) -> Result:
-        """A build stops where a command fails, unless the script is asking whether it does."""
-        return UNDECIDED if self.shell.tested else Result()
+    def assumed_success(self) -> CommandResult:
+        """Assume success, since a failure ends the build, unless the script tests the status."""
+        return UNDECIDED if self.shell.tested else CommandResult()
 
     @property
     def place(self) -> Run:
@@ -207,14 +217,14 @@ class Call:
         return value if value and is_known(value) else None
 
 
-Handler = Callable[[Call], Result]
+Handler = Callable[[Call], CommandResult]
 
 
 def is_true(value: str) -> bool:
     return value.lower() in ("1", "true", "yes", "on", "y", "t")
 
 
-def joined(files: Sequence[File]) -> File:
+def joined(files: Sequence[StageFile]) -> StageFile:
     """One after the other, as `cat` gives them."""
     files = [file for file in files if file != NOTHING]
     texts = [file.text for file in files if isinstance(file, Written)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from pinguard.dockerfile.effort import MAX_VALUE_SIZE, Effort
+from pinguard.dockerfile.effort import MAX_VALUE_SIZE, BuildBudget
 from pinguard.dockerfile.knowledge import is_one_of
 from pinguard.dockerfile.shell.words import Literal, Parameter, Part, Substitution, Word
 from pinguard.dockerfile.text import Text, is_known, known_parts, unknown
@@ -20,11 +20,11 @@ _BRACES = re.compile(r"\{([^{}\s,]*(?:,[^{}\s,]*)+)\}")
 
 
 @dataclass
-class Scope:
+class VariableScope:
     """Variables, without a shell: what ARG and ENV lines see."""
 
     variables: dict[str, str]
-    effort: Effort
+    budget: BuildBudget
     inherits: bool = True
     """A base image may have set further variables."""
 
@@ -81,7 +81,7 @@ class Scope:
 
     def _charge(self, size: int, latest: Text) -> None:
         source = latest.sources[0] if latest else None
-        self.effort.text(len(latest), source)
+        self.budget.text(len(latest), source)
         if size > MAX_VALUE_SIZE:
             raise LimitError(f"a value grows past {MAX_VALUE_SIZE:,} characters", source=source)
 
@@ -119,7 +119,7 @@ class Scope:
         operator, pattern = part.operator, self.pattern(part.argument)
         if not is_known(pattern) or len(value) > MAX_PATTERN_SUBJECT:
             return None
-        self.effort.text(len(value) ** 2 if operator[0] == "/" else len(value), part.source)
+        self.budget.text(len(value) ** 2 if operator[0] == "/" else len(value), part.source)
         if operator == ":":
             return _sliced(value, self.value(part.argument))
         if operator[0] in "^,":

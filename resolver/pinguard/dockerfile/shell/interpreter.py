@@ -1,7 +1,7 @@
 """Follow a shell script without running anything.
 
 Where a condition cannot be decided, every branch is followed as uncertain: what it installs
-becomes a gap, and a variable on which the branches disagree becomes unknown.
+is unchecked, and a variable on which the branches disagree becomes unknown.
 """
 
 import re
@@ -12,25 +12,25 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from pinguard.dockerfile.effort import MAX_VALUE_SIZE
-from pinguard.dockerfile.image import gap
 from pinguard.dockerfile.shell import nodes
 from pinguard.dockerfile.shell.call import (
     NOTHING,
     QUIET,
     UNDECIDED,
     Call,
+    CommandResult,
     Handler,
-    Leave,
-    Result,
     Shell,
+    ShellJump,
     joined,
 )
 from pinguard.dockerfile.shell.expansion import ITEM_BREAK
 from pinguard.dockerfile.shell.simple import redirected, run_simple
 from pinguard.dockerfile.shell.syntax import parse_script
 from pinguard.dockerfile.shell.words import ShellSyntaxError, Substitution
+from pinguard.dockerfile.state import unchecked_step
 from pinguard.dockerfile.text import Text, is_known, unknown
-from pinguard.dockerfile.tree import File, Opaque, Written, absolute, has_wildcard
+from pinguard.dockerfile.tree import Opaque, StageFile, Written, absolute, has_wildcard
 from pinguard.model.source import Source
 
 MAX_ROUNDS = 50
@@ -50,23 +50,23 @@ class Interpreter(Shell):
             functions=dict(self.functions),
         )
 
-    def dispatch(self, call: Call) -> Result:
-        with self.effort.command(call.source):
+    def dispatch(self, call: Call) -> CommandResult:
+        with self.budget.command(call.source):
             if call.program in self.functions:
                 return self._function(call)
             return self.run_program(call)
 
-    def _function(self, call: Call) -> Result:
+    def _function(self, call: Call) -> CommandResult:
         # Undefined while it runs: a function may wrap the program of its own name, or retry itself.
         body = self.functions.pop(call.program)
         arguments, uncertain = self.arguments, self.uncertain
         self.arguments = (arguments[0], *call.values)
         try:
             return self._node(body)
-        except Leave as leaving:
-            if leaving.command != "return":
+        except ShellJump as jump:
+            if jump.command != "return":
                 raise
-            return Result(leaving.succeeded if self.uncertain == uncertain else None)
+            return CommandResult(jump.succeeded if self.uncertain == uncertain else None)
         finally:
             self.functions[call.program] = body
             self.arguments, self.uncertain = arguments, uncertain
@@ -90,35 +90,34 @@ class Interpreter(Shell):
         return special[name] if name in special else super().lookup(name)
 
     def substitute(self, substitution: Substitution) -> Text:
-        output: File = Opaque()
+        output: StageFile = Opaque()
         if substitution.script is not None:
             output = replace(self.fork(), required=False).follow(substitution.script).output
         if substitution.as_file:
-            path = f"/proc/self/fd/{self.effort.commands}"
+            path = f"/proc/self/fd/{self.budget.commands}"
             self.image.tree.put(path, output)
             return Text.at(path, substitution.source)
         if isinstance(output, Written):
             return output.text[: len(output.text.value.rstrip("\n"))]
         return Text.at(unknown(re.sub(r"[\s\0]", "", getattr(output, "url", "..."))), self.source)
 
-    def follow(self, text: Text) -> Result:
-        self.effort.text(len(text), self.source)
+    def follow(self, text: Text) -> CommandResult:
+        self.budget.text(len(text), self.source)
         try:
             return self._script(parse_script(text))
         except ShellSyntaxError as error:
             reason = f"shell text that cannot be read: {error.message}"
-            self.image.gaps.append(gap(reason, error.source, gpu=True))
-            return Result()
-        except Leave as leaving:
-            if leaving.command == "exit" and not (
-                leaving.succeeded or self.tested or self.uncertain
-            ):
-                self.stopped(leaving.source)
-            return Result(leaving.succeeded)
+            self.image.unchecked.append(unchecked_step(reason, error.source, gpu=True))
+            return CommandResult()
+        except ShellJump as jump:
+            expected = jump.succeeded or self.tested or self.uncertain
+            if jump.command == "exit" and not expected:
+                self.stopped(jump.source)
+            return CommandResult(jump.succeeded)
 
     def stopped(self, source: Source) -> None:
         reason = "with these build arguments the build stops here, so what follows was not read"
-        self.image.gaps.append(gap(reason, source, gpu=True))
+        self.image.unchecked.append(unchecked_step(reason, source, gpu=True))
 
     @contextmanager
     def _mode(self, *, tested: bool, required: bool) -> Iterator[None]:
@@ -129,81 +128,83 @@ class Interpreter(Shell):
         finally:
             self.tested, self.required = before
 
-    def _script(self, script: nodes.Script) -> Result:
+    def _script(self, script: nodes.Script) -> CommandResult:
         results = [QUIET]
         for chain in script:
             with self._mode(tested=False, required=chain is script[-1]):
                 results.append(self._chain(chain))
         return self._total(results, results[-1].succeeded)
 
-    def _total(self, results: list[Result], succeeded: bool | None) -> Result:
+    def _total(self, results: list[CommandResult], succeeded: bool | None) -> CommandResult:
         size = sum(len(r.output.text) for r in results if isinstance(r.output, Written))
         too_much = size > MAX_VALUE_SIZE
-        return Result(succeeded, Opaque() if too_much else joined([r.output for r in results]))
+        return CommandResult(
+            succeeded, Opaque() if too_much else joined([r.output for r in results])
+        )
 
-    def _chain(self, chain: nodes.Chain) -> Result:
+    def _chain(self, chain: nodes.Chain) -> CommandResult:
         last_or = max((n for n, pipeline in enumerate(chain) if pipeline.after == "||"), default=0)
         status: bool | None = True
         results = []
-        # Pipelines in a row that hang on the same undecided status run together or not at all.
-        doubted: Interpreter | None = None
+        # Pipelines in a row that depend on the same undecided status run together or not at all.
+        conditional: Interpreter | None = None
         for index, pipeline in enumerate(chain):
             skipped_on = pipeline.after == "||"  # Success skips `|| x`, and failure `&& x`.
             if status is skipped_on:
                 continue
-            if doubted and pipeline.after != chain[index - 1].after:
-                self._merge([self.fork(), doubted])
-                doubted = None
-            if status is None and not doubted:
-                doubted = replace(self.fork(), uncertain=True)
-            shell = doubted or self
+            if conditional and pipeline.after != chain[index - 1].after:
+                self._merge([self.fork(), conditional])
+                conditional = None
+            if status is None and not conditional:
+                conditional = replace(self.fork(), uncertain=True)
+            shell = conditional or self
             asked = index + 1 < len(chain) and chain[index + 1].after == "||"
             with shell._mode(tested=asked, required=index >= last_or):
-                result = shell._maybe(pipeline, self) if doubted else shell._pipeline(pipeline)
-            results.append(UNDECIDED if doubted and result.output != NOTHING else result)
+                result = shell._maybe(pipeline, self) if conditional else shell._pipeline(pipeline)
+            results.append(UNDECIDED if conditional and result.output != NOTHING else result)
             decisive = status is not None or result.succeeded is skipped_on
             status = result.succeeded if decisive else None
             if status is None and self.required and index >= last_or:
                 status = True
-            if doubted and status is not None:
-                self._merge([self.fork(), doubted])
-                doubted = None
-        if doubted:
-            self._merge([self.fork(), doubted])
+            if conditional and status is not None:
+                self._merge([self.fork(), conditional])
+                conditional = None
+        if conditional:
+            self._merge([self.fork(), conditional])
         return self._total(results, status)
 
-    def _maybe(self, pipeline: nodes.Pipeline, outer: "Interpreter") -> Result:
+    def _maybe(self, pipeline: nodes.Pipeline, outer: "Interpreter") -> CommandResult:
         try:
             return self._pipeline(pipeline)
-        except Leave as leaving:
-            outer.uncertain |= leaving.succeeded
-            return Result(pipeline.after == "||", NOTHING)
+        except ShellJump as jump:
+            outer.uncertain |= jump.succeeded
+            return CommandResult(pipeline.after == "||", NOTHING)
 
-    def _pipeline(self, pipeline: nodes.Pipeline) -> Result:
+    def _pipeline(self, pipeline: nodes.Pipeline) -> CommandResult:
         if len(pipeline.commands) == 1:
             result = self._node(pipeline.commands[0])
         else:
-            result = Result(output=self.stdin)
+            result = CommandResult(output=self.stdin)
             for command in pipeline.commands:
-                result = replace(self.fork(), stdin=result.output)._apart(command)
+                result = replace(self.fork(), stdin=result.output)._in_subshell(command)
         if pipeline.negated and result.succeeded is not None:
             return replace(result, succeeded=not result.succeeded)
         return result
 
-    def _apart(self, node: nodes.Command) -> Result:
+    def _in_subshell(self, node: nodes.Command) -> CommandResult:
         try:
             return self._node(node)
-        except Leave as leaving:
-            return Result(leaving.succeeded)
+        except ShellJump as jump:
+            return CommandResult(jump.succeeded)
 
-    def _node(self, node: nodes.Command) -> Result:
-        with self.effort.command(self.source):
+    def _node(self, node: nodes.Command) -> CommandResult:
+        with self.budget.command(self.source):
             match node:
                 case nodes.Simple():
                     self.source = node.source
                     return redirected(self, node.redirects, partial(run_simple, self, node))
                 case nodes.Group(subshell=True):
-                    return self.fork()._apart(replace(node, subshell=False))
+                    return self.fork()._in_subshell(replace(node, subshell=False))
                 case nodes.Group():
                     return redirected(self, node.redirects, partial(self._script, node.body))
                 case nodes.If():
@@ -221,13 +222,13 @@ class Interpreter(Shell):
         with self._mode(tested=True, required=False):
             return self._script(script).succeeded
 
-    def _if(self, node: nodes.If) -> Result:
-        holds = self._condition(node.condition)
-        if holds is None:
+    def _if(self, node: nodes.If) -> CommandResult:
+        is_met = self._condition(node.condition)
+        if is_met is None:
             return self._either([node.then, node.otherwise])
-        return self._script(node.then if holds else node.otherwise)
+        return self._script(node.then if is_met else node.otherwise)
 
-    def _case(self, node: nodes.Case) -> Result:
+    def _case(self, node: nodes.Case) -> CommandResult:
         subject, possible = self.value(node.subject), list[nodes.Script]()
         for words, body in node.arms:
             patterns = [self.pattern(word) for word in words]
@@ -238,7 +239,7 @@ class Interpreter(Shell):
                 possible.append(body)
         return self._either([*possible, ()])
 
-    def _either(self, branches: list[nodes.Script]) -> Result:
+    def _either(self, branches: list[nodes.Script]) -> CommandResult:
         if len(branches) == 1:
             return self._script(branches[0])
         survivors = []
@@ -247,10 +248,10 @@ class Interpreter(Shell):
             try:
                 shell._script(branch)
                 survivors.append(shell)
-            except Leave as leaving:
-                self.uncertain |= leaving.succeeded
+            except ShellJump as jump:
+                self.uncertain |= jump.succeeded
         self._merge(survivors)
-        return UNDECIDED if self.tested else Result()
+        return UNDECIDED if self.tested else CommandResult()
 
     def _merge(self, shells: list["Interpreter"]) -> None:
         for name in {name for shell in shells for name in shell.variables}:
@@ -262,7 +263,7 @@ class Interpreter(Shell):
             self.exported |= shell.exported
             self.functions |= shell.functions
 
-    def _for(self, node: nodes.For) -> Result:
+    def _for(self, node: nodes.For) -> CommandResult:
         items = [path for item in self.fields(*node.words) for path in self._globbed(item)]
         return self._loop(node.body, [{node.name: item} for item in items])
 
@@ -271,7 +272,7 @@ class Interpreter(Shell):
             return [item.value]
         return self.image.tree.glob(absolute(self.cwd, item.value)) or [item.value]
 
-    def _while(self, node: nodes.While) -> Result:
+    def _while(self, node: nodes.While) -> CommandResult:
         first = node.condition[0][0].commands[0] if node.condition else None
         words = self.fields(*first.words) if isinstance(first, nodes.Simple) else []
         if words and words[0].value == "read" and isinstance(self.stdin, Written):
@@ -281,24 +282,24 @@ class Interpreter(Shell):
 
     def _rounds(self, node: nodes.While) -> Iterator[dict[str, str]]:
         for _ in range(MAX_ROUNDS):
-            holds = self._condition(node.condition)
-            if holds is None:
+            is_met = self._condition(node.condition)
+            if is_met is None:
                 self._either([node.body, ()])
-            if holds in (None, node.until):
+            if is_met in (None, node.until):
                 return
             yield {}
 
-    def _loop(self, body: nodes.Script, rounds: Iterable[dict[str, str]]) -> Result:
+    def _loop(self, body: nodes.Script, rounds: Iterable[dict[str, str]]) -> CommandResult:
         results, uncertain = [], self.uncertain
         for variables in rounds:
             self.variables |= variables
             try:
                 with self._mode(tested=False, required=False):
                     results.append(self._script(body))
-            except Leave as leaving:
-                if leaving.command not in ("break", "continue"):
+            except ShellJump as jump:
+                if jump.command not in ("break", "continue"):
                     raise
-                if leaving.command == "break":
+                if jump.command == "break":
                     break
         self.uncertain = uncertain
         return self._total(results, True)

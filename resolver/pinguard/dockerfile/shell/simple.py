@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pinguard.dockerfile.shell.call import NOTHING, QUIET, Result, Shell
+from pinguard.dockerfile.shell.call import NOTHING, QUIET, CommandResult, Shell
 from pinguard.dockerfile.shell.expansion import ITEM_BREAK
 from pinguard.dockerfile.shell.nodes import Assignment, Redirect, Simple
 from pinguard.dockerfile.shell.syntax import DECLARATIONS
@@ -12,7 +12,9 @@ from pinguard.dockerfile.text import Text
 from pinguard.dockerfile.tree import Written
 
 
-def redirected(shell: Shell, redirects: Sequence[Redirect], action: Callable[[], Result]) -> Result:
+def redirected(
+    shell: Shell, redirects: Sequence[Redirect], action: Callable[[], CommandResult]
+) -> CommandResult:
     if not redirects:
         return action()
     call, before = shell.call([Text()]), shell.stdin
@@ -34,7 +36,7 @@ def redirected(shell: Shell, redirects: Sequence[Redirect], action: Callable[[],
     return result
 
 
-def run_simple(shell: Shell, node: Simple) -> Result:
+def run_simple(shell: Shell, node: Simple) -> CommandResult:
     first = node.words[0][0] if node.words and node.words[0] else None
     name = first.text.value if isinstance(first, Literal) else ""
     words = _test_words(shell, node) if name == "[[" else shell.fields(*node.words)

@@ -49,7 +49,7 @@ _TEST_OPERATOR = re.compile(r"&&|\|\||[()<>]")
 
 
 def parse_script(text: Text) -> Script:
-    parser = _Parser(text)
+    parser = _ShellParser(text)
     script = parser.script()
     if parser.peek():
         raise parser.unexpected()
@@ -60,7 +60,7 @@ def _only(node: Command) -> Script:
     return ((Pipeline((node,)),),)
 
 
-class _Parser(Scanner):
+class _ShellParser(Scanner):
     def __init__(self, text: Text) -> None:
         super().__init__(text)
         self._heredocs: list[Redirect] = []
@@ -97,12 +97,12 @@ class _Parser(Scanner):
                 self.match(_SEPARATOR)
         return tuple(chains)
 
-    def _skip(self) -> str:
+    def _skip_blanks(self) -> str:
         self.match(_BLANK)
         return self.peek()
 
     def _skip_lines(self) -> str:
-        while self._skip() == "\n":
+        while self._skip_blanks() == "\n":
             self.position += 1
             while self._heredocs:
                 self._read_heredoc(self._heredocs.pop(0))
@@ -116,17 +116,15 @@ class _Parser(Scanner):
         assert end
         body, self.position = self.text[start : end.start()], end.end()
         literal = any(part.quoted for part in parts)
-        redirect.word = (Literal(body, True),) if literal else _Parser(body).quoted()
+        redirect.word = (Literal(body, True),) if literal else _ShellParser(body).quoted()
 
     def _reserved(self) -> str:
         found = _RESERVED.match(self.text.value, self.position)
         return found[0] if found else ""
 
     def _accept(self, word: str) -> bool:
-        self._skip()
-        if found := self._reserved() == word:
-            self.position += len(word)
-        return found
+        self._skip_blanks()
+        return self._reserved() == word and self.skip(word)
 
     def _closed_by(self, word: str) -> Script:
         script = self.script()
@@ -165,8 +163,7 @@ class _Parser(Scanner):
         source = self.source
         if self.match(_ARITHMETIC):
             return Simple(source, ((Literal(Text.at("let", source), True),),))
-        if self.peek() == "(":
-            self.position += 1
+        if self.skip("("):
             body = self.script()
             self.expect(")")
             return Group(body, subshell=True)
@@ -196,10 +193,9 @@ class _Parser(Scanner):
         if not self._accept("in"):
             raise self.unexpected()
         while self._skip_lines() and not self._accept("esac"):
-            if self.peek() == "(":
-                self.position += 1
+            self.skip("(")
             patterns = [self._word()]
-            while self._skip() == "|":
+            while self._skip_blanks() == "|":
                 self.position += 1
                 patterns.append(self._word())
             self.expect(")")
@@ -208,16 +204,16 @@ class _Parser(Scanner):
         return Case(subject, tuple(arms))
 
     def _for(self) -> For:
-        self._skip()
+        self._skip_blanks()
         name, words = "", list[Word]()
         if not self.match(_ARITHMETIC):
             name = "".join(part.text.value for part in self._word() if isinstance(part, Literal))
         if self._accept("in"):
-            while self._skip() not in ";\n":
+            while self._skip_blanks() not in ";\n":
                 words.append(self._word())
         else:
             words.append((Substitution(None, self.source, False),))
-        self._skip()
+        self._skip_blanks()
         self.match(_SEPARATOR)
         self._closed_by("do")
         return For(name, tuple(words), self._closed_by("done"))
@@ -255,10 +251,9 @@ class _Parser(Scanner):
         declares = isinstance(first, Literal) and first.text.value in DECLARATIONS
         if (words and not declares) or not (head := self.match(_ASSIGNMENT)):
             return None
-        assignment = Assignment(head[1], (), bool(head[2]), array=self.peek() == "(")
+        assignment = Assignment(head[1], (), bool(head[2]), array=self.skip("("))
         if not assignment.array:
             return replace(assignment, words=(self.word(_BREAKS),))
-        self.position += 1
         items = []
         while self._skip_lines() not in ")":
             items.append(self._word())
@@ -266,7 +261,7 @@ class _Parser(Scanner):
         return replace(assignment, words=tuple(items))
 
     def _redirect(self) -> Redirect | None:
-        self._skip()
+        self._skip_blanks()
         if not (found := self.match(_REDIRECT)):
             return None
         redirect = Redirect(found[1], found[2], self._word())
@@ -275,7 +270,7 @@ class _Parser(Scanner):
         return redirect
 
     def _word(self, stop: str = _BREAKS) -> Word:
-        self._skip()
+        self._skip_blanks()
         source, start = self.source, self.position
         if self.peek(2) in ("<(", ">("):
             self.position += 1

@@ -72,10 +72,14 @@ class Scanner:
             self.position = found.end()
         return found
 
+    def skip(self, token: str) -> bool:
+        if found := self.peek(len(token)) == token:
+            self.position += len(token)
+        return found
+
     def expect(self, token: str) -> None:
-        if self.peek(len(token)) != token:
+        if not self.skip(token):
             raise ShellSyntaxError(f"a closing {token} is missing", source=self.source)
-        self.position += len(token)
 
     @property
     def source(self) -> Source:
@@ -103,8 +107,7 @@ class Scanner:
         while (char := self.peek()) and char not in stop:
             if char == "'":
                 parts.append(self._single_quoted())
-            elif char == '"':
-                self.position += 1
+            elif self.skip('"'):
                 parts += Literal(Text(), True), *self.quoted('"')
                 self.expect('"')
             elif char == self.escape:
@@ -127,8 +130,7 @@ class Scanner:
 
     def expansion(self, quoted: bool) -> Part | None:
         source = self.source
-        if self.peek(2) == "${":
-            self.position += 2
+        if self.skip("${"):
             with self.nested():
                 return self._braced(source, quoted)
         if self.peek() == "$" and (name := _NAME.match(self.text.value, self.position + 1)):
@@ -153,10 +155,7 @@ class Scanner:
         head, operator = self.match(_BRACED), self.match(_OPERATOR)
         assert operator
         argument = self.word("/}" if operator[0].startswith("/") else "}")
-        replacement: Word = ()
-        if self.peek() == "/":
-            self.position += 1
-            replacement = self.word("}")
+        replacement = self.word("}") if self.skip("/") else ()
         self.expect("}")
         if not head or head["prefix"] or (argument and not operator[0]):
             return Substitution(None, source, quoted)

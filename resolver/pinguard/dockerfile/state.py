@@ -1,26 +1,26 @@
-"""A stage's image, as the instructions so far have left it."""
+"""The state of a stage after the instructions so far."""
 
 import re
 from copy import copy
 from dataclasses import dataclass, field
 
 from pinguard.dockerfile.knowledge import is_one_of, known
-from pinguard.dockerfile.text import Text, spelled
-from pinguard.dockerfile.tree import Folder, Tree
+from pinguard.dockerfile.text import Text, printable
+from pinguard.dockerfile.tree import MadeFolder, StageTree
 from pinguard.model.build import OsPackage, PythonChoice, Step, UncheckedStep
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
 
 SYSTEM = "python3"
-"""The base image's own environment. Others go by `python3.N`, or by their prefix."""
+"""The base image's own environment. Others are named `python3.N`, or by their prefix."""
 
 _MAX_REASON = 240
 
 
 @dataclass(frozen=True)
-class Environment:
+class PythonEnvironment:
     python: PythonChoice = field(default_factory=PythonChoice)
-    sees: str | None = None
+    system_site: str | None = None
     """The environment whose packages it can import beside its own."""
 
 
@@ -28,7 +28,7 @@ class Environment:
 class Install:
     environment: str
     step: Step | None
-    gaps: tuple[UncheckedStep, ...]
+    unchecked: tuple[UncheckedStep, ...]
     image: str
     """The base of the stage in which it ran."""
     folder: str | None = None
@@ -36,32 +36,32 @@ class Install:
 
 
 @dataclass(frozen=True)
-class Drop:
-    """Files that were put somewhere. They matter if the loader turns out to look there."""
+class PlacedFiles:
+    """Files that may be libraries. They count as unchecked only if ld.so searches there."""
 
     path: str
-    gap: UncheckedStep
+    unchecked: UncheckedStep
     listed: bool = False
     """The tree knows their names."""
     loose: bool = False
-    """They lie in some folder of their own below `path`, as an unpacked source tree does."""
+    """They are in an unknown subfolder of `path`, as an unpacked source tree is."""
 
 
 @dataclass
-class Image:
+class StageState:
     base: str
     source: Source
-    tree: Tree
+    tree: StageTree
     arch: str | None = None
     """What `FROM --platform` fixes."""
     base_python: str | None = None
     variables: dict[str, str] = field(default_factory=dict)
-    """What a RUN sees: ARG, ENV, and what the base's tag tells of its ENV."""
+    """What a RUN sees: ARG, ENV, and the base image's ENV as far as its tag shows it."""
     env: dict[str, str] = field(default_factory=dict)
     workdir: str = "/"
     user: str = "root"
     shell: tuple[str, ...] = ("/bin/sh", "-c")
-    environments: dict[str, Environment] = field(default_factory=dict)
+    environments: dict[str, PythonEnvironment] = field(default_factory=dict)
     providers: dict[str, PythonChoice] = field(default_factory=dict)
     """The interpreters that the build has added, by version."""
     settings: dict[str, str] = field(default_factory=dict)
@@ -69,16 +69,16 @@ class Image:
     installs: list[Install] = field(default_factory=list)
     os_packages: list[OsPackage] = field(default_factory=list)
     library_folders: list[str] = field(default_factory=list)
-    drops: list[Drop] = field(default_factory=list)
-    gaps: list[UncheckedStep] = field(default_factory=list)
+    placed_files: list[PlacedFiles] = field(default_factory=list)
+    unchecked: list[UncheckedStep] = field(default_factory=list)
     triggers: list[Source] = field(default_factory=list)
     """Its ONBUILD RUN instructions."""
     starts: dict[str, Text] = field(default_factory=dict)
     """The ENTRYPOINT and the CMD that are in force."""
 
-    def fork(self) -> "Image":
-        forked = Image(**{name: copy(value) for name, value in vars(self).items()})
-        forked.tree = self.tree.fork()
+    def fork(self) -> "StageState":
+        forked = StageState(**{name: copy(value) for name, value in vars(self).items()})
+        forked.tree = StageTree(self.tree.context, dict(self.tree.files), dict(self.tree.unpacked))
         return forked
 
     @property
@@ -88,29 +88,29 @@ class Image:
 
 def only_tools(installs: list[Install]) -> bool:
     names = (d.requirement.name for each in installs if each.step for d in each.step.demands)
-    has_gaps = any(install.gaps for install in installs)
-    return not has_gaps and all(is_one_of("python.tools", name) for name in names)
+    has_unchecked = any(install.unchecked for install in installs)
+    return not has_unchecked and all(is_one_of("python.tools", name) for name in names)
 
 
-def base_image(reference: str, source: Source, tree: Tree) -> Image:
-    """With the ENV values and the WORKDIR that its reference gives away."""
-    image = Image(reference, source, tree)
+def base_image(reference: str, source: Source, tree: StageTree) -> StageState:
+    """With the ENV values and the WORKDIR that follow from its name and tag."""
+    image = StageState(reference, source, tree)
     for pattern in known("base.variables"):
         if found := re.search(pattern, reference):
             image.variables |= found.groupdict()
     for pattern, folder in known("base.workdirs").items():
         if re.search(pattern, reference):
             image.workdir = folder
-            tree.put(folder, Folder())
+            tree.put(folder, MadeFolder())
     if name := known("base.workdir_variables").get(image.workdir):
         image.variables[name] = image.workdir
     return image
 
 
-def gap(
+def unchecked_step(
     reason: str, source: Source | None, *, system: bool = False, gpu: bool = False
 ) -> UncheckedStep:
-    reason = one_line(spelled(reason))
+    reason = one_line(printable(reason))
     if len(reason) > _MAX_REASON:
         reason = f"{reason[:_MAX_REASON]}..."
     return UncheckedStep(reason, source, system_libraries=system or gpu, gpu_libraries=gpu)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.kit.dockerfiles import CUDA, after, build, doubt
+from tests.kit.dockerfiles import CUDA, after, build, unchecked_level
 
 FILES = {
     "os.txt": "libgl1\n# media\nffmpeg\n",
@@ -123,20 +123,20 @@ GPU = [
         for lines in cases
     ],
 )
-def test_a_gap_claims_only_the_libraries_that_its_step_could_bring(lines, expected):
+def test_an_unchecked_step_claims_only_the_libraries_that_it_could_bring(lines, expected):
     found = after(lines, files=FILES)
-    assert doubt(found) == expected
-    assert all(gap.source.line for gap in found.gaps)
+    assert unchecked_level(found) == expected
+    assert all(each.source.line for each in found.gaps)
 
 
-def test_a_linked_library_is_a_gap_for_that_name_alone():
-    [gap] = after("RUN cd /usr/local/cuda/lib64 && ln -s libnvrtc.so.12 libnvrtc.so").gaps
-    assert (gap.library, gap.gpu_libraries) == ("libnvrtc.so", True)
+def test_a_linked_library_is_unchecked_for_that_name_alone():
+    [each] = after("RUN cd /usr/local/cuda/lib64 && ln -s libnvrtc.so.12 libnvrtc.so").gaps
+    assert (each.library, each.gpu_libraries) == ("libnvrtc.so", True)
 
 
 def test_a_script_in_the_builder_is_listed_but_brings_no_library_to_the_final_stage():
     found = build("FROM x\nRUN python3 -m venv /v && ./fill.sh\nFROM y\nCOPY --from=0 /v /v\n")
-    assert (doubt(found), found.gaps[0].source.line) == ("listed", 2)
+    assert (unchecked_level(found), found.gaps[0].source.line) == ("listed", 2)
 
 
 def test_folders_added_to_the_loaders_configuration_are_listed():
@@ -147,7 +147,7 @@ def test_folders_added_to_the_loaders_configuration_are_listed():
     assert set(found.library_folders) == {"/opt/a", "/opt/b", "/opt/c"}
 
 
-def test_no_gap_repeats_a_password():
+def test_no_unchecked_step_repeats_a_password():
     found = after(
         "ARG TOKEN",
         "RUN vault-tool fetch --token $TOKEN && make install KEY=$TOKEN",

@@ -10,13 +10,12 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from pinguard.dockerfile.commands.indexes import obstacle_in, read_indexes, without_unknown_login
-from pinguard.dockerfile.commands.prebuilt import Prebuilt
-from pinguard.dockerfile.image import gap
+from pinguard.dockerfile.commands.settings import blocker_in, read_indexes, without_unknown_login
 from pinguard.dockerfile.shell.arguments import Arguments
 from pinguard.dockerfile.shell.call import STDIN, Call
-from pinguard.dockerfile.text import Text, is_known, spelled, unknown
-from pinguard.dockerfile.tree import Download, Hosted, Listed, Written, absolute
+from pinguard.dockerfile.state import unchecked_step
+from pinguard.dockerfile.text import Text, is_known, printable, unknown
+from pinguard.dockerfile.tree import Downloaded, Exported, Hosted, StageTree, Written, absolute
 from pinguard.model.build import Indexes, Installer, Run, Step
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
@@ -50,25 +49,64 @@ def view_of(call: Call) -> View:
 
 
 def _as_variables(line: str) -> str:
-    """A requirements file has a form of its own for a value that is not at hand."""
+    """Write each unknown value as `${NAME}`, as a requirements file does."""
     return re.sub("\0([^\0]*)\0", lambda m: f"${{{re.sub('[^A-Z0-9]+', '_', m[1].upper())}}}", line)
 
 
-def unread(reason: str, source: Source | None, requirement: str = "") -> Reading:
-    return Reading(gaps=(replace(gap(reason, source), package=leading_name(requirement)),))
+def unchecked_reading(reason: str, source: Source | None, requirement: str = "") -> Reading:
+    return Reading(
+        gaps=(replace(unchecked_step(reason, source), package=leading_name(requirement)),)
+    )
+
+
+WHEELS = "*.whl"
+"""The one name under which a folder holds all the wheels that the build has made in it."""
 
 
 @dataclass
-class Request:
+class BuiltWheels:
+    """Wheels that the build has made. Installing them installs what they were made from."""
+
+    readings: list[Reading] = field(default_factory=list)
+
+    def take(self, tree: StageTree, folder: str) -> bool:
+        """Add the wheels that an earlier step left there, and say whether there are any."""
+        file = tree.get(absolute(folder, WHEELS))
+        if isinstance(file, Exported):
+            self.readings += [reading for reading in file.readings if reading not in self.readings]
+        return isinstance(file, Exported)
+
+    def steps(self, install: Step) -> Iterator[Reading]:
+        """Dependencies come along unless both the making and the installing leave them out."""
+        for reading in self.readings:
+            no_deps = install.no_deps and reading.step.no_deps
+            requirements = () if no_deps and reading.step.projects else reading.step.demands
+            yield replace(
+                reading, step=replace(reading.step, no_deps=no_deps, demands=requirements)
+            )
+
+    def remainder(self, install: Step) -> Step:
+        """The requirements that these wheels do not meet. With `--no-index` there are none."""
+        if self.readings and install.indexes.no_index:
+            return replace(install, demands=())
+        steps = [reading.step for reading in self.readings]
+        built = {canonicalize_name(d.requirement.name) for step in steps for d in step.demands}
+        built.update(name for step in steps for name in step.projects)
+        rest = (d for d in install.demands if canonicalize_name(d.requirement.name) not in built)
+        return replace(install, demands=tuple(rest))
+
+
+@dataclass
+class InstallCommand:
     call: Call
     arguments: Arguments
     installer: Installer
     typed: Arguments
     """The command line alone."""
     makes_wheels: bool = False
-    prebuilt: Prebuilt = field(default_factory=Prebuilt)
-    obstacle: str | None = None
-    """Why it cannot be told what its requirements lead to."""
+    prebuilt: BuiltWheels = field(default_factory=BuiltWheels)
+    blocker: str | None = None
+    """Why its requirements cannot be resolved here."""
 
     @property
     def _stops_at_projects(self) -> bool:
@@ -112,7 +150,7 @@ class Request:
         value = "" if self.arguments.has("isolated") else self.call.env.get(name)
         return replace(
             self.call.place,
-            constraint_variable=None if value is None else tuple(spelled(value).split()),
+            constraint_variable=None if value is None else tuple(printable(value).split()),
             constraint_flag=self.typed.has("constraint"),
         )
 
@@ -125,14 +163,16 @@ class Request:
         if hosted := self.call.tree.host_path(path):
             return Reading(Step(indexes=Indexes(find_links=(os.path.abspath(hosted),))))
         if not built:
-            self.obstacle = f"its wheels may come from {place}, which is not in the repository"
+            self.blocker = f"its wheels may come from {place}, which is not in the repository"
         return Reading()
 
     def _requirement(self, word: Text, *, editable: bool) -> Reading:
         text = without_unknown_login(word.value).strip()
         place, extras = re.findall(r"(?s)^(.*?)(\[[^\]/]*\])?$", text)[0]
         if not is_known(text):
-            return unread(f"only the build knows the requirement {text}", word.source, text)
+            return unchecked_reading(
+                f"only the build knows the requirement {text}", word.source, text
+            )
         if not text or is_url(text) or "@" in text or not (editable or looks_like_path(text)):
             return self._parsed(text, word, editable) if text else Reading()
         paths = self.call.paths(place)
@@ -140,20 +180,20 @@ class Request:
 
     def _local(self, path: str, extras: str, word: Text, editable: bool) -> Reading:
         file = self.call.tree.get(path)
-        is_wheel = path.endswith((".whl", "*")) and not isinstance(file, Hosted | Download)
+        is_wheel = path.endswith((".whl", "*")) and not isinstance(file, Hosted | Downloaded)
         if is_wheel and self.prebuilt.take(self.call.tree, posixpath.dirname(path)):
             return Reading()
-        if isinstance(file, Download) and is_known(file.url):
+        if isinstance(file, Downloaded) and is_known(file.url):
             return self._parsed(file.url + extras, word, editable)
         if isinstance(self.call.tree.get(project := absolute(path, "pyproject.toml")), Written):
-            return unread(self.call.absent(project), word.source)
+            return unchecked_reading(self.call.absent(project), word.source)
         is_folder = self.call.tree.is_folder(path)
         if self._is_project(path) if is_folder else isinstance(file, Hosted):
             return self._parsed(path + extras, word, editable)
         if not self.call.tree.origin(path):
             self.call.tree.context.missed.add(path)
         wheel = re.fullmatch(r"(\w+)(?:-.*|\*)\.whl", posixpath.basename(path))
-        return unread(self.call.absent(path), word.source, wheel[1] if wheel else "")
+        return unchecked_reading(self.call.absent(path), word.source, wheel[1] if wheel else "")
 
     def _is_project(self, folder: str) -> bool:
         return any(self.call.tree.exists(absolute(folder, name)) for name in PROJECT_FILES)
@@ -172,20 +212,20 @@ class Request:
             raise
         except PinguardError as error:
             # Usually a build argument that was left empty, which says nothing of the other lines.
-            return unread(error.message, error.source or word.source, text)
+            return unchecked_reading(error.message, error.source or word.source, text)
 
     def _constraints(self, word: Text) -> Reading:
         if word.value in (unknown("PIP_CONSTRAINT"), unknown("UV_CONSTRAINT")):
             return Reading()
         reading = self._file(word, constraints=True)
-        if awaited := self.call.tree.awaited(self.call.path(word.value)):
-            return merge(reading, Reading(Step(constraint_files=(awaited,))))
+        if future_file := self.call.tree.future_file(self.call.path(word.value)):
+            return merge(reading, Reading(Step(constraint_files=(future_file,))))
         return reading
 
     def _file(self, word: Text, *, constraints: bool) -> Reading:
         name = word.value if word.value in STDIN else self.call.path(local_path(word.value))
         file = self.call.stdin if name in STDIN else self.call.tree.get(name)
-        if isinstance(file, Listed):
+        if isinstance(file, Exported):
             listed = merge(Reading(), *file.readings)
             limits = Step(constraints=listed.step.demands)
             return Reading(limits) if constraints else listed
@@ -194,12 +234,14 @@ class Request:
             if file is None:
                 self.call.tree.context.missed.add(name)
             origin = word.value if is_url(word.value) else self.call.origin(name)
-            return unread(f"{origin} is not in the repository", word.source)
+            return unchecked_reading(f"{origin} is not in the repository", word.source)
         if isinstance(content, Path) and content.name in PROJECT_FILES:
             extras = (ALL,) if self.arguments.has("all-extras") else self.arguments.values("extra")
             return self._project(content, name, extras=extras)
         if name.endswith(".py"):
-            return unread(f"the inline metadata of {word.value} is not read", word.source)
+            return unchecked_reading(
+                f"the inline metadata of {word.value} is not read", word.source
+            )
         return self._listing(content, name, word, constraints)
 
     def _listing(self, content: Path | Lines, name: str, word: Text, constraints: bool) -> Reading:
@@ -216,14 +258,16 @@ class Request:
         except PinguardError as error:
             if isinstance(content, Path) or isinstance(error, LimitError):
                 raise
-            return unread(f"{name}, as the build writes it: {error.message}", word.source)
+            return unchecked_reading(
+                f"{name}, as the build writes it: {error.message}", word.source
+            )
 
     def _group(self, word: Text) -> Reading:
         name, _, group = word.value.rpartition(":")
         path = self.call.path(name or "pyproject.toml")
         if hosted := self.call.tree.host_path(path):
             return self._project(hosted, path, groups=(group,))
-        return unread(self.call.absent(path), word.source)
+        return unchecked_reading(self.call.absent(path), word.source)
 
     def _project(
         self, path: Path, seen: str, extras: tuple[str, ...] = (), groups: tuple[str, ...] = ()
@@ -239,17 +283,17 @@ class Request:
         )
 
     def readings(self) -> Iterator[Reading]:
-        """What it comes to, in order, with gaps in place of demands that cannot be followed."""
+        """Its steps in order. Requirements that cannot be resolved here become unchecked."""
         reading = self._read()
         yield from self.prebuilt.steps(reading.step)
         reading = replace(reading, step=self.prebuilt.remainder(reading.step))
-        obstacle = self.obstacle or obstacle_in(self.arguments)
-        yield as_gaps(reading, obstacle) if obstacle else reading
+        blocker = self.blocker or blocker_in(self.arguments)
+        yield as_unchecked(reading, blocker) if blocker else reading
 
 
-def as_gaps(reading: Reading, why: str) -> Reading:
+def as_unchecked(reading: Reading, why: str) -> Reading:
     step = reading.step
     named = [(canonicalize_name(d.requirement.name), d.source) for d in step.demands]
     named += [(name, step.source) for name in step.removes]
-    gaps = (replace(gap(why, source), package=name) for name, source in named)
-    return Reading(gaps=(*gaps, *reading.gaps))
+    unchecked = (replace(unchecked_step(why, source), package=name) for name, source in named)
+    return Reading(gaps=(*unchecked, *reading.gaps))
