@@ -84,9 +84,7 @@ def _without_repeats(steps: list[Step]) -> tuple[Step, ...]:
 def _build(path: Path, image: StageState, environment: str, installs: list[Install]) -> Build:
     builders = [install.image for install in installs if install.image not in ("", image.base)]
     of_installs = (each for install in installs for each in install.unchecked)
-    unchecked = unique(
-        (*image.unchecked, *of_installs, *unchecked_libraries(image), *unchecked_at_start(image))
-    )
+    at_the_end = (*unchecked_libraries(image), *unchecked_at_start(image))
     return Build(
         steps=_without_repeats([install.step for install in installs if install.step]),
         dockerfile=path,
@@ -99,5 +97,5 @@ def _build(path: Path, image: StageState, environment: str, installs: list[Insta
         env={name: printable(value) for name, value in image.env.items()},
         os_packages=unique(image.os_packages),
         library_folders=tuple(configured_folders(image)),
-        gaps=unchecked,
+        gaps=unique((*image.unchecked, *of_installs, *at_the_end)),
     )

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus, is_library
@@ -76,16 +77,14 @@ def copy_from_context(
         else:
             if not has_wildcard(path):
                 context.missed.add(path)
-                image.tree.put(
-                    target, Hosted((context.path(path),)) if is_known(path) else Opaque()
-                )
+                file = Hosted((context.path(path),)) if is_known(path) else Opaque()
+                image.tree.put(target, file)
             # A folder of libraries is often kept out of version control.
             if is_library(path) or "." not in posixpath.basename(path):
                 place = target if is_library(path) else destination
                 if place != "/":
-                    _note_files(
-                        image, place, f"{name}, which is not here, is copied to {place}", source
-                    )
+                    reason = f"{name}, which is not here, is copied to {place}"
+                    _note_files(image, place, reason, source)
 
 
 def copy_with_parents(image: StageState, name: str, destination: str) -> None:
@@ -126,9 +125,8 @@ def copy_from_image(
         whole = re.fullmatch(r"/|/usr(/local|/lib(64|/\w+-linux-gnu)?)?|/opt", path)
         gpu = is_about_gpus(f"{path} {target}") or bool(whole and _has_gpu_libraries(other))
         reason = f"{path} is copied from a stage or image on {other.base}"
-        image.placed_files.append(
-            PlacedFiles(target, unchecked_step(reason, source, system=True, gpu=gpu))
-        )
+        step = unchecked_step(reason, source, system=True, gpu=gpu)
+        image.placed_files.append(PlacedFiles(target, step))
 
 
 def _flatten(image: StageState, other: StageState) -> None:
@@ -156,9 +154,9 @@ def _copy_installs(
         python = replace(python, version=python.version or other.base_python, prefix=new)
         image.environments[new] = PythonEnvironment(python)
     installs = list(_moved(image, other, homes, path, target))
-    image.installs += [
-        new for new in installs if not any(_same(new, old) for old in image.installs)
-    ]
+    key = attrgetter("environment", "step", "unchecked")
+    present = list(map(key, image.installs))
+    image.installs += [new for new in installs if key(new) not in present]
     copied = bool(installs or homes)
     if copied or is_one_of("python.environment_folders", path):
         # A script may have installed packages there. Its system libraries are not copied.
@@ -168,9 +166,8 @@ def _copy_installs(
             if (entry.gpu_libraries or not entry.system_libraries) and entry not in image.unchecked
         ]
         if not copied:
-            image.unchecked.append(
-                unchecked_step(f"the packages in {path} come with {other.base}", source)
-            )
+            reason = f"the packages in {path} come with {other.base}"
+            image.unchecked.append(unchecked_step(reason, source))
     return copied
 
 
@@ -184,14 +181,6 @@ def _moved(
             home = _destination(image, other, install, target)
             in_place = home.startswith("/") or _SYSTEM_PREFIX.fullmatch(_prefix_in(target))
             yield replace(install, environment=home, folder=None if in_place else target)
-
-
-def _same(one: Install, other: Install) -> bool:
-    return (one.environment, one.step, one.unchecked) == (
-        other.environment,
-        other.step,
-        other.unchecked,
-    )
 
 
 def _prefix_in(path: str) -> str:

@@ -53,17 +53,15 @@ def unchecked_libraries(image: StageState) -> Iterator[UncheckedStep]:
     usual = known("libraries.folders")
     own = [f for f in added if f not in usual and not is_one_of("libraries.toolkits", f)]
     if is_derived(image.env.get("LD_LIBRARY_PATH", "")):
-        yield unchecked_step(
-            "only the build knows a folder in LD_LIBRARY_PATH", image.source, gpu=True
-        )
+        reason = "only the build knows a folder in LD_LIBRARY_PATH"
+        yield unchecked_step(reason, image.source, gpu=True)
     for placed in image.placed_files:
         if found := _if_searched(image, placed, own if placed.loose else [*added, *usual]):
             yield found
     for text in _configuration(image):
         if not is_known(text.value):
-            yield unchecked_step(
-                "only the build knows a folder in ld.so.conf", text.source, gpu=True
-            )
+            reason = "only the build knows a folder in ld.so.conf"
+            yield unchecked_step(reason, text.source, gpu=True)
     for name in ".bashrc", ".bash_profile", ".profile":
         script = image.tree.read(f"{image.home}/{name}")
         for line in script.matches(r"LD_LIBRARY_PATH=.*") if script else ():
@@ -75,20 +73,16 @@ def _if_searched(
     image: StageState, placed: PlacedFiles, folders: list[str]
 ) -> UncheckedStep | None:
     """Its unchecked step, if it may have put a library into one of the loader's `folders`."""
-    if image.tree.files.get(placed.path) == Removed():
+    path, step = placed.path, placed.unchecked
+    parent, name = posixpath.split(path)
+    if image.tree.files.get(path) == Removed():
         return None
-    if is_one_of("libraries.toolkits", placed.path) and not placed.loose:
-        folders = [
-            *folders,
-            posixpath.dirname(placed.path) if is_library(placed.path) else placed.path,
-        ]
-    if is_library(placed.path) and posixpath.dirname(placed.path) in folders:
-        name = posixpath.basename(placed.path)
-        return replace(placed.unchecked, library=name if is_known(name) else None)
-    below = [folder for folder in folders if is_within(folder, placed.path)]
+    if is_one_of("libraries.toolkits", path) and not placed.loose:
+        folders = [*folders, parent if is_library(path) else path]
+    if is_library(path) and parent in folders:
+        return replace(step, library=name if is_known(name) else None)
+    below = [folder for folder in folders if is_within(folder, path)]
     if not placed.listed:
-        return placed.unchecked if below else None
+        return step if below else None
     names = [name for folder in below for name in image.tree.children(folder) if is_library(name)]
-    return (
-        replace(placed.unchecked, gpu_libraries=any(map(is_about_gpus, names))) if names else None
-    )
+    return replace(step, gpu_libraries=any(map(is_about_gpus, names))) if names else None

@@ -62,18 +62,15 @@ def _is_environments_own(image: StageState, path: str) -> bool:
 
 def environment_of(image: StageState, program: str) -> str:
     """The environment into which the `python` or `pip` at this path installs."""
-    link_chain = image.tree.link_chain(program)
-    if link_chain[-1] in ("/usr/bin/pip", "/usr/bin/pip3"):
-        link_chain += image.tree.link_chain(
-            "/usr/bin/python3"
-        )  # Its first line names that interpreter.
-    for path in link_chain:
+    paths = image.tree.link_chain(program)
+    if paths[-1] in ("/usr/bin/pip", "/usr/bin/pip3"):
+        paths += image.tree.link_chain("/usr/bin/python3")  # Its shebang names that interpreter.
+    for path in paths:
         prefix = _registered(image, posixpath.dirname(posixpath.dirname(path)))
         if prefix in image.environments:
             return prefix
-    return system_environment(
-        image, minor_in(re.sub(r"(?:(?<=python)|(?<=/cp))3(?=\d)", "3.", link_chain[-1]))
-    )
+    dotted = re.sub(r"(?:(?<=python)|(?<=/cp))3(?=\d)", "3.", paths[-1])
+    return system_environment(image, minor_in(dotted))
 
 
 def system_environment(image: StageState, version: str | None) -> str:
@@ -124,9 +121,8 @@ def create_environment(
         isolated=system_site is None or python.isolated,
         source=python.source or source,
     )
-    image.environments[prefix] = PythonEnvironment(
-        python, None if system_site == prefix else system_site
-    )
+    system_site = None if system_site == prefix else system_site
+    image.environments[prefix] = PythonEnvironment(python, system_site)
     for name in "activate", "python":
         image.tree.put(absolute(prefix, f"bin/{name}"), Opaque())
     return prefix

@@ -68,11 +68,8 @@ def run(
             image.tree.put(_HEREDOC_SCRIPT, Written(script))
             words = [Text.at(_HEREDOC_SCRIPT, instruction.source)]
     before = len(image.unchecked)
-    if (
-        words
-        and shell.dispatch(shell.call(words)).succeeded is False
-        and not image.unchecked[before:]
-    ):
+    failed = words and shell.dispatch(shell.call(words)).succeeded is False
+    if failed and not image.unchecked[before:]:
         shell.stopped(instruction.source)
 
 

@@ -104,15 +104,15 @@ class StageTree:
 
     def link_chain(self, path: str) -> list[str]:
         """`path`, and each path to which links lead from it."""
-        link_chain = [path]
+        paths = [path]
         for _ in range(MAX_LINKS):
-            for above, rest in _upwards(link_chain[-1]):
+            for above, rest in _upwards(paths[-1]):
                 if isinstance(link := self.files.get(above), Symlink):
-                    link_chain.append(absolute(link.target, "/".join(rest)))
+                    paths.append(absolute(link.target, "/".join(rest)))
                     break
             else:
                 break
-        return link_chain
+        return paths
 
     def get(self, path: str) -> StageFile | None:
         """None if unknown: the base image or an unchecked step may have made it."""

@@ -98,9 +98,8 @@ def _echo(call: Call) -> CommandResult:
     flags = words.pop(0).value if words and re.fullmatch("-[neE]+", words[0].value) else ""
     # The /bin/sh of Debian and Ubuntu reads escapes without -e, and Dockerfiles count on it.
     text = _escapes(Text.join(words, " ")[:-1])
-    return CommandResult(
-        output=Written(text if "n" in flags else text + Text.at("\n", call.source))
-    )
+    end = Text.at("" if "n" in flags else "\n", call.source)
+    return CommandResult(output=Written(text + end))
 
 
 def _printf(call: Call) -> CommandResult:

@@ -108,15 +108,14 @@ def _solve(call: Call, arguments: Arguments, specs: list[Text]) -> None:
         unchecked.append(unchecked_step(reason, call.source, system=True, gpu=gpu or unseen))
     for name in filter(lambda name: is_one_of("conda.gpu_packages", name), names):
         package = canonicalize_name(known("conda.renamed").get(name, name))
-        unchecked.append(
-            replace(unchecked_step("installed by conda", names[name]), package=package)
-        )
+        step = unchecked_step("installed by conda", names[name])
+        unchecked.append(replace(step, package=package))
     record(call, environment, [Reading(gaps=tuple(unchecked))])
     for folder, text in pips:
         inner = replace(call, cwd=folder, stdin=Written(text))
         own = Arguments({"requirement": [Text.at("-", call.source)]})
-        request = InstallCommand(inner, pip_settings(inner, own, environment), Installer.PIP, own)
-        record(inner, environment, request.readings())
+        install = InstallCommand(inner, pip_settings(inner, own, environment), Installer.PIP, own)
+        record(inner, environment, install.readings())
 
 
 def _with_python(call: Call, prefix: str, specs: list[Text]) -> str:

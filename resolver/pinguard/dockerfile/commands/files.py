@@ -51,9 +51,7 @@ def _rm(call: Call) -> CommandResult:
         if is_library(inside) or is_about_gpus(inside):
             call.unchecked(f"installed files are removed: {path}")
         whole = path.removesuffix("/*")
-        image.placed_files = [
-            placed for placed in image.placed_files if not is_within(placed.path, whole)
-        ]
+        image.placed_files = [old for old in image.placed_files if not is_within(old.path, whole)]
         if call.tree.get(path) or path in call.tree.files:
             call.tree.remove(path)
         for prefix in [prefix for prefix in image.environments if is_within(prefix, path)]:
@@ -129,9 +127,8 @@ def _ln(call: Call) -> CommandResult:
             call.tree.put(link, Symlink(target))
         # The driver is never looked for, and a toolkit under a second name is the same toolkit.
         is_folder = not is_library(link) and not has_wildcard(name)
-        if not mentions("libraries.driver", target) and not (
-            is_folder and is_one_of("libraries.toolkits", target)
-        ):
+        is_toolkit = is_folder and is_one_of("libraries.toolkits", target)
+        if not mentions("libraries.driver", target) and not is_toolkit:
             call.note_files(link, f"{link} is linked to {target}")
     return QUIET
 

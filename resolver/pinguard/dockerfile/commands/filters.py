@@ -244,11 +244,8 @@ def _head(call: Call) -> CommandResult:
 def _whole(call: Call) -> CommandResult:
     """`sort` and `uniq` act as `cat`: order and repeats do not matter to an installer."""
     arguments = call.parse()
-    return (
-        CommandResult()
-        if set(arguments.options) - {"u"}
-        else CommandResult(True, _input(call, arguments.names))
-    )
+    understood = set(arguments.options) <= {"u"}
+    return CommandResult(output=_input(call, arguments.names) if understood else Opaque())
 
 
 HANDLERS: dict[str, Handler] = {

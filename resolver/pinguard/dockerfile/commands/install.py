@@ -53,10 +53,9 @@ def _as_variables(line: str) -> str:
     return re.sub("\0([^\0]*)\0", lambda m: f"${{{re.sub('[^A-Z0-9]+', '_', m[1].upper())}}}", line)
 
 
-def unchecked_reading(reason: str, source: Source | None, requirement: str = "") -> Reading:
-    return Reading(
-        gaps=(replace(unchecked_step(reason, source), package=leading_name(requirement)),)
-    )
+def not_read(reason: str, source: Source | None, requirement: str = "") -> Reading:
+    step = replace(unchecked_step(reason, source), package=leading_name(requirement))
+    return Reading(gaps=(step,))
 
 
 WHEELS = "*.whl"
@@ -81,9 +80,8 @@ class BuiltWheels:
         for reading in self.readings:
             no_deps = install.no_deps and reading.step.no_deps
             requirements = () if no_deps and reading.step.projects else reading.step.demands
-            yield replace(
-                reading, step=replace(reading.step, no_deps=no_deps, demands=requirements)
-            )
+            step = replace(reading.step, no_deps=no_deps, demands=requirements)
+            yield replace(reading, step=step)
 
     def remainder(self, install: Step) -> Step:
         """The requirements that these wheels do not meet. With `--no-index` there are none."""
@@ -170,9 +168,7 @@ class InstallCommand:
         text = without_unknown_login(word.value).strip()
         place, extras = re.findall(r"(?s)^(.*?)(\[[^\]/]*\])?$", text)[0]
         if not is_known(text):
-            return unchecked_reading(
-                f"only the build knows the requirement {text}", word.source, text
-            )
+            return not_read(f"only the build knows the requirement {text}", word.source, text)
         if not text or is_url(text) or "@" in text or not (editable or looks_like_path(text)):
             return self._parsed(text, word, editable) if text else Reading()
         paths = self.call.paths(place)
@@ -186,14 +182,14 @@ class InstallCommand:
         if isinstance(file, Downloaded) and is_known(file.url):
             return self._parsed(file.url + extras, word, editable)
         if isinstance(self.call.tree.get(project := absolute(path, "pyproject.toml")), Written):
-            return unchecked_reading(self.call.absent(project), word.source)
+            return not_read(self.call.absent(project), word.source)
         is_folder = self.call.tree.is_folder(path)
         if self._is_project(path) if is_folder else isinstance(file, Hosted):
             return self._parsed(path + extras, word, editable)
         if not self.call.tree.origin(path):
             self.call.tree.context.missed.add(path)
         wheel = re.fullmatch(r"(\w+)(?:-.*|\*)\.whl", posixpath.basename(path))
-        return unchecked_reading(self.call.absent(path), word.source, wheel[1] if wheel else "")
+        return not_read(self.call.absent(path), word.source, wheel[1] if wheel else "")
 
     def _is_project(self, folder: str) -> bool:
         return any(self.call.tree.exists(absolute(folder, name)) for name in PROJECT_FILES)
@@ -212,7 +208,7 @@ class InstallCommand:
             raise
         except PinguardError as error:
             # Usually a build argument that was left empty, which says nothing of the other lines.
-            return unchecked_reading(error.message, error.source or word.source, text)
+            return not_read(error.message, error.source or word.source, text)
 
     def _constraints(self, word: Text) -> Reading:
         if word.value in (unknown("PIP_CONSTRAINT"), unknown("UV_CONSTRAINT")):
@@ -234,14 +230,12 @@ class InstallCommand:
             if file is None:
                 self.call.tree.context.missed.add(name)
             origin = word.value if is_url(word.value) else self.call.origin(name)
-            return unchecked_reading(f"{origin} is not in the repository", word.source)
+            return not_read(f"{origin} is not in the repository", word.source)
         if isinstance(content, Path) and content.name in PROJECT_FILES:
             extras = (ALL,) if self.arguments.has("all-extras") else self.arguments.values("extra")
             return self._project(content, name, extras=extras)
         if name.endswith(".py"):
-            return unchecked_reading(
-                f"the inline metadata of {word.value} is not read", word.source
-            )
+            return not_read(f"the inline metadata of {word.value} is not read", word.source)
         return self._listing(content, name, word, constraints)
 
     def _listing(self, content: Path | Lines, name: str, word: Text, constraints: bool) -> Reading:
@@ -258,16 +252,14 @@ class InstallCommand:
         except PinguardError as error:
             if isinstance(content, Path) or isinstance(error, LimitError):
                 raise
-            return unchecked_reading(
-                f"{name}, as the build writes it: {error.message}", word.source
-            )
+            return not_read(f"{name}, as the build writes it: {error.message}", word.source)
 
     def _group(self, word: Text) -> Reading:
         name, _, group = word.value.rpartition(":")
         path = self.call.path(name or "pyproject.toml")
         if hosted := self.call.tree.host_path(path):
             return self._project(hosted, path, groups=(group,))
-        return unchecked_reading(self.call.absent(path), word.source)
+        return not_read(self.call.absent(path), word.source)
 
     def _project(
         self, path: Path, seen: str, extras: tuple[str, ...] = (), groups: tuple[str, ...] = ()

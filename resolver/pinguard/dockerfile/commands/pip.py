@@ -8,7 +8,7 @@ from pinguard.dockerfile.commands.install import (
     InstallCommand,
     as_unchecked,
     locate,
-    unchecked_reading,
+    not_read,
 )
 from pinguard.dockerfile.commands.settings import (
     GLOBAL_CONFIGURATION,
@@ -62,15 +62,15 @@ def pip(call: Call, environment: str) -> CommandResult:
     typed = call.parse("pip")
     command = typed.operands.pop(0).value if typed.operands else ""
     arguments = pip_settings(call, typed, environment)
-    request = InstallCommand(
+    install = InstallCommand(
         call, arguments, Installer.PIP, typed, makes_wheels=command != "install"
     )
     if arguments.has("dry-run", "help"):
         return CommandResult()
     if command == "install":
-        record(call, environment, request.readings(), install_folder(call, arguments, environment))
+        record(call, environment, install.readings(), install_folder(call, arguments, environment))
     elif command in ("wheel", "download"):
-        keep_wheels(call, arguments.last("wheel-dir", "dest") or ".", request.readings())
+        keep_wheels(call, arguments.last("wheel-dir", "dest") or ".", install.readings())
     elif command == "uninstall":
         uninstall(call, typed, environment, Installer.PIP)
     elif command == "config":
@@ -94,7 +94,7 @@ def keep_wheels(call: Call, folder: str, readings: Iterable[Reading]) -> None:
 def uninstall(call: Call, arguments: Arguments, environment: str, installer: Installer) -> None:
     names = [name for name in arguments.names if is_known(name)]
     parts = [
-        unchecked_reading(f"only the build knows what is uninstalled: {name}", call.source)
+        not_read(f"only the build knows what is uninstalled: {name}", call.source)
         for name in arguments.names
         if not is_known(name)
     ]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from pinguard.dockerfile.commands.install import InstallCommand, locate, unchecked_reading, view_of
+from pinguard.dockerfile.commands.install import InstallCommand, locate, not_read, view_of
 from pinguard.dockerfile.commands.pip import keep_wheels, uninstall
 from pinguard.dockerfile.shell.arguments import Arguments
 from pinguard.dockerfile.shell.call import Call, CommandResult
@@ -85,11 +85,9 @@ def read_project(
     path = call.tree.host_path(seen)
     if path is None:
         call.tree.context.missed.add(project)
-        return unchecked_reading(call.absent(project), call.source)
+        return not_read(call.absent(project), call.source)
     if not is_known(chosen := ", ".join((*extras, *groups, *selection.packages))):
-        return unchecked_reading(
-            f"only the build knows what it takes of the project: {chosen}", call.source
-        )
+        return not_read(f"only the build knows what it takes of the project: {chosen}", call.source)
     # A lock has megabytes, and is read again only if a file that it refers to has changed.
     key = (path, seen, tuple(extras), tuple(groups), selection)
     found, reading = call.tree.context.readings.get(key, ({}, None))
@@ -112,8 +110,8 @@ def read_project(
 
 def build_wheel(call: Call, project: str, folder: str | None) -> CommandResult:
     own = Arguments({"no-deps": []}, [Text.at(project, call.source)])
-    request = InstallCommand(call, own, Installer.UV_PIP, own, makes_wheels=True)
-    keep_wheels(call, folder or f"{project}/dist", request.readings())
+    install = InstallCommand(call, own, Installer.UV_PIP, own, makes_wheels=True)
+    keep_wheels(call, folder or f"{project}/dist", install.readings())
     return CommandResult()
 
 

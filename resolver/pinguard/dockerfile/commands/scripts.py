@@ -121,9 +121,8 @@ def _xargs(call: Call) -> CommandResult:
     arguments = call.parse(leading=True)
     name = arguments.last("arg-file")
     file = call.open(name or "-")
-    text = (
-        file.text if isinstance(file, Written) else Text.at(unknown(name or "stdin"), call.source)
-    )
+    stand_in = Text.at(unknown(name or "stdin"), call.source)
+    text = file.text if isinstance(file, Written) else stand_in
     command = arguments.operands or [Text.at("echo", call.source)]
     inner = replace(call, stdin=NOTHING)
     if mark := arguments.last("I"):

@@ -1,4 +1,4 @@
-"""An installer's options: its command line, over its variables, over its configuration files."""
+"""An installer's options: from its command line, its variables and its configuration files."""
 
 import configparser
 import re

@@ -65,9 +65,8 @@ def _configured(call: Call, arguments: Arguments, reading: Reading) -> Reading:
 def _with_torch_backend(call: Call, reading: Reading, backend: str) -> Reading:
     """PyTorch's index also holds old releases of common packages, which uv does not take."""
     if backend == "auto" or not is_known(backend):
-        return as_unchecked(
-            reading, f"only the build knows what --torch-backend={backend} stands for"
-        )
+        reason = f"only the build knows what --torch-backend={backend} stands for"
+        return as_unchecked(reading, reason)
     index = Indexes(known("uv.torch_index").format(backend), first_match=True)
     places = (
         RequirementLine(Requirement(n), call.source, indexes=index)

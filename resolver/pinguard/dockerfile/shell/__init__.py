@@ -1,1 +1,1 @@
-"""The shell in a RUN: its grammar, its expansions and its control flow."""
+"""The shell in a RUN: grammar, expansion and control flow. It knows no program."""

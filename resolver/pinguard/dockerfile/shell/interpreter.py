@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from pinguard.dockerfile.effort import MAX_VALUE_SIZE
-from pinguard.dockerfile.shell import nodes
+from pinguard.dockerfile.shell import syntax
 from pinguard.dockerfile.shell.call import (
     NOTHING,
     QUIET,
@@ -26,7 +26,6 @@ from pinguard.dockerfile.shell.call import (
 )
 from pinguard.dockerfile.shell.expansion import ITEM_BREAK
 from pinguard.dockerfile.shell.simple import redirected, run_simple
-from pinguard.dockerfile.shell.syntax import parse_script
 from pinguard.dockerfile.shell.words import ShellSyntaxError, Substitution
 from pinguard.dockerfile.state import unchecked_step
 from pinguard.dockerfile.text import Text, is_known, unknown
@@ -40,7 +39,7 @@ MAX_ROUNDS = 50
 class Interpreter(Shell):
     run_program: Handler
     """Simulates a command that is not one of the script's functions."""
-    functions: dict[str, nodes.Command] = field(default_factory=dict)
+    functions: dict[str, syntax.Command] = field(default_factory=dict)
 
     def fork(self) -> "Interpreter":
         return replace(
@@ -104,7 +103,7 @@ class Interpreter(Shell):
     def follow(self, text: Text) -> CommandResult:
         self.budget.text(len(text), self.source)
         try:
-            return self._script(parse_script(text))
+            return self._script(syntax.parse_script(text))
         except ShellSyntaxError as error:
             reason = f"shell text that cannot be read: {error.message}"
             self.image.unchecked.append(unchecked_step(reason, error.source, gpu=True))
@@ -128,7 +127,7 @@ class Interpreter(Shell):
         finally:
             self.tested, self.required = before
 
-    def _script(self, script: nodes.Script) -> CommandResult:
+    def _script(self, script: syntax.Script) -> CommandResult:
         results = [QUIET]
         for chain in script:
             with self._mode(tested=False, required=chain is script[-1]):
@@ -137,12 +136,10 @@ class Interpreter(Shell):
 
     def _total(self, results: list[CommandResult], succeeded: bool | None) -> CommandResult:
         size = sum(len(r.output.text) for r in results if isinstance(r.output, Written))
-        too_much = size > MAX_VALUE_SIZE
-        return CommandResult(
-            succeeded, Opaque() if too_much else joined([r.output for r in results])
-        )
+        output = Opaque() if size > MAX_VALUE_SIZE else joined([r.output for r in results])
+        return CommandResult(succeeded, output)
 
-    def _chain(self, chain: nodes.Chain) -> CommandResult:
+    def _chain(self, chain: syntax.Chain) -> CommandResult:
         last_or = max((n for n, pipeline in enumerate(chain) if pipeline.after == "||"), default=0)
         status: bool | None = True
         results = []
@@ -173,14 +170,14 @@ class Interpreter(Shell):
             self._merge([self.fork(), conditional])
         return self._total(results, status)
 
-    def _maybe(self, pipeline: nodes.Pipeline, outer: "Interpreter") -> CommandResult:
+    def _maybe(self, pipeline: syntax.Pipeline, outer: "Interpreter") -> CommandResult:
         try:
             return self._pipeline(pipeline)
         except ShellJump as jump:
             outer.uncertain |= jump.succeeded
             return CommandResult(pipeline.after == "||", NOTHING)
 
-    def _pipeline(self, pipeline: nodes.Pipeline) -> CommandResult:
+    def _pipeline(self, pipeline: syntax.Pipeline) -> CommandResult:
         if len(pipeline.commands) == 1:
             result = self._node(pipeline.commands[0])
         else:
@@ -191,45 +188,45 @@ class Interpreter(Shell):
             return replace(result, succeeded=not result.succeeded)
         return result
 
-    def _in_subshell(self, node: nodes.Command) -> CommandResult:
+    def _in_subshell(self, node: syntax.Command) -> CommandResult:
         try:
             return self._node(node)
         except ShellJump as jump:
             return CommandResult(jump.succeeded)
 
-    def _node(self, node: nodes.Command) -> CommandResult:
+    def _node(self, node: syntax.Command) -> CommandResult:
         with self.budget.command(self.source):
             match node:
-                case nodes.Simple():
+                case syntax.Simple():
                     self.source = node.source
                     return redirected(self, node.redirects, partial(run_simple, self, node))
-                case nodes.Group(subshell=True):
+                case syntax.Group(subshell=True):
                     return self.fork()._in_subshell(replace(node, subshell=False))
-                case nodes.Group():
+                case syntax.Group():
                     return redirected(self, node.redirects, partial(self._script, node.body))
-                case nodes.If():
+                case syntax.If():
                     return self._if(node)
-                case nodes.Case():
+                case syntax.Case():
                     return self._case(node)
-                case nodes.For():
+                case syntax.For():
                     return self._for(node)
-                case nodes.While():
+                case syntax.While():
                     return self._while(node)
             self.functions[node.name] = node.body
             return QUIET
 
-    def _condition(self, script: nodes.Script) -> bool | None:
+    def _condition(self, script: syntax.Script) -> bool | None:
         with self._mode(tested=True, required=False):
             return self._script(script).succeeded
 
-    def _if(self, node: nodes.If) -> CommandResult:
+    def _if(self, node: syntax.If) -> CommandResult:
         is_met = self._condition(node.condition)
         if is_met is None:
             return self._either([node.then, node.otherwise])
         return self._script(node.then if is_met else node.otherwise)
 
-    def _case(self, node: nodes.Case) -> CommandResult:
-        subject, possible = self.value(node.subject), list[nodes.Script]()
+    def _case(self, node: syntax.Case) -> CommandResult:
+        subject, possible = self.value(node.subject), list[syntax.Script]()
         for words, body in node.arms:
             patterns = [self.pattern(word) for word in words]
             decided = is_known(subject + "".join(patterns))
@@ -239,7 +236,7 @@ class Interpreter(Shell):
                 possible.append(body)
         return self._either([*possible, ()])
 
-    def _either(self, branches: list[nodes.Script]) -> CommandResult:
+    def _either(self, branches: list[syntax.Script]) -> CommandResult:
         if len(branches) == 1:
             return self._script(branches[0])
         survivors = []
@@ -263,7 +260,7 @@ class Interpreter(Shell):
             self.exported |= shell.exported
             self.functions |= shell.functions
 
-    def _for(self, node: nodes.For) -> CommandResult:
+    def _for(self, node: syntax.For) -> CommandResult:
         items = [path for item in self.fields(*node.words) for path in self._globbed(item)]
         return self._loop(node.body, [{node.name: item} for item in items])
 
@@ -272,15 +269,15 @@ class Interpreter(Shell):
             return [item.value]
         return self.image.tree.glob(absolute(self.cwd, item.value)) or [item.value]
 
-    def _while(self, node: nodes.While) -> CommandResult:
+    def _while(self, node: syntax.While) -> CommandResult:
         first = node.condition[0][0].commands[0] if node.condition else None
-        words = self.fields(*first.words) if isinstance(first, nodes.Simple) else []
+        words = self.fields(*first.words) if isinstance(first, syntax.Simple) else []
         if words and words[0].value == "read" and isinstance(self.stdin, Written):
             lines = self.stdin.text.lines()
             return self._loop(node.body, [{words[-1].value: line.value} for line in lines])
         return self._loop(node.body, self._rounds(node))
 
-    def _rounds(self, node: nodes.While) -> Iterator[dict[str, str]]:
+    def _rounds(self, node: syntax.While) -> Iterator[dict[str, str]]:
         for _ in range(MAX_ROUNDS):
             is_met = self._condition(node.condition)
             if is_met is None:
@@ -289,7 +286,7 @@ class Interpreter(Shell):
                 return
             yield {}
 
-    def _loop(self, body: nodes.Script, rounds: Iterable[dict[str, str]]) -> CommandResult:
+    def _loop(self, body: syntax.Script, rounds: Iterable[dict[str, str]]) -> CommandResult:
         results, uncertain = [], self.uncertain
         for variables in rounds:
             self.variables |= variables

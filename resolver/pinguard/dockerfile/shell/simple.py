@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from pinguard.dockerfile.shell.call import NOTHING, QUIET, CommandResult, Shell
 from pinguard.dockerfile.shell.expansion import ITEM_BREAK
-from pinguard.dockerfile.shell.nodes import Assignment, Redirect, Simple
-from pinguard.dockerfile.shell.syntax import DECLARATIONS
+from pinguard.dockerfile.shell.syntax import DECLARATIONS, Assignment, Redirect, Simple
 from pinguard.dockerfile.shell.words import Literal
 from pinguard.dockerfile.text import Text
 from pinguard.dockerfile.tree import Written
