@@ -83,3 +83,6 @@ class Text:
     def lines(self) -> list["Text"]:
         """Those that are not empty, without their ends."""
         return self.matches(r"[^\n]+")
+
+    def fields(self) -> list["Text"]:
+        return self.matches(r"\S+")

@@ -47,7 +47,7 @@ def _options(call: Call, tool: str, settings: dict[str, str]) -> dict[str, list[
     for key, value in settings.items():
         name = rules.names.get(f"--{key.replace('_', '-')}")
         if name in rules.valued:
-            options[name] = Text.at(value, call.source).matches(r"\S+")
+            options[name] = Text.at(value, call.source).fields()
         elif name:
             # pip stores this one the other way round, so it is "false" that turns isolation off.
             inverted = tool == "pip" and name == "no-build-isolation"
