@@ -1,4 +1,4 @@
-"""The examples of the pages about the API, rules, constraint files and GPUs."""
+"""The examples of the pages about rules and GPUs."""
 
 import os
 import shlex
@@ -8,20 +8,9 @@ import sys
 import pytest
 
 from pinguard.cli.main import main
-from pinguard.model.source import Source
-from pinguard.solve.constraint_file import read_pins, with_pins
 from tests.kit import fatbins
-from tests.kit.manual import examples
-from tests.kit.world import CUDA_12, CUDA_13, library, module
-
-
-def test_the_api_example_checks_and_pins(world, monkeypatch, capsys):
-    world.native("engine", "1.0", "libcublas.so.12")
-    world.native("engine", "1.1", "libcublas.so.13")
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("PIP_FIND_LINKS", str(world.wheels))
-    exec(examples("api.md", "python")[0], {})
-    assert capsys.readouterr().out == "fail engine 1.1 libcublas.so.13\nengine!=1.1\n"
+from tests.kit.manual import examples, steps
+from tests.kit.world import CUDA_13, library, module
 
 
 def test_the_example_rules_apply(world):
@@ -31,26 +20,21 @@ def test_the_example_rules_apply(world):
         "engine/build.py": 'cuda = "13.0"',
     }
     world.add("engine", files=files)
-    (world.folder / "pinguard.toml").write_text(examples("rules.md", "toml")[0])
+    (world.folder / "pinguard.toml").write_text(examples("configuration.md#rules", "toml")[0])
     (finding,) = world.check("engine").findings
     assert finding.missing == ("libcublas.so.13", "libcudart.so.13")
     assert not world.check("engine", image=CUDA_13).findings
 
 
-def test_the_example_constraint_file_is_what_pinguard_would_write():
-    (text,) = examples("constraints.md", "text")
-    assert with_pins(None, read_pins(text, Source("example"))) == text
-
-
 @pytest.mark.parametrize(("built_for", "code"), [((90, 120), 0), ((90,), 1)])
-def test_the_gpu_example_holds_a_build_against_both_gpus(world, monkeypatch, built_for, code):
+def test_the_gpu_example_checks_both_gpus(world, monkeypatch, built_for, code):
     kernels = fatbins.library(nv=fatbins.container(*(f"sm_{each}" for each in built_for)))
-    world.add("engine", files={"engine/libengine.so": kernels})
-    recipe = f"FROM {CUDA_12}\nRUN apt-get install -y python3-pip && pip install engine\n"
-    (world.folder / "Dockerfile").write_text(recipe)
+    world.add("kernels", files={"kernels/libkernels.so": kernels})
+    (_, dockerfile), (command, _) = steps(examples("check-gpus.md", "console")[0])
+    (world.folder / "gpu.Dockerfile").write_text(dockerfile)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(world.wheels))
-    assert main(shlex.split(examples("gpus.md", "sh")[0])[1:]) == code
+    assert main(shlex.split(command)[1:]) == code
 
 
 @pytest.mark.parametrize(
@@ -60,7 +44,7 @@ def test_the_example_test_runs_only_on_a_gpu_that_suits_it(tmp_path, gpu, result
     row = gpu.replace(", ", ", 570.133.20, ")
     (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho 'GPU-1, {row}'\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
-    (tmp_path / "test_example.py").write_text(examples("gpus.md", "python")[0])
+    (tmp_path / "test_example.py").write_text(examples("use-from-python.md", "python")[0])
     env = {**os.environ, "PATH": str(tmp_path), "CUDA_VISIBLE_DEVICES": "0"}
     command = [sys.executable, "-m", "pytest", "-q"]
     assert f"1 {result}" in subprocess.check_output(command, cwd=tmp_path, env=env, text=True)

@@ -14,11 +14,13 @@ from pinguard.project import conditions, requirements, text
 from pinguard.project.config import tables
 from pinguard.project.pyproject import installing
 from tests.kit.files import write
-from tests.kit.manual import CHECKOUT, examples
+from tests.kit.manual import examples, read
 from tests.kit.native import wheel
 from tests.kit.world import CUDA_12, SLIM
 
-TARGETS, IMAGES, IGNORES = examples("configuration.md", "toml")
+[TARGETS] = examples("configuration.md#targets", "toml")
+[IMAGES] = examples("configuration.md#private-images", "toml")
+[IGNORES] = examples("configuration.md#ignores", "toml")
 BY_ARGUMENT = "ARG CUDA=13.0.2\nFROM nvidia/cuda:${CUDA}-cudnn-devel-ubuntu24.04 AS runtime\n"
 
 
@@ -38,10 +40,6 @@ def releases(target):
     return [f"{package['name']} {package['version']}" for package in target["packages"]]
 
 
-def section(page, title):
-    return (CHECKOUT / "docs" / page).read_text("utf-8").split(f"## {title}")[1].split("\n## ")[0]
-
-
 def test_each_input_on_the_page_is_judged(world, run):
     for name, version in ("image", "1"), ("listed", "1"), ("listed", "2"), ("extra", "1"):
         world.add(name, version)
@@ -53,7 +51,7 @@ def test_each_input_on_the_page_is_judged(world, run):
             "pyproject.toml": "project = { name = 'app', optional-dependencies.gpu = ['extra'] }",
         }
     )
-    [commands] = examples("inputs.md", "sh")
+    [commands] = examples("check-a-project.md", "sh")
     judged = [releases(run(command)[1][0]) for command in commands.splitlines()]
     assert judged == [["image 1"], ["listed 1"], ["extra 1"]]
 
@@ -63,7 +61,7 @@ def test_the_options_for_a_dockerfile_choose_its_stage_and_its_base(world, run):
     lines = "COPY gpu.txt .\nRUN pip install -r gpu.txt\nFROM runtime\nRUN pip install tester"
     world.add("tester", "1")
     write({"docker/gpu.Dockerfile": BY_ARGUMENT + lines, "gpu.txt": "engine"})
-    [commands] = examples("dockerfiles.md", "sh")
+    [commands] = examples("check-a-dockerfile.md#choose-the-build", "sh")
     results = [(status, t["cuda"], releases(t)) for status, [t] in map(run, commands.splitlines())]
     assert results == [(1, "13.0", ["engine 1", "tester 1"]), (0, "12.9", ["engine 1"])]
 
@@ -93,7 +91,7 @@ def test_an_ignore_lets_its_finding_pass(world, run):
 
 
 def test_init_makes_the_edit_that_is_shown(world):
-    [diff] = examples("configuration.md", "diff")
+    [diff] = examples("pin-releases.md", "diff")
     before = re.sub(r"(?m)^ |^\+.*\n", "", diff)
     assert CUDA_12 in before
     write({"Dockerfile": before, "pinguard.toml": "[targets.gpu]"})
@@ -103,10 +101,10 @@ def test_init_makes_the_edit_that_is_shown(world):
 
 @pytest.mark.parametrize(
     ("title", "keys"),
-    [("Targets", ("version", *tables._TARGET_KEYS)), ("Images that", tables._IMAGE_KEYS)],
+    [("targets", ("version", *tables._TARGET_KEYS)), ("private-images", tables._IMAGE_KEYS)],
 )
 def test_the_tables_list_every_key(title, keys):
-    cells = re.findall(r"(?m)^\| (`.*?) \|", section("configuration.md", title))
+    cells = re.findall(r"(?m)^\| (`.*?) \|", read(f"configuration.md#{title}"))
     assert sorted(re.findall(r"[\w-]+", " ".join(cells))) == sorted(keys)
 
 
@@ -114,7 +112,7 @@ def test_the_tables_list_every_key(title, keys):
     ("page", "limits"),
     [
         (
-            "inputs.md",
+            "trust.md#project-files",
             [
                 *(text.MAX_FILE_BYTES >> 20, requirements.MAX_INCLUDE_DEPTH),
                 *(requirements.MAX_INCLUDES, installing.MAX_PROJECT_DEPTH),
@@ -122,7 +120,7 @@ def test_the_tables_list_every_key(title, keys):
             ],
         ),
         (
-            "dockerfiles.md",
+            "trust.md#dockerfiles",
             [
                 *(instructions.MAX_DOCKERFILE_SIZE, effort.MAX_VALUE_SIZE, effort.MAX_CHARACTERS),
                 *(effort.MAX_COMMANDS, effort.MAX_DEPTH, words.MAX_NESTING),
@@ -132,5 +130,5 @@ def test_the_tables_list_every_key(title, keys):
     ],
 )
 def test_the_stated_limits_are_those_in_force(page, limits):
-    stated = re.findall(r"\d[\d,]*", section(page, "Limits"))
+    stated = re.findall(r"\d[\d,]*", read(page))
     assert [int(number.replace(",", "")) for number in stated] == limits

@@ -1,4 +1,4 @@
-"""The examples of docs/indexes.md and docs/trust.md, and the claims that no other test holds."""
+"""The examples of the pages on indexes and trust, and the claims that no other test holds."""
 
 import random
 import shlex
@@ -9,14 +9,20 @@ from pathlib import Path
 import pytest
 
 from pinguard.cli.main import main
+from tests.kit.faults import hurry
 from tests.kit.files import write
 from tests.kit.harnesses import HARNESSES
 from tests.kit.images import gzipped, tar_of
 from tests.kit.index import Index
-from tests.kit.manual import CHECKOUT, examples
+from tests.kit.manual import CHECKOUT, examples, read, steps
 from tests.kit.world import SLIM
 
 PKG_INFO = {"engine-1.0/PKG-INFO": "Metadata-Version: 2.2\nName: engine\nVersion: 1.0\n"}
+
+
+@pytest.fixture(autouse=True)
+def _hurried(_isolated, monkeypatch):
+    hurry(monkeypatch)
 
 
 def run(example, index):
@@ -26,11 +32,12 @@ def run(example, index):
 
 def test_the_password_in_the_url_opens_a_private_index(world):
     with Index(world.add("engine"), login="ci:s3/cret") as index:
-        assert run(examples("indexes.md", "sh")[0], index) == 0
+        assert run(examples("use-an-index.md", "sh")[0], index) == 0
 
 
 def test_netrc_opens_it_too_and_then_it_is_checked_offline(world, monkeypatch):
-    (netrc,), (_, offline) = examples("indexes.md", "netrc"), examples("indexes.md", "sh")
+    (netrc,) = examples("use-an-index.md", "netrc")
+    _, offline = examples("use-an-index.md", "sh")
     with Index(world.add("engine"), login="ci:s3/cret") as index:
         assert run(offline.replace("--offline", ""), index) == 2
         monkeypatch.setenv(
@@ -64,12 +71,13 @@ def test_nothing_of_a_build_or_a_package_is_run(world):
 
 
 def test_the_replay_runs_the_corpus(tmp_path):
-    script, *arguments = shlex.split(examples("trust.md", "sh")[0])
+    [(line, _)] = steps(examples("contributing.md", "console")[0])
+    script, *arguments = shlex.split(line)
     command = [sys.executable, CHECKOUT / script, *arguments]
     write({"corpus/fatbin/input": b"CCOB"}, tmp_path)
     assert "fatbin: 10 inputs" in subprocess.check_output(command, cwd=tmp_path, text=True)
 
 
 def test_every_harness_is_named():
-    page = (CHECKOUT / "docs/trust.md").read_text(encoding="utf-8")
+    page = read("contributing.md#fuzzing")
     assert [name for name in HARNESSES if f"`{name}`" not in page] == []

@@ -1,4 +1,4 @@
-"""docs/formats.md against the JSON that the commands print."""
+"""The description of the JSON against what the commands print."""
 
 import json
 import re
@@ -7,10 +7,10 @@ import pytest
 
 from pinguard import Kind
 from pinguard.cli.main import main
-from tests.kit.manual import CHECKOUT
+from tests.kit.manual import read
 from tests.kit.project import IMAGE, engine_wheels
 
-MANUAL = (CHECKOUT / "docs/formats.md").read_text(encoding="utf-8")
+MANUAL = read("read-a-report.md#json")
 NAMED = set(re.findall(r"`([a-z_-]+)`", MANUAL))
 
 

@@ -1,4 +1,4 @@
-"""The examples of docs/images.md, docs/snapshots.md and docs/mpi.md."""
+"""The examples for private images, snapshots and MPI."""
 
 import json
 import shlex
@@ -39,9 +39,9 @@ def verdicts(pinguard):
 
 
 def test_the_stated_facts_describe_a_private_image(world, pinguard):
-    (facts,) = examples("images.md", "toml")
+    (facts,) = examples("configuration.md#private-images", "toml")
     Path("pinguard.toml").write_text(facts)
-    world.native("stated", "1.0", "libacme.so.2", "libGL.so.1", "libcudnn.so.9")
+    world.native("stated", "1.0", "libcompany.so.2", "libGL.so.1", "libcudnn.so.9")
     world.native("unlisted", "1.0", "libother.so.1")
     world.native("newer", "1.0", "libcublas.so.13")
     build_on(f"{REGISTRY}/ml/base:2.4", "stated unlisted newer")
@@ -49,7 +49,8 @@ def test_the_stated_facts_describe_a_private_image(world, pinguard):
 
 
 def test_a_snapshot_is_taken_used_and_named_in_the_configuration(world, pinguard):
-    (commands,), (settings,) = examples("snapshots.md", "sh"), examples("snapshots.md", "toml")
+    (commands,) = examples("choose-an-image.md", "sh")
+    (settings,) = examples("choose-an-image.md", "toml")
     take, check = commands.splitlines()
     world.native("met", "1.0", "libacme.so.2")
     world.native("unmet", "1.0", "libother.so.1")
@@ -66,7 +67,7 @@ def test_a_snapshot_is_taken_used_and_named_in_the_configuration(world, pinguard
 
 
 def test_an_mpi_is_shown_and_can_be_required(world, pinguard):
-    (commands,) = examples("mpi.md", "sh")
+    (commands,) = examples("check-gpus.md", "sh")
     info, check = commands.splitlines()
     write_root("rootfs", base() | {f"{LIB}/libmpi.so.40": shared_object("libmpi.so.40")})
     code, output = pinguard(info)
