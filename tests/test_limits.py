@@ -1,4 +1,4 @@
-"""Each limit of docs/trust.md and docs/reading-wheels.md, under a cap on memory and time."""
+"""Each limit of docs/trust.md, under a cap on memory and time."""
 
 import gzip
 import itertools

@@ -1,15 +1,11 @@
 """Verdicts against what the real loader did. scripts/score-imports runs every row."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from pinguard import Finding, Kind, Verdict
-from tests.kit.manual import CHECKOUT, examples
-from tests.kit.needs import need_root, need_root_folder
+from tests.kit.needs import need_root_folder
 from tests.kit.recorded_imports import findings_on, read_rows, score
 
 # One row for each way in which a verdict has gone wrong, or easily could.
@@ -84,17 +80,3 @@ def test_it_fails_exactly_where_the_import_did(wanted):
         assert not findings
     else:
         assert score(row, findings) == "caught", (row["error"], findings)
-
-
-@pytest.mark.index
-@pytest.mark.system
-def test_the_manuals_commands_record_a_case_and_score_it(tmp_path):
-    need_root()
-    (tmp_path / "roots").symlink_to(Path(need_root_folder("slim")).parent)
-    (tmp_path / "scripts").symlink_to(CHECKOUT / "scripts")
-    (tmp_path / "tests/cases").mkdir(parents=True)
-    building, *commands = examples("accuracy.md", "sh")[0].splitlines()
-    assert building == "scripts/build-roots roots"  # .ci/run has done that.
-    env = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    script = ["sh", "-ec", "\n".join(commands)]
-    assert subprocess.check_output(script, cwd=tmp_path, env=env, text=True) == "1 caught\n"

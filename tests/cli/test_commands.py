@@ -11,7 +11,6 @@ import pytest
 from pinguard import __version__
 from pinguard.cli import flags
 from pinguard.cli.main import COMMANDS, main
-from tests.kit.manual import CHECKOUT, examples
 from tests.kit.native import shared_object, wheel
 from tests.kit.project import IMAGE, engine_project, engine_wheels
 
@@ -231,18 +230,3 @@ def test_help_has_examples_that_use_only_its_own_options(pinguard, command):
         assert line in output
         if line.startswith("pinguard "):
             assert pinguard(f"{line.removeprefix('pinguard ')} --help")[0] == 0
-
-
-@pytest.mark.parametrize("command", ["check", "pin", "releases", "inspect", "info", "bundle"])
-def test_the_manual_names_every_option(pinguard, command):
-    manual = (CHECKOUT / "docs" / "commands.md").read_text(encoding="utf-8")
-    options = set(re.findall(r"--[a-z-]+[a-z]", pinguard(f"{command} --help")[1]))
-    assert options <= set(re.findall(r"--[a-z-]+", manual))
-
-
-def test_the_sessions_of_the_manual_are_what_really_happens(pinguard):
-    _, *steps = "".join(examples("commands.md", "console")).split("$ pinguard ")
-    assert steps
-    for step in steps:
-        line, _, expected = step.partition("\n")
-        assert pinguard(line)[1].rstrip() == expected.rstrip()

@@ -1,4 +1,4 @@
-"""The Dockerfile and the commands of docs/docker-build.md, in a real image build."""
+"""The Dockerfile and the commands that the manual gives, in a real image build."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ from tests.kit.needs import need_program, need_root, need_root_folder
 
 pytestmark = [pytest.mark.system, pytest.mark.index]
 
-(DOCKERFILE,) = examples("docker-build.md", "dockerfile")
+(DOCKERFILE,) = examples("check-a-dockerfile.md#check-inside-the-build", "dockerfile")
 BASE = DOCKERFILE.split()[1]
 
 
@@ -72,7 +72,7 @@ def test_a_build_stops_at_the_bad_release_and_passes_under_the_pins(buildah, tmp
     (project := tmp_path / "project").mkdir()
     (project / "Dockerfile").write_text(DOCKERFILE)
     (project / "requirements.txt").write_text("transformer-engine<=2.6.0\n")
-    set_up, mend = examples("docker-build.md", "sh")
+    set_up, mend = examples("check-a-dockerfile.md#check-inside-the-build", "sh")
     build = ["bud", "--isolation=chroot", "--pull-never", *mounts, f"--volume={wheels}:/wheels:ro"]
 
     def as_a_user(script):

@@ -98,7 +98,7 @@ def test_a_hook_runs_only_for_the_files_of_a_build(hook):
 
 
 def test_the_configurations_of_the_manual_are_valid_and_run(tmp_path, monkeypatch):
-    config, with_options = examples("pre-commit.md", "yaml")
+    config, with_options = examples("run-in-ci.md#pre-commit", "yaml")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "store"))
     Path("config.yaml").write_text(config + with_options)

@@ -46,7 +46,7 @@ def test_a_pull_request_is_opened_left_alone_updated_and_closed(clone, forge):
 
 
 def test_the_commands_of_the_manual_show_and_then_open_a_pull_request(clone, github):
-    (commands,) = examples("pull-requests.md", "sh")
+    (commands,) = examples("run-in-ci.md#pull-requests", "sh")
     dry, real = (shlex.split(line, comments=True)[2:] for line in commands.splitlines())
     assert "+engine!=1.1" in clone.pr(*dry)
     assert github.requests == []

@@ -1,4 +1,4 @@
-"""action.yml, the workflows, the examples of docs/ci.md, and constraints/."""
+"""action.yml, the workflows, the examples of docs/run-in-ci.md, and constraints/."""
 
 import json
 import os
@@ -17,7 +17,8 @@ from tests.kit.manual import CHECKOUT, examples
 from tests.kit.needs import need_program
 
 ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text(encoding="utf-8"))
-*GITHUB_EXAMPLES, GITLAB_EXAMPLE = examples("ci.md", "yaml")
+GITHUB_EXAMPLES = examples("run-in-ci.md#github-actions", "yaml")
+[GITLAB_EXAMPLE] = examples("run-in-ci.md#gitlab-gitea-and-forgejo", "yaml")
 WORKFLOWS = [path.read_text() for path in sorted(CHECKOUT.glob(".github/workflows/*.yml"))]
 
 
