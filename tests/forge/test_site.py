@@ -1,7 +1,6 @@
 import pytest
 
-from pinguard.forge.remote import parse_remote
-from pinguard.forge.server import ForgeKind
+from pinguard.forge.server import ForgeKind, parse_remote
 from pinguard.forge.site import Destination, find_site
 from pinguard.model.errors import PinguardError
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pinguard.forge.remote import Remote, parse_remote
+from pinguard.forge.server import Remote, parse_remote
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
 

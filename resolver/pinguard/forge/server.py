@@ -1,4 +1,4 @@
-"""Which server a forge runs on: by the flags, the variables of a CI job, and the remote."""
+"""Which server a forge runs on: by the git remote, the flags, and the variables of a CI job."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,9 +6,44 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from pinguard.forge import tokens
-from pinguard.forge.remote import Remote
 from pinguard.model.errors import PinguardError
-from pinguard.net.urls import origin_of, split
+from pinguard.net.urls import is_remote, origin_of, split
+
+_SSH_URL = re.compile(r"(?:ssh|git|git\+ssh)://(?:[^/]*@)?([^/:]+)(?::[0-9]*)?/(.*)")
+# One letter before the colon is a Windows drive.
+_SCP_STYLE = re.compile(r"(?:[^/]*@)?([^/:]{2,}):(?!//)(.*)")
+
+
+@dataclass(frozen=True)
+class Remote:
+    name: str
+    host: str | None = None
+    """None for a folder."""
+    path: str = ""
+    """`owner/name`, after any folder under which the forge is served."""
+    url: str | None = None
+    """Without credentials. Only for HTTP."""
+
+    @property
+    def server(self) -> str | None:
+        if self.url:
+            parts = split(self.url)
+            return f"{parts.scheme}://{parts.netloc}"
+        return self.host and f"https://{self.host}"
+
+
+def parse_remote(name: str, address: str) -> Remote:
+    if is_remote(address):
+        parts = split(address)
+        url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        return Remote(name, parts.hostname, _repository_path(parts.path), url)
+    if found := _SSH_URL.fullmatch(address) or _SCP_STYLE.fullmatch(address):
+        return Remote(name, found[1].lower(), _repository_path(found[2]))
+    return Remote(name)
+
+
+def _repository_path(path: str) -> str:
+    return path.strip("/").removesuffix(".git")
 
 
 class ForgeKind(str, Enum):

@@ -11,7 +11,7 @@ from pinguard.forge.site import Site
 from pinguard.model.errors import LimitError, PinguardError, UnreachableError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
-from pinguard.net.reply import Reply
+from pinguard.net.messages import Reply
 from pinguard.net.retry import LONGEST_RETRY_AFTER, GaveUpError, retry_after
 
 MAX_PAGES = 1000
@@ -74,7 +74,7 @@ class ForgeSession:
 
     def _refusal(self, request: str, reply: Reply) -> RefusedError:
         site = self._site
-        said = "; ".join(_messages(_error_body(reply)))
+        said = "; ".join(_messages(reply.error_body()))
         reason = one_line(said.replace(site.token, "****"))[:_LONGEST_REASON]
         hints = {
             401: f"the token in {site.token_variable} is wrong or has expired",
@@ -96,17 +96,10 @@ def _rate_limit(reply: Reply) -> float | None:
     if reply.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         return max(0.0, float(reset) - time.time())
     # A secondary rate limit may come with no header. Its `documentation_url` identifies it.
-    match _error_body(reply):
+    match reply.error_body():
         case {"documentation_url": str(url)} if url.endswith("-rate-limits"):
             return LONGEST_RETRY_AFTER
     return None
-
-
-def _error_body(reply: Reply) -> object:
-    try:
-        return reply.json()
-    except PinguardError:
-        return None
 
 
 def _messages(said: object) -> Iterator[str]:

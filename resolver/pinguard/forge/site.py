@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pinguard.forge import tokens
-from pinguard.forge.remote import Remote
 from pinguard.forge.server import (
     TOKEN_VARIABLES,
     ForgeKind,
+    Remote,
     Server,
     declared_servers,
     find_server,

@@ -12,7 +12,7 @@ from pinguard.net.logins import Logins
 from pinguard.net.pip_config import PipConfig, read_pip_config
 
 if TYPE_CHECKING:
-    from pinguard.net.reply import Reply, Stream
+    from pinguard.net.messages import Reply, Stream
     from pinguard.net.transfers import Transfers
 
 MAX_BODY = 128 << 20
@@ -81,14 +81,16 @@ class Client:
     ) -> "Reply":
         """The whole response, of any status but those that mean "try later" (429, most 5xx)."""
         transfers = self.transfers(url)
-        return transfers.whole(transfers.prepare(method, url, headers, "gzip", login, body), limit)
+        headers = {"accept-encoding": "gzip", **(headers or {})}
+        return transfers.whole(transfers.prepare(method, url, headers, login, body), limit)
 
     def stream(
         self, url: str, *, headers: Mapping[str, str] | None = None, login: bool = False
     ) -> AbstractContextManager["Stream"]:
         """A GET whose `chunks` are the file as stored, resumed if the connection breaks."""
         transfers = self.transfers(url)
-        return transfers.stream(transfers.prepare("GET", url, headers, "identity", login))
+        headers = {"accept-encoding": "identity", **(headers or {})}
+        return transfers.stream(transfers.prepare("GET", url, headers, login, None))
 
     def transfers(self, url: str) -> "Transfers":
         """Go online to fetch `url`. Every request starts here."""

@@ -22,9 +22,8 @@ from pinguard import __version__
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
 from pinguard.net.certificates import Certificates
+from pinguard.net.messages import HttpRequest, Stream
 from pinguard.net.pip_config import PipConfig
-from pinguard.net.reply import Stream
-from pinguard.net.request import HttpRequest
 from pinguard.net.retry import TransientError
 from pinguard.net.urls import Origin, origin_of
 

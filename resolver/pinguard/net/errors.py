@@ -6,7 +6,7 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
 
 if TYPE_CHECKING:
-    from pinguard.net.reply import Head
+    from pinguard.net.messages import Head
 
 CHANGED = "changed while it was being read"
 LOGIN_HINT = "give valid credentials in the index's URL or in ~/.netrc"

@@ -1,25 +1,29 @@
 """A file on a server, read by ranges. Each response is checked against its request."""
 
 import hashlib
+import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from pinguard.model.errors import PinguardError
+from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.errors import CHANGED, LOGIN_HINT, ChangedError, refusal
-from pinguard.net.reply import Head, Stream
-from pinguard.net.request import HttpRequest
+from pinguard.net.messages import Head, HttpRequest, Stream
 from pinguard.net.retry import Attempts, TransientError
-from pinguard.net.spool import Spool, check_size
 
 SMALL_FILE = 128 * 1024
 """Up to this size one request fetches all of a file, which also lets its hash be checked."""
 
 _FIRST_RANGE = 16 * 1024
 _MAX_BAD_RANGES = 2
+MAX_DOWNLOAD = 16 << 30
+"""The largest real wheels, with ROCm inside, have under 5 GB."""
+
+_CHUNK = 256 * 1024
 
 
 class _BadRangeError(Exception):
@@ -55,7 +59,7 @@ class RemoteFile:
         self._sha256 = sha256
         self._location = self._url
         self._first: Head | None = None
-        self._spool: Spool | None = None
+        self._spool: _Spool | None = None
         self._lock = threading.RLock()
         self._changed: ChangedError | None = None
         self._running = hashlib.sha256()
@@ -200,8 +204,8 @@ class RemoteFile:
             self._keep(stream.chunks, stream)
 
     def _keep(self, chunks: Iterator[bytes], head: Head | None = None) -> None:
-        check_size((head.length or 0) if head else 0, self._url)
-        spool = Spool(self._verified(chunks, head), self._url, in_memory=SMALL_FILE)
+        _check_size((head.length or 0) if head else 0, self._url)
+        spool = _Spool(self._verified(chunks, head), self._url)
         self._size, self._spool = spool.size, spool
 
     def _verified(self, chunks: Iterator[bytes], head: Head | None) -> Iterator[bytes]:
@@ -220,9 +224,8 @@ class RemoteFile:
 
     def _check_hash(self, digest: str) -> None:
         if self._sha256 not in (None, digest):
-            raise self._mark_changed(
-                f"does not match its hash: sha256 is {digest}, not {self._sha256}"
-            )
+            what = f"does not match its hash: sha256 is {digest}, not {self._sha256}"
+            raise self._mark_changed(what)
         self.digest = digest
 
     def _check_unchanged(self, head: Head) -> None:
@@ -236,9 +239,8 @@ class RemoteFile:
     def _wrong_size(self, head: Head | None, size: int | None) -> PinguardError:
         if head and head.media_type == "text/html":
             return _web_page(self._url)
-        return self._mark_changed(
-            f"changed: {self._size:,} bytes were promised, and it has {size:,}"
-        )
+        what = f"changed: {self._size:,} bytes were promised, and it has {size:,}"
+        return self._mark_changed(what)
 
     def _mark_changed(self, what: str) -> ChangedError:
         self._changed = ChangedError(self._url, what)
@@ -265,3 +267,40 @@ def _exactly(chunks: Iterator[bytes], length: int) -> Iterator[bytes]:
         yield chunk
     if length:
         raise TransientError("the answer was cut short")
+
+
+def _check_size(size: int, url: str) -> None:
+    if size > MAX_DOWNLOAD:
+        raise LimitError(f"{one_line(url)} is over {MAX_DOWNLOAD >> 30} GB")
+
+
+class _Spool:
+    """A download in an unnamed temporary file, which a crash cannot leave behind."""
+
+    def __init__(self, chunks: Iterable[bytes], url: str) -> None:
+        self._file = tempfile.SpooledTemporaryFile(SMALL_FILE)  # noqa: SIM115 (see finalize)
+        weakref.finalize(self, _discard, self._file)
+        self._lock = threading.Lock()
+        self.size = 0
+        try:
+            for chunk in chunks:
+                self.size += self._file.write(chunk)
+                _check_size(self.size, url)
+            self._file.flush()
+        except OSError as error:
+            raise PinguardError(
+                f"cannot keep {one_line(url)} in a temporary file: {error.strerror}",
+                hint="its server serves no ranges, so set TMPDIR to a folder with room for it",
+            ) from error
+
+    def stream(self, offset: int, end: int) -> Iterator[bytes]:
+        for start in range(offset, end, _CHUNK):
+            with self._lock:
+                self._file.seek(start)
+                chunk = self._file.read(min(_CHUNK, end - start))
+            yield chunk
+
+
+def _discard(file: "tempfile.SpooledTemporaryFile[bytes]") -> None:
+    with suppress(OSError):  # Closing flushes, which fails again on a full disk.
+        file.close()

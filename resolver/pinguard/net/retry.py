@@ -69,9 +69,8 @@ class Attempts:
         self._failures += 1
         self._timeouts += error.timed_out
         if error.wait > LONGEST_RETRY_AFTER:
-            raise GaveUpError(
-                self._url, error, f"; it asks to be left alone for {error.wait:.0f} s"
-            )
+            detail = f"; it asks to be left alone for {error.wait:.0f} s"
+            raise GaveUpError(self._url, error, detail)
         if self._failures > self._retries or self._timeouts >= MAX_TIMEOUTS:
             if error.no_answer:
                 self._dead_hosts[origin_of(self._url)] = (time.monotonic() + DEAD_FOR, error)

@@ -13,9 +13,8 @@ from pinguard.model.text import one_line
 from pinguard.net.connections import ConnectionPool
 from pinguard.net.errors import ChangedError
 from pinguard.net.logins import Logins
+from pinguard.net.messages import HttpRequest, Reply, Stream, read_whole
 from pinguard.net.pip_config import PipConfig
-from pinguard.net.reply import Reply, Stream, read_whole
-from pinguard.net.request import HttpRequest
 from pinguard.net.retry import Attempts, DeadHosts, GaveUpError, TransientError, retry_after
 from pinguard.net.urls import is_remote, origin_of
 
@@ -40,18 +39,11 @@ class Transfers:
         self._dead_hosts: DeadHosts = {}
 
     def prepare(
-        self,
-        method: str,
-        url: str,
-        headers: Mapping[str, str] | None,
-        encoding: str,
-        login: bool,
-        body: bytes | None = None,
+        self, method: str, url: str, headers: Mapping[str, str], login: bool, body: bytes | None
     ) -> HttpRequest:
         bare = self._logins.take(url)
-        given = {name.lower(): value for name, value in (headers or {}).items()}
-        given.setdefault("accept-encoding", encoding)
-        return HttpRequest(method.upper(), bare, given, body, login or bare != url)
+        lowered = {name.lower(): value for name, value in headers.items()}
+        return HttpRequest(method.upper(), bare, lowered, body, login or bare != url)
 
     def whole(self, request: HttpRequest, limit: int) -> Reply:
         def attempt(attempts: Attempts) -> Reply:

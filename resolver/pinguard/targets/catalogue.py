@@ -14,21 +14,21 @@ from pinguard.targets.described.pythons import choose_python
 from pinguard.targets.described.releases import UncoveredError
 from pinguard.targets.linux import parse_arch
 from pinguard.targets.reference import parse_reference
-from pinguard.targets.tags import distros, nvidia, python, pytorch, rocm
+from pinguard.targets.tags import nvidia, official, rocm
 from pinguard.targets.tags.grammar import CatalogueImage
 
 _DEFAULT_ARCH = "x86_64"
 _GRAMMARS: dict[str, Callable[[CatalogueImage], Target]] = {
-    "buildpack-deps": distros.buildpack_deps,
+    "buildpack-deps": official.buildpack_deps,
     "cuda": nvidia.cuda_image,
-    "distro": distros.plain_distro,
+    "distro": official.plain_distro,
     "ngc": nvidia.ngc_image,
-    "python": python.official_python,
-    "pytorch": pytorch.pytorch_image,
+    "python": official.official_python,
+    "pytorch": nvidia.pytorch_image,
     "rocm-dev": rocm.rocm_dev_image,
     "rocm-pytorch": rocm.rocm_pytorch_image,
-    "ubi": distros.red_hat_base,
-    "uv": python.uv_python,
+    "ubi": official.red_hat_base,
+    "uv": official.uv_python,
 }
 
 
@@ -67,8 +67,8 @@ def describe_config(
     python: PythonChoice,
 ) -> Target:
     """`history` holds the `created_by` text of each of the image's steps, oldest first."""
-    # This and `stated` are imported late: an image that the catalogue has needs neither.
-    from pinguard.targets.described.config_blob import read_config_blob
+    # Imported late: an image that the catalogue has does not need it.
+    from pinguard.targets.described.unlisted import read_config_blob
 
     try:
         target = read_config_blob(name, env, history, labels, parse_arch(arch) or _DEFAULT_ARCH)
@@ -89,7 +89,7 @@ def facts_for(image: str, facts: Sequence[ImageFacts]) -> ImageFacts | None:
 
 
 def _from_facts(image: str, arch: str, facts: ImageFacts) -> Target:
-    from pinguard.targets.described.stated import describe_stated
+    from pinguard.targets.described.unlisted import describe_stated
 
     return describe_stated(image, arch, facts, _from_name(facts.like, arch) if facts.like else None)
 

@@ -12,6 +12,7 @@ from pinguard.model.remedy import AddOsPackages, AddRequirement, Remedy, UseImag
 from pinguard.model.sonames import gpu_vendor, stem, toolkit_of
 from pinguard.model.target import Target
 from pinguard.targets.described.cuda import NCCL, flavour_packages, members, toolkit_libraries
+from pinguard.targets.described.files import installer_of
 from pinguard.targets.described.releases import UncoveredError, as_of
 from pinguard.targets.described.rocm import rocm_sonames
 from pinguard.targets.os_packages.debian import package_with
@@ -29,7 +30,7 @@ def remedy(target: Target, sonames: Iterable[str], package: str) -> Remedy | Non
         [name for name in missing if gpu_vendor(name) == vendor]
         for vendor in ("CUDA", "ROCm", None)
     )
-    install = _install_line(target, ordinary)
+    install = _command(target, filter(None, (_owner(target, soname) for soname in ordinary)))
     if ordinary and (twin := table("remedies")["twins"].get(canonicalize_name(package))):
         names = twin["for"].split()
         if all(any(stem(soname).startswith(name) for name in names) for soname in ordinary):
@@ -39,15 +40,10 @@ def remedy(target: Target, sonames: Iterable[str], package: str) -> Remedy | Non
     return combine((*images, install), all_needed=True)
 
 
-def _install_line(target: Target, sonames: Sequence[str]) -> Remedy | None:
-    installer = target.distro.installer if target.distro else None
+def _owner(target: Target, soname: str) -> str | None:
+    installer = installer_of(target)
     if installer is None:
         return None
-    owners = (_owner(target, installer, soname) for soname in sonames)
-    return _command(target, filter(None, owners))
-
-
-def _owner(target: Target, installer: str, soname: str) -> str | None:
     if preferred := table("remedies")["preferred"].get(installer, {}).get(soname):
         return str(preferred)
     if installer == "apt":
@@ -56,12 +52,12 @@ def _owner(target: Target, installer: str, soname: str) -> str | None:
         name: names.split() for name, names in table("os-packages").get(installer, {}).items()
     }
     owners = [name for name, names in listed.items() if soname in names]
-    # A package's own library stands first in its list, before those of its dependencies.
+    # A package's own library comes first in its list, before those of its dependencies.
     return min(owners, key=lambda name: listed[name].index(soname), default=None)
 
 
 def _command(target: Target, packages: Iterable[str]) -> Remedy | None:
-    command = table("remedies")["commands"].get(target.distro.installer if target.distro else None)
+    command = table("remedies")["commands"].get(installer_of(target))
     names = tuple(sorted(set(packages)))
     return AddOsPackages(command, names) if command and names else None
 
@@ -87,9 +83,8 @@ def _for_cuda(target: Target, sonames: Sequence[str]) -> Remedy | None:
     if image := _fuller_cuda_image(target.name, cuda, packages, NCCL in sonames, cudnn):
         return UseImage(image)
     names = [f"{package}-{cuda.major}-{cuda.minor}" for package in packages]
-    apt = target.distro is not None and target.distro.installer == "apt"
     if NCCL in sonames:
-        names.append("libnccl2" if apt else "libnccl")
+        names.append("libnccl2" if installer_of(target) == "apt" else "libnccl")
     if template := table("remedies")["cudnn-packages"].get(cudnn):
         names.append(template.format(cuda=cuda.major))
     return _command(target, names)

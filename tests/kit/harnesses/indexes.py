@@ -14,7 +14,7 @@ from packaging.version import Version
 from pinguard.model.artifact import Artifact
 from pinguard.model.build import Indexes
 from pinguard.model.errors import PinguardError
-from pinguard.net.reply import Reply
+from pinguard.net.messages import Reply
 from pinguard.net.urls import is_remote
 from pinguard.wheels.metadata import interpret
 from pinguard.wheels.repository import Repository

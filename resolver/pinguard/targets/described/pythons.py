@@ -1,16 +1,26 @@
-"""The Python of a described target: the image's own, or the one that a build brings."""
+"""The Python of a described target, and the torch that its image comes with."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pinguard.data import table
+from pinguard.model.artifact import Metadata
 from pinguard.model.build import PythonChoice
+from pinguard.model.distribution import Distribution
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Python, Target
 from pinguard.targets.described.distros import release_of, unknown_release
-from pinguard.targets.described.files import add_libraries, add_unsure, installer_of, put_libraries
+from pinguard.targets.described.files import (
+    add_libraries,
+    add_unsure,
+    files_of,
+    installer_of,
+    put_libraries,
+)
 from pinguard.targets.described.notes import add_note, add_unknown_libraries, record
 from pinguard.targets.described.system import NO_PYTHON, compiler_runtime
 from pinguard.targets.os_packages.debian import add_base
@@ -141,3 +151,44 @@ def _add_its_libraries(target: Target, provider: str, libpython: str, *, on_apt:
         return add_unsure(target, [libpython], "this Python may be built with a shared library")
     # Debian links its Python statically, and ships libpython in another package.
     return target if on_apt else add_libraries(target, [libpython])
+
+
+def preinstall_torch(
+    target: Target, torch: Version, backend: str, origin: str, *, brings: Iterable[str] = ()
+) -> Target:
+    """`backend` is `cuda` or `rocm`. `brings` are the sonames of its own dependencies."""
+    facts = table("images")["torch"]
+    offers = [*facts["libraries"].split(), *facts[backend].split(), *brings]
+    own = [_preinstalled(target, "torch", torch, offers)]
+    for name, public in _companions(torch).items():
+        version = Version(f"{public}+{torch.local}" if torch.local else public)
+        own.append(_preinstalled(target, name, version, ()))
+    files = files_of(target)
+    target = replace(target, files=replace(files, distributions=(*files.distributions, *own)))
+    note = "of the image's own Python packages only torch and its companions are known"
+    return record(add_note(target, note), "torch", torch, origin)
+
+
+def _companions(torch: Version) -> dict[str, str]:
+    facts = table("images")["torch"]
+    found = {}
+    if torch.major == facts["major"]:
+        stage = "".join(map(str, torch.pre or ()))
+        found["torchvision"] = f"0.{torch.minor + facts['vision-offset']}.{torch.micro}{stage}"
+        # NGC's images, which have pre-releases of torch, leave torchaudio out.
+        if not torch.is_prerelease and Version(torch.public) <= Version(facts["last-audio"]):
+            found["torchaudio"] = torch.public
+    return {**found, **facts["companions"].get(torch.public, {})}
+
+
+def _preinstalled(
+    target: Target, name: str, version: Version, offers: Iterable[str]
+) -> Distribution:
+    location = target.python.site_packages[0]
+    return Distribution(
+        key=f"{target.name}:{location}/{name}-{version}.dist-info",
+        metadata=Metadata(canonicalize_name(name), version),
+        location=location,
+        unread="it comes with the image, and the catalogue only names it",
+        offers=frozenset(offers),
+    )

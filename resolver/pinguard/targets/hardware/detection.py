@@ -74,9 +74,8 @@ def _read_nvidia_proc(root: Path) -> tuple[str | None, list[_GpuDevice]]:
         facts = dict(re.findall(r"^([^:\n]+):[ \t]*(.*)$", _text(gpu / "information"), re.M))
         # A container sees the host's /proc entries, but only the device files that it was given.
         if os.path.exists(root / f"dev/nvidia{facts.get('Device Minor')}"):
-            devices.append(
-                _GpuDevice(facts.get("GPU UUID", ""), gpu_by_name(facts.get("Model", "")))
-            )
+            model = gpu_by_name(facts.get("Model", ""))
+            devices.append(_GpuDevice(facts.get("GPU UUID", ""), model))
     return driver[0] if driver else None, devices
 
 

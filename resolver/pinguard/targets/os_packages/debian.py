@@ -1,13 +1,15 @@
 """The libraries in Debian's packages. Ubuntu's are inferred from the nearest Debian suites."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
 
-from pinguard.data import table
+from pinguard.data import shipped, table
 from pinguard.model.sonames import gpu_vendor
 from pinguard.model.target import Target
 from pinguard.targets.described.distros import DistroRelease, release_of
 from pinguard.targets.described.files import add_libraries, add_unsure, family, installer_of
-from pinguard.targets.os_packages.index import closure, is_known, owner
 
 
 def add_base(target: Target, base: str) -> Target:
@@ -22,12 +24,12 @@ def add_base(target: Target, base: str) -> Target:
 
 def brought_by(target: Target, name: str, *, recommends: bool) -> list[set[str]]:
     """For each suite, the sonames that a package and its dependencies add. Empty if unknown."""
-    suites = [suite for suite in _suites(release_of(target)) if is_known(suite, name)]
+    suites = [suite for suite in _suites(release_of(target)) if _row(suite, name)]
     if suites:
-        return [closure(suite, name, recommends=recommends) for suite in suites]
+        return [_closure(suite, name, recommends=recommends) for suite in suites]
     # It must come from another archive. The empty set makes each of its libraries unsure.
-    others = [suite for suite in table("debian-bases") if is_known(suite, name)]
-    lists = [closure(suite, name, recommends=recommends) for suite in others]
+    others = [suite for suite in table("debian-bases") if _row(suite, name)]
+    lists = [_closure(suite, name, recommends=recommends) for suite in others]
     return [*lists, set()] if lists else []
 
 
@@ -51,7 +53,7 @@ def package_with(target: Target, soname: str) -> str | None:
     """The package that has exactly this soname on the target's release."""
     release = release_of(target)
     suites = _suites(release)
-    owners = [owner(suite, soname) for suite in suites]
+    owners = [_owner(suite, soname) for suite in suites]
     known = _known_sonames(release).get(family(soname))
     if known == soname:
         return next(filter(None, owners), None)
@@ -65,13 +67,12 @@ def _numbered(soname: str, usual: str, lists: Sequence[set[str]], package: str) 
     if not package:
         return usual
     # It was asked for by name, or Debian packs it beside the usual one, as with libtinfo5.
-    owners = ((owner(suite, soname), owner(suite, usual)) for suite in table("debian-bases"))
+    owners = ((_owner(suite, soname), _owner(suite, usual)) for suite in table("debian-bases"))
     return soname if any(own and (own == package or other) for own, other in owners) else usual
 
 
 def _suites(release: DistroRelease) -> Sequence[str]:
-    suites: Sequence[str] = release.facts.get("suites") or list(table("debian-bases"))
-    return suites
+    return list(release.facts.get("suites") or table("debian-bases"))
 
 
 def _known_sonames(release: DistroRelease) -> dict[str, str]:
@@ -79,3 +80,51 @@ def _known_sonames(release: DistroRelease) -> dict[str, str]:
     shared = table("distros")["numbers"].get(release.distro.name if release.distro else "", "")
     names = release.sonames("libraries") + release.sonames("numbers") + shared.split()
     return {family(name): name for name in names}
+
+
+class _PackageRow(NamedTuple):
+    name: str
+    suites: str
+    """One digit a suite: its position in the table's first line."""
+    sonames: str
+    depends: str
+    recommends: str
+
+
+def _closure(suite: str, name: str, *, recommends: bool) -> set[str]:
+    """The sonames of a package and of all that it brings along."""
+    sonames: set[str] = set()
+    found, pending = {name}, [name]
+    while pending:
+        if row := _row(suite, pending.pop()):
+            sonames.update(row.sonames.split())
+            new = {*row.depends.split(), *(row.recommends.split() if recommends else ())} - found
+            found |= new
+            pending += new
+    return sonames
+
+
+@cache
+def _owner(suite: str, soname: str) -> str | None:
+    digits, lines = _table()
+    rows = (_PackageRow(*line.split("\t")) for line in lines if soname in line)
+    names = (r.name for r in rows if digits[suite] in r.suites and soname in r.sonames.split())
+    return min(names, key=lambda name: (len(name), name), default=None)
+
+
+@cache
+def _row(suite: str, name: str) -> _PackageRow | None:
+    # The lines are sorted, so only the few that are asked for need to be split.
+    digits, lines = _table()
+    named = lines[bisect_left(lines, f"{name}\t") : bisect_left(lines, f"{name}\n")]
+    rows = (_PackageRow(*line.split("\t")) for line in named)
+    return next((row for row in rows if digits[suite] in row.suites), None)
+
+
+@cache
+def _table() -> tuple[dict[str, str], list[str]]:
+    """As scripts/generate-debian-tables writes it."""
+    import gzip  # Here, because most runs never open this table.
+
+    head, *lines = gzip.decompress(shipped("debian-packages.txt.gz")).decode().splitlines()
+    return {suite: str(position) for position, suite in enumerate(head.split())}, lines

@@ -1,4 +1,4 @@
-"""nvidia/cuda, and the monthly images of NGC."""
+"""The CUDA images: nvidia/cuda, NGC's monthly images, and pytorch/pytorch."""
 
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -7,7 +7,13 @@ from packaging.version import Version
 
 from pinguard.data import table
 from pinguard.model.target import Target
-from pinguard.targets.described.cuda import install_cudnn, install_flavour
+from pinguard.targets.described.cuda import (
+    cudnn_sonames,
+    install_cudnn,
+    install_flavour,
+    members,
+    toolkit_libraries,
+)
 from pinguard.targets.described.files import (
     add_libraries,
     add_links,
@@ -15,10 +21,9 @@ from pinguard.targets.described.files import (
     files_of,
     installer_of,
 )
-from pinguard.targets.described.notes import add_note, mark_incomplete, set_env
-from pinguard.targets.described.pythons import distribution_python, install_python
+from pinguard.targets.described.notes import add_note, mark_incomplete, record, set_env
+from pinguard.targets.described.pythons import distribution_python, install_python, preinstall_torch
 from pinguard.targets.described.releases import UncoveredError, as_of, minor_of
-from pinguard.targets.described.torch import preinstall_torch
 from pinguard.targets.os_packages.debian import add_base
 from pinguard.targets.tags.grammar import TAG, CatalogueImage
 
@@ -117,3 +122,32 @@ def _add_ngc_libraries(target: Target, month: Version) -> Target:
     files = files_of(target)
     toolkits = {folder: minor_of(cuda) for folder, cuda in files.toolkits.items()}
     return replace(target, files=replace(files, toolkits=toolkits))
+
+
+def pytorch_image(image: CatalogueImage) -> Target:
+    """Its torch brings its own CUDA libraries."""
+    match = image.match_tag(r"(\d+\.\d+\.\d+)-cuda(\d+\.\d+)-cudnn(\d+)-(runtime|devel)")
+    torch, cuda, facts = Version(match[1]), Version(match[2]), table("images")["pytorch"]
+    layout = as_of(facts["layout"], torch)
+    if layout is None:
+        first = next(iter(facts["layout"]))
+        raise UncoveredError(f"the catalogue knows the images of torch {first} and later")
+    origin = f"the catalogue, for torch {torch}"
+    target = mark_incomplete(image.system(str(as_of(facts["distro"], torch)), origin))
+    if match[4] == "devel":
+        target = install_flavour(target, cuda, "devel", TAG)
+    else:
+        target = record(replace(target, cuda=cuda), "CUDA", cuda, "the tag; it comes with torch")
+    python = Version(str(as_of(facts["python"], torch)))
+    target = install_python(target, python, "conda" if "conda" in layout else "os", origin)
+
+    packages, _ = members(facts["cuda-packages"].split())
+    brought = [entry.soname for entry in toolkit_libraries(cuda) if entry.package in packages]
+    brought += [*cudnn_sonames(int(match[3])), *str(as_of(facts["also"], torch)).split()]
+    if layout == "conda":
+        shared = [name for name in brought if not name.startswith("libcudnn")]
+        target = add_libraries(target, shared, f"{target.python.prefix}/lib")
+    else:
+        torch = Version(f"{torch}+cu{cuda.major}{cuda.minor}")
+    env = {"LD_LIBRARY_PATH": facts["library-path"], "PYTORCH_VERSION": match[1]}
+    return preinstall_torch(set_env(target, env), torch, "cuda", TAG, brings=brought)

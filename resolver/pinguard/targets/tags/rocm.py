@@ -4,16 +4,10 @@ from packaging.version import Version
 
 from pinguard.data import table
 from pinguard.model.target import Target
+from pinguard.targets.described import pythons
 from pinguard.targets.described.notes import set_env
-from pinguard.targets.described.pythons import (
-    CONDA_PREFIX,
-    distribution_python,
-    enter_environment,
-    install_python,
-)
 from pinguard.targets.described.releases import as_of
 from pinguard.targets.described.rocm import install_rocm
-from pinguard.targets.described.torch import preinstall_torch
 from pinguard.targets.os_packages.debian import add_base
 from pinguard.targets.tags.grammar import TAG, CatalogueImage
 
@@ -26,7 +20,8 @@ def rocm_dev_image(image: CatalogueImage) -> Target:
     distro = image.repository.removeprefix("rocm/dev-")
     target = add_base(image.system(distro), "build-essential")
     target = install_rocm(target, Version(release), [flavours[flavour]], TAG)
-    return install_python(target, distribution_python(target), "os", "the distribution's python3")
+    python = pythons.distribution_python(target)
+    return pythons.install_python(target, python, "os", "the distribution's python3")
 
 
 def rocm_pytorch_image(image: CatalogueImage) -> Target:
@@ -36,10 +31,10 @@ def rocm_pytorch_image(image: CatalogueImage) -> Target:
     target = add_base(image.system(distro), "build-essential")
     target = install_rocm(target, rocm, [facts["flavours"]["complete"]], TAG)
     prefix = str(as_of(facts["environment"], rocm)).format(python=python)
-    if prefix.startswith(CONDA_PREFIX):
-        target = install_python(target, Version(python), "conda", TAG, prefix=prefix)
+    if prefix.startswith(pythons.CONDA_PREFIX):
+        target = pythons.install_python(target, Version(python), "conda", TAG, prefix=prefix)
     else:
-        target = install_python(target, Version(python), "image", TAG)
-        target = enter_environment(target, prefix, isolated=True)
+        target = pythons.install_python(target, Version(python), "image", TAG)
+        target = pythons.enter_environment(target, prefix, isolated=True)
     target = set_env(target, {"ROCM_PATH": "/opt/rocm"})
-    return preinstall_torch(target, Version(f"{torch}+rocm{rocm}"), "rocm", TAG)
+    return pythons.preinstall_torch(target, Version(f"{torch}+rocm{rocm}"), "rocm", TAG)

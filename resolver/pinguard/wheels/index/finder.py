@@ -1,18 +1,21 @@
-"""Which files the indexes offer for a name."""
+"""Which files the indexes and find-links offer for a name, on servers or on this machine."""
 
+import os
 from collections.abc import Iterator, Sequence
 from datetime import timezone
+from pathlib import Path
+from urllib.parse import quote, urljoin
 
 from packaging.utils import NormalizedName
 
 from pinguard.model.build import Indexes
 from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.text import one_line
 from pinguard.net.client import Client
 from pinguard.net.errors import LOGIN_HINT
-from pinguard.net.urls import is_remote
+from pinguard.net.urls import is_remote, local_path
 from pinguard.wheels.index.filenames import filename_in, release_of
 from pinguard.wheels.index.listing import IndexLink, Listing, Releases
-from pinguard.wheels.index.local import local_listing
 from pinguard.wheels.index.places import Place, places
 from pinguard.wheels.index.remote import LoadedPage, RemotePages
 from pinguard.wheels.once import Once
@@ -31,7 +34,7 @@ class Finder:
         self._client = client
         self._pages = pages
         self._places: Once[Indexes, tuple[Place, ...]] = Once()
-        self._answers: Once[_Key, LoadedPage] = Once()
+        self._loaded: Once[_Key, LoadedPage] = Once()
         self._rechecked: Once[_Key, LoadedPage] = Once()
         self._missing: set[Place] = set()
         self._undated: set[Place] = set()
@@ -42,16 +45,16 @@ class Finder:
         return self._places.get(indexes, lambda: places(indexes, self._client, self._pages.cache))
 
     def releases(self, name: NormalizedName, indexes: Indexes) -> Releases:
-        answers = self._search(name, indexes, recheck=False)
-        if not any(answer.listing.has(name) for answer in answers.values()):
+        pages = self._search(name, indexes, recheck=False)
+        if not any(page.listing.has(name) for page in pages.values()):
             # The user may have just published it, or just been given access.
-            answers = self._search(name, indexes, recheck=True)
-        having = {place: a.listing for place, a in answers.items() if a.listing.has(name)}
-        forbidden = [place for place, answer in answers.items() if answer.forbidden]
+            pages = self._search(name, indexes, recheck=True)
+        having = {place: page.listing for place, page in pages.items() if page.listing.has(name)}
+        forbidden = [place for place, page in pages.items() if page.forbidden]
         self._serving.update(having)
         self._forbidden.update(forbidden)
         if not having:
-            self._explain_absence(name, list(answers), forbidden)
+            self._explain_absence(name, list(pages), forbidden)
         before = None
         if date := indexes.exclude_newer:
             before = date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp()
@@ -74,25 +77,25 @@ class Finder:
     def _search(
         self, name: NormalizedName, indexes: Indexes, *, recheck: bool
     ) -> dict[Place, LoadedPage]:
-        answers = {}
+        pages = {}
         places = self.places(indexes)
         for place in places:
             try:
-                answer = self._answer((place, None if place.flat else name), recheck)
+                page = self._page((place, None if place.flat else name), recheck)
             except UnreachableError as error:
                 alone = sum(is_remote(each.url) for each in places) == 1
                 hint = error.hint or (_UNREACHABLE if alone else _ONE_UNREACHABLE)
                 raise UnreachableError(error.message, hint=hint) from error
-            answers[place] = answer
-            if place.exclusive and answer.listing.has(name):
+            pages[place] = page
+            if place.exclusive and page.listing.has(name):
                 break
-        return answers
+        return pages
 
-    def _answer(self, key: _Key, recheck: bool) -> LoadedPage:
-        answer = self._answers.get(key, lambda: self._load(*key))
-        if recheck and answer.cached and not self._client.offline:
+    def _page(self, key: _Key, recheck: bool) -> LoadedPage:
+        page = self._loaded.get(key, lambda: self._load(*key))
+        if recheck and page.cached and not self._client.offline:
             return self._rechecked.get(key, lambda: self._pages.fetch(*key))
-        return answer
+        return page
 
     def _load(self, place: Place, project: NormalizedName | None) -> LoadedPage:
         if place.flat and release_of(filename := filename_in(place.url)):
@@ -100,7 +103,7 @@ class Finder:
         if is_remote(place.url):
             return self._pages.cached(place, project) or self._pages.fetch(place, project)
         try:
-            return LoadedPage(local_listing(place, project))
+            return LoadedPage(_local_listing(place, project))
         except FileNotFoundError:
             self._missing.add(place)
             return LoadedPage(Listing.of())
@@ -119,3 +122,58 @@ class Finder:
                 f"{name} was not found: {searched[0]} does not exist",
                 hint="check the path; an address must start with https:// or http://",
             )
+
+
+def _local_listing(place: Place, project: NormalizedName | None) -> Listing:
+    """Raises FileNotFoundError if the place itself is not there."""
+    root = local_path(place.url)
+    try:
+        root.stat()
+        if project is not None:
+            return _local_project(root / project, project)
+        return _local_folder(root, None) if root.is_dir() else _local_page(root, None)
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        path = one_line(str(error.filename or root))
+        raise PinguardError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _local_project(folder: Path, project: NormalizedName) -> Listing:
+    if not os.path.isdir(folder):
+        return Listing.of()
+    page = next(filter(Path.is_file, (folder / "index.html", folder / "index.json")), None)
+    return _local_page(page, project) if page else _local_folder(folder, project)
+
+
+def _local_folder(folder: Path, project: NormalizedName | None) -> Listing:
+    base = f"{folder.as_uri().removesuffix('/')}/"
+    links = []
+    with os.scandir(folder) as entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            if entry.name.endswith((".html", ".htm")) and entry.is_file():
+                links += _local_links(
+                    Path(entry.path), None
+                )  # pip follows the pages in a folder too.
+            elif entry.name.isascii() and entry.is_file():
+                links.append(IndexLink(entry.name, quote(entry.name)))
+    return Listing.of(links, project, base)
+
+
+def _local_page(path: Path, project: NormalizedName | None) -> Listing:
+    return Listing.of(_local_links(path, project), project, path.as_uri())
+
+
+def _local_links(path: Path, project: NormalizedName | None) -> list[IndexLink]:
+    # A warm run parses no page, and html.parser is slow to import.
+    from pinguard.wheels.index.page import NotAnIndexError, parse_page
+
+    if not path.is_file():
+        raise PinguardError(f"{one_line(str(path))} is neither a folder nor a file")
+    try:
+        page = parse_page(path.read_bytes(), "", project, remote=False)
+        base = urljoin(path.as_uri(), page.base or "")
+        links = [link._replace(url=urljoin(base, link.url)) for link in page.links]
+    except (NotAnIndexError, ValueError) as error:
+        raise PinguardError(f"{one_line(str(path))} holds {one_line(str(error))}") from error
+    return [link for link in links if link.url.startswith(("file:", "http:", "https:"))]

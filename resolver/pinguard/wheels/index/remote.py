@@ -20,7 +20,7 @@ from pinguard.wheels.index.places import Place
 from pinguard.wheels.once import Once
 
 if TYPE_CHECKING:
-    from pinguard.net.reply import Reply
+    from pinguard.net.messages import Reply
 
 _ACCEPT = (
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2,"

@@ -1,5 +1,6 @@
-"""The official `python` images, and uv's, which are built on them."""
+"""The distributions' own images, the official `python` images, and uv's, which build on them."""
 
+import re
 from collections.abc import Iterable
 
 from packaging.version import Version
@@ -15,6 +16,27 @@ from pinguard.targets.tags.grammar import TAG, CatalogueImage
 
 _RELEASE = r"3(?:\.\d{1,2}(?:\.\d{1,2}(?:(?:a|b|rc)\d)?)?)?"
 _SYSTEM = r"alpine(?:3\.\d+)?|[a-z]+"
+
+
+def plain_distro(image: CatalogueImage) -> Target:
+    release = image.match_tag(r"([a-z]+|\d+(?:\.\d+)*)(?:-\d{8}(?:\.\d)?)?(?:-slim|-minimal)?")[1]
+    floating = image.facts.get("floating", {}).get(release)
+    name, number = image.repository.partition("/")[2], floating or release
+    target = image.system(image.facts["distro"] + number if number[0].isdigit() else number)
+    if floating:
+        return image.note_floating(target, f"{name} {number}", f"{name}:{number}")
+    return target
+
+
+def red_hat_base(image: CatalogueImage) -> Target:
+    """The release is in the repository's name."""
+    return image.system(re.findall(r"ubi\d+", image.repository)[0])
+
+
+def buildpack_deps(image: CatalogueImage) -> Target:
+    suite, part = image.match_tag(r"([a-z]+|\d\d\.\d\d)(-curl|-scm)?").groups()
+    target = mark_incomplete(image.system(f"ubuntu{suite}" if suite[0].isdigit() else suite))
+    return target if part else add_base(target, "buildpack-deps")
 
 
 def official_python(image: CatalogueImage) -> Target:

@@ -1,18 +1,52 @@
-"""What a server answered."""
+"""HTTP requests and responses."""
 
 import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import one_line
 from pinguard.net.retry import TransientError
+from pinguard.net.urls import Origin, origin_of
 
+_PUBLIC_HEADERS = {
+    "accept",
+    "accept-encoding",
+    "range",
+    "cache-control",
+    "if-none-match",
+    "if-modified-since",
+}
 _CONTENT_RANGE = re.compile(r"bytes[ =]([0-9]{1,18})-([0-9]{1,18})/([0-9]{1,18}|\*)")
+
+
+@dataclass(frozen=True)
+class HttpRequest:
+    method: str
+    url: str = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """With names in lower case."""
+    body: bytes | None = field(default=None, repr=False)
+    login: bool = False
+    """Send the credentials that netrc or an earlier URL gave for the host."""
+    sent_by: Origin | None = None
+    """The origin that was first asked, once a redirect has led away from it."""
+
+    def with_header(self, name: str, value: str) -> "HttpRequest":
+        return replace(self, headers={**self.headers, name: value})
+
+    def moved(self, url: str) -> "HttpRequest":
+        """The same request at another URL, without secrets if that is on another origin."""
+        here = origin_of(self.url)
+        if here.shares_secrets_with(origin_of(url)):
+            return replace(self, url=url)
+        headers = {name: v for name, v in self.headers.items() if name in _PUBLIC_HEADERS}
+        return replace(self, url=url, headers=headers, sent_by=self.sent_by or here)
 
 
 class ContentRange(NamedTuple):
@@ -65,11 +99,10 @@ class Head:
         match = _CONTENT_RANGE.fullmatch(self.headers.get("content-range", ""))
         if self.status != 206 or match is None or self.encoding != "identity":
             return None
-        span = ContentRange(
-            int(match[1]), int(match[2]) + 1, None if match[3] == "*" else int(match[3])
-        )
-        sound = span.start < span.end and (span.total is None or span.end <= span.total)
-        return span if sound and self.length in (None, span.end - span.start) else None
+        total = None if match[3] == "*" else int(match[3])
+        span = ContentRange(int(match[1]), int(match[2]) + 1, total)
+        valid = span.start < span.end and (total is None or span.end <= total)
+        return span if valid and self.length in (None, span.end - span.start) else None
 
     @property
     def validator(self) -> tuple[str, str] | None:
@@ -103,6 +136,12 @@ class Reply(Head):
             raise PinguardError(
                 f"{one_line(self.url)} answered {self.status_text} with {kind} that is not JSON"
             ) from None
+
+    def error_body(self) -> object:
+        """Its JSON, or None: an error may come from a proxy, as a web page."""
+        with suppress(PinguardError):
+            return self.json()
+        return None
 
 
 @dataclass(frozen=True)

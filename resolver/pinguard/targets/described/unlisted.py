@@ -1,13 +1,15 @@
-"""An image as its ENV, history and labels describe it."""
+"""An image that the catalogue lacks: from facts that the user states, or its ENV and history."""
 
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from pinguard.data import table
-from pinguard.model.build import OsPackage
+from pinguard.model.build import OsPackage, PythonChoice
+from pinguard.model.config import ImageFacts
 from pinguard.model.elf import Unread
 from pinguard.model.target import Target
 from pinguard.targets.described.cuda import (
@@ -18,14 +20,19 @@ from pinguard.targets.described.cuda import (
     toolkit_libraries,
 )
 from pinguard.targets.described.distros import DistroRelease, parse_release, unknown_release
-from pinguard.targets.described.files import add_unsure, put_libraries
+from pinguard.targets.described.files import add_libraries, add_unsure, installer_of, put_libraries
 from pinguard.targets.described.notes import add_note, add_unknown_libraries, set_env
-from pinguard.targets.described.pythons import CONDA_PREFIX, distribution_python, install_python
+from pinguard.targets.described.pythons import (
+    CONDA_PREFIX,
+    choose_python,
+    distribution_python,
+    install_python,
+    preinstall_torch,
+)
 from pinguard.targets.described.releases import UncoveredError
 from pinguard.targets.described.rocm import install_rocm
 from pinguard.targets.described.system import NO_PYTHON, minimal_system
-from pinguard.targets.described.torch import preinstall_torch
-from pinguard.targets.os_packages.vendors import install_vendor_package
+from pinguard.targets.os_packages.install import install_packages, install_vendor_package
 
 _ORIGIN = "the image's configuration"
 _NUMBER = r"\d{1,4}(?:\.\d{1,4}){0,2}"
@@ -41,6 +48,39 @@ _DISTRO_PATTERNS = (
     r"radeon\.com/rocm/apt/\S+ ([a-z]+) main",
 )
 _GPU_WORD = re.compile(r"cuda|nvidia|rocm|conda", re.IGNORECASE)
+
+
+def describe_stated(name: str, arch: str, facts: ImageFacts, like: Target | None) -> Target:
+    """`like` is the image that `facts.like` names."""
+    origin = str(facts.source or "the configuration")
+    if like:
+        target = replace(like, name=name)
+    elif facts.distro:
+        target = minimal_system(name, parse_release(facts.distro), arch, origin)
+    else:
+        target = minimal_system(name, unknown_release(), arch)
+        assumed = f"so glibc {target.libc.version} is assumed"
+        target = add_note(target, f"its facts name no `distro` and no `like`, {assumed}")
+    if facts.cuda:
+        target = install_flavour(target, _version("cuda", facts.cuda), "devel", origin)
+    if facts.cudnn:
+        target = install_cudnn(target, _version("cudnn", facts.cudnn), origin, development=True)
+    if facts.rocm:
+        target = install_rocm(target, _version("rocm", facts.rocm), ["rocm"], origin)
+    if facts.python:
+        target = choose_python(target, PythonChoice(facts.python, source=facts.source))
+    installer = installer_of(target) or "apt"
+    packages = [OsPackage(package, installer, facts.source) for package in facts.os_packages]
+    target = install_packages(target, packages)
+    target = add_libraries(target, facts.libraries)
+    return add_unknown_libraries(target, "its facts need not list every library", facts.source)
+
+
+def _version(key: str, text: str) -> Version:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        raise UncoveredError(f"{key} = {text!r} is no version") from None
 
 
 def read_config_blob(
