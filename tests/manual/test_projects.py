@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pinguard.cli.main import main
-from pinguard.dockerfile import effort, instructions, stages, tree
+from pinguard.dockerfile import budget, instructions, stages, tree
 from pinguard.dockerfile.shell import interpreter, words
 from pinguard.project import conditions, requirements, text
 from pinguard.project.config import tables
@@ -122,8 +122,8 @@ def test_the_tables_list_every_key(title, keys):
         (
             "trust.md#dockerfiles",
             [
-                *(instructions.MAX_DOCKERFILE_SIZE, effort.MAX_VALUE_SIZE, effort.MAX_CHARACTERS),
-                *(effort.MAX_COMMANDS, effort.MAX_DEPTH, words.MAX_NESTING),
+                *(instructions.MAX_DOCKERFILE_SIZE, budget.MAX_VALUE_SIZE, budget.MAX_CHARACTERS),
+                *(budget.MAX_COMMANDS, budget.MAX_DEPTH, words.MAX_NESTING),
                 *(stages.MAX_STAGE_CHAIN, tree.MAX_FILES, interpreter.MAX_ROUNDS),
             ],
         ),

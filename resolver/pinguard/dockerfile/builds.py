@@ -68,8 +68,8 @@ def _environments(image: StageState) -> dict[str, list[Install]]:
         for name, members in joins.items()
     }
     default = environment_of(image, which(image, "python3", image.env.get("PATH"), "/"))
-    wanted = {name: installs for name, installs in found.items() if not only_tools(installs)}
-    return wanted or found or {default: []}
+    with_packages = {name: installs for name, installs in found.items() if not only_tools(installs)}
+    return with_packages or found or {default: []}
 
 
 def _without_repeats(steps: list[Step]) -> tuple[Step, ...]:

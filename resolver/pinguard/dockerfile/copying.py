@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus, is_library
+from pinguard.dockerfile.paths import absolute, has_wildcard, is_within, rebased, url_name
 from pinguard.dockerfile.pythons import choice_of, minor_in, system_environment
 from pinguard.dockerfile.state import (
     Install,
@@ -17,19 +18,7 @@ from pinguard.dockerfile.state import (
     unchecked_step,
 )
 from pinguard.dockerfile.text import is_known
-from pinguard.dockerfile.tree import (
-    Downloaded,
-    Exported,
-    Hosted,
-    Opaque,
-    StageTree,
-    Written,
-    absolute,
-    has_wildcard,
-    is_within,
-    rebased,
-    url_name,
-)
+from pinguard.dockerfile.tree import Downloaded, Exported, Hosted, Opaque, StageTree, Written
 from pinguard.model.source import Source
 
 _PACKAGES = re.compile(r"(.*?)/lib(?:64)?(?:/python[^/]*(?:/(?:site|dist)-packages)?)?(?:/\*)?")

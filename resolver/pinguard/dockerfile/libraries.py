@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pinguard.dockerfile.knowledge import is_one_of, known, mentions
+from pinguard.dockerfile.paths import absolute, has_wildcard, is_within
 from pinguard.dockerfile.state import PlacedFiles, StageState, unchecked_step
 from pinguard.dockerfile.text import Text, is_derived, is_known, known_parts, unknown
-from pinguard.dockerfile.tree import Removed, absolute, has_wildcard, is_within
+from pinguard.dockerfile.tree import Removed
 from pinguard.model.build import UncheckedStep
 
 _LIBRARY = re.compile(r"\.so(\.|\*|$)")
@@ -21,11 +22,6 @@ def is_about_gpus(text: str) -> bool:
 
 def is_library(path: str) -> bool:
     return bool(_LIBRARY.search(posixpath.basename(path)))
-
-
-def is_usual_folder(path: str) -> bool:
-    """Whether every image has a folder there."""
-    return is_one_of("base.folders", path)
 
 
 def configured_folders(image: StageState) -> list[str]:

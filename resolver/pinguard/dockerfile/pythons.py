@@ -1,13 +1,14 @@
-"""Which interpreter a command's name leads to, and the environments made from it."""
+"""An image's interpreters: those of its base, those added, and which one a name leads to."""
 
 import posixpath
 import re
-from dataclasses import replace
 
+from pinguard.dockerfile.context import Context
 from pinguard.dockerfile.knowledge import known, mentions
-from pinguard.dockerfile.state import SYSTEM, PythonEnvironment, StageState
-from pinguard.dockerfile.text import is_known, unknown
-from pinguard.dockerfile.tree import Opaque, Removed, Symlink, absolute
+from pinguard.dockerfile.paths import absolute
+from pinguard.dockerfile.state import SYSTEM, StageState
+from pinguard.dockerfile.text import unknown
+from pinguard.dockerfile.tree import MadeFolder, Opaque, Removed, StageTree, Symlink
 from pinguard.model.build import PythonChoice
 from pinguard.model.source import Source
 
@@ -24,16 +25,28 @@ def minor_in(text: str) -> str | None:
     return f"3.{found[1]}" if found else None
 
 
-def note_base_python(image: StageState) -> None:
-    tagged = (re.search(pattern, image.base) for pattern in known("base.python"))
+def base_image(reference: str, source: Source, context: Context) -> StageState:
+    """With the ENV values, the WORKDIR and the Python that follow from its name and tag."""
+    image = StageState(reference, source, StageTree(context))
+    for pattern in known("base.variables"):
+        if found := re.search(pattern, reference):
+            image.variables |= found.groupdict()
+    for pattern, folder in known("base.workdirs").items():
+        if re.search(pattern, reference):
+            image.workdir = folder
+            image.tree.put(folder, MadeFolder())
+    if name := known("base.workdir_variables").get(image.workdir):
+        image.variables[name] = image.workdir
+    tagged = (re.search(pattern, reference) for pattern in known("base.python"))
     image.base_python = next((found[1] for found in tagged if found), None)
-    if mentions("base.own_python", image.base):
+    if mentions("base.own_python", reference):
         for path in _LOCAL_NAMES:
             image.tree.put(path, Opaque())
+    return image
 
 
 def which(image: StageState, name: str, search_path: str | None, cwd: str) -> str:
-    """Where the program lies. One that the Dockerfile did not make is taken to be in /usr/bin."""
+    """The program's path. One that the Dockerfile did not make is assumed to be in /usr/bin."""
     if "/" in name:
         return absolute(cwd, name)
     for folder in (search_path or _USUAL_PATH).replace(unknown("PATH"), _USUAL_PATH).split(":"):
@@ -105,24 +118,3 @@ def note_new_pip(image: StageState, environment: str) -> None:
     if environment != SYSTEM and not environment.startswith("/"):
         for path in _LOCAL_NAMES[:2]:
             image.tree.put(path, Symlink(_interpreter_of(environment)))
-
-
-def create_environment(
-    image: StageState,
-    prefix: str,
-    python: PythonChoice,
-    source: Source,
-    system_site: str | None = None,
-) -> str:
-    prefix = image.tree.link_chain(prefix)[-1]
-    python = replace(
-        python,
-        prefix=prefix if is_known(prefix) else None,
-        isolated=system_site is None or python.isolated,
-        source=python.source or source,
-    )
-    system_site = None if system_site == prefix else system_site
-    image.environments[prefix] = PythonEnvironment(python, system_site)
-    for name in "activate", "python":
-        image.tree.put(absolute(prefix, f"bin/{name}"), Opaque())
-    return prefix

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from pinguard.dockerfile.budget import BuildBudget
 from pinguard.dockerfile.commands.dispatch import dispatch
 from pinguard.dockerfile.copying import context_tree
-from pinguard.dockerfile.effort import BuildBudget
 from pinguard.dockerfile.instructions import Instruction
 from pinguard.dockerfile.libraries import is_about_gpus
+from pinguard.dockerfile.paths import absolute, is_within
 from pinguard.dockerfile.pythons import which
 from pinguard.dockerfile.shell.interpreter import Interpreter
 from pinguard.dockerfile.state import StageState, only_tools, unchecked_step
 from pinguard.dockerfile.text import Text
-from pinguard.dockerfile.tree import Hosted, StageFile, Written, absolute, is_within
+from pinguard.dockerfile.tree import Hosted, StageFile, Written
 from pinguard.model.build import Run, UncheckedStep
 
 _HEREDOC_SCRIPT = "/dev/pipes/script"

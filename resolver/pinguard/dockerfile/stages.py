@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pinguard.dockerfile import copying
+from pinguard.dockerfile.budget import BuildBudget
 from pinguard.dockerfile.context import Context
-from pinguard.dockerfile.effort import BuildBudget
 from pinguard.dockerfile.instructions import Dockerfile, Instruction
 from pinguard.dockerfile.knowledge import is_one_of, known
-from pinguard.dockerfile.libraries import is_usual_folder
-from pinguard.dockerfile.pythons import note_base_python
+from pinguard.dockerfile.paths import absolute
+from pinguard.dockerfile.pythons import base_image
 from pinguard.dockerfile.running import mounted, run
 from pinguard.dockerfile.shell.expansion import VariableScope
 from pinguard.dockerfile.shell.words import Scanner
-from pinguard.dockerfile.state import StageState, base_image, unchecked_step
+from pinguard.dockerfile.state import StageState, unchecked_step
 from pinguard.dockerfile.text import Text, printable
-from pinguard.dockerfile.tree import MadeFolder, StageTree, Written, absolute
+from pinguard.dockerfile.tree import MadeFolder, Written
 from pinguard.model.build import Run, UncheckedStep
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
@@ -76,7 +76,7 @@ class Stages:
             )
         image = self._image(index)
         if not image.base:
-            # One --image stands for every FROM that names none, so the stage's own entry is enough.
+            # --image replaces every FROM that names no image, so report only this stage's.
             others = [each for each in self._unnamed_bases if each.source != image.source]
             image.unchecked = [each for each in image.unchecked if each not in others]
         return image
@@ -111,11 +111,11 @@ class Stages:
             ]
             return image
         if not re.fullmatch(r"\w[\w.:/@+-]*(?<![:/@-])", name) or re.search(r"[:/][-.:/]", name):
-            image = self._outside("", start.source)
+            image = base_image("", start.source, self._context)
             self._unnamed_bases.append(self._no_image(start, name))
             image.unchecked.append(self._unnamed_bases[-1])
             return image
-        image = self._outside(name, start.source)
+        image = base_image(name, start.source, self._context)
         platform = start.flag("platform") or ""
         if "BUILD" not in platform and "TARGET" not in platform:
             image.arch = _machine(self._value(Text.at(platform, start.source), scope))
@@ -128,14 +128,9 @@ class Stages:
             raise PinguardError(one_line(f"{name!r} is not an image"), source=start.source)
         return unchecked_step(f"FROM names no image without {' '.join(options)}", start.source)
 
-    def _outside(self, reference: str, source: Source) -> StageState:
-        image = base_image(reference, source, StageTree(self._context))
-        note_base_python(image)
-        return image
-
     def _other(self, name: str, source: Source) -> StageState:
         index = self._index(name, len(self._stages))
-        return self._outside(name, source) if index is None else self._image(index)
+        return base_image(name, source, self._context) if index is None else self._image(index)
 
     def _value(self, text: Text, scope: VariableScope) -> str:
         return scope.value(Scanner(text, self._escape).word())
@@ -195,7 +190,7 @@ class Stages:
         *names, last = words or self._words(instruction.arguments, scope) or [""]
         destination = image.tree.link_chain(absolute(image.workdir, last))[-1]
         into = last.endswith(("/", "/.")) or last == "." or len(names) > 1
-        into = into or image.tree.is_folder(destination) or is_usual_folder(destination)
+        into = into or image.tree.is_folder(destination) or is_one_of("base.folders", destination)
         for heredoc in instruction.heredocs:
             body = heredoc.body
             text = scope.text(Scanner(body).quoted()) if heredoc.expands else body

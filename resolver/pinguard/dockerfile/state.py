@@ -1,12 +1,11 @@
 """The state of a stage after the instructions so far."""
 
-import re
 from copy import copy
 from dataclasses import dataclass, field
 
-from pinguard.dockerfile.knowledge import is_one_of, known
+from pinguard.dockerfile.knowledge import is_one_of
 from pinguard.dockerfile.text import Text, printable
-from pinguard.dockerfile.tree import MadeFolder, StageTree
+from pinguard.dockerfile.tree import StageTree
 from pinguard.model.build import OsPackage, PythonChoice, Step, UncheckedStep
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
@@ -90,21 +89,6 @@ def only_tools(installs: list[Install]) -> bool:
     names = (d.requirement.name for each in installs if each.step for d in each.step.demands)
     has_unchecked = any(install.unchecked for install in installs)
     return not has_unchecked and all(is_one_of("python.tools", name) for name in names)
-
-
-def base_image(reference: str, source: Source, tree: StageTree) -> StageState:
-    """With the ENV values and the WORKDIR that follow from its name and tag."""
-    image = StageState(reference, source, tree)
-    for pattern in known("base.variables"):
-        if found := re.search(pattern, reference):
-            image.variables |= found.groupdict()
-    for pattern, folder in known("base.workdirs").items():
-        if re.search(pattern, reference):
-            image.workdir = folder
-            tree.put(folder, MadeFolder())
-    if name := known("base.workdir_variables").get(image.workdir):
-        image.variables[name] = image.workdir
-    return image
 
 
 def unchecked_step(

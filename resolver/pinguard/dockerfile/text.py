@@ -30,7 +30,7 @@ def printable(value: str) -> str:
 
 
 def known_parts(value: str) -> list[str]:
-    """What stands before, between and after the unknown parts."""
+    """The text before, between and after the unknown parts."""
     return _UNKNOWN.split(value)[::2]
 
 
@@ -69,7 +69,7 @@ class Text:
 
     @property
     def source(self) -> Source | None:
-        """Where its first visible character stands."""
+        """The place of its first visible character."""
         start = len(self.value) - len(self.value.lstrip())
         return self.sources[min(start, len(self) - 1)] if self else None
 

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pinguard.dockerfile.context import Context
+from pinguard.dockerfile.paths import absolute, has_wildcard, is_within, rebased
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.model.errors import LimitError
 from pinguard.project.reading import Reading
@@ -17,6 +18,8 @@ from pinguard.project.text import read_text, shown
 MAX_FILES = 2000
 MAX_LINKS = 20
 MAX_READ_SIZE = 1 << 20
+WHEELS = "*.whl"
+"""The one name under which a folder holds all the wheels that the build has made in it."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Exported:
 
 @dataclass(frozen=True)
 class Opaque:
-    """It is there, and nothing is known of what it holds."""
+    """A file that exists, with unknown contents."""
 
     origin: str = ""
 
@@ -66,26 +69,6 @@ class Removed:
 
 
 StageFile = Hosted | Written | Symlink | Downloaded | Exported | Opaque | MadeFolder | Removed
-
-
-def is_within(path: str, folder: str) -> bool:
-    return folder == "/" or path == folder or path.startswith(f"{folder}/")
-
-
-def rebased(path: str, old: str, new: str) -> str:
-    return absolute(new, path[len(old) :].lstrip("/"))
-
-
-def absolute(folder: str, name: str) -> str:
-    return "/" + posixpath.normpath(posixpath.join("/", folder, name)).lstrip("/")
-
-
-def has_wildcard(path: str) -> bool:
-    return bool(re.search(r"[*?]|\[.+\]", path))
-
-
-def url_name(url: str) -> str:
-    return posixpath.basename(re.split("[?#]", url)[0].rstrip("/")) or "index.html"
 
 
 def _upwards(path: str) -> Iterator[tuple[str, list[str]]]:
@@ -223,15 +206,13 @@ class StageTree:
     def copy(self, tree: "StageTree", source: str, destination: str, origin: str) -> None:
         """Lay what `tree` has at `source` over `destination`."""
         source = tree.link_chain(source)[-1]
-        below = [
-            (p, file) for p, file in tree.files.items() if p != source and is_within(p, source)
-        ]
+        below = {p: f for p, f in tree.files.items() if p != source and is_within(p, source)}
         top = tree.get(source)
         if top is not None and top != Removed():
             self.put(destination, top)
         elif not self.is_folder(destination):
             self.put(destination, Opaque(origin))
-        for path, file in sorted(below, key=lambda entry: entry[0]):
+        for path, file in sorted(below.items()):
             new = rebased(path, source, destination)
             if file != Removed() or new not in self.files:
                 self.put(new, file)

@@ -1,10 +1,14 @@
-"""The commands that change the shell itself."""
+"""The shell's own commands, and the small programs that only print a value."""
 
+import operator
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
-from pinguard.dockerfile.effort import MAX_VALUE_SIZE
+from pinguard.dockerfile.budget import MAX_VALUE_SIZE
+from pinguard.dockerfile.commands.patterns import compile_posix
 from pinguard.dockerfile.shell.call import (
     NOTHING,
     QUIET,
@@ -14,11 +18,13 @@ from pinguard.dockerfile.shell.call import (
     Handler,
     ShellJump,
 )
-from pinguard.dockerfile.text import Text, is_known, unknown
+from pinguard.dockerfile.text import Text, is_known, known_parts, unknown
 from pinguard.dockerfile.tree import Removed, Written
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _CONVERSION = re.compile(r"%[-0-9.]*[a-z]")
+_MAX_TEST_WORDS = 100
+_NUMERIC = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 
 
 def assignments(words: list[Text]) -> dict[str, str]:
@@ -152,6 +158,82 @@ def _uname(call: Call) -> CommandResult:
     return call.prints("Linux") if flags in ("", "-s") else CommandResult()
 
 
+def _test(call: Call) -> CommandResult:
+    words = call.values
+    if call.name == "[":
+        del words[-1:]
+    is_met = _evaluate(call, words) if len(words) < _MAX_TEST_WORDS else None
+    return CommandResult(is_met, NOTHING)
+
+
+def _evaluate(call: Call, words: Sequence[str]) -> bool | None:
+    """An expression of `test`. None if it cannot be decided."""
+    for joints, decisive in (("||", "-o"), True), (("&&", "-a"), False):
+        if cut := _outermost(words, joints):
+            sides = {_evaluate(call, words[:cut]), _evaluate(call, words[cut + 1 :])}
+            return decisive if decisive in sides else None if None in sides else not decisive
+    match words:
+        case [left, "=" | "==" | "!=" | "=~" as sign, right]:
+            return _compared(call, left, sign, right)
+        case ["!", *rest] if rest:
+            return _not(_evaluate(call, rest))
+        case ["(", *inner, ")"]:
+            return _evaluate(call, inner)
+        case [left, sign, right] if sign in _NUMERIC:
+            numbers = re.fullmatch(r"(-?[0-9]{1,18}) (-?[0-9]{1,18})", f"{left} {right}")
+            if numbers:
+                return bool(_NUMERIC[sign](int(numbers[1]), int(numbers[2])))
+            return False if is_known(left + right) and call.name != "[[" else None
+        case [flag, operand]:
+            return _unary(call, flag, operand)
+        case [word]:
+            return _is_filled(word)
+    return None if words else False
+
+
+def _outermost(words: Sequence[str], joints: tuple[str, str]) -> int:
+    depth = 0
+    for index, word in enumerate(words):
+        depth += (word == "(") - (word == ")")
+        if word in joints and index and not depth:
+            return index
+    return 0
+
+
+def _not(value: bool | None) -> bool | None:
+    return None if value is None else not value
+
+
+def _is_filled(word: str) -> bool | None:
+    return True if any(known_parts(word)) else None if word else False
+
+
+def _compared(call: Call, left: str, sign: str, right: str) -> bool | None:
+    if not is_known(left + right):
+        return None
+    if sign == "=~":
+        pattern = compile_posix(right, left, extended=True)
+        return bool(pattern.search(left)) if pattern else None
+    same = fnmatchcase(left, right) if call.name == "[[" else left == right
+    return same != (sign == "!=")
+
+
+def _unary(call: Call, flag: str, operand: str) -> bool | None:
+    if flag in ("-n", "-z"):
+        return _is_filled(operand) if flag == "-n" else _not(_is_filled(operand))
+    if flag not in ("-e", "-f", "-d", "-r", "-s", "-x"):
+        # `[ $EMPTY = x ]` is a syntax error, which counts as false.
+        return False if flag in ("=", "==", "!=", *_NUMERIC) else None
+    path = call.paths(operand)[0]
+    exists = bool(operand) and call.exists(path)
+    if exists and flag == "-s":
+        text = call.tree.read(path)
+        return None if text is None else bool(text)
+    if exists and flag in ("-f", "-d") and call.tree.is_folder(path):
+        return flag == "-d"
+    return exists
+
+
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("exit", "return", "break", "continue"), _leave),
     **dict.fromkeys(("cd", "pushd", "popd"), _cd),
@@ -162,6 +244,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("uname", "arch"), _uname),
     **dict.fromkeys(("true", ":"), lambda call: QUIET),
     **dict.fromkeys(("id", "whoami"), _identity),
+    **dict.fromkeys(("test", "[", "[["), _test),
     "false": lambda call: CommandResult(False, NOTHING),
     "pwd": lambda call: call.prints(call.cwd),
     "command": _command,

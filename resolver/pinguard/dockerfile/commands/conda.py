@@ -10,7 +10,7 @@ from pinguard.dockerfile.commands.pip import record
 from pinguard.dockerfile.commands.settings import pip_settings
 from pinguard.dockerfile.knowledge import is_one_of, known
 from pinguard.dockerfile.libraries import is_about_gpus
-from pinguard.dockerfile.pythons import create_environment, make_default, minor_in
+from pinguard.dockerfile.pythons import make_default, minor_in
 from pinguard.dockerfile.shell.arguments import Arguments, parse
 from pinguard.dockerfile.shell.call import QUIET, Call, CommandResult, Handler
 from pinguard.dockerfile.state import SYSTEM, unchecked_step
@@ -32,7 +32,7 @@ def install_conda(call: Call, origin: str) -> CommandResult:
     prefix = call.path(call.parse("conda").last("prefix") or usual)
     version = re.search(r"py3(\d+)", origin)
     python = PythonChoice(f"3.{version[1]}" if version else None, "conda")
-    create_environment(call.image, prefix, python, call.source)
+    call.create_environment(prefix, python)
     return QUIET
 
 
@@ -128,7 +128,7 @@ def _with_python(call: Call, prefix: str, specs: list[Text]) -> str:
             return SYSTEM
         make_default(call.image, prefix)
     python = PythonChoice(version, "conda", source=call.source)
-    return create_environment(call.image, prefix, python, call.source)
+    return call.create_environment(prefix, python)
 
 
 def _read_file(call: Call, word: Text) -> tuple[str | None, list[Text], list[Text]]:

@@ -7,10 +7,9 @@ from dataclasses import replace
 from pinguard.dockerfile.commands import (
     builtins,
     conda,
-    conditions,
     files,
     filters,
-    pip_tools,
+    pip,
     poetry,
     python,
     scripts,
@@ -24,10 +23,9 @@ from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, CommandResult
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.dockerfile.tree import Downloaded, Written
 
-_SHELL = (builtins, conditions, files, filters, scripts)
-_INSTALLERS = (conda, pip_tools, poetry, python, system, uv)
+_MODULES = (builtins, conda, files, filters, pip, poetry, python, scripts, system, uv)
 _HANDLERS: dict[str, Handler] = {
-    name: handler for module in (*_SHELL, *_INSTALLERS) for name, handler in module.HANDLERS.items()
+    name: handler for module in _MODULES for name, handler in module.HANDLERS.items()
 }
 
 

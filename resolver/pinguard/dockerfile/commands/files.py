@@ -6,22 +6,12 @@ from itertools import pairwise
 from pathlib import Path
 
 from pinguard.dockerfile.knowledge import is_one_of, mentions
-from pinguard.dockerfile.libraries import is_about_gpus, is_library, is_usual_folder
+from pinguard.dockerfile.libraries import is_about_gpus, is_library
+from pinguard.dockerfile.paths import absolute, has_wildcard, is_within, url_name
 from pinguard.dockerfile.shell.arguments import Arguments, parse
 from pinguard.dockerfile.shell.call import NOTHING, QUIET, UNDECIDED, Call, CommandResult, Handler
 from pinguard.dockerfile.text import Text, is_known, unknown
-from pinguard.dockerfile.tree import (
-    Downloaded,
-    Hosted,
-    MadeFolder,
-    Opaque,
-    Symlink,
-    Written,
-    absolute,
-    has_wildcard,
-    is_within,
-    url_name,
-)
+from pinguard.dockerfile.tree import Downloaded, Hosted, MadeFolder, Opaque, Symlink, Written
 from pinguard.project.names import is_requirements
 
 MAX_FIND_DEPTH = 4
@@ -83,7 +73,7 @@ def _ends(call: Call, arguments: Arguments) -> tuple[list[str], str, bool]:
         or posixpath.basename(names[-1]) in ("", ".", "..")
         or has_wildcard(names[0])
         or call.tree.is_folder(destination)
-        or is_usual_folder(destination)
+        or is_one_of("base.folders", destination)
     )
     return names[:-1], destination, into and not arguments.has("T")
 
@@ -223,9 +213,8 @@ def _find(call: Call) -> CommandResult:
 
 def _below(call: Call, folder: str, name: str, depth: str) -> list[str]:
     levels = range(int(depth) if re.fullmatch("[0-9]", depth) else MAX_FIND_DEPTH)
-    return [
-        path for n in levels for path in call.tree.glob(call.path(f"{folder}/{'*/' * n}{name}"))
-    ]
+    patterns = (call.path(f"{folder}/{'*/' * n}{name}") for n in levels)
+    return [path for pattern in patterns for path in call.tree.glob(pattern)]
 
 
 def _ls(call: Call) -> CommandResult:

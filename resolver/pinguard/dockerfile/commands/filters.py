@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from pinguard.dockerfile.budget import MAX_VALUE_SIZE
 from pinguard.dockerfile.commands.patterns import compile_posix
-from pinguard.dockerfile.effort import MAX_VALUE_SIZE
 from pinguard.dockerfile.shell.call import NOTHING, UNDECIDED, Call, CommandResult, Handler, joined
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.dockerfile.tree import Exported, Opaque, StageFile, Written
@@ -50,7 +50,7 @@ def _edited(text: Text, edit: _Edit) -> StageFile:
     return Written(Text.join(lines, "\n"))
 
 
-def _like(old: StageFile, new: StageFile) -> StageFile:
+def _as_export(old: StageFile, new: StageFile) -> StageFile:
     """An export that has only lost lines is still that export, with its indexes and hashes."""
     if not isinstance(old, Exported) or not isinstance(new, Written):
         return new
@@ -72,15 +72,15 @@ def _tee(call: Call) -> CommandResult:
 def _grep(call: Call) -> CommandResult:
     arguments = call.parse("grep")
     names = arguments.names
-    wanted = arguments.values("regexp") or [names.pop(0) if names else ""]
+    expressions = arguments.values("regexp") or [names.pop(0) if names else ""]
     text = _known_input(call, names)
     if text is None or set(arguments.options) - {*"EFPhioqsvwx", "regexp"}:
         return UNDECIDED
     extended = arguments.has("E", "F", "P") or call.name == "egrep"
-    wanted = [re.escape(word) if arguments.has("F") else word for word in wanted]
+    expressions = [re.escape(word) if arguments.has("F") else word for word in expressions]
     patterns = [
         compile_posix(word, text.value, extended=extended, ignore_case=arguments.has("i"))
-        for word in wanted
+        for word in expressions
     ]
     if not all(patterns):
         return UNDECIDED
@@ -94,7 +94,7 @@ def _grep(call: Call) -> CommandResult:
         return "\n".join(found) if arguments.has("o") else line
 
     output = _edited(text, edit)
-    shown = NOTHING if arguments.has("q") else _like(_input(call, names), output)
+    shown = NOTHING if arguments.has("q") else _as_export(_input(call, names), output)
     return CommandResult(output != NOTHING, shown)
 
 
@@ -112,7 +112,7 @@ def _sed(call: Call) -> CommandResult:
         text = _known_input(call, names)
         edit = _sed_script(script, text.value, arguments.has("E", "r")) if text else None
         if text and edit and understood:
-            return _like(_input(call, names), _edited(text, edit))
+            return _as_export(_input(call, names), _edited(text, edit))
         return NOTHING if text == Text() else Opaque(f"edited by sed at {call.source}")
 
     if not in_place:
@@ -211,10 +211,10 @@ def _tr(call: Call) -> CommandResult:
 
 
 def _characters(listed: str) -> str:
-    def printable(span: re.Match[str]) -> str:
+    def expanded(span: re.Match[str]) -> str:
         return "".join(map(chr, range(ord(span[1]), ord(span[2]) + 1)))
 
-    return re.sub(r"(\w)-(\w)", printable, listed, flags=re.ASCII)
+    return re.sub(r"(\w)-(\w)", expanded, listed, flags=re.ASCII)
 
 
 def _awk(call: Call) -> CommandResult:

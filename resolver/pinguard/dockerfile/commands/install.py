@@ -11,26 +11,21 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from pinguard.dockerfile.commands.settings import blocker_in, read_indexes, without_unknown_login
+from pinguard.dockerfile.paths import absolute
 from pinguard.dockerfile.shell.arguments import Arguments
 from pinguard.dockerfile.shell.call import STDIN, Call
 from pinguard.dockerfile.state import unchecked_step
 from pinguard.dockerfile.text import Text, is_known, printable, unknown
-from pinguard.dockerfile.tree import Downloaded, Exported, Hosted, StageTree, Written, absolute
+from pinguard.dockerfile.tree import WHEELS, Downloaded, Exported, Hosted, StageTree, Written
 from pinguard.model.build import Indexes, Installer, Run, Step
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
-from pinguard.project import readers
 from pinguard.project.names import PROJECT_FILES
 from pinguard.project.options import package_names
 from pinguard.project.reading import ALL, Reading, Selection, merge
 from pinguard.project.requirements import read_requirements
-from pinguard.project.specs import (
-    is_url,
-    leading_name,
-    local_path,
-    looks_like_path,
-    parse_requirement,
-)
+from pinguard.project.spec_syntax import is_url, leading_name, local_path, looks_like_path
+from pinguard.project.specs import parse_requirement
 from pinguard.project.view import Lines, View
 
 
@@ -38,9 +33,8 @@ def locate(call: Call, name: str) -> Path | Lines | None:
     """The repository's file that the installer finds by this name, or the lines written there."""
     file = call.stdin if name in STDIN else call.tree.get(call.path(name))
     if isinstance(file, Written):
-        return [
-            (_as_variables(line.value), line.source or call.source) for line in file.text.lines()
-        ]
+        lines = file.text.lines()
+        return [(_as_variables(line.value), line.source or call.source) for line in lines]
     return file.paths[0] if isinstance(file, Hosted) else None
 
 
@@ -56,10 +50,6 @@ def _as_variables(line: str) -> str:
 def not_read(reason: str, source: Source | None, requirement: str = "") -> Reading:
     step = replace(unchecked_step(reason, source), package=leading_name(requirement))
     return Reading(gaps=(step,))
-
-
-WHEELS = "*.whl"
-"""The one name under which a folder holds all the wheels that the build has made in it."""
 
 
 @dataclass
@@ -264,7 +254,10 @@ class InstallCommand:
     def _project(
         self, path: Path, seen: str, extras: tuple[str, ...] = (), groups: tuple[str, ...] = ()
     ) -> Reading:
-        return readers.read_pyproject(
+        # Imported here because it is slow to import and most builds do not need it.
+        from pinguard.project.pyproject.installing import read_pyproject
+
+        return read_pyproject(
             path,
             extras=extras,
             groups=groups,

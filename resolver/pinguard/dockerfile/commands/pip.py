@@ -1,31 +1,21 @@
-"""pip, and the recording of what any installer installs."""
+"""pip and pip-tools, and the recording of what any installer installs."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pinguard.dockerfile.commands.install import (
-    WHEELS,
-    InstallCommand,
-    as_unchecked,
-    locate,
-    not_read,
-)
-from pinguard.dockerfile.commands.settings import (
-    GLOBAL_CONFIGURATION,
-    USER_CONFIGURATION,
-    pip_settings,
-)
+from pinguard.dockerfile.commands.install import InstallCommand, as_unchecked, locate, not_read
+from pinguard.dockerfile.commands.settings import pip_config, pip_settings
 from pinguard.dockerfile.knowledge import is_one_of
 from pinguard.dockerfile.pythons import note_new_pip
 from pinguard.dockerfile.shell.arguments import Arguments
-from pinguard.dockerfile.shell.call import UNDECIDED, Call, CommandResult
+from pinguard.dockerfile.shell.call import UNDECIDED, Call, CommandResult, Handler
 from pinguard.dockerfile.state import Install
 from pinguard.dockerfile.text import Text, is_known
-from pinguard.dockerfile.tree import Exported, Written
+from pinguard.dockerfile.tree import WHEELS, Exported
 from pinguard.model.build import Installer, Step
 from pinguard.project.reading import Reading, merge
 from pinguard.project.requirements import read_requirements
-from pinguard.project.specs import leading_name
+from pinguard.project.spec_syntax import leading_name
 
 _UNDECIDED = "installed or removed under a condition that cannot be decided"
 
@@ -62,9 +52,8 @@ def pip(call: Call, environment: str) -> CommandResult:
     typed = call.parse("pip")
     command = typed.operands.pop(0).value if typed.operands else ""
     arguments = pip_settings(call, typed, environment)
-    install = InstallCommand(
-        call, arguments, Installer.PIP, typed, makes_wheels=command != "install"
-    )
+    makes_wheels = command != "install"
+    install = InstallCommand(call, arguments, Installer.PIP, typed, makes_wheels)
     if arguments.has("dry-run", "help"):
         return CommandResult()
     if command == "install":
@@ -74,7 +63,7 @@ def pip(call: Call, environment: str) -> CommandResult:
     elif command == "uninstall":
         uninstall(call, typed, environment, Installer.PIP)
     elif command == "config":
-        _configure(call, typed, environment)
+        pip_config(call, typed, environment)
     elif command in ("show", "check", "list", "freeze"):
         return UNDECIDED
     elif not is_known(command):
@@ -107,12 +96,37 @@ def uninstall(call: Call, arguments: Arguments, environment: str, installer: Ins
     record(call, environment, [merge(Reading(step), *parts)])
 
 
-def _configure(call: Call, arguments: Arguments, environment: str) -> None:
-    verb, name, value, *_ = *arguments.names, "", "", ""
-    path = GLOBAL_CONFIGURATION if arguments.has("global") else USER_CONFIGURATION
-    if arguments.has("site") and environment.startswith("/"):
-        path = f"{environment}/pip.conf"
-    if verb in ("set", "unset"):
-        section, _, key = name.partition(".")
-        entry = f"\n[{section}]\n{key.replace('_', '-')} = {' '.join(value.split())}\n"
-        call.append(call.path(path), Written(Text.at(entry, call.source)))
+def export(call: Call, readings: tuple[Reading, ...], output: str | None) -> CommandResult:
+    if output:
+        call.write(call.path(output), Exported(readings))
+    return CommandResult(output=Exported(readings))
+
+
+def _pip(call: Call) -> CommandResult:
+    chosen = call.parse("pip").last("python")
+    if chosen and call.path(chosen) in call.image.environments:
+        return pip(call, call.path(chosen))
+    return pip(call, call.environment(chosen or call.program))
+
+
+def _compile(call: Call) -> CommandResult:
+    arguments = call.parse("pip")
+    first = (arguments.names or ["requirements.in"])[0]
+    usual = f"{first.removesuffix('.in').replace('pyproject.toml', 'requirements')}.txt"
+    readings = _read(call, arguments, "requirements.in")
+    return export(call, readings, arguments.last("output-file") or usual)
+
+
+def _sync(call: Call) -> CommandResult:
+    record(call, call.environment(), _read(call, call.parse("pip"), "requirements.txt"))
+    return CommandResult()
+
+
+def _read(call: Call, arguments: Arguments, default: str) -> tuple[Reading, ...]:
+    inputs = arguments.operands or [Text.at(default, call.source)]
+    typed = Arguments(arguments.options | {"requirement": inputs})
+    settings = pip_settings(call, typed, call.environment())
+    return tuple(InstallCommand(call, settings, Installer.PIP, typed).readings())
+
+
+HANDLERS: dict[str, Handler] = {"pip": _pip, "pip-compile": _compile, "pip-sync": _sync}

@@ -5,12 +5,11 @@ from dataclasses import replace
 from functools import reduce
 
 from pinguard.dockerfile.commands import projects
-from pinguard.dockerfile.commands.pip import record
-from pinguard.dockerfile.commands.python import current
-from pinguard.dockerfile.pythons import choice_of, create_environment
+from pinguard.dockerfile.commands.pip import export, record
+from pinguard.dockerfile.paths import absolute
+from pinguard.dockerfile.pythons import choice_of
 from pinguard.dockerfile.shell.arguments import Arguments
 from pinguard.dockerfile.shell.call import Call, CommandResult, Handler
-from pinguard.dockerfile.tree import absolute
 from pinguard.model.build import Installer
 from pinguard.project.document import Node, read_toml
 from pinguard.project.reading import ALL, Reading, Selection
@@ -33,11 +32,11 @@ def _poetry(call: Call) -> CommandResult:
             record(call, _environment(call), [replace(reading, step=step)])
         case ["export", *_]:
             reading = _read(call, arguments, default_groups=False)
-            return projects.export(call, (reading,), arguments.last("output"))
+            return export(call, (reading,), arguments.last("output"))
         case ["config", key, value] | ["env", "use" as key, value]:
             call.image.settings[f"poetry.{key}"] = value
         case ["build", *_]:
-            return projects.build_wheel(call, ".", arguments.last("output"))
+            projects.build_wheel(call, ".", arguments.last("output"))
         case ["remove", *_]:
             named = Arguments(operands=arguments.operands[1:])
             projects.remove(call, named, _environment(call), Installer.POETRY)
@@ -61,7 +60,7 @@ def _environment(call: Call) -> str:
     if (active := call.setting("VIRTUAL_ENV")) in call.image.environments:
         return active
     if _setting(call, "virtualenvs.create").lower() in ("false", "0"):
-        return current(call)
+        return call.environment()
     folder = projects.project_folder(call, Installer.POETRY)
     prefix = absolute(folder, ".venv")
     in_project = _setting(call, "virtualenvs.in-project").lower() in ("true", "1")
@@ -71,8 +70,8 @@ def _environment(call: Call) -> str:
         prefix = call.path(f"{store}/project")
     if prefix in call.image.environments:
         return prefix
-    python = choice_of(call.image, current(call, _setting(call, "use") or "python3"))
-    return create_environment(call.image, prefix, python, call.source)
+    python = choice_of(call.image, call.environment(_setting(call, "use") or "python3"))
+    return call.create_environment(prefix, python)
 
 
 def _read(call: Call, arguments: Arguments, *, default_groups: bool) -> Reading:

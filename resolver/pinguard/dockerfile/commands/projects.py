@@ -10,12 +10,11 @@ from packaging.utils import canonicalize_name
 
 from pinguard.dockerfile.commands.install import InstallCommand, locate, not_read, view_of
 from pinguard.dockerfile.commands.pip import keep_wheels, uninstall
+from pinguard.dockerfile.paths import absolute
 from pinguard.dockerfile.shell.arguments import Arguments
-from pinguard.dockerfile.shell.call import Call, CommandResult
+from pinguard.dockerfile.shell.call import Call
 from pinguard.dockerfile.text import Text, is_known
-from pinguard.dockerfile.tree import Exported, absolute
 from pinguard.model.build import Installer
-from pinguard.project import readers
 from pinguard.project.document import Node, parse_toml, read_toml
 from pinguard.project.pyproject.uv_sources import Workspace
 from pinguard.project.reading import Reading, Selection
@@ -35,7 +34,7 @@ def nearest(call: Call, *names: str) -> str | None:
 
 
 def project_folder(call: Call, installer: Installer) -> str:
-    """Where its lock and its environment lie: for a member of a uv workspace, at the root."""
+    """The folder of its lock and environment: for a member of a uv workspace, the root."""
     folder = nearest(call, "pyproject.toml", _LOCKS[installer]) or call.cwd
     if installer is Installer.POETRY:
         return folder
@@ -92,9 +91,12 @@ def read_project(
     key = (path, seen, tuple(extras), tuple(groups), selection)
     found, reading = call.tree.context.readings.get(key, ({}, None))
     if reading is None or any(locate(call, name) != file for name, file in found.items()):
+        # Imported here because they are slow to import and most builds do not need them.
+        from pinguard.project.lock.formats import read_lock
+        from pinguard.project.pyproject.installing import read_pyproject
+
         found = {}
-        unlocked = partial(readers.read_pyproject, installer=installer)
-        read = readers.read_lock if seen == lock else unlocked
+        read = read_lock if seen == lock else partial(read_pyproject, installer=installer)
         reading = read(
             path,
             extras=extras,
@@ -108,14 +110,7 @@ def read_project(
     return without(replace(reading, step=step), call.image.settings.get(_REMOVED, "").split())
 
 
-def build_wheel(call: Call, project: str, folder: str | None) -> CommandResult:
+def build_wheel(call: Call, project: str, folder: str | None) -> None:
     own = Arguments({"no-deps": []}, [Text.at(project, call.source)])
     install = InstallCommand(call, own, Installer.UV_PIP, own, makes_wheels=True)
     keep_wheels(call, folder or f"{project}/dist", install.readings())
-    return CommandResult()
-
-
-def export(call: Call, readings: tuple[Reading, ...], output: str | None) -> CommandResult:
-    if output:
-        call.write(call.path(output), Exported(readings))
-    return CommandResult(output=Exported(readings))

@@ -6,29 +6,16 @@ import re
 from pinguard.dockerfile.commands.pip import pip
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus
-from pinguard.dockerfile.pythons import (
-    choice_of,
-    create_environment,
-    environment_of,
-    minor_in,
-    note_new_pip,
-)
+from pinguard.dockerfile.pythons import choice_of, note_new_pip
 from pinguard.dockerfile.shell.arguments import parse
 from pinguard.dockerfile.shell.call import QUIET, Call, CommandResult, Handler
 from pinguard.dockerfile.text import Text
 from pinguard.dockerfile.tree import Written
-from pinguard.project.specs import leading_name
-
-
-def current(call: Call, name: str = "python3") -> str:
-    """The environment of the interpreter that `name` would start."""
-    if re.fullmatch(r"3\.[\d.]+", name):
-        name = f"python{minor_in(name)}"
-    return environment_of(call.image, call.which(name))
+from pinguard.project.spec_syntax import leading_name
 
 
 def python(call: Call) -> CommandResult:
-    environment = current(call, call.program)
+    environment = call.environment(call.program)
     words = list(call.words)
     while words and re.fullmatch(r"-[BEIOPSbdqsuv]+|-[WX].*", words[0].value):
         del words[: 2 if words[0].value in ("-W", "-X") else 1]
@@ -104,19 +91,12 @@ def _scan_code(call: Call, code: Text, name: str) -> CommandResult:
 def _venv(call: Call, environment: str) -> CommandResult:
     arguments = call.parse("venv")
     if interpreter := arguments.last("python"):
-        environment = current(call, interpreter)
+        environment = call.environment(interpreter)
     system_site = environment if arguments.has("system-site-packages") else None
     for name in arguments.names:
         choice = choice_of(call.image, environment)
-        create_environment(call.image, call.path(name), choice, call.source, system_site)
+        call.create_environment(call.path(name), choice, system_site)
     return QUIET
-
-
-def _pip(call: Call) -> CommandResult:
-    chosen = call.parse("pip").last("python")
-    if chosen and call.path(chosen) in call.image.environments:
-        return pip(call, call.path(chosen))
-    return pip(call, current(call, chosen or call.program))
 
 
 def install_tool(call: Call, names: list[str]) -> CommandResult:
@@ -136,8 +116,7 @@ def _other_installer(call: Call) -> CommandResult:
 
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("pipenv", "pdm", "hatch", "rye", "flit", "mim", "maturin"), _other_installer),
-    "pip": _pip,
     "pipx": lambda call: install_tool(call, call.parse().names),
     "python": python,
-    "virtualenv": lambda call: _venv(call, current(call)),
+    "virtualenv": lambda call: _venv(call, call.environment()),
 }

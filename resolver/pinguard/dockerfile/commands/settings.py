@@ -3,18 +3,17 @@
 import configparser
 import re
 from contextlib import suppress
-from dataclasses import replace
 
 from pinguard.dockerfile.knowledge import known
 from pinguard.dockerfile.shell.arguments import Arguments, grammar
 from pinguard.dockerfile.shell.call import Call, is_true
 from pinguard.dockerfile.text import Text, is_known
+from pinguard.dockerfile.tree import Written
 from pinguard.model.build import Indexes, Installer
 from pinguard.project.options import cutoff, takes_first_index
-from pinguard.project.reading import joined_indexes
 
-USER_CONFIGURATION = "~/.config/pip/pip.conf"
-GLOBAL_CONFIGURATION = "/etc/pip.conf"
+_USER_CONFIGURATION = "~/.config/pip/pip.conf"
+_GLOBAL_CONFIGURATION = "/etc/pip.conf"
 
 
 def pip_settings(call: Call, arguments: Arguments, environment: str) -> Arguments:
@@ -59,8 +58,8 @@ def _configured(call: Call, environment: str) -> dict[str, str]:
     chosen = call.setting("PIP_CONFIG_FILE")
     if chosen == "/dev/null":
         return {}
-    paths = ["/etc/xdg/pip/pip.conf", GLOBAL_CONFIGURATION]
-    paths += [] if chosen else ["~/.pip/pip.conf", USER_CONFIGURATION]
+    paths = ["/etc/xdg/pip/pip.conf", _GLOBAL_CONFIGURATION]
+    paths += [] if chosen else ["~/.pip/pip.conf", _USER_CONFIGURATION]
     paths += filter(None, (f"{environment}/pip.conf", chosen))
     parser = configparser.RawConfigParser(strict=False)
     for path in paths:
@@ -71,6 +70,17 @@ def _configured(call: Call, environment: str) -> dict[str, str]:
     return {key: value for section in sections for key, value in section.items() if value}
 
 
+def pip_config(call: Call, arguments: Arguments, environment: str) -> None:
+    verb, name, value, *_ = *arguments.names, "", "", ""
+    path = _GLOBAL_CONFIGURATION if arguments.has("global") else _USER_CONFIGURATION
+    if arguments.has("site") and environment.startswith("/"):
+        path = f"{environment}/pip.conf"
+    if verb in ("set", "unset"):
+        section, _, key = name.partition(".")
+        entry = f"\n[{section}]\n{key.replace('_', '-')} = {' '.join(value.split())}\n"
+        call.append(call.path(path), Written(Text.at(entry, call.source)))
+
+
 def without_unknown_login(url: str) -> str:
     """Drop a login that is a build secret: the index may be public, or in the user's keyring."""
     return re.sub(r"(?<=://)[^/\0]*\0[^/]*@", "", url)
@@ -78,9 +88,8 @@ def without_unknown_login(url: str) -> str:
 
 def _urls(arguments: Arguments, *options: str) -> list[str]:
     # uv lets an index have a name: --index name=URL.
-    return [
-        re.sub(r"^[\w-]+=", "", without_unknown_login(url)) for url in arguments.values(*options)
-    ]
+    urls = map(without_unknown_login, arguments.values(*options))
+    return [re.sub(r"^[\w-]+=", "", url) for url in urls]
 
 
 def read_indexes(arguments: Arguments, installer: Installer) -> Indexes:
@@ -94,13 +103,6 @@ def read_indexes(arguments: Arguments, installer: Installer) -> Indexes:
         first_match=installer is not Installer.PIP and takes_first_index(strategy),
         exclude_newer=cutoff(arguments.last("exclude-newer", "uploaded-prior-to") or ""),
     )
-
-
-def over_configured(arguments: Arguments, typed: Indexes, configured: Indexes) -> Indexes:
-    """uv's options come before the settings in its files."""
-    decisive = typed if arguments.has("index-strategy") else configured
-    both = joined_indexes(typed, configured, Installer.UV_PIP)
-    return replace(both, first_match=decisive.first_match)
 
 
 def blocker_in(arguments: Arguments) -> str | None:

@@ -1,31 +1,30 @@
-"""uv: `uv pip`, and the commands that work on a project."""
+"""uv: `uv pip`, the commands that work on a project, and the interpreter that it picks."""
 
-from collections.abc import Callable
+import re
 from dataclasses import replace
 
 from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from pinguard.dockerfile.commands import projects, uv_pythons
+from pinguard.data import table
+from pinguard.dockerfile.commands import projects
 from pinguard.dockerfile.commands.install import InstallCommand, as_unchecked, view_of
-from pinguard.dockerfile.commands.pip import install_folder, record, uninstall
-from pinguard.dockerfile.commands.python import current, install_tool
-from pinguard.dockerfile.commands.settings import (
-    blocker_in,
-    over_configured,
-    read_indexes,
-    uv_settings,
-)
-from pinguard.dockerfile.knowledge import known
-from pinguard.dockerfile.pythons import create_environment
+from pinguard.dockerfile.commands.pip import export, install_folder, record, uninstall
+from pinguard.dockerfile.commands.python import install_tool
+from pinguard.dockerfile.commands.settings import blocker_in, read_indexes, uv_settings
+from pinguard.dockerfile.knowledge import known, mentions
+from pinguard.dockerfile.paths import absolute
+from pinguard.dockerfile.pythons import add_interpreter, choice_of, make_default, minor_in
 from pinguard.dockerfile.shell.arguments import Arguments, parse
-from pinguard.dockerfile.shell.call import UNDECIDED, Call, CommandResult, Handler
+from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, CommandResult, Handler
+from pinguard.dockerfile.state import StageState
 from pinguard.dockerfile.text import Text, is_known
-from pinguard.dockerfile.tree import absolute
-from pinguard.model.build import Indexes, Installer, RequirementLine, Step
+from pinguard.model.build import Indexes, Installer, PythonChoice, RequirementLine, Step
 from pinguard.project.pyproject import uv
-from pinguard.project.reading import ALL, Reading, Selection, is_locked, merge
+from pinguard.project.reading import ALL, Reading, Selection, is_locked, joined_indexes, merge
 
 _ADDED = "uv.added"
+_MINORS = [f"3.{number}" for number in range(7, 100)]
 
 
 def _pip(call: Call, command: str, arguments: Arguments, typed: Arguments) -> CommandResult:
@@ -42,9 +41,16 @@ def _pip(call: Call, command: str, arguments: Arguments, typed: Arguments) -> Co
     *prebuilt, own = InstallCommand(call, arguments, Installer.UV_PIP, typed).readings()
     readings = (*prebuilt, _configured(call, arguments, own) if own.step.demands else own)
     if command == "compile":
-        return projects.export(call, readings, arguments.last("output-file"))
+        return export(call, readings, arguments.last("output-file"))
     record(call, environment, readings, install_folder(call, arguments, environment))
     return CommandResult()
+
+
+def _over_configured(arguments: Arguments, typed: Indexes, configured: Indexes) -> Indexes:
+    """uv's options come before the settings in its files."""
+    decisive = typed if arguments.has("index-strategy") else configured
+    both = joined_indexes(typed, configured, Installer.UV_PIP)
+    return replace(both, first_match=decisive.first_match)
 
 
 def _configured(call: Call, arguments: Arguments, reading: Reading) -> Reading:
@@ -54,7 +60,7 @@ def _configured(call: Call, arguments: Arguments, reading: Reading) -> Reading:
     if folder and not arguments.has("no-config"):
         place = (projects.pyproject(call, folder)["tool"]["uv"], folder, view_of(call))
         settings = uv.settings(*place, for_pip=True)
-        indexes = over_configured(arguments, reading.step.indexes, settings.indexes)
+        indexes = _over_configured(arguments, reading.step.indexes, settings.indexes)
         reading = merge(reading, Reading(settings))
         reading = replace(reading, step=replace(reading.step, indexes=indexes))
         tables = uv.option_tables(*place, for_pip=True)
@@ -68,36 +74,33 @@ def _with_torch_backend(call: Call, reading: Reading, backend: str) -> Reading:
         reason = f"only the build knows what --torch-backend={backend} stands for"
         return as_unchecked(reading, reason)
     index = Indexes(known("uv.torch_index").format(backend), first_match=True)
-    places = (
-        RequirementLine(Requirement(n), call.source, indexes=index)
-        for n in known("uv.torch_packages")
-    )
-    return merge(reading, Reading(Step(constraints=tuple(places))))
+    packages = map(Requirement, known("uv.torch_packages"))
+    lines = tuple(RequirementLine(package, call.source, indexes=index) for package in packages)
+    return merge(reading, Reading(Step(constraints=lines)))
 
 
 def _environment_for(call: Call, arguments: Arguments) -> str:
     chosen = arguments.last("python") or ""
     if "/" in chosen or chosen.startswith("."):
         is_prefix = call.path(chosen) in call.image.environments
-        return call.path(chosen) if is_prefix else current(call, chosen)
+        return call.path(chosen) if is_prefix else call.environment(chosen)
     above = projects.nearest(call, ".venv/bin/activate")
     prefixes = call.setting("VIRTUAL_ENV"), call.setting("CONDA_PREFIX"), above and f"{above}/.venv"
     for prefix in filter(None, () if arguments.has("system") else prefixes):
         if (real := call.tree.link_chain(call.path(prefix))[-1]) in call.image.environments:
             return real
-    return current(call, chosen or "python3")
+    return call.environment(chosen or "python3")
 
 
-def _sync(call: Call, arguments: Arguments) -> CommandResult:
+def _sync(call: Call, arguments: Arguments) -> None:
     if arguments.has("script"):
         call.unchecked("the inline metadata of a script is not read")
-        return CommandResult()
+        return
     reading = _read(call, arguments)
     # What `uv add` brought is in the build's pyproject.toml, though not in the one that is read.
     exact = not arguments.has("inexact") and _ADDED not in call.image.settings
     step = replace(reading.step, sync=exact)
     record(call, _environment(call, arguments), [replace(reading, step=step)])
-    return CommandResult()
 
 
 def _run(call: Call, arguments: Arguments) -> CommandResult:
@@ -112,34 +115,18 @@ def _run(call: Call, arguments: Arguments) -> CommandResult:
     return call.within(environment).run(words)
 
 
-def _add(call: Call, arguments: Arguments) -> CommandResult:
-    # Here these two say where the requirement goes, and what is asked of it.
+def _add(call: Call, arguments: Arguments) -> None:
+    # For `uv add`, --group and --extra describe the new requirement and select nothing.
     options = {k: v for k, v in arguments.options.items() if k not in ("group", "extra")}
     own = Arguments(options, arguments.operands)
     record(call, _synced(call, own), InstallCommand(call, own, Installer.UV_PIP, own).readings())
     call.image.settings[_ADDED] = "true"
-    return CommandResult()
 
 
-def _remove(call: Call, arguments: Arguments) -> CommandResult:
-    projects.remove(call, arguments, _environment(call, arguments), Installer.UV_PIP)
-    return CommandResult()
-
-
-def _lock(call: Call, arguments: Arguments) -> CommandResult:
+def _lock(call: Call, arguments: Arguments) -> None:
     if arguments.has("upgrade", "upgrade-package"):
         only = () if arguments.has("upgrade") else arguments.values("upgrade-package")
         projects.upgrade(call, Installer.UV_SYNC, only)
-    return CommandResult()
-
-
-def _build(call: Call, arguments: Arguments) -> CommandResult:
-    project = (arguments.names or ["."])[0]
-    return projects.build_wheel(call, project, arguments.last("output-file"))
-
-
-def _export(call: Call, arguments: Arguments) -> CommandResult:
-    return projects.export(call, (_read(call, arguments),), arguments.last("output-file"))
 
 
 def _synced(call: Call, arguments: Arguments) -> str:
@@ -156,11 +143,11 @@ def _environment(call: Call, arguments: Arguments) -> str:
     name = name or call.setting("UV_PROJECT_ENVIRONMENT") or ".venv"
     prefix = absolute(projects.project_folder(call, Installer.UV_SYNC), name)
     if prefix in ("/usr", "/usr/local"):
-        return current(call)
+        return call.environment()
     if prefix in call.image.environments:
         return prefix
-    python, _ = uv_pythons.interpreter(call, arguments)
-    return create_environment(call.image, prefix, python, call.source)
+    python, _ = _interpreter(call, arguments)
+    return call.create_environment(prefix, python)
 
 
 def _read(call: Call, arguments: Arguments) -> Reading:
@@ -175,7 +162,7 @@ def _read(call: Call, arguments: Arguments) -> Reading:
     if blocker := blocker_in(arguments):
         return as_unchecked(reading, blocker)
     typed = read_indexes(arguments, Installer.UV_SYNC)
-    indexes = over_configured(arguments, typed, reading.step.indexes)
+    indexes = _over_configured(arguments, typed, reading.step.indexes)
     return replace(reading, step=replace(reading.step, indexes=indexes))
 
 
@@ -206,18 +193,104 @@ def _dev(arguments: Arguments, flag: str) -> tuple[str, ...]:
     return ("dev",) if arguments.has(flag) else ()
 
 
-_COMMANDS: dict[str, Callable[[Call, Arguments], CommandResult]] = {
-    "add": _add,
-    "build": _build,
-    "export": _export,
-    "lock": _lock,
-    "python": uv_pythons.python,
-    "remove": _remove,
-    "run": _run,
-    "sync": _sync,
-    "tool": lambda call, arguments: install_tool(call, arguments.names),
-    "venv": uv_pythons.venv,
-}
+def _interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
+    """The interpreter that uv would pick, and the environment that belongs to it."""
+    pinned = projects.nearest(call, ".python-version")
+    text = call.tree.read(absolute(pinned, ".python-version")) if pinned else None
+    request = arguments.last("python") or (re.sub("#.*", "", text.value).strip() if text else "")
+    request = request or _required_by_project(call)
+    managed = [each for each in call.image.providers.values() if each.provider == "uv"]
+    version = None if "/" in request else minor_in(request)
+    environment = call.environment(request if "/" in request else version or "python3")
+    found = choice_of(call.image, environment)
+    if version and found.version and found.provider == "image":
+        return PythonChoice(version, "uv", source=call.source), environment
+    return managed[-1] if managed and not request else found, environment
+
+
+def _required_by_project(call: Call) -> str:
+    """uv fetches the newest Python that `requires-python` allows, if the image has no such one."""
+    image = call.image
+    try:
+        allowed = SpecifierSet(projects.pyproject(call)["project"]["requires-python"].text())
+    except InvalidSpecifier:
+        return ""
+    fitting = [minor for minor in _MINORS if any(allowed.filter((minor, f"{minor}.99")))]
+    if not fitting or image.base_python in fitting:
+        return ""
+    if added := [version for version in image.providers if version in fitting]:
+        return added[-1]
+    is_capped = _MINORS[-1] not in fitting
+    own = image.base_python or _distribution_python(image)
+    if len(fitting) == 1 or (is_capped and not _has_unknown_python(image)):
+        return fitting[-1]
+    if own is None or own in fitting:
+        return ""
+    # The newest of all changes with the release of uv, so the oldest that fits stands in for it.
+    return fitting[-1] if is_capped else fitting[0]
+
+
+def _has_unknown_python(image: StageState) -> bool:
+    if image.base_python:
+        return False
+    installed = any(package.name.startswith("python3") for package in image.os_packages)
+    return installed or not mentions("base.without_python", image.base)
+
+
+def _distribution_python(image: StageState) -> str | None:
+    """The only Python that a bare image can have, unless the build names another."""
+    named = re.search(r"(ubuntu|debian):?(\d+(?:\.\d\d)?)", image.base)
+    if not named or not mentions("base.without_python", image.base):
+        return None
+    return minor_in(table("distros")["release"][named[1]].get(named[2], {}).get("python", ""))
+
+
+def _venv(call: Call, arguments: Arguments) -> CommandResult:
+    name = (arguments.names or [call.setting("UV_PROJECT_ENVIRONMENT") or ".venv"])[0]
+    choice, environment = _interpreter(call, arguments)
+    system_site = environment if arguments.has("system-site-packages") else None
+    call.create_environment(call.path(name), choice, system_site)
+    return QUIET
+
+
+def _python(call: Call, arguments: Arguments) -> CommandResult:
+    verb, *names = arguments.names or [""]
+    version = minor_in(names[0] if names else arguments.last("python") or "")
+    if verb == "pin" and version:
+        call.write(call.path(".python-version"), call.prints(version).output)
+    elif verb == "install" and version:
+        add_interpreter(call.image, version, "uv", call.source)
+        if arguments.has("default"):
+            make_default(call.image, f"python{version}")
+    elif verb == "find":
+        choice = PythonChoice(version) if version else _interpreter(call, arguments)[0]
+        return call.prints(f"/usr/bin/python{choice.version or 3}")
+    return QUIET
+
+
+def _subcommand(call: Call, command: str, arguments: Arguments) -> CommandResult:
+    match command:
+        case "add":
+            _add(call, arguments)
+        case "remove":
+            projects.remove(call, arguments, _environment(call, arguments), Installer.UV_PIP)
+        case "lock":
+            _lock(call, arguments)
+        case "sync":
+            _sync(call, arguments)
+        case "build":
+            projects.build_wheel(call, (arguments.names or ["."])[0], arguments.last("output-file"))
+        case "export":
+            return export(call, (_read(call, arguments),), arguments.last("output-file"))
+        case "run":
+            return _run(call, arguments)
+        case "tool":
+            return install_tool(call, arguments.names)
+        case "python":
+            return _python(call, arguments)
+        case "venv":
+            return _venv(call, arguments)
+    return CommandResult()
 
 
 def _uv(call: Call) -> CommandResult:
@@ -234,8 +307,7 @@ def _uv(call: Call) -> CommandResult:
         return call.assumed_success()
     if command.value == "pip" and typed.operands:
         return _pip(call, arguments.operands.pop(0).value, arguments, typed)
-    handler = _COMMANDS.get(command.value)
-    return handler(call, arguments) if handler else CommandResult()
+    return _subcommand(call, command.value, arguments)
 
 
 HANDLERS: dict[str, Handler] = {"uv": _uv}

@@ -1,26 +1,20 @@
 """What the handler of a command is given, and what it returns."""
 
 import posixpath
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pinguard.dockerfile.libraries import is_about_gpus
-from pinguard.dockerfile.pythons import which
+from pinguard.dockerfile.paths import absolute, has_wildcard
+from pinguard.dockerfile.pythons import environment_of, minor_in, which
 from pinguard.dockerfile.shell.arguments import Arguments, parse
 from pinguard.dockerfile.shell.expansion import VariableScope
-from pinguard.dockerfile.state import PlacedFiles, StageState, unchecked_step
+from pinguard.dockerfile.state import PlacedFiles, PythonEnvironment, StageState, unchecked_step
 from pinguard.dockerfile.text import Text, is_known, unknown
-from pinguard.dockerfile.tree import (
-    Downloaded,
-    Opaque,
-    StageFile,
-    StageTree,
-    Written,
-    absolute,
-    has_wildcard,
-)
-from pinguard.model.build import Run
+from pinguard.dockerfile.tree import Downloaded, Opaque, StageFile, StageTree, Written
+from pinguard.model.build import PythonChoice, Run
 from pinguard.model.source import Source
 
 NOTHING = Written(Text())
@@ -149,6 +143,28 @@ class Call:
         name = self.path(name) if name.startswith("~") else name
         return which(self.image, name, self.env.get("PATH"), self.cwd)
 
+    def environment(self, name: str = "python3") -> str:
+        """The environment of the interpreter that `name`, a command or a version, would start."""
+        if re.fullmatch(r"3\.[\d.]+", name):
+            name = f"python{minor_in(name)}"
+        return environment_of(self.image, self.which(name))
+
+    def create_environment(
+        self, prefix: str, python: PythonChoice, system_site: str | None = None
+    ) -> str:
+        prefix = self.tree.link_chain(prefix)[-1]
+        python = replace(
+            python,
+            prefix=prefix if is_known(prefix) else None,
+            isolated=system_site is None or python.isolated,
+            source=python.source or self.source,
+        )
+        system_site = None if system_site == prefix else system_site
+        self.image.environments[prefix] = PythonEnvironment(python, system_site)
+        for name in "activate", "python":
+            self.tree.put(absolute(prefix, f"bin/{name}"), Opaque())
+        return prefix
+
     def open(self, name: str) -> StageFile:
         """With its text, if it has one that can be read."""
         if name in STDIN:
@@ -175,7 +191,7 @@ class Call:
         return f"{name} ({origin})" if origin else name
 
     def absent(self, path: str) -> str:
-        """Why the repository's file cannot stand for the one at `path`."""
+        """Why the file at `path` cannot be read from the repository."""
         if isinstance(self.tree.get(path), Written):
             return f"{path} is written or edited by the build"
         return f"{self.origin(path)} is not in the repository"

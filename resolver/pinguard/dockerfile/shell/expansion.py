@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from pinguard.dockerfile.effort import MAX_VALUE_SIZE, BuildBudget
+from pinguard.dockerfile.budget import MAX_VALUE_SIZE, BuildBudget
 from pinguard.dockerfile.knowledge import is_one_of
 from pinguard.dockerfile.shell.words import Literal, Parameter, Part, Substitution, Word
 from pinguard.dockerfile.text import Text, is_known, known_parts, unknown
@@ -14,7 +14,7 @@ from pinguard.model.errors import LimitError
 
 MAX_PATTERN_SUBJECT = 400
 ITEM_BREAK = "\x1f"
-"""Stands between the items of an array and of `$@`."""
+"""Separates the items of an array and of `$@`."""
 
 _BRACES = re.compile(r"\{([^{}\s,]*(?:,[^{}\s,]*)+)\}")
 

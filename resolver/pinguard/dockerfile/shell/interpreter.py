@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 
-from pinguard.dockerfile.effort import MAX_VALUE_SIZE
+from pinguard.dockerfile.budget import MAX_VALUE_SIZE
+from pinguard.dockerfile.paths import absolute, has_wildcard
 from pinguard.dockerfile.shell import syntax
 from pinguard.dockerfile.shell.call import (
     NOTHING,
@@ -29,7 +30,7 @@ from pinguard.dockerfile.shell.simple import redirected, run_simple
 from pinguard.dockerfile.shell.words import ShellSyntaxError, Substitution
 from pinguard.dockerfile.state import unchecked_step
 from pinguard.dockerfile.text import Text, is_known, unknown
-from pinguard.dockerfile.tree import Opaque, StageFile, Written, absolute, has_wildcard
+from pinguard.dockerfile.tree import Opaque, StageFile, Written
 from pinguard.model.source import Source
 
 MAX_ROUNDS = 50

@@ -4,14 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from pinguard.dockerfile.shell.words import (
-    Literal,
-    Part,
-    Scanner,
-    ShellSyntaxError,
-    Substitution,
-    Word,
-)
+from pinguard.dockerfile.shell.words import Literal, Part, Scanner, Substitution, Word
 from pinguard.dockerfile.text import Text
 from pinguard.model.source import Source
 
@@ -129,10 +122,6 @@ class _ShellParser(Scanner):
         super().__init__(text)
         self._heredocs: list[Redirect] = []
 
-    def unexpected(self) -> ShellSyntaxError:
-        found = repr(self.peek(12)) if self.peek() else "end"
-        return ShellSyntaxError(f"unexpected {found}", source=self.source)
-
     def expansion(self, quoted: bool) -> Part | None:
         source, start = self.source, self.position
         if self.match(_BACKTICKS):
@@ -193,7 +182,7 @@ class _ShellParser(Scanner):
     def _closed_by(self, word: str) -> Script:
         script = self.script()
         if not self._accept(word):
-            raise ShellSyntaxError(f"`{word}` is missing", source=self.source)
+            raise self.error(f"`{word}` is missing")
         return script
 
     def _chain(self) -> Chain:

@@ -77,9 +77,16 @@ class Scanner:
             self.position += len(token)
         return found
 
+    def error(self, message: str) -> ShellSyntaxError:
+        return ShellSyntaxError(message, source=self.source)
+
+    def unexpected(self) -> ShellSyntaxError:
+        found = repr(self.peek(12)) if self.peek() else "end"
+        return self.error(f"unexpected {found}")
+
     def expect(self, token: str) -> None:
         if not self.skip(token):
-            raise ShellSyntaxError(f"a closing {token} is missing", source=self.source)
+            raise self.error(f"a closing {token} is missing")
 
     @property
     def source(self) -> Source:
@@ -147,7 +154,7 @@ class Scanner:
     def _single_quoted(self) -> Literal:
         start, end = self.position + 1, self.text.value.find("'", self.position + 1)
         if end < 0:
-            raise ShellSyntaxError("a closing ' is missing", source=self.source)
+            raise self.error("a closing ' is missing")
         self.position = end + 1
         return Literal(self.text[start:end], True)
 
