@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import tomli
 
-from pinguard.project.positions import find_positions
+from pinguard.project.document import find_positions
 
 AWKWARD = """\
 # [not.a.table] and = no key

@@ -44,8 +44,8 @@ def _sources(package: str) -> Iterator[tuple[str, bytes]]:
     for path in folder.rglob("*"):
         name = path.relative_to(folder.parent).as_posix()
         # Compiled speed-ups stay out: the same code lies beside them as Python.
-        wanted = path.suffix == ".py" or _LICENCE.match(path.name) or path.parent.name == "data"
-        if wanted and path.is_file() and not path.name.startswith("."):
+        needed = path.suffix == ".py" or _LICENCE.match(path.name) or path.parent.name == "data"
+        if needed and path.is_file() and not path.name.startswith("."):
             yield name, path.read_bytes()
 
 

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from pinguard.api.jobs import Job, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
-from pinguard.api.run import open_repository, require_checked, run_jobs, solver_for
-from pinguard.model.config import Config, Ignore
+from pinguard.api.run import JobResult, open_repository, require_checked, run_jobs, solver_for
 from pinguard.model.errors import PinguardError
 from pinguard.model.finding import Finding, Verdict
 from pinguard.model.remedy import MoveRelease
 from pinguard.model.report import Move, Pin, Report, TargetReport
 from pinguard.model.source import Source
+from pinguard.project.reading import unique
 from pinguard.project.text import read_text, shown
 from pinguard.solve.constraint_file import read_pins
 from pinguard.solve.pin_search import PinSearch
@@ -33,20 +32,17 @@ def check(inputs: Sequence[str] | str = (), options: Options | None = None) -> R
 
         return check_installed(options)
     with open_repository(options) as repository:
-        planned = plan(inputs, options, repository.client)
-        return run_jobs(planned, options, repository, partial(_check, planned.config, repository))
+        return run_jobs(plan(inputs, options, repository.client), options, repository, _check)
 
 
-def _check(
-    config: Config, repository: Repository, job: Job
-) -> tuple[TargetReport, frozenset[Ignore]]:
-    solver = solver_for(job, job.build.steps, config, repository)
+def _check(job: Job, repository: Repository) -> JobResult:
+    solver = solver_for(job, job.build.steps, repository)
     solution = solver.solve()
     require_checked(job, solution.result)
     try:
         report = _with_fix(solver, solution, job.options)
     except PinguardError as error:
-        # The verdict stands without the fix.
+        # The verdict is still valid without the fix.
         report = target_report(solution.result)
         report = replace(report, notes=(*report.notes, f"no fix was worked out: {error.message}"))
     warnings = wiring_warnings(job)
@@ -75,7 +71,7 @@ def _with_moves(finding: Finding, pins: Sequence[Pin], moves: Sequence[Move]) ->
 
 
 def wiring_warnings(job: Job, *, has_pins: bool | None = None) -> tuple[str, ...]:
-    """A pin that never reaches the installer protects nothing."""
+    """Warn of each install step in a Dockerfile that does not read the pins."""
     if job.build.dockerfile is None:
         return ()
     path = shown(job.output)
@@ -85,7 +81,5 @@ def wiring_warnings(job: Job, *, has_pins: bool | None = None) -> tuple[str, ...
         return ()
     from pinguard.wiring.steps import unwired
 
-    places = dict.fromkeys(str(step.source) for step in unwired(job.build, job.output))
-    if not places:
-        return ()
-    return (f"{path} is not wired in at {', '.join(places)}; see `pinguard init`",)
+    places = ", ".join(unique(str(step.source) for step in unwired(job.build, job.output)))
+    return (f"{path} is not wired in at {places}; see `pinguard init`",) if places else ()

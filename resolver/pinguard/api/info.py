@@ -34,11 +34,10 @@ def info(dockerfile: str | None = None, options: Options | None = None) -> Repor
         replace(_report(j.target, j.options, planned.config), label=j.label, build=j.build)
         for j in planned.jobs
     ]
-    return report_of(reports, client.bytes_downloaded, planned.errors, planned.errors)
+    return report_of(reports, client.bytes_downloaded, [s for s in planned.skipped if s.required])
 
 
 def _report(target: Target, options: Options, config: Config) -> TargetReport:
-    provenance = (*target.provenance, *hardware_facts(target))
-    target = replace(target, provenance=provenance)
+    target = replace(target, provenance=(*target.provenance, *hardware_facts(target)))
     # With no packages, all that can be found is a `--require` that the target does not meet.
     return target_report(checker_for(target, replace(options, imports=()), config).check((), ()))

@@ -10,7 +10,7 @@ from pathlib import Path
 from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
 from pinguard.atomic import write_atomically
-from pinguard.model.config import Config, NamedTarget
+from pinguard.model.config import NamedTarget
 from pinguard.model.errors import PinguardError
 from pinguard.model.flags import CONFIGURABLE
 from pinguard.project.config.writing import config_text, is_secret
@@ -50,7 +50,7 @@ def init(
     options = options or Options()
     planned = plan(inputs, options)
     if planned.errors:  # A file that targets share can be wired only if all of them are known.
-        raise planned.errors[0].error
+        raise planned.errors[0]
     jobs = [_in_build_context(job) for job in planned.jobs]
     if not any(step.demands for job in jobs for step in job.build.steps):
         if planned.skipped and not planned.jobs:
@@ -58,9 +58,7 @@ def init(
         hint = "name a Dockerfile, a requirements file or a pyproject.toml"
         raise PinguardError("found no install step that names a package", hint=hint)
     home = Path(inputs[0]) if len(inputs) == 1 and os.path.isdir(inputs[0]) else Path()
-    changes = wire(
-        [ConstrainedBuild(job.build, job.output, _base_env(job, planned.config)) for job in jobs]
-    )
+    changes = wire([ConstrainedBuild(job.build, job.output, _base_env(job)) for job in jobs])
     outputs = dict.fromkeys(job.output for job in jobs if not os.path.exists(job.output))
     edits = [Edit(path, None, with_pins(None, ())) for path in outputs]
     if planned.config.path is None:
@@ -88,12 +86,13 @@ def _in_build_context(job: Job) -> Job:
     return replace(job, output=context / job.output.parent.name / job.output.name)
 
 
-def _base_env(job: Job, config: Config) -> Mapping[str, str] | None:
+def _base_env(job: Job) -> Mapping[str, str] | None:
     """None if the base image may set variables that the catalogue does not list."""
     image, options = job.build.image or "", job.options
     replaced = job.build.builder_image or options.image or options.root or options.snapshot
     own_registry = re.match(r"[^/]*[.:][^/]*/", image)
-    return None if replaced or own_registry or facts_for(image, config.images) else job.target.env
+    unknown = replaced or own_registry or facts_for(image, job.config.images)
+    return None if unknown else job.target.env
 
 
 def _settings(inputs: Sequence[str], options: Options, jobs: Sequence[Job]) -> NamedTarget:
@@ -108,7 +107,7 @@ def _settings(inputs: Sequence[str], options: Options, jobs: Sequence[Job]) -> N
 
 
 def _notes(planned: Plan, options: Options, home: Path) -> Iterator[str]:
-    for label, error in planned.skipped:
+    for label, error, _ in planned.skipped:
         yield f"{label} was left alone: {error.message}"
     for job in planned.jobs:
         dockerfile, context = job.build.dockerfile, job.build.context

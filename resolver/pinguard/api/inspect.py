@@ -21,39 +21,39 @@ def inspect(what: str, options: Options | None = None) -> Inspection:
     """`what` is a wheel's path or URL, or a requirement."""
     options = options or Options()
     with open_repository(options) as repository:
-        wanted = _retargeted(single(what, options, repository))
-        result = _checked(wanted)
+        one = _retargeted(single(what, options, repository))
+        result = _checked(one)
         if not result.packages:
             raise PinguardError(result.findings[0].message)
-        distribution, package = result.distributions[wanted.name], result.packages[0]
+        distribution, package = result.distributions[one.name], result.packages[0]
         if distribution.unread:
             message = f"{package.name} {package.version} has no wheel to read"
             raise PinguardError(f"{message}: {distribution.unread}")
         libraries = library_trees(distribution, linker_for(result.environment, result.facts))
         is_local = distribution.artifact and distribution.artifact.url.startswith("file:")
-        if wanted.target.hardware.gpus or is_local:
+        if one.target.hardware.gpus or is_local:
             package = replace(package, architectures=gpu_architectures(result, distribution))
             libraries = [
                 replace(each, architectures=gpu_architectures(result, distribution, each.path))
                 for each in libraries
             ]
-        return Inspection(wanted.target, package, tuple(libraries), repository.bytes_downloaded)
+        return Inspection(one.target, package, tuple(libraries), repository.bytes_downloaded)
 
 
-def _checked(wanted: Single) -> CheckResult:
+def _checked(one: Single) -> CheckResult:
     """A wheel's own libraries can be shown even where its dependencies cannot be had."""
     with suppress(UnresolvableError, UnreachableError):
-        return wanted.solver().solve(only=[wanted.name]).result
-    return wanted.solver(no_deps=True).solve().result
+        return one.solver().solve(only=[one.name]).result
+    return one.solver(no_deps=True).solve().result
 
 
-def _retargeted(wanted: Single) -> Single:
+def _retargeted(one: Single) -> Single:
     """A wheel that is named by file is checked for its own Python, unless the user chose one."""
-    url, target = wanted.line.requirement.url, wanted.target
-    abis = {tag.abi for tag in wanted.repository.direct(url).tags} if url else ()
+    url, target = one.line.requirement.url, one.target
+    abis = {tag.abi for tag in one.repository.direct(url).tags} if url else ()
     minors = {f"3.{found[1]}" for abi in abis if (found := re.fullmatch(r"cp3([0-9]+)m?", abi))}
-    if wanted.options.python or not minors or target.python.minor in minors:
-        return wanted
+    if one.options.python or not minors or target.python.minor in minors:
+        return one
     python = replace(target.python, version=max(map(Version, minors)))
     note = f"the wheel is for Python {python.minor}, and the target has {target.python.minor}"
-    return replace(wanted, target=replace(target, python=python, notes=(*target.notes, note)))
+    return replace(one, target=replace(target, python=python, notes=(*target.notes, note)))

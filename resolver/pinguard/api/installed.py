@@ -16,10 +16,9 @@ def check_installed(options: Options | None = None) -> Report:
     """Check the packages of this system's Python, or of the one under `root` or in `snapshot`."""
     options = options or Options()
     if options.image is not None:
-        raise PinguardError(
-            "there is nothing to check on that image",
-            hint="name a requirement or a project, or pass a `pinguard snapshot` of the image",
-        )
+        problem = "there is nothing to check on that image"
+        hint = "name a requirement or a project, or pass a `pinguard snapshot` of the image"
+        raise PinguardError(problem, hint=hint)
     config = find_config((), options)
     # The configuration's image and Python describe a build; this is about what is really here.
     here = replace(config.defaults, image=None, root=None, snapshot=None, python=None, arch=None)
@@ -28,13 +27,11 @@ def check_installed(options: Options | None = None) -> Report:
     distributions = target.files.installed(target.python)
     if not distributions:
         python = target.python
-        raise PinguardError(
-            f"no packages are installed for {python.command or f'Python {python.minor}'}",
-            hint="choose the interpreter with --python, or name a requirement or a project",
-        )
-    result = checker_for(target, options, config).check(
-        distributions, (d.name for d in distributions)
-    )
+        problem = f"no packages are installed for {python.command or f'Python {python.minor}'}"
+        hint = "choose the interpreter with --python, or name a requirement or a project"
+        raise PinguardError(problem, hint=hint)
+    names = (each.name for each in distributions)
+    result = checker_for(target, options, config).check(distributions, names)
     unfixed = {
         name: [Advice(f"install another release: see `pinguard releases {name}`")]
         for failure in result.failures

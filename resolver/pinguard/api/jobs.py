@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pinguard.api.options import Options
 from pinguard.api.settings import chosen_targets, find_config, over
-from pinguard.api.target import find_target, platform_args
+from pinguard.api.target import find_target
 from pinguard.inputs.arguments import read_inputs
+from pinguard.model.architecture import DOCKER_NAMES
 from pinguard.model.build import Build
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError, UnreachableError
@@ -28,15 +29,18 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Job:
     label: str | None
+    target_name: str | None
+    """Its name in the configuration."""
     build: Build
     target: Target
     output: Path
     """Its constraint file."""
+    config: Config
     options: Options
     """With the configuration merged in."""
-    discovered: bool = False
+    discovered: bool
     """One of several that were found in a folder: if it cannot be checked, that is no error."""
-    configured_output: bool = False
+    configured_output: bool
 
 
 class Skipped(NamedTuple):
@@ -44,10 +48,12 @@ class Skipped(NamedTuple):
 
     label: str
     error: PinguardError
+    required: bool
+    """The user named or configured it, so the run is incomplete without it."""
 
     @property
     def finding(self) -> Finding:
-        label, error = self
+        label, error, _ = self
         message = f"{label} was not checked: {error.message}"
         return not_checked(message, hint=error.hint, source=error.source)
 
@@ -56,9 +62,11 @@ class Skipped(NamedTuple):
 class Plan:
     config: Config
     jobs: tuple[Job, ...]
-    skipped: tuple[Skipped, ...] = ()
-    errors: tuple[Skipped, ...] = ()
-    """Those of `skipped` that the user named or configured."""
+    skipped: tuple[Skipped, ...]
+
+    @property
+    def errors(self) -> list[PinguardError]:
+        return [each.error for each in self.skipped if each.required]
 
 
 def plan(inputs: Sequence[str], options: Options, client: "Client | None" = None) -> Plan:
@@ -66,9 +74,7 @@ def plan(inputs: Sequence[str], options: Options, client: "Client | None" = None
     config = find_config(inputs, options)
     whole_project = not options.requirement_files and all(_is_home(config, i) for i in inputs)
     named = chosen_targets(config, options.targets) if whole_project or options.targets else []
-    jobs: list[Job] = []
-    skipped: list[Skipped] = []
-    errors: list[Skipped] = []
+    found: list[Job | Skipped] = []
     for each in named or [config.defaults]:
         merged = over(options, each)
         given = list(inputs)
@@ -77,15 +83,12 @@ def plan(inputs: Sequence[str], options: Options, client: "Client | None" = None
             merged = replace(merged, requirement_files=each.requirement_files)
         elif whole_project:
             given = given or [str(config.path.parent) if config.path else "."]
-        for result, required in _jobs(given, merged, config, each, client):
-            if isinstance(result, Job):
-                jobs.append(result)
-            else:
-                skipped.append(result)
-                errors += [result] if required else []
-    if errors and not jobs:
-        raise errors[0].error
-    return Plan(config, _with_distinct_outputs(jobs), tuple(skipped), tuple(errors))
+        found += _jobs(given, merged, config, each, client)
+    jobs = _with_distinct_outputs([each for each in found if isinstance(each, Job)])
+    planned = Plan(config, jobs, tuple(each for each in found if isinstance(each, Skipped)))
+    if planned.errors and not jobs:
+        raise planned.errors[0]
+    return planned
 
 
 def _is_home(config: Config, folder: str) -> bool:
@@ -99,8 +102,7 @@ def _jobs(
     config: Config,
     named: NamedTarget,
     client: "Client | None",
-) -> Iterator[tuple[Job | Skipped, bool]]:
-    """Each build, and whether the run is incomplete without it."""
+) -> Iterator[Job | Skipped]:
     try:
         builds = read_inputs(
             inputs,
@@ -108,32 +110,41 @@ def _jobs(
             constraint_files=options.constraint_files,
             extras=options.extras,
             groups=options.groups,
-            build_args={**platform_args(options.arch), **options.build_args},
+            build_args={**_platform_args(options.arch), **options.build_args},
             stage=options.stage,
             context=options.context,
         )
     except PinguardError as error:
-        yield Skipped(named.name, error), True
+        yield Skipped(named.name, error, required=True)
         return
     folders = [Path(each) for each in inputs if os.path.isdir(each)]
     discovered = len(builds) > 1 and bool(folders)
     home = folders[0] if len(inputs) == len(folders) == 1 else Path()
     home = config.path.parent if config.path else home
+    name = None if named is config.defaults else named.name
     for build in builds:
         label = _label(build)
-        if named is not config.defaults:
-            label = f"{named.name} ({label})" if len(builds) > 1 and label else named.name
+        if name:
+            label = f"{name} ({label})" if len(builds) > 1 and label else name
         try:
             build = _with_image(build, options)
             target = find_target(options, config, build, client)
         except PinguardError as error:
             allowed = discovered or (options.offline_ok and isinstance(error, UnreachableError))
-            yield Skipped(label or "the project", error), not allowed
+            yield Skipped(label or "the project", error, required=not allowed)
             continue
-        name = named.name if named is not config.defaults else _default_name(build, target, home)
-        output = named.output or _wired(build) or home / "constraints" / f"{_slug(name)}.txt"
-        job = Job(label, build, target, output, options, discovered, named.output is not None)
-        yield job, not discovered
+        stem = _slug(name or _default_name(build, target, home))
+        output = named.output or _wired(build) or home / "constraints" / f"{stem}.txt"
+        configured = named.output is not None
+        yield Job(label, name, build, target, output, config, options, discovered, configured)
+
+
+def _platform_args(arch: str | None) -> dict[str, str]:
+    """What BuildKit would set for `--platform`."""
+    if arch is None:
+        return {}
+    name = DOCKER_NAMES.get(arch, arch)
+    return {"TARGETARCH": name, "TARGETPLATFORM": f"linux/{name}"}
 
 
 def _with_image(build: Build, options: Options) -> Build:
@@ -144,11 +155,9 @@ def _with_image(build: Build, options: Options) -> Build:
         others = (step for step in build.gaps if step.source != build.image_source)
         return replace(build, gaps=tuple(others))
     unchecked = build.gaps[0] if build.gaps else None
-    raise PinguardError(
-        unchecked.reason if unchecked else f"{shown(build.dockerfile)} names no base image",
-        hint="name the image with --image, or give its ARG with --build-arg",
-        source=unchecked.source if unchecked else None,
-    )
+    problem = unchecked.reason if unchecked else f"{shown(build.dockerfile)} names no base image"
+    hint = "name the image with --image, or give its ARG with --build-arg"
+    raise PinguardError(problem, hint=hint, source=unchecked.source if unchecked else None)
 
 
 def _label(build: Build) -> str | None:
@@ -181,14 +190,14 @@ def _wired(build: Build) -> Path | None:
 def _with_distinct_outputs(jobs: Sequence[Job]) -> tuple[Job, ...]:
     """One file a target: builds that would share a default name get their label added."""
     shared = Counter(job.output for job in jobs)
-    taken: Counter[Path] = Counter()
+    seen: Counter[Path] = Counter()
     result = []
     for job in jobs:
         if shared[job.output] > 1 and not job.configured_output and not _wired(job.build):
             output = job.output.with_stem(_slug(f"{job.output.stem}-{job.label or ''}"))
-            taken[output] += 1
-            if taken[output] > 1:
-                output = output.with_stem(f"{output.stem}-{taken[output]}")
+            seen[output] += 1
+            if seen[output] > 1:
+                output = output.with_stem(f"{output.stem}-{seen[output]}")
             job = replace(job, output=output)
         result.append(job)
     return tuple(result)
@@ -199,10 +208,7 @@ def _slug(text: str) -> str:
 
 
 def report_of(
-    targets: Sequence[TargetReport],
-    downloaded: int,
-    skipped: Sequence[Skipped],
-    errors: Sequence[Skipped],
+    targets: Sequence[TargetReport], downloaded: int, skipped: Sequence[Skipped]
 ) -> Report:
-    findings = (tuple(each.finding for each in group) for group in (skipped, errors))
-    return Report(tuple(targets), downloaded, *findings)
+    errors = tuple(each.finding for each in skipped if each.required)
+    return Report(tuple(targets), downloaded, tuple(each.finding for each in skipped), errors)

@@ -2,31 +2,34 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from pinguard.api.check import wiring_warnings
 from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
-from pinguard.api.run import open_repository, require_checked, run_jobs, solver_for
-from pinguard.api.unlocking import stale_locks, unlocked
+from pinguard.api.run import JobResult, open_repository, require_checked, run_jobs, solver_for
 from pinguard.atomic import write_atomically
-from pinguard.model.build import RequirementLine, Step
-from pinguard.model.config import Config, Ignore
+from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import ConstraintFile, Pin, Report, TargetReport
+from pinguard.project.pyproject.installing import read_pyproject
+from pinguard.project.reading import ALL, is_locked
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import TextFile, read_file, shown, source_of
 from pinguard.solve.constraint_file import read_pins, with_pins
 from pinguard.solve.explain import UnresolvableError
 from pinguard.solve.pinning import repin
-from pinguard.solve.pins import moves_between, under
+from pinguard.solve.pins import excludes, moves_between, under
+from pinguard.solve.restrictions import Release
+from pinguard.verdict.dependencies import is_exact
 from pinguard.wheels.repository import Repository
 from pinguard.wiring import uv as wiring_uv
 
@@ -42,20 +45,13 @@ def pin(
     options = options or Options()
     inputs = [inputs] if isinstance(inputs, str) else inputs
     with open_repository(options) as repository:
-        report = pin_plan(plan(inputs, options, repository.client), options, repository, output)
+        planned = with_output(plan(inputs, options, repository.client), output)
+        report = run_jobs(planned, options, repository, pin_job)
     # Nothing is written until every target has its answer.
     for target in report.targets if write else ():
         for path, content in changed_files(target).items():
             write_atomically(path, content)
     return report
-
-
-def pin_plan(
-    planned: Plan, options: Options, repository: Repository, output: Path | str | None = None
-) -> Report:
-    """It writes nothing."""
-    work = partial(_pin, planned.config, repository)
-    return run_jobs(_with_output(planned, output), options, repository, work)
 
 
 def changed_files(report: TargetReport) -> dict[Path, bytes]:
@@ -72,16 +68,15 @@ def changed_files(report: TargetReport) -> dict[Path, bytes]:
     return files
 
 
-def _with_output(planned: Plan, output: Path | str | None) -> Plan:
+def with_output(planned: Plan, output: Path | str | None) -> Plan:
     jobs = tuple(replace(job, output=Path(output or job.output)) for job in planned.jobs)
     # A target that cannot be run today has its pins in that file too.
     paths = [*(job.output for job in jobs), *(Path(output) for _ in planned.errors if output)]
     for path, count in Counter(path.resolve() for path in paths).items():
         if count > 1:
-            raise PinguardError(
-                f"{count} targets would share {shown(path)}, and each needs a file of its own",
-                hint="name one Dockerfile or --target, or give each target its own `output`",
-            )
+            problem = f"{count} targets would share {shown(path)}, and each needs a file of its own"
+            hint = "name one Dockerfile or --target, or give each target its own `output`"
+            raise PinguardError(problem, hint=hint)
     return replace(planned, jobs=jobs)
 
 
@@ -91,13 +86,12 @@ def _existing(path: Path) -> TextFile | None:
     return read_file(path) if path.is_file() else None
 
 
-def _pin(
-    config: Config, repository: Repository, job: Job
-) -> tuple[TargetReport, frozenset[Ignore]]:
+def pin_job(job: Job, repository: Repository) -> JobResult:
+    """It writes nothing."""
     existing = _existing(job.output)
     before = existing.text if existing else None
     old = read_pins(before or "", source_of(job.output))
-    solver = solver_for(job, _unpinned(job, old), config, repository)
+    solver = solver_for(job, _unpinned(job, old), repository)
     start = solver.solve()
     require_checked(job, start.result)
     pinning = repin(solver, start, old, allow_major=job.options.allow_major)
@@ -107,16 +101,14 @@ def _pin(
         was = solver.dry_run.install(under(old))
     added = tuple(each for each in pinning.pins if each not in old)
     after = with_pins(before, pinning.pins)
+    unwired = wiring_warnings(job, has_pins=bool(pinning.pins))
     report = replace(
         target_report(final.result, pinning.remedies),
         avoided=pinning.avoided,
         constraints=pinning.pins,
         moves=moves_between(was.versions, final.installation.versions),
         file=ConstraintFile(job.output, before, after, added, pinning.lifted),
-        warnings=(
-            *wiring_warnings(job, has_pins=bool(pinning.pins)),
-            *stale_locks(job.build, pinning.pins),
-        ),
+        warnings=(*unwired, *_stale_locks(job.build, pinning.pins)),
     )
     return report, start.result.ignored | final.result.ignored
 
@@ -137,5 +129,58 @@ def _unpinned(job: Job, old: Sequence[Pin]) -> list[Step]:
         in_file = read_requirements(job.output, constraints=True, env=os.environ).step.constraints
     return [
         replace(step, constraints=tuple(c for c in (*step.constraints, *in_file) if not is_ours(c)))
-        for step in (unlocked(step, project) for step in job.build.steps)
+        for step in (_unlocked(step, project) for step in job.build.steps)
     ]
+
+
+def _unlocked(step: Step, project: Path | None) -> Step:
+    """`uv lock` moves what the pins exclude and keeps the rest, so a locked version is a cap."""
+    if project is None or not is_locked(step) or wiring_uv.project_of(step) != project:
+        return step
+    declared = read_pyproject(project, extras=[ALL], groups=[ALL], installer=Installer.UV_SYNC).step
+    # The lock knows which extras and groups the step installs, and from which index.
+    locked = list(filter(None, map(_release, step.demands)))
+    asked = tuple(
+        replace(line, indexes=None)
+        for line in declared.demands
+        if line.requirement.url or any(each.meets(line.requirement) for each in locked)
+    )
+    if not asked:
+        return step
+    ceilings = tuple(map(ceiling, step.demands))
+    return replace(
+        step,
+        demands=asked,
+        constraints=(*step.constraints, *declared.constraints, *ceilings),
+        overrides=declared.overrides,
+        projects=(*step.projects, *declared.projects),
+        no_deps=False,
+    )
+
+
+def _stale_locks(build: Build, pins: Sequence[Pin]) -> Iterator[str]:
+    for line in (d for step in build.steps if wiring_uv.project_of(step) for d in step.demands):
+        release = _release(line)
+        if release and any(excludes(pin, release) for pin in pins):
+            yield f"{line.source} still holds {release}; run `uv lock`"
+
+
+def _release(line: RequirementLine) -> Release | None:
+    requirement = line.requirement
+    if not (line.locked and is_exact(requirement.specifier)):
+        return None
+    return Release(canonicalize_name(requirement.name), exact_version(line))
+
+
+def ceiling(line: RequirementLine) -> RequirementLine:
+    """`<=` for a lock's `==`."""
+    requirement = line.requirement
+    if not is_exact(requirement.specifier):
+        return line
+    limit = Requirement(f"{requirement.name}<={exact_version(line).public}")
+    limit.marker = requirement.marker
+    return RequirementLine(limit, line.source, indexes=line.indexes)
+
+
+def exact_version(line: RequirementLine) -> Version:
+    return Version(next(iter(line.requirement.specifier)).version)

@@ -28,21 +28,20 @@ def releases(
     """The rows, newest first, are the target's `packages`. A row covers its dependencies too."""
     options = options or Options()
     with open_repository(options) as repository:
-        wanted = single(requirement, options, repository)
-        versions = _versions(wanted)
+        one = single(requirement, options, repository)
+        versions = _versions(one)
         shown = versions[: limit or DEFAULT_LIMIT]
         pool = ThreadPoolExecutor(_AT_ONCE, "pinguard-release")
         try:
-            rows = list(pool.map(partial(_row, wanted), shown))
+            rows = list(pool.map(partial(_row, one), shown))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-        notes = [*wanted.target.notes, *repository.notes]
+        notes = [*one.target.notes, *repository.notes]
         if len(shown) < len(versions):
-            notes.append(
-                f"these are the newest {len(shown)} of {len(versions)}; --limit shows more"
-            )
+            count = f"{len(shown)} of {len(versions)}"
+            notes.append(f"these are the newest {count}; --limit shows more")
         report = TargetReport(
-            wanted.target,
+            one.target,
             tuple(package for package, _ in rows),
             tuple(dict.fromkeys(finding for _, findings in rows for finding in findings)),
             notes=tuple(notes),
@@ -51,25 +50,25 @@ def releases(
         return Report((report,), repository.bytes_downloaded)
 
 
-def _versions(wanted: Single) -> list[Version]:
-    requirement = wanted.line.requirement
+def _versions(one: Single) -> list[Version]:
+    requirement = one.line.requirement
     if requirement.url:
-        return [wanted.repository.direct(requirement.url).version]
-    dry_run = wanted.solver().dry_run
+        return [one.repository.direct(requirement.url).version]
+    dry_run = one.solver().dry_run
     finder = dry_run.finders[0]
-    if next(finder.choices(wanted.name, requirement.specifier), None) is None:
+    if next(finder.choices(one.name, requirement.specifier), None) is None:
         dry_run.install(Restrictions())  # It raises with the reason.
-    pre = True if wanted.options.pre else None
-    return list(requirement.specifier.filter(finder.releases(wanted.name), prereleases=pre))
+    pre = True if one.options.pre else None
+    return list(requirement.specifier.filter(finder.releases(one.name), prereleases=pre))
 
 
-def _row(wanted: Single, version: Version) -> tuple[Package, tuple[Finding, ...]]:
-    name, solver = wanted.name, wanted.solver()
+def _row(one: Single, version: Version) -> tuple[Package, tuple[Finding, ...]]:
+    name, solver = one.name, one.solver()
     try:
         result = solver.solve(Restrictions({name: SpecifierSet(f"==={version}")})).result
     except (UnresolvableError, LimitError, InvalidArchiveError) as error:
         finder = solver.dry_run.finders[0]
-        installable = wanted.line.requirement.url or finder.best_file(name, version, yanked=True)
+        installable = one.line.requirement.url or finder.best_file(name, version, yanked=True)
         why = error.message if installable else "has no file for this target"
         return Package(name, version, Verdict.UNCHECKED, why), ()
     own = next(package for package in result.packages if package.name == name)
@@ -79,6 +78,6 @@ def _row(wanted: Single, version: Version) -> tuple[Package, tuple[Finding, ...]
     if distribution.artifact and distribution.artifact.yanked is not None:
         reason = "; ".join(filter(None, [reason, "yanked"]))
     # GPU code is most of a wheel, so it is read only when a GPU is named.
-    found = gpu_architectures(result, distribution) if wanted.target.hardware.gpus else ()
+    found = gpu_architectures(result, distribution) if one.target.hardware.gpus else ()
     row = replace(own, verdict=worst.verdict, reason=reason, architectures=found)
     return row, target_report(result).findings

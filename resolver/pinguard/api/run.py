@@ -3,20 +3,26 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pinguard.api.image_constraints import with_image_constraints
 from pinguard.api.jobs import Job, Plan, Skipped, report_of
 from pinguard.api.options import Options
 from pinguard.api.results import checker_for, unused_ignores
 from pinguard.api.settings import with_index_options
-from pinguard.model.build import Step
-from pinguard.model.config import Config, Ignore
+from pinguard.model.build import Build, Installer, RequirementLine, Step
+from pinguard.model.config import Ignore
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import Report, TargetReport
+from pinguard.model.source import Source
+from pinguard.model.target import Target
+from pinguard.model.text import physical_lines
+from pinguard.project.text import read_text
 from pinguard.solve.solver import Solver
 from pinguard.verdict.checker import CheckResult
 from pinguard.wheels.repository import Repository
 
-Work = Callable[[Job], tuple[TargetReport, frozenset[Ignore]]]
+JobResult = tuple[TargetReport, frozenset[Ignore]]
+"""The report, and the ignores that matched a finding."""
+Work = Callable[[Job, Repository], JobResult]
+_PIP_CONSTRAINT = "PIP_CONSTRAINT"
 
 
 def open_repository(options: Options) -> Repository:
@@ -28,15 +34,50 @@ def open_repository(options: Options) -> Repository:
     )
 
 
-def solver_for(job: Job, steps: Sequence[Step], config: Config, repository: Repository) -> Solver:
-    build = with_image_constraints(replace(job.build, steps=tuple(steps)), job.target)
+def solver_for(job: Job, steps: Sequence[Step], repository: Repository) -> Solver:
+    build = _with_image_constraints(replace(job.build, steps=tuple(steps)), job.target)
     return Solver(
         repository,
-        checker_for(job.target, job.options, config, repository.answers),
+        checker_for(job.target, job.options, job.config, repository.answers),
         [with_index_options(step, job.options) for step in build.steps],
         job.build.gaps,
         offline_ok=job.options.offline_ok,
     )
+
+
+def _with_image_constraints(build: Build, target: Target) -> Build:
+    """An image may constrain pip, as NGC's do. Only an exact target has the files to read."""
+    paths = target.env.get(_PIP_CONSTRAINT, "").split()
+    # A Dockerfile that names such a file nearly always does so to edit or empty it.
+    recipe = read_text(build.dockerfile) if paths and build.dockerfile else ""
+    limits = tuple(c for path in paths if path not in recipe for c in _limits(target, path))
+    if not limits:
+        return build
+    steps = (
+        replace(step, constraints=(*step.constraints, *limits)) if _inherits(step) else step
+        for step in build.steps
+    )
+    return replace(build, steps=tuple(steps))
+
+
+def _limits(target: Target, path: str) -> tuple[RequirementLine, ...]:
+    text = target.files.text(path)
+    if not isinstance(text, str):
+        return ()
+    lines = [
+        (line.rstrip("\r\n"), Source(path, number))
+        for number, line in enumerate(physical_lines(text), 1)
+    ]
+    from pinguard.project.requirements import read_requirements  # Few images have such a file.
+
+    reading = read_requirements(lines, constraints=True, env=target.env, locate=lambda _: None)
+    # A file that a URL names lies in the image, where the package is installed already.
+    return tuple(each for each in reading.step.constraints if not each.requirement.url)
+
+
+def _inherits(step: Step) -> bool:
+    value = step.run.constraint_variable if step.run else None
+    return step.installer is Installer.PIP and (value is None or f"${{{_PIP_CONSTRAINT}}}" in value)
 
 
 def require_checked(job: Job, result: CheckResult) -> None:
@@ -54,25 +95,24 @@ def require_checked(job: Job, result: CheckResult) -> None:
 
 def run_jobs(plan: Plan, options: Options, repository: Repository, work: Work) -> Report:
     """A job that cannot be run is reported beside the others. It raises if none can."""
-    reports, skipped, errors = [], list(plan.skipped), list(plan.errors)
+    reports, skipped = [], list(plan.skipped)
     used: set[Ignore] = set()
     for job in plan.jobs:
         try:
-            report, ignored = work(job)
+            report, ignored = work(job, repository)
         except PinguardError as error:
-            skipped.append(Skipped(job.label or job.target.name, error))
-            errors += [] if job.discovered else skipped[-1:]
+            skipped.append(Skipped(job.label or job.target.name, error, not job.discovered))
         else:
             reports.append(replace(report, label=job.label, build=job.build))
             used |= ignored
-    if not reports and (errors or not options.offline_ok):
-        raise (
-            (errors or skipped)[0].error if skipped else PinguardError("there is nothing to check")
-        )
+    if not reports and (errors := [each.error for each in skipped if each.required]):
+        raise errors[0]
+    if not reports and not options.offline_ok:
+        raise skipped[0].error if skipped else PinguardError("there is nothing to check")
     whole = not (skipped or options.targets)
     warnings = [*repository.warnings, *(unused_ignores(plan.config, used) if whole else ())]
     if reports:
         last = reports[-1]
         notes = (*last.notes, *repository.notes)
         reports[-1] = replace(last, warnings=(*last.warnings, *warnings), notes=notes)
-    return report_of(reports, repository.bytes_downloaded, skipped, errors)
+    return report_of(reports, repository.bytes_downloaded, skipped)

@@ -41,13 +41,14 @@ class Single:
         return canonicalize_name(self.line.requirement.name)
 
     def solver(self, *, no_deps: bool = False) -> Solver:
+        no_deps = no_deps or self.step.no_deps
         checker = checker_for(self.target, self.options, self.config, self.repository.answers)
         return Solver(
             self.repository,
             checker,
-            [replace(self.step, no_deps=no_deps or self.step.no_deps)],
+            [replace(self.step, no_deps=no_deps)],
             offline_ok=self.options.offline_ok,
-            partial=no_deps or self.step.no_deps,
+            partial=no_deps,
             fresh=self.name,
         )
 
@@ -66,9 +67,8 @@ def single(text: str, options: Options, repository: Repository) -> Single:
     )
     constraints = tuple(each for file in files for each in file.step.constraints)
     step = with_index_options(replace(reading.step, constraints=constraints), options)
-    wanted = step.demands[0].requirement
     target = find_target(options, config, client=repository.client)
-    if not Markers(target).applies(wanted):
+    if not Markers(target).applies(step.demands[0].requirement):
         raise PinguardError(f"{text} does not apply to this target")
     return Single(repository, options, config, target, step)
 

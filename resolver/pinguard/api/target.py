@@ -1,6 +1,6 @@
 """From options and a build to the target that is meant."""
 
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -33,17 +33,15 @@ def find_target(
     if build.dockerfile:
         from pinguard.targets.extend import extend
 
-        target = _with_builder(extend(target, build), options, config, build, client)
+        target = extend(target, build)
+        if build.builder_image is not None:
+            # Source builds use the compiler of the stage in which they run.
+            nvcc = None
+            with suppress(PinguardError):
+                nvcc = _image(build.builder_image, options, config, build.python, client).nvcc
+            target = replace(target, nvcc=nvcc, nvcc_known=nvcc is not None)
     target = replace(target, hardware=hardware)
     return replace(target, mpi=find_mpi(target))
-
-
-def platform_args(arch: str | None) -> dict[str, str]:
-    """What BuildKit would set for `--platform`."""
-    if arch is None:
-        return {}
-    name = DOCKER_NAMES.get(arch, arch)
-    return {"TARGETARCH": name, "TARGETPLATFORM": f"linux/{name}"}
 
 
 def _named(
@@ -88,8 +86,8 @@ def _image(
     if facts and facts.snapshot:
         from pinguard.targets.snapshot.file import load_snapshot
 
-        wanted = options.python or python.version
-        return load_snapshot(facts.snapshot, python=wanted, arch=options.arch)
+        version = options.python or python.version
+        return load_snapshot(facts.snapshot, python=version, arch=options.arch)
     if options.python and "/" in options.python:
         message = f"--python {options.python} is a path, and the files of {image} are not read"
         raise PinguardError(message, hint="give a version, such as --python 3.12")
@@ -114,21 +112,8 @@ def _from_registry(
     from pinguard.wheels.cache.store import Cache
 
     opened = nullcontext(client) if client else Client(offline=options.offline)
-    with opened as asking, closing(Cache()) as cache:
-        found = read_config(asking, image, options.arch, cache=cache, max_age=options.max_age)
+    with opened as client, closing(Cache()) as cache:
+        found = read_config(client, image, options.arch, cache=cache, max_age=options.max_age)
     return describe_config(
         image, found.env, found.history, found.labels, arch=found.arch, python=python
     )
-
-
-def _with_builder(
-    target: Target, options: Options, config: Config, build: Build, client: "Client | None"
-) -> Target:
-    """Source builds use the compiler of the stage in which they run."""
-    if build.builder_image is None:
-        return target
-    try:
-        nvcc = _image(build.builder_image, options, config, build.python, client).nvcc
-    except PinguardError:
-        nvcc = None
-    return replace(target, nvcc=nvcc, nvcc_known=nvcc is not None)

@@ -7,8 +7,7 @@ from typing import NoReturn
 
 from pinguard import __version__
 from pinguard.cli import flags
-from pinguard.cli.console import exit_code, guarded, show
-from pinguard.cli.formats import Format, PlainFormat, render
+from pinguard.cli.console import Format, PlainFormat, exit_code, guarded, render, show
 from pinguard.model.errors import PinguardError
 from pinguard.model.flags import FLAGS, TARGET, Flag
 
@@ -18,10 +17,8 @@ _FIELDS = (*(field for field in TARGET if field not in ("image", "snapshot")), "
 
 class _BundleParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise PinguardError(
-            message,
-            hint=f"see `{self.prog} --help`; for projects and images, install pinguard itself",
-        )
+        hint = f"see `{self.prog} --help`; for projects and images, install pinguard itself"
+        raise PinguardError(message, hint=hint)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

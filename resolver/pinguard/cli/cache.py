@@ -30,8 +30,7 @@ def cache(action: Which) -> None:
 
     PINGUARD_CACHE_DIR moves it. Clearing removes pinguard's own files there, and no others.
     """
-    # Here, so that --help is quick.
-    from pinguard.wheels.cache.store import cache_info, clear_cache
+    from pinguard.wheels.cache.store import cache_info, clear_cache  # Here, for a quick --help.
 
     info = clear_cache() if action is CacheAction.CLEAR else cache_info()
     pages, wheels = counted(info.pages, "index page"), counted(info.wheels, "wheel")

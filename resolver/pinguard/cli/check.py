@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from pinguard.api.options import Options
-from pinguard.cli.console import exit_code, show
-from pinguard.cli.formats import Format, render
+from pinguard.cli.console import Format, exit_code, render, show
 from pinguard.cli.options import AnyFormat, Inputs, Strict, Verbose, takes
 from pinguard.cli.progress import progress_bar
 from pinguard.model.flags import INDEX, PROJECT, TARGET

@@ -1,4 +1,4 @@
-"""The `pinguard` command."""
+"""The `pinguard` command, and the layout of its help."""
 
 import gc
 import os
@@ -6,13 +6,13 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from pinguard import __version__
 from pinguard.cli.console import COULD_NOT_RUN, INTERRUPTED, SUCCESS, guarded, say, show_on_stderr
-from pinguard.cli.help import HelpfulCommand
 from pinguard.cli.options import option
 from pinguard.model.errors import PinguardError
 
@@ -77,9 +77,8 @@ def _run(arguments: list[str]) -> int:
     named = [name for name in COMMANDS if name in arguments[:1]]
     group = typer.main.get_command(_application(named or COMMANDS))
     if not arguments:
-        show_on_stderr(
-            f"{group.get_help(group.make_context('pinguard', [], resilient_parsing=True))}\n"
-        )
+        context = group.make_context("pinguard", [], resilient_parsing=True)
+        show_on_stderr(f"{group.get_help(context)}\n")
         return COULD_NOT_RUN
     # typer's own runner would exit 1, which means "will not load", for other errors too.
     try:
@@ -95,14 +94,12 @@ def _run(arguments: list[str]) -> int:
 
 
 def _application(names: Sequence[str]) -> typer.Typer:
-    application = typer.Typer(
-        add_completion=False, rich_markup_mode=None, context_settings=_SETTINGS
-    )
-    application.callback()(_pinguard)
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings=_SETTINGS)
+    app.callback()(_pinguard)
     for name in names:
         module = import_module(f"pinguard.cli.{name}")
-        application.command(name, cls=HelpfulCommand, epilog=module.EXAMPLES)(getattr(module, name))
-    return application
+        app.command(name, cls=_PlainHelpCommand, epilog=module.EXAMPLES)(getattr(module, name))
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -121,3 +118,38 @@ def _pinguard(version: Annotated[bool, _VERSION] = False) -> None:
 
     Exit codes: 0 nothing fails, 1 something will not load, 2 could not run.
     """
+
+
+class _PlainHelpCommand(TyperCommand):
+    """Options under headings, then examples. typer keeps the types of the arguments private."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS]", *(_spelling(each) for each in self.params if _is_argument(each))]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if _is_argument(parameter):
+                meaning = getattr(parameter, "help", None) or ""
+                sections["Arguments"].append((_spelling(parameter), meaning))
+            elif record := parameter.get_help_record(ctx):
+                heading = getattr(parameter, "rich_help_panel", None) or "Options"
+                sections.setdefault(heading, []).append(record)
+        for heading, records in sections.items():
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        if self.epilog:
+            with formatter.section("Examples"):
+                for line in self.epilog.strip().splitlines():
+                    formatter.write(f"  {line}\n")
+
+
+def _is_argument(parameter: Any) -> bool:
+    return bool(parameter.param_type_name == "argument")
+
+
+def _spelling(argument: Any) -> str:
+    return str(argument.metavar or argument.name.upper())

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from pinguard.cli import flags
-from pinguard.cli.formats import Format, PlainFormat
+from pinguard.cli.console import Format, PlainFormat
 from pinguard.model.flags import FLAGS, INDEX, PROJECT, TARGET, Flag
 
 Command = Callable[..., int | None]

@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import Annotated
 
 from pinguard.api.options import Options
-from pinguard.cli.console import exit_code, show, show_on_stderr
+from pinguard.cli.console import Format, exit_code, render, show, show_on_stderr
 from pinguard.cli.flags import refuse_empty
-from pinguard.cli.formats import Format, render
 from pinguard.cli.options import AnyFormat, Inputs, Strict, Verbose, option, takes
 from pinguard.cli.progress import progress_bar
 from pinguard.model.errors import PinguardError
@@ -53,10 +52,9 @@ def pin(
         report = pin(inputs or (), replace(options, progress=progress), output=path, write=write)
     files = [target.file for target in report.targets if target.file]
     if printing and len(files) != 1:
-        raise PinguardError(
-            f"-o - prints one file, and {len(files)} targets were judged",
-            hint="name one Dockerfile, or choose a target with --target NAME",
-        )
+        problem = f"-o - prints one file, and {len(files)} targets were judged"
+        hint = "name one Dockerfile, or choose a target with --target NAME"
+        raise PinguardError(problem, hint=hint)
     result = render(report, form, verbose=verbose, written=write)
     if printing:
         show("".join(file.after for file in files))

@@ -74,7 +74,5 @@ def pr(
             show(outcome_page(outcome, dry_run=dry_run))
     for page in closing_pages(report):
         show(page)
-    held = any(
-        each.result.action is PublishAction.BLOCKED or each.proposal.by_hand for each in outcomes
-    )
-    return exit_code(report, unfinished=held)
+    blocked = any(each.result.action is PublishAction.BLOCKED for each in outcomes)
+    return exit_code(report, unfinished=blocked or any(each.proposal.by_hand for each in outcomes))

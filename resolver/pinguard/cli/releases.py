@@ -4,8 +4,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from pinguard.api.options import Options
-from pinguard.cli.console import exit_code, show
-from pinguard.cli.formats import PlainFormat
+from pinguard.cli.console import PlainFormat, exit_code, show
 from pinguard.cli.options import Strict, TextOrJson, Verbose, argument, option, takes
 from pinguard.cli.progress import progress_bar
 from pinguard.model.flags import INDEX, TARGET

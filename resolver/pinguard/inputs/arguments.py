@@ -1,20 +1,52 @@
-"""From the inputs on a command line to builds."""
+"""From the inputs on a command line to builds: tell the kind of each, and read it."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from pathlib import Path
 
-from pinguard.inputs.kinds import InputKind, kind_of
 from pinguard.inputs.reader import InputReader
 from pinguard.model.build import Build
 from pinguard.model.errors import PinguardError
-from pinguard.project.names import PROJECT_FILES, is_lock, is_pylock
+from pinguard.model.text import closest
+from pinguard.project.names import (
+    CONFIG_NAME,
+    PROJECT_FILES,
+    is_dockerfile,
+    is_input,
+    is_lock,
+    is_pylock,
+)
 from pinguard.project.reading import Reading, is_locked, merge, unique
-from pinguard.project.spec_syntax import is_url
+from pinguard.project.spec_syntax import ARCHIVES, is_url, looks_like_path
 from pinguard.project.specs import parse_requirement
-from pinguard.project.text import source_of
+from pinguard.project.text import read_text, source_of
 from pinguard.project.view import no_such_path
+
+_BARE_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+_FILE_NAME = re.compile(
+    r"(?i:.*\.(txt|in|toml|lock|dockerfile))|(Docker|Container)file.*|setup\.py"
+)
+_FROM = re.compile(r"^[ \t]*(FROM[ \t]+[\w$-]|from[ \t]+\S+([ \t]+(?i:as)[ \t]+\S+)?\s*$)", re.M)
+_LOCK_TABLE = re.compile(r"^(\[\[packages?\]\]|lock-version\s*=)", re.MULTILINE)
+_EXPORTS = {
+    "Pipfile": "pipenv requirements > requirements.txt",
+    "Pipfile.lock": "pipenv requirements > requirements.txt",
+    "pdm.lock": "pdm export -o requirements.txt",
+}
+_OTHER_FORMATS = (".yml", ".yaml", ".json", ".py", ".ipynb", ".sh", ".md", ".so")
+
+
+class InputKind(Enum):
+    REQUIREMENT = auto()
+    """Whatever `pip install` takes as an argument, wheels included."""
+    REQUIREMENTS = auto()
+    DOCKERFILE = auto()
+    LOCK = auto()
+    PROJECT = auto()
+    FOLDER = auto()
 
 
 def read_inputs(
@@ -34,29 +66,26 @@ def read_inputs(
     plain = [_requirements(_existing(name)) for name in requirement_files]
     builds: list[Build] = []
     for text in unique(inputs):
-        kind = kind_of(text)
+        kind, path = _kind_of(text), Path(text)
         if kind is InputKind.REQUIREMENT:
             plain.append(parse_requirement(text))
         elif kind is InputKind.REQUIREMENTS:
-            plain.append(_requirements(Path(text), cwd=Path(text).parent))
+            plain.append(_requirements(path, cwd=path.parent))
+        elif kind is InputKind.FOLDER:
+            # Each reader is imported when an input needs it, to keep the start fast.
+            from pinguard.inputs.folder import read_folder
+
+            builds += read_folder(path, reader)
+        elif kind is InputKind.DOCKERFILE:
+            builds += reader.dockerfile(path)
         else:
-            builds += _builds(kind, Path(text), reader)
+            read = reader.lock if kind is InputKind.LOCK else reader.project
+            builds.append(read(path).as_build())
     if plain:
         builds.insert(0, merge(*plain).as_build())
     reader.refuse_unused(builds)
     files = [_requirements(_existing(name), constraints=True) for name in constraint_files]
     return [_constrained(build, merge(*files)) for build in builds] if files else builds
-
-
-def _builds(kind: InputKind, path: Path, reader: InputReader) -> list[Build]:
-    if kind is InputKind.FOLDER:
-        # Each reader is imported when an input needs it, to keep the start fast.
-        from pinguard.inputs.folder import read_folder
-
-        return read_folder(path, reader)
-    if kind is InputKind.DOCKERFILE:
-        return reader.dockerfile(path)
-    return [(reader.lock(path) if kind is InputKind.LOCK else reader.project(path)).as_build()]
 
 
 def _existing(name: Path | str) -> Path:
@@ -69,9 +98,8 @@ def _existing(name: Path | str) -> Path:
 
 def _requirements(path: Path, *, constraints: bool = False, cwd: Path = Path()) -> Reading:
     if path.name in PROJECT_FILES or (is_lock(path) and not is_pylock(path)):
-        raise PinguardError(
-            "is not a requirements file", hint="name it without -r or -c", source=source_of(path)
-        )
+        problem = "is not a requirements file"
+        raise PinguardError(problem, hint="name it without -r or -c", source=source_of(path))
     from pinguard.project.requirements import read_requirements
 
     return read_requirements(path, constraints=constraints, env=os.environ, cwd=cwd)
@@ -83,3 +111,65 @@ def _constrained(build: Build, constraints: Reading) -> Build:
         for step in build.steps
     )
     return replace(build, steps=steps, gaps=unique((*build.gaps, *constraints.gaps)))
+
+
+def _kind_of(text: str) -> InputKind:
+    if not text.strip():
+        raise PinguardError("an input is empty", hint="name a requirement, a file or a folder")
+    path, bare = Path(text), _BARE_NAME.fullmatch(text)
+    if os.path.isdir(text):
+        # `torch` is the package even if a folder has that name, unless it holds a project.
+        return InputKind.FOLDER if not bare or _holds_project(path) else InputKind.REQUIREMENT
+    if os.path.exists(text) and (not bare or path.suffix or is_input(path)):
+        return _kind_of_file(path)
+    _refuse_mistyped_path(text)
+    return InputKind.REQUIREMENT
+
+
+def _holds_project(folder: Path) -> bool:
+    patterns = ["*"] if os.path.exists(folder / "__init__.py") else ["*", "*/*", "*/*/*"]
+    return any(is_input(path) for pattern in patterns for path in folder.glob(pattern))
+
+
+def _kind_of_file(path: Path) -> InputKind:
+    if path.name.lower().endswith(ARCHIVES):
+        return InputKind.REQUIREMENT
+    if path.name.lower() in PROJECT_FILES:
+        return InputKind.PROJECT
+    if is_lock(path):
+        return InputKind.LOCK
+    if is_dockerfile(path):
+        return InputKind.DOCKERFILE
+    _refuse_other_format(path)
+    # A pipe can be read only once.
+    text = read_text(path) if path.is_file() else ""
+    if _LOCK_TABLE.search(text):
+        return InputKind.LOCK
+    if path.suffix.lower() == ".toml":
+        return InputKind.PROJECT
+    return InputKind.DOCKERFILE if _FROM.search(text) else InputKind.REQUIREMENTS
+
+
+def _refuse_other_format(path: Path) -> None:
+    if path.name == CONFIG_NAME:
+        problem, hint = "is a configuration, not an input", f"use --config {path}"
+    elif path.name in _EXPORTS:
+        problem, hint = "is in a format that pinguard does not read", _EXPORTS[path.name]
+    elif path.suffix.lower() in _OTHER_FORMATS:
+        problem = "is in a format that pinguard does not read"
+        hint = "name a Dockerfile, a requirements file, a pyproject.toml or a lock file"
+    else:
+        return
+    raise PinguardError(problem, hint=hint, source=source_of(path))
+
+
+def _refuse_mistyped_path(text: str) -> None:
+    if is_url(text) or re.search(r"[\[;@<>=]", text):
+        return
+    if re.fullmatch(r"[\w./-]{2,}:[\w.-]+", text):
+        problem = f"{text!r} is neither a requirement nor a file"
+        raise PinguardError(problem, hint=f"for an image, use --image {text}")
+    nearby = [path.name for path in Path().glob("*") if is_input(path)]
+    names_file = looks_like_path(text) or _FILE_NAME.fullmatch(text)
+    if names_file or (nearby and closest(text, nearby, cutoff=0.9)):
+        raise no_such_path(Path(text), text)

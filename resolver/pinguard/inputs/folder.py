@@ -29,9 +29,14 @@ _RUNS_PYTHON = re.compile(r"python|\bpip|conda|torch|cuda|rocm|nvcr\.io|tensorfl
 
 
 def read_folder(folder: Path, reader: InputReader) -> list[Build]:
-    images, errors = _dockerfiles(folder, reader)
+    images, errors = [], {}
+    for path in find_dockerfiles(folder):
+        try:
+            images += reader.dockerfile(path)
+        except PinguardError as error:
+            errors[path] = error
     unread = [Build(dockerfile=path, gaps=(_unreadable(e, path),)) for path, e in errors.items()]
-    relevant = [build for build in images if build.steps or _may_install(build)]
+    relevant = [build for build in images if build.steps or (build.gaps and _runs_python(build))]
     installing = [build for build in images if _packages(build)]
     if not all(_is_auxiliary(build, folder) for build in installing):
         return relevant + unread
@@ -49,10 +54,9 @@ def read_folder(folder: Path, reader: InputReader) -> list[Build]:
         return [*assumed, *installing, *unread]
     if builds := [*map(Reading.as_build, readings), *relevant, *unread]:
         return builds
-    raise PinguardError(
-        f"found nothing in {shown(folder)} that installs Python packages",
-        hint="name a Dockerfile, a requirements file, a pyproject.toml or a lock file",
-    )
+    problem = f"found nothing in {shown(folder)} that installs Python packages"
+    hint = "name a Dockerfile, a requirements file, a pyproject.toml or a lock file"
+    raise PinguardError(problem, hint=hint)
 
 
 def _packages(build: Build) -> set[NormalizedName]:
@@ -64,18 +68,6 @@ def _packages(build: Build) -> set[NormalizedName]:
 def _is_auxiliary(build: Build, folder: Path) -> bool:
     """A Dockerfile for documentation or tests does not say what the project installs."""
     return bool(_AUXILIARY.search(os.path.relpath(build.dockerfile or folder, folder).lower()))
-
-
-def _dockerfiles(
-    folder: Path, reader: InputReader
-) -> tuple[list[Build], dict[Path, PinguardError]]:
-    builds, errors = [], {}
-    for path in find_dockerfiles(folder):
-        try:
-            builds += reader.dockerfile(path)
-        except PinguardError as error:
-            errors[path] = error
-    return builds, errors
 
 
 def _read_dependencies(folder: Path, reader: InputReader, depth: int) -> Iterator[Reading]:
@@ -147,10 +139,6 @@ def _outermost(readings: list[Reading]) -> list[Reading]:
 
 def _runs_python(build: Build) -> bool:
     return bool(build.dockerfile and _RUNS_PYTHON.search(read_text(build.dockerfile)))
-
-
-def _may_install(build: Build) -> bool:
-    return bool(build.gaps) and _runs_python(build)
 
 
 def _installed_on(host: Build, reading: Reading) -> Build:

@@ -103,15 +103,15 @@ def _decide(comparison: re.Match[str], chosen: dict[str, frozenset[str]]) -> Con
     left, operator, right = comparison.groups()
     variable, value = (right, left) if left[0] in "'\"" else (left, right)
     if variable in chosen:
-        holds = (canonicalize_name(value[1:-1]) in chosen[variable]) == (operator in ("==", "in"))
+        is_true = (canonicalize_name(value[1:-1]) in chosen[variable]) == (operator in ("==", "in"))
     elif operator == "~=":  # It cannot be negated, so split it into >= and ==.
         series = f'"{value[1:-1].rpartition(".")[0]}.*"'
         return _all_of(f"{variable} >= {value}", f"{variable} == {series}")
     elif variable in _EVERY_TARGET:
-        holds = Marker(comparison[0]).evaluate(_EVERY_TARGET)
+        is_true = Marker(comparison[0]).evaluate(_EVERY_TARGET)
     else:
         return _all_of(comparison[0])
-    return ALWAYS if holds else NEVER
+    return ALWAYS if is_true else NEVER
 
 
 def _negated(comparison: str) -> str:

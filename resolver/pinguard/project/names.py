@@ -32,6 +32,5 @@ def is_requirements(path: Path) -> bool:
 
 
 def is_input(path: Path) -> bool:
-    return (
-        path.name in PROJECT_FILES or is_lock(path) or is_requirements(path) or is_dockerfile(path)
-    )
+    is_project = path.name in PROJECT_FILES
+    return is_project or is_lock(path) or is_requirements(path) or is_dockerfile(path)

@@ -68,11 +68,8 @@ def choose(
     for name in names:
         if name != ALL and name not in offered:
             listing = f"it has: {', '.join(sorted(offered))}" if offered else None
-            raise PinguardError(
-                f"there is no {kind} {name!r}",
-                hint=suggest(name, offered) or listing,
-                source=source,
-            )
+            problem = f"there is no {kind} {name!r}"
+            raise PinguardError(problem, hint=suggest(name, offered) or listing, source=source)
     return offered if ALL in names else names
 
 

@@ -49,9 +49,8 @@ def logical_lines(content: str, env: Mapping[str, str]) -> Iterator[LogicalLine]
     for number, joined in _joined(physical):
         if text := _COMMENT.sub("", joined).strip():
             marked = number > 1 and physical[number - 2].lstrip().startswith(PIN_MARK)
-            yield LogicalLine(
-                number, VARIABLE.sub(lambda use: env.get(use[1]) or use[0], text), marked
-            )
+            expanded = VARIABLE.sub(lambda use: env.get(use[1]) or use[0], text)
+            yield LogicalLine(number, expanded, marked)
 
 
 def _joined(physical: list[str]) -> Iterator[tuple[int, str]]:
@@ -76,9 +75,8 @@ def split_options(text: str, source: Source) -> tuple[str, optparse.Values]:
     try:
         options, _ = _parser().parse_args(shlex.split(rest[0]) if rest else [])
     except ValueError as error:
-        raise PinguardError(
-            one_line(str(error)), hint=_hint(error.__context__), source=source
-        ) from error
+        hint = _hint(error.__context__)
+        raise PinguardError(one_line(str(error)), hint=hint, source=source) from error
     return requirement.strip(), options
 
 

@@ -88,9 +88,8 @@ def parse_spec(
         name, extras = egg[1], egg[2] or ""
     elif suffix := _EXTRAS.fullmatch(location):
         location, extras = suffix.groups()
-    return DirectUrl(
-        local_path(location), name, frozenset(extras.replace(",", " ").split()), marker
-    )
+    chosen = frozenset(extras.replace(",", " ").split())
+    return DirectUrl(local_path(location), name, chosen, marker)
 
 
 def plain_requirement(text: str, source: Source | None) -> Requirement:
@@ -98,9 +97,8 @@ def plain_requirement(text: str, source: Source | None) -> Requirement:
         return Requirement(text)
     except InvalidRequirement as error:
         cause = str(error).splitlines()[0]
-        raise PinguardError(
-            one_line(f"'{text}' is not a requirement: {cause}"), hint=_hint(text), source=source
-        ) from error
+        problem = one_line(f"'{text}' is not a requirement: {cause}")
+        raise PinguardError(problem, hint=_hint(text), source=source) from error
 
 
 def validated(requirement: Requirement, source: Source | None) -> Requirement:

@@ -77,9 +77,9 @@ class _DockerfileEditor:
         if replaced or variable in command or _DROPS_VARIABLES.search(command):
             return self._add_option(step)
         if not self._in_force(variable, [*earlier, instruction]):
-            taken = self.base_env is None or variable in self.base_env
-            taken |= run.constraint_variable is not None
-            value = f'"${{{variable}}} {IN_IMAGE}"' if taken else IN_IMAGE
+            inherited = self.base_env is None or variable in self.base_env
+            inherited |= run.constraint_variable is not None
+            value = f'"${{{variable}}} {IN_IMAGE}"' if inherited else IN_IMAGE
             self._add(variable, instruction, f"ENV {variable}={value}")
         return True
 

@@ -206,7 +206,7 @@ HARNESSES = {
     "pyproject": Harness(
         _toml,
         lambda: [_PYPROJECT, _POETRY, _SETUPTOOLS, *_LOCKS],
-        "project/lock/*.py project/pyproject/*.py project/positions.py project/document.py",
+        "project/lock/*.py project/pyproject/*.py project/document.py",
         tomlkit,
     ),
     "setuptools": Harness(

@@ -8,13 +8,11 @@ from packaging.specifiers import SpecifierSet
 
 from pinguard.api.jobs import Job
 from pinguard.api.pin import changed_files
-from pinguard.api.pr.branches import target_name
 from pinguard.api.pr.compiler import Compiler, from_root
 from pinguard.api.pr.locks import CompiledLock
 from pinguard.api.snapshot import MovedTag
 from pinguard.forge.git import Checkout
 from pinguard.forge.proposal import Change, FileEdit, Mark, Proposal, digest, digest_of_edits
-from pinguard.model.config import Config
 from pinguard.model.errors import PinguardError
 from pinguard.model.finding import Verdict
 from pinguard.model.report import TargetReport
@@ -40,7 +38,6 @@ class PrJob:
 @dataclass(frozen=True)
 class Proposer:
     checkout: Checkout
-    config: Config
     arguments: Sequence[str] = field(repr=False)
     refresh_locks: bool
 
@@ -65,7 +62,11 @@ class Proposer:
         if not report.moves:
             return None, []
         files = changed_files(report)
-        self._require_inside(files)
+        place = self.checkout.place
+        if outside := [path for path in files if place(path) is None]:
+            problem = f"{shown(outside[0])} is outside the repository, so no commit can change it"
+            hint = "run `pinguard pr` in the project's clone, or name another file with -o"
+            raise PinguardError(problem, hint=hint)
         compiler = Compiler(self.checkout, prepared.job.options, report, self.refresh_locks)
         locks, notes = compiler.refresh(stale, files)
         files |= locks
@@ -75,12 +76,10 @@ class Proposer:
             files[prepared.snapshot] = moved.content
             notes.append(
                 f"{moved.image} has moved from {moved.old_digest} to {moved.new_digest}, so "
-                f"{self.checkout.place(prepared.snapshot)} is refreshed"
+                f"{place(prepared.snapshot)} is refreshed"
             )
         edits = {
-            self.checkout.place(path) or "": FileEdit(
-                path.read_bytes() if path.exists() else None, new
-            )
+            place(path) or "": FileEdit(path.read_bytes() if path.exists() else None, new)
             for path, new in files.items()
         }
         return self._described(prepared, report, edits, notes), []
@@ -93,33 +92,21 @@ class Proposer:
             report = replace(report, file=replace(report.file, path=place))
         title, mark = pull_request.title(_without_redundant_pins(report)), _mark(report, edits)
         ending = f"\n{mark}\n"
-        body = pull_request.body(
-            report,
-            command=self._command(prepared),
-            notes=notes,
-            limit=pull_request.LONGEST_BODY - len(ending),
-        )
+        limit = pull_request.LONGEST_BODY - len(ending)
+        body = pull_request.body(report, command=self._command(prepared), notes=notes, limit=limit)
         return Change(title, body + ending, mark, edits)
 
     def _command(self, prepared: PrJob) -> str:
         words = ["pr", "--dry-run"] if prepared.locks or prepared.moved else ["pin"]
         words += ["--refresh-locks"] if prepared.locks and self.refresh_locks else []
         words += self.arguments
-        if name := target_name(prepared.job, self.config):
+        if name := prepared.job.target_name:
             words += ["--target", name]
         return from_root(self.checkout, Path(), ["pinguard", *words])
 
-    def _require_inside(self, files: Mapping[Path, bytes]) -> None:
-        for path in files:
-            if self.checkout.place(path) is None:
-                raise PinguardError(
-                    f"{shown(path)} is outside the repository, so no commit can change it",
-                    hint="run `pinguard pr` in the project's clone, or name another file with -o",
-                )
-
     def _inputs(self, prepared: PrJob) -> Iterator[Path | str]:
-        build = prepared.job.build
-        named = (self.config.path, build.dockerfile, pinned_project(build), prepared.snapshot)
+        build, config = prepared.job.build, prepared.job.config
+        named = (config.path, build.dockerfile, pinned_project(build), prepared.snapshot)
         yield prepared.job.output
         yield from filter(None, named)
         yield from (lock.compiled.path for lock in prepared.locks)

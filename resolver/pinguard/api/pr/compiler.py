@@ -52,11 +52,7 @@ class Compiler:
         for lock in locks:
             compiled, root = lock.compiled, self.checkout.root
             name = self.checkout.place(compiled.path)
-            if (
-                reason := _why_not_runnable(compiled)
-                if self.allowed
-                else "--refresh-locks was not given"
-            ):
+            if reason := self._why_not_runnable(compiled):
                 advice = f"It holds a release that the pins bar, so run `{self._by_hand(lock)}`"
                 notes.append(f"{name} is not refreshed, as {reason}. {advice}")
                 continue
@@ -67,6 +63,16 @@ class Compiler:
                 unchecked = _unchecked_releases(lock, result, self.report)
             notes.append(f"{name} was refreshed by {compiled.tool}{unchecked}")
         return refreshed, notes
+
+    def _why_not_runnable(self, compiled: CompileCommand) -> str | None:
+        running = "{}.{}".format(*sys.version_info)
+        if not self.allowed:
+            return "--refresh-locks was not given"
+        if compiled.tool != PIP_COMPILE:
+            return None if shutil.which("uv") else "uv is not on the PATH"
+        if compiled.python not in (None, running):
+            return f"it is compiled for Python {compiled.python} and pinguard ran on {running}"
+        return None
 
     def _by_hand(self, lock: CompiledLock) -> str:
         compiled = lock.compiled
@@ -99,17 +105,14 @@ class Compiler:
         if compiled.tool == PIP_COMPILE:
             return [sys.executable, "-c", _START_PIP_COMPILE]
         python = [f"--python-version={minor(self.report.target.python.version)}"]
-        chosen = compiled.values("python")
-        return [*compiled.tool.split(), *(() if chosen else python)]
+        return [*compiled.tool.split(), *(() if compiled.values("python") else python)]
 
     def _environment(self, compiled: CompileCommand) -> dict[str, str]:
         env = {name: v for name, v in os.environ.items() if not name.startswith(_JOB_CREDENTIALS)}
         if compiled.tool == PIP_COMPILE:
             return {**env, "CUSTOM_COMPILE_COMMAND": compiled.command}
         # uv leaves its indexes out of the header, and would otherwise ask the public one.
-        links = (
-            link if "://" in link else os.path.abspath(link) for link in self.options.find_links
-        )
+        links = (url if "://" in url else os.path.abspath(url) for url in self.options.find_links)
         settings = {
             "UV_CUSTOM_COMPILE_COMMAND": compiled.command,
             "UV_PYTHON_DOWNLOADS": "never",
@@ -124,15 +127,6 @@ def from_root(checkout: Checkout, folder: Path, words: Sequence[str]) -> str:
     """A command to paste at the root of the repository."""
     place, command = checkout.place(folder) or ".", shlex.join(words)
     return command if place == "." else f"cd {shlex.quote(place)} && {command}"
-
-
-def _why_not_runnable(compiled: CompileCommand) -> str | None:
-    running = "{}.{}".format(*sys.version_info)
-    if compiled.tool != PIP_COMPILE:
-        return None if shutil.which("uv") else "uv is not on the PATH"
-    if compiled.python not in (None, running):
-        return f"it is compiled for Python {compiled.python} and pinguard ran on {running}"
-    return None
 
 
 def _upgrades(moves: Sequence[Move]) -> list[str]:

@@ -40,7 +40,7 @@ class CompileCommand:
     path: Path
     tool: str
     command: str
-    """As it stands in the header."""
+    """As it is written in the header."""
     arguments: tuple[HeaderArgument, ...]
     folder: Path
     """Where the command ran."""
@@ -76,7 +76,7 @@ def read_header(path: Path, root: Path) -> CompileCommand | None:
     arguments = tuple(_arguments(tool, words[len(tool.split()) :]))
     path = path.resolve()
     for folder in takewhile(lambda folder: folder.is_relative_to(root), path.parents):
-        given = arguments + _default_source(arguments, folder)
+        given = _with_source(arguments, folder)
         compiled = CompileCommand(path, tool, command[1].strip(), given, folder, made_by[1])
         if _fits(compiled, root):
             return compiled
@@ -100,13 +100,11 @@ def _arguments(tool: str, words: Sequence[str]) -> Iterator[HeaderArgument]:
             raise UnusableHeaderError(f"pinguard does not pass on its header's {option}")
 
 
-def _default_source(
-    arguments: Sequence[HeaderArgument], folder: Path
-) -> tuple[HeaderArgument, ...]:
+def _with_source(arguments: tuple[HeaderArgument, ...], folder: Path) -> tuple[HeaderArgument, ...]:
     if any(each.role in ("source", "group") for each in arguments):
-        return ()
+        return arguments
     name = next((n for n in _DEFAULT_SOURCES if (folder / n).is_file()), _DEFAULT_SOURCES[0])
-    return (HeaderArgument("", name, "source"),)
+    return (*arguments, HeaderArgument("", name, "source"))
 
 
 def _fits(compiled: CompileCommand, root: Path) -> bool:

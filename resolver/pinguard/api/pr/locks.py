@@ -13,8 +13,8 @@ from pathlib import Path
 from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
+from pinguard.api.pin import ceiling, exact_version
 from pinguard.api.pr.headers import CompileCommand, UnusableHeaderError, read_header
-from pinguard.api.unlocking import ceiling, exact_version
 from pinguard.inputs.arguments import read_inputs
 from pinguard.model.build import Build, RequirementLine, Step
 from pinguard.model.report import Move, TargetReport

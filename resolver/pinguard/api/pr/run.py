@@ -1,32 +1,39 @@
 """Propose what `pin` would write as one pull request for each target."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-from pinguard.api.jobs import Plan, plan
+from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
-from pinguard.api.pin import pin_plan
-from pinguard.api.pr.branches import branches
+from pinguard.api.pin import pin_job, with_output
 from pinguard.api.pr.changes import PrJob, Proposer
 from pinguard.api.pr.locks import unlock_compiled
-from pinguard.api.pr.snapshots import moved_tag, on_new_image, snapshot_of
-from pinguard.api.run import open_repository
+from pinguard.api.run import open_repository, run_jobs
+from pinguard.api.snapshot import MovedTag, refresh
+from pinguard.api.target import find_target
 from pinguard.forge import tokens
 from pinguard.forge.git import Checkout
-from pinguard.forge.proposal import Proposal
+from pinguard.forge.proposal import Proposal, digest
 from pinguard.forge.publisher import PublishAction, Publisher, PublishResult
 from pinguard.forge.scratch import Scratch
 from pinguard.forge.site import Destination, find_site
 from pinguard.model.errors import PinguardError
 from pinguard.model.flags import FLAGS
+from pinguard.model.progress import Progress
 from pinguard.model.report import Report, TargetReport
 from pinguard.net.client import Client
 from pinguard.project.config.writing import is_secret
+from pinguard.project.text import shown
+from pinguard.targets.catalogue import facts_for
 
 _NOT_REPRODUCED = ("targets", "offline", "offline_ok", "max_age")
+_BRANCH_PREFIX = "pinguard/"
+_LONGEST_BRANCH = 120
 
 
 @dataclass(frozen=True)
@@ -89,9 +96,9 @@ def _proposals(
         planned = replace(planned, jobs=tuple(jobs))
         prepared = list(_prepared(planned, options, choices, checkout, repository.client))
         planned = replace(planned, jobs=tuple(each.job for each in prepared))
-        report = pin_plan(planned, options, repository)
+        report = run_jobs(with_output(planned, None), options, repository, pin_job)
     arguments = [*inputs, *_flags(options, choices.output)]
-    proposer = Proposer(checkout, planned.config, arguments, choices.refresh_locks)
+    proposer = Proposer(checkout, arguments, choices.refresh_locks)
     by_file = {each.job.output: each for each in prepared}
     pairs = [(by_file[target.file.path], target) for target in report.targets if target.file]
     pairs = [(j, replace(target, warnings=(*target.warnings, *j.notes))) for j, target in pairs]
@@ -102,16 +109,75 @@ def _proposals(
 def _prepared(
     planned: Plan, options: Options, choices: PrOptions, checkout: Checkout, client: Client
 ) -> Iterator[PrJob]:
-    look_up = cache(partial(moved_tag, progress=options.progress))  # Targets can share a snapshot.
+    look_up = cache(partial(_moved_tag, progress=options.progress))  # Targets can share a snapshot.
     refreshing = not (choices.keep_snapshots or options.offline)
-    names = branches(planned, options, checkout, by_file=choices.output is not None)
+    names = _branches(planned, options, checkout, by_file=choices.output is not None)
     for job, branch in zip(planned.jobs, names, strict=True):
-        snapshot, moved = snapshot_of(job, planned.config), None
+        snapshot, moved = _snapshot_of(job), None
         if snapshot and refreshing and checkout.place(snapshot):
             moved = look_up(snapshot)
-            job = on_new_image(job, snapshot, moved, planned.config, client) if moved else job
+            job = _on_new_image(job, snapshot, moved, client) if moved else job
         build, locks, notes = unlock_compiled(job.build, checkout.root)
         yield PrJob(replace(job, build=build), branch, locks, snapshot, moved, notes)
+
+
+def _branches(planned: Plan, options: Options, checkout: Checkout, *, by_file: bool) -> list[str]:
+    """Names that outlast a change of the image's tag. `by_file`: the user has given --output."""
+    seen: Counter[str] = Counter()
+    names = []
+    for job in planned.jobs:
+        parts: list[str | None]
+        if by_file or _image_is_an_argument(job, options):
+            parts = [str(PurePosixPath(checkout.place(job.output) or "pins").with_suffix(""))]
+        else:
+            parts = _identity(job, checkout)
+        name = re.sub(r"[^a-z0-9_]+", "-", "-".join(filter(None, parts)).lower()).strip("-")
+        if not 0 < len(name) <= _LONGEST_BRANCH:
+            name = f"{name[:_LONGEST_BRANCH]}-{digest(*parts)}".lstrip("-")
+        seen[name] += 1
+        names.append(_BRANCH_PREFIX + (name if seen[name] == 1 else f"{name}.{seen[name]}"))
+    return names
+
+
+def _image_is_an_argument(job: Job, options: Options) -> bool:
+    """Runs that differ only in such an argument, as in a matrix, must not share a branch."""
+    in_image = (value in (job.build.image or "") for value in options.build_args.values() if value)
+    return bool(options.image or options.root or options.snapshot or any(in_image))
+
+
+def _identity(job: Job, checkout: Checkout) -> list[str | None]:
+    sources = (Path(step.source.path) for step in job.build.steps if step.source)
+    file = checkout.place(job.build.dockerfile or next(sources, job.config.path or Path()))
+    if job.config.path and (name := job.target_name):
+        return [checkout.place(job.config.path.parent), name, None if name == job.label else file]
+    arch = None if job.target.arch == "x86_64" else job.target.arch
+    return [file, job.options.stage, arch]
+
+
+def _snapshot_of(job: Job) -> Path | None:
+    if job.options.snapshot is not None:
+        return Path(job.options.snapshot)
+    image = None if job.options.root else job.options.image or job.build.image
+    facts = facts_for(image, job.config.images) if image else None
+    return facts.snapshot if facts else None
+
+
+def _moved_tag(path: Path, progress: Progress) -> MovedTag | None:
+    try:
+        return refresh(path, progress=progress)
+    except PinguardError as error:
+        hints = (error.hint, "--keep-snapshots takes the file as it is")
+        problem = f"cannot tell whether {shown(path)} is current: {error.message}"
+        raise PinguardError(problem, hint="; ".join(filter(None, hints))) from error
+
+
+def _on_new_image(job: Job, path: Path, moved: MovedTag, client: Client) -> Job:
+    """The job on the image to which its snapshot's tag points today."""
+    with TemporaryDirectory(prefix="pinguard-") as folder:
+        fresh = Path(folder, path.name)
+        fresh.write_bytes(moved.content)
+        options = replace(job.options, snapshot=fresh, image=None)
+        return replace(job, target=find_target(options, job.config, job.build, client))
 
 
 def _flags(options: Options, output: str | None) -> Iterator[str]:

@@ -47,17 +47,14 @@ def _read(path: Path) -> Config | None:
 
 def _own_line(text: str) -> int | None:
     """The first line that may open `[tool.pinguard]`, in any of TOML's spellings."""
-    return next(
-        (n for n, line in enumerate(physical_lines(text), 1) if _OWN_TABLE.match(line)), None
-    )
+    lines = enumerate(physical_lines(text), 1)
+    return next((number for number, line in lines if _OWN_TABLE.match(line)), None)
 
 
 def _refuse_mistyped_table(path: Path, text: str) -> None:
     for number, line in enumerate(physical_lines(text), 1):
         header = _TOOL_HEADER.match(line)
         if header and sorted(re.sub("[-_]", "", header[1].lower())) == sorted("pinguard"):
-            raise PinguardError(
-                f"nothing reads {header[0].strip()}]",
-                hint="did you mean [tool.pinguard]?",
-                source=source_of(path, number),
-            )
+            problem = f"nothing reads {header[0].strip()}]"
+            hint = "did you mean [tool.pinguard]?"
+            raise PinguardError(problem, hint=hint, source=source_of(path, number))

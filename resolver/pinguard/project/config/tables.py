@@ -57,10 +57,8 @@ def _check_version(version: Node) -> None:
     if version and not re.fullmatch(r"[1-9]\d*", str(version.value)):
         raise version.error("is the number of the file's format", f"version = {FORMAT_VERSION}")
     if version and int(version.value) > FORMAT_VERSION:
-        raise version.error(
-            f"is {version.value}, and this pinguard reads the format up to {FORMAT_VERSION}",
-            "upgrade pinguard",
-        )
+        problem = f"is {version.value}, and this pinguard reads the format up to {FORMAT_VERSION}"
+        raise version.error(problem, "upgrade pinguard")
 
 
 def _known_keys(table: Node, known: Collection[str]) -> None:
@@ -82,8 +80,8 @@ def _targets(table: Node, defaults: NamedTarget, base: Path) -> tuple[NamedTarge
             raise node.error("cannot name a file", "use letters, digits, `.`, `_` and `-`")
         _known_keys(node, _TARGET_KEYS)
         target = _target(node, replace(defaults, name=name), base)
-        if twin := next((t for t in targets if t.output and t.output == target.output), None):
-            raise node.error(f"has the same output as {twin.name}", "give each its own `output`")
+        if other := next((t for t in targets if t.output and t.output == target.output), None):
+            raise node.error(f"has the same output as {other.name}", "give each its own `output`")
         targets.append(target)
     return tuple(targets)
 

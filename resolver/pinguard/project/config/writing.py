@@ -43,8 +43,7 @@ def _plain(value: Any, folder: Path) -> Any:
     if isinstance(value, Path):
         return Path(os.path.relpath(value, folder)).as_posix()
     if isinstance(value, str) and redact(value) != value:
-        raise PinguardError(
-            f"{value} may hold credentials, which are never stored",
-            hint="put it in a requirements file, with ${VARIABLE} for the secret",
-        )
+        problem = f"{value} may hold credentials, which are never stored"
+        hint = "put it in a requirements file, with ${VARIABLE} for the secret"
+        raise PinguardError(problem, hint=hint)
     return value

@@ -64,10 +64,8 @@ def from_index(
 def check_version(version: Node, newest: int) -> None:
     major = str(version.value).partition(".")[0]
     if not major.isdecimal() or int(major) > newest:
-        raise version.error(
-            f"is {version.value}, and this pinguard reads the format up to {newest}",
-            "upgrade pinguard, or export the lock as a requirements file",
-        )
+        problem = f"is {version.value}, and this pinguard reads the format up to {newest}"
+        raise version.error(problem, "upgrade pinguard, or export the lock as a requirements file")
 
 
 def reachable(

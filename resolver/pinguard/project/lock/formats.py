@@ -34,9 +34,7 @@ def read_lock(
     elif root["version"] and (root["package"] or root["requires-python"]):
         installer, parts = Installer.UV_SYNC, read_uv_lock(lock)
     else:
-        raise PinguardError(
-            f"is not in the format of {', '.join(LOCK_NAMES[:-1])} or {LOCK_NAMES[-1]}",
-            hint="export it as a requirements file or a pylock.toml, and name that",
-            source=source_of(path),
-        )
+        problem = f"is not in the format of {', '.join(LOCK_NAMES[:-1])} or {LOCK_NAMES[-1]}"
+        hint = "export it as a requirements file or a pylock.toml, and name that"
+        raise PinguardError(problem, hint=hint, source=source_of(path))
     return merge(Reading(Step(installer=installer, source=source_of(path), no_deps=True)), *parts)

@@ -35,10 +35,8 @@ def read_poetry_lock(lock: LockFile) -> Iterator[Reading]:
     elif project:
         conditions = _PoetryGraph(packages).walk(project, extras, groups)
     else:
-        raise PinguardError(
-            "this format does not say what is installed without the pyproject.toml beside it",
-            source=lock.source,
-        )
+        problem = "this format does not say what is installed without the pyproject.toml beside it"
+        raise PinguardError(problem, source=lock.source)
     for package, when in zip(packages, conditions, strict=True):
         if when:
             yield _reading(lock, package, when)

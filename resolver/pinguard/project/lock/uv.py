@@ -48,6 +48,10 @@ def _meets(package: Node, allowed: SpecifierSet) -> bool:
     return not package["source"]["registry"] or allowed.contains(version, prereleases=True)
 
 
+def _leads_to(edge: Node, package: Node) -> bool:
+    return all(edge[key].value in (None, package[key].value) for key in ("version", "source"))
+
+
 class _UvGraph:
     def __init__(self, lock: LockFile) -> None:
         self.lock = lock
@@ -127,11 +131,9 @@ class _UvGraph:
                 if (side["package"].text(), kind, side[kind].text()) in chosen
             ]
             if len(both) > 1:
-                raise PinguardError(
-                    f"the {' and the '.join(both)} are declared to conflict",
-                    hint="choose one of them for each target",
-                    source=conflict.source,
-                )
+                problem = f"the {' and the '.join(both)} are declared to conflict"
+                hint = "choose one of them for each target"
+                raise PinguardError(problem, hint=hint, source=conflict.source)
 
     def _activate(self, parts: Iterable[_UvPart]) -> None:
         """uv tells the sides of a conflict apart by made-up extras such as `extra-3-app-cpu`."""
@@ -152,14 +154,7 @@ class _UvGraph:
         for edge in edges:
             when = condition_in(edge["marker"], self.active)
             name = edge["name"].required()
-            forks = [
-                number
-                for number in self.by_name[name]
-                if all(
-                    edge[key].value in (None, self.packages[number][key].value)
-                    for key in ("version", "source")
-                )
-            ]
+            forks = [n for n in self.by_name[name] if _leads_to(edge, self.packages[n])]
             if not forks:
                 raise edge.error(f"names {name}, which is not locked", "run `uv lock`")
             for number in forks:

@@ -127,9 +127,8 @@ class _SetupScript:
             if name is None or ":" in name:
                 declared.unknown_extras = self._computed("extras_require", value)
             else:
-                declared.extras[canonicalize_name(name)] = self._dependencies(
-                    value, f"the extra {name}"
-                )
+                listed = self._dependencies(value, f"the extra {name}")
+                declared.extras[canonicalize_name(name)] = listed
 
     def _dependencies(self, node: ast.expr, what: str) -> Dependencies:
         node = self._resolved(node)
@@ -141,11 +140,9 @@ class _SetupScript:
             return self._dependencies(node.left, what) + self._dependencies(node.right, what)
         if (text := _string(node)) is None:
             return [self._computed(what, node)]
-        last = node.end_lineno or node.lineno
+        first, last = node.lineno, node.end_lineno or node.lineno
         return [
-            parse_dependency(
-                line.text, source_of(self.path, min(node.lineno + line.number - 1, last))
-            )
+            parse_dependency(line.text, source_of(self.path, min(first + line.number - 1, last)))
             for line in logical_lines(text, {})
         ]
 

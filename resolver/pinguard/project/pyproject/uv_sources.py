@@ -106,10 +106,8 @@ class Workspace:
             place = self.root.members[name]
         else:
             return UncheckedStep(f"the workspace member {name} was not found", dep.source, name)
-        return Dependency(
-            DirectUrl(place, name, frozenset(requirement.extras), requirement.marker),
-            dep.source,
-        )
+        link = DirectUrl(place, name, frozenset(requirement.extras), requirement.marker)
+        return Dependency(link, dep.source)
 
     def _index(self, name: Node) -> Indexes:
         for owner in (self, self.root):
