@@ -1,4 +1,4 @@
-from pinguard.report.markup import prose
+from pinguard.report.markdown import prose
 
 
 def test_an_install_command_is_one_code_span_that_can_be_pasted():

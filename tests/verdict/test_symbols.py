@@ -2,7 +2,7 @@
 
 import pytest
 
-from pinguard.verdict.loading.demangle import demangle
+from pinguard.verdict.loading.wording import demangle
 from tests.kit.world import SLIM, failures, library, module, verdicts
 
 SYM_NE = "_ZNK3c106SymInt6sym_neERKS0_"

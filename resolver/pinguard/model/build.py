@@ -36,7 +36,7 @@ class Indexes:
 
 @dataclass(frozen=True)
 class RequirementLine:
-    """A requirement or a constraint, and where it stands."""
+    """A requirement or a constraint, and where it is written."""
 
     requirement: Requirement
     """A wheel or sdist that is given by path or URL has that as its `url`."""
@@ -69,7 +69,7 @@ class UncheckedStep:
 
 @dataclass(frozen=True)
 class Run:
-    """The RUN instruction in which a step stands."""
+    """The RUN instruction that contains a step."""
 
     line: int
     """Its first line in the Dockerfile."""
@@ -138,7 +138,7 @@ class PythonChoice:
     prefix: str | None = None
     """The virtual or conda environment, if there is one."""
     isolated: bool = False
-    """The packages that came with the image are out of its sight."""
+    """The packages that came with the image are not visible to it."""
     source: Source | None = None
 
 

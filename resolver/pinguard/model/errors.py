@@ -16,7 +16,7 @@ class PinguardError(Exception):
     def reworded(
         self, message: str, *, hint: str | None, source: Source | None = None
     ) -> "PinguardError":
-        """It stays unreachable if it was, which `--offline-ok` goes by."""
+        """An `UnreachableError` stays one, since `--offline-ok` tests for that."""
         kind = UnreachableError if isinstance(self, UnreachableError) else PinguardError
         return kind(message, hint=hint, source=source)
 

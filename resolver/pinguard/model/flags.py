@@ -2,7 +2,7 @@
 
 A row of `BUILD` or `TARGET` gives the flag, the configuration key and how the two are merged. A row
 of `TARGET` also gives the bundle's flag. `Options` and `NamedTarget` repeat the names for the sake
-of typing, and a test holds them to these tables.
+of typing, and a test compares them with these tables.
 """
 
 from pathlib import Path
@@ -14,7 +14,7 @@ class Flag(NamedTuple):
     """`-r --requirement FILE`. One without a metavar is a switch."""
     meaning: str
     kind: type = str
-    """str, bool, float, Path (relative to the configuration, if it stands there), list or dict."""
+    """str, bool, float, Path (relative to the configuration, if given there), list or dict."""
     adds: bool = False
     """The flag's list is added to the configured one, and does not replace it."""
 

@@ -17,7 +17,7 @@ class Link:
     versions: tuple[str, ...] = ()
     """The newest symbol version of each family that is asked of it."""
     links: tuple["Link", ...] = ()
-    """Its own needs, where it is first met in a tree."""
+    """What it links, given only at its first place in a tree."""
 
 
 @dataclass(frozen=True)

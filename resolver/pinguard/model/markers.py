@@ -39,10 +39,10 @@ class Markers:
         for extra in ("", *extras):
             if (text, extra) not in self._known:
                 try:
-                    holds = marker.evaluate({**self._values, "extra": extra})
+                    is_true = marker.evaluate({**self._values, "extra": extra})
                 except (ValueError, KeyError):  # A comparison or a name that has no meaning.
-                    holds = False
-                self._known[text, extra] = holds
+                    is_true = False
+                self._known[text, extra] = is_true
             if self._known[text, extra]:
                 return True
         return False

@@ -93,7 +93,7 @@ class Report:
     targets: tuple[TargetReport, ...]
     bytes_downloaded: int = 0
     skipped: tuple[Finding, ...] = ()
-    """Whole builds that could not be judged, while the run went on."""
+    """Whole builds that could not be checked, while the run went on."""
     errors: tuple[Finding, ...] = ()
     """Those of `skipped` that the user named or configured. The command exits 2 for them."""
 

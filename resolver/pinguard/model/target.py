@@ -52,14 +52,14 @@ class Python:
 
 @dataclass(frozen=True)
 class Described:
-    """A library that is known to be there but was not read. Its own needs count as met."""
+    """A library that is known to be there but was not read. Its own dependencies count as found."""
 
     newest: tuple[str, ...] = ()
     """The newest symbol version of each numbered family, such as `GLIBCXX_3.4.33`."""
     lacks: frozenset[str] = frozenset()
     """Versions without a number that it is known not to define."""
     or_newer: bool = False
-    """`newest` is only a floor, so a need above it is unchecked."""
+    """`newest` is only a floor, so a version above it is unchecked."""
 
 
 class SystemLibrary(NamedTuple):

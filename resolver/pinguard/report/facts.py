@@ -1,6 +1,6 @@
 """What `info` shows: all that is known of a target, in a form fit for a bug report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from posixpath import dirname
 from textwrap import wrap
 
@@ -8,8 +8,7 @@ from pinguard import __version__
 from pinguard.model.report import Report
 from pinguard.model.sonames import stem
 from pinguard.model.target import Target
-from pinguard.report import text
-from pinguard.report.loader import gpu_libraries, loader_variables
+from pinguard.report import text, wording
 from pinguard.report.page import Page, Span, Style
 
 _WIDTH = 92
@@ -21,10 +20,10 @@ def facts(report: Report) -> Page:
         target = result.target
         text.heading(page, result)
         _section(page, "Facts", target.provenance)
-        _section(page, "GPU libraries in the loader's cache", _by_folder(gpu_libraries(target)))
+        _section(page, "GPU libraries in the loader's cache", _gpu_libraries(target))
         _section(page, "Search paths", _search_paths(target))
-        doubts = [(doubt.reason, str(doubt.source or "")) for doubt in target.doubts]
-        _section(page, "Why other libraries may be there too", doubts)
+        unknown = [(each.reason, str(each.source or "")) for each in target.doubts]
+        _section(page, "Why other libraries may be there too", unknown)
         text.findings(page, result, verbose=False)
         how = "read from its files" if target.exact else "described, not read from its files"
         page.line(Span(f"The target is {how}. pinguard {__version__}", Style.DIM))
@@ -32,7 +31,8 @@ def facts(report: Report) -> Page:
     return page
 
 
-def _by_folder(libraries: Mapping[str, str]) -> list[tuple[str]]:
+def _gpu_libraries(target: Target) -> list[tuple[str]]:
+    libraries = wording.gpu_libraries(target)
     numbered = {stem(name) for name in libraries if not name.endswith(".so")}
     folders: dict[str, list[str]] = {}
     for name, path in libraries.items():
@@ -48,7 +48,7 @@ def _by_folder(libraries: Mapping[str, str]) -> list[tuple[str]]:
 
 def _search_paths(target: Target) -> list[tuple[str, ...]]:
     return [
-        *loader_variables(target).items(),
+        *wording.loader_variables(target).items(),
         ("default folders", ":".join(target.default_folders)),
         ("site-packages", ":".join(target.python.site_packages)),
     ]

@@ -33,7 +33,7 @@ def _lines(report: TargetReport, written: bool, folder: str) -> Iterator[str]:
     for warning in report.warnings:
         yield _command("warning", "pinguard", [warning], None, folder)
     if report.file and report.file.changed:
-        lines = [f"{wording.file_state(report, written=written)}"]
+        lines = [str(wording.file_state(report, written=written))]
         lines += [f"+ {pin}: {pin.reason}" for pin in report.file.added]
         lines += [f"- {pin}: {pin.reason}" for pin in report.file.lifted]
         source = Source(report.file.path.as_posix())

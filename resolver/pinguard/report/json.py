@@ -8,12 +8,11 @@ from pinguard import __version__
 from pinguard.model.elf import Elf, Unread
 from pinguard.model.finding import Finding
 from pinguard.model.gpu import Gpu
-from pinguard.model.report import ConstraintFile, Package, Pin, Report, TargetReport
+from pinguard.model.report import ConstraintFile, Package, Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.model.target import Target
 from pinguard.model.text import redact
 from pinguard.report import wording
-from pinguard.report.loader import gpu_libraries, loader_variables
 
 if TYPE_CHECKING:
     from pinguard.model.inspection import InspectedLibrary, Inspection, Link
@@ -99,10 +98,10 @@ def _facts(target: Target) -> Data:
         "distro": target.distro and {"name": target.distro.name, "release": target.distro.release},
         "nvcc": wording.minor(target.nvcc),
         "facts": [entry._asdict() for entry in target.provenance],
-        "gpu_libraries": gpu_libraries(target),
+        "gpu_libraries": wording.gpu_libraries(target),
         "hardware": [_gpu(gpu) for gpu in target.hardware.gpus],
         "mpi": [mpi.to_data() for mpi in target.mpi],
-        "environment": loader_variables(target),
+        "environment": wording.loader_variables(target),
         "default_folders": target.default_folders,
         "site_packages": target.python.site_packages,
         "doubts": [{"reason": d.reason, "source": _source(d.source)} for d in target.doubts],
@@ -157,13 +156,9 @@ def _file(file: ConstraintFile, written: bool) -> Data:
         "path": file.path.as_posix(),
         "changed": file.changed,
         "written": written and file.changed,
-        "added": [_pin(pin) for pin in file.added],
-        "lifted": [_pin(pin) for pin in file.lifted],
+        "added": [{"constraint": pin, "reason": pin.reason} for pin in file.added],
+        "lifted": [{"constraint": pin, "reason": pin.reason} for pin in file.lifted],
     }
-
-
-def _pin(pin: Pin) -> Data:
-    return {"constraint": pin, "reason": pin.reason}
 
 
 def _library(library: "InspectedLibrary") -> Data:

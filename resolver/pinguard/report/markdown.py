@@ -1,21 +1,25 @@
 """The result of `check` or `pin` for a job summary or a comment, and a pull request's parts."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from pinguard.model.finding import Finding, Verdict
 from pinguard.model.report import ConstraintFile, Move, Report, TargetReport
 from pinguard.report import wording
-from pinguard.report.groups import group_findings
-from pinguard.report.markup import cell, code, prose
+from pinguard.report.page import inert
 
 Section = list[str]
 """A heading and its lines. It stays well-formed when lines are cut from its end."""
 
-_TITLES = {
-    Verdict.FAIL: "Fails",
-    Verdict.WARN: "Warnings",
-    Verdict.UNCHECKED: "Not checked",
-}
+_TITLES = {Verdict.FAIL: "Fails", Verdict.WARN: "Warnings", Verdict.UNCHECKED: "Not checked"}
+_COMMAND = r"(?:apt-get install|dnf install|apk add)(?: [\w+-]+(?:\.[\w+-]+)*)+"
+_TOKEN = re.compile(
+    rf"(?<!\S)(?:`(?P<quoted>[^`]+)`|(?P<command>{_COMMAND}))(?P<stop>[.,:;]?)(?!\S)|\S+"
+)
+# An underscore between two letters or digits is no emphasis.
+_PLAIN_WORD = re.compile(r"[A-Za-z0-9]+(?:[-'_][A-Za-z0-9]+|\.(?:post|dev)?[0-9]+)*|[→·]")
+_OPENERS = "("
+_CLOSERS = ".,:;)"
 
 
 def markdown(report: Report, *, verbose: bool = False, written: bool = True) -> str:
@@ -53,9 +57,10 @@ def problems(report: TargetReport) -> list[Section]:
 
 def entries(findings: Iterable[Finding]) -> list[str]:
     lines = []
-    for group in group_findings(findings):
-        for finding in group.findings:
-            lines.append(f"- **{code(wording.subject(finding))}**: {_sentence(finding)}")
+    for group in wording.by_cause(findings):
+        for finding in group:
+            sentence = "; ".join(filter(None, (wording.message(finding), finding.detail)))
+            lines.append(f"- **{code(wording.subject(finding))}**: {prose(sentence)}")
             about = {
                 "required by": prose(wording.trail(finding)),
                 "wheel": finding.wheel and code(finding.wheel),
@@ -75,7 +80,7 @@ def pins(file: ConstraintFile) -> list[Section]:
 
 def moves(moved: Sequence[Move]) -> Section:
     rows = [
-        f"| {cell(move.name)} | {move.before or 'not installed'} | {move.after or 'removed'} |"
+        f"| {_cell(move.name)} | {move.before or 'not installed'} | {move.after or 'removed'} |"
         for move in sorted(moved, key=lambda move: not (move.before and move.after))
     ]
     head = ["| Package | Before | After |", "|---|---|---|"]
@@ -87,5 +92,35 @@ def notes(report: TargetReport, more: Sequence[str] = ()) -> Section:
     return section("Notes", [f"- {prose(note)}" for note in said])
 
 
-def _sentence(finding: Finding) -> str:
-    return prose("; ".join(filter(None, (wording.message(finding), finding.detail))))
+def code(text: str) -> str:
+    text = inert(text).strip() or " "
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " if "`" in text else ""
+    return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def prose(text: str) -> str:
+    """Put every word that is not plainly a word or a number into a code span.
+
+    A backslash does not stop a forge from turning `@name`, `#1` or a URL into a mention or a link.
+    """
+    return _TOKEN.sub(_word, inert(text).strip())
+
+
+def _cell(text: str) -> str:
+    """In a table a bar ends the cell, even inside a code span."""
+    return prose(text.replace("|", "\\x7c"))
+
+
+def _word(token: re.Match[str]) -> str:
+    if whole := token["quoted"] or token["command"]:
+        return code(whole) + token["stop"]
+    word = token[0]
+    start = len(word) - len(word.lstrip(_OPENERS))
+    core = word[start:].rstrip(_CLOSERS)
+    if not core:
+        return code(word)
+    starts_a_list = token.start() == 0 and core.isdigit() and word != core
+    if _PLAIN_WORD.fullmatch(core) and not starts_a_list:
+        return word
+    return word[:start] + code(core) + word[start + len(core) :]

@@ -7,8 +7,7 @@ from pinguard.model.finding import Verdict
 from pinguard.model.report import Pin, TargetReport
 from pinguard.model.text import one_line
 from pinguard.report import markdown, wording
-from pinguard.report.markdown import Section, joined, section
-from pinguard.report.markup import code, prose
+from pinguard.report.markdown import Section, code, joined, prose, section
 from pinguard.report.page import inert
 
 LONGEST_TITLE = 200

@@ -6,7 +6,6 @@ from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.report import Move, Report, TargetReport
 from pinguard.model.text import LONGEST_MESSAGE_LIST
 from pinguard.report import wording
-from pinguard.report.groups import FindingGroup, group_findings
 from pinguard.report.page import VERDICT_STYLES, Page, Span, Style, verdict_span
 
 INDENT = 6
@@ -30,7 +29,7 @@ def verdicts(report: Report, *, verbose: bool = False, written: bool = True) -> 
         heading(page, target)
         if verbose:
             _packages(page, target)
-        for group in group_findings(target.avoided):
+        for group in wording.by_cause(target.avoided):
             _group(page, Span("AVOIDED", Style.GREEN), group, [], verbose)
         findings(page, target, verbose=verbose)
         _pins(page, target, written)
@@ -78,9 +77,9 @@ def heading(page: Page, report: TargetReport) -> None:
 
 
 def findings(page: Page, report: TargetReport, *, verbose: bool) -> None:
-    for group in group_findings(report.findings if verbose else _not_in_closing_line(report)):
-        fixes = (fix for finding in group.findings for fix in wording.fixes(finding))
-        _group(page, _label(group.severity), group, fixes, verbose)
+    for group in wording.by_cause(report.findings if verbose else _not_in_closing_line(report)):
+        fixes = (fix for finding in group for fix in wording.fixes(finding))
+        _group(page, _label(group[0].severity), group, fixes, verbose)
     if verbose:
         for finding in report.optional:
             said = f"optional: {wording.subject(finding)}: {wording.message(finding)}"
@@ -100,38 +99,36 @@ def _not_in_closing_line(report: TargetReport) -> list[Finding]:
     """An unread package with no further detail is named only in the closing line."""
     reasons = wording.unread_reasons(report).values()
     named = {name for names in reasons if len(names) <= wording.LONGEST_LIST for name in names}
-    return [
-        finding
-        for finding in report.findings
-        if finding.kind is not Kind.NOT_CHECKED
-        or finding.package not in named
-        or finding.hint
-        or finding.file
-        or finding.detail
-    ]
+
+    def is_named(finding: Finding) -> bool:
+        has_more = finding.hint or finding.file or finding.detail
+        return finding.kind is Kind.NOT_CHECKED and finding.package in named and not has_more
+
+    return [finding for finding in report.findings if not is_named(finding)]
 
 
 def _group(
-    page: Page, label: Span, group: FindingGroup, fixes: Iterable[str], verbose: bool
+    page: Page, label: Span, group: Sequence[Finding], fixes: Iterable[str], verbose: bool
 ) -> None:
-    whole = verbose or group.severity is Verdict.FAIL or len(group.findings) <= LONGEST_GROUP
-    shown = group.findings if whole else group.findings[: LONGEST_GROUP - 1]
+    first = group[0]
+    one_message = all(finding.message == first.message for finding in group)
+    whole = verbose or first.severity is Verdict.FAIL or len(group) <= LONGEST_GROUP
+    shown = group if whole else group[: LONGEST_GROUP - 1]
     for finding in shown:
         trail = wording.trail(finding)
         where = Span(f"   ({trail})" if trail else "", Style.DIM)
         page.line(label, "  ", Span(wording.subject(finding), Style.BOLD), where)
-        if not group.one_message:
+        if not one_message:
             page.line(wording.message(finding), indent=INDENT)
     if not whole:
-        page.line(label, f"  {len(group.findings) - len(shown)} more, which --verbose lists")
-    first = group.findings[0]
-    if group.one_message:
+        page.line(label, f"  {len(group) - len(shown)} more, which --verbose lists")
+    if one_message:
         page.line(wording.message(first), indent=INDENT)
     if verbose and (first.kind in _SHORTENED or len(first.missing) > LONGEST_MESSAGE_LIST):
         for name in first.missing:
             page.line(Span(f"- {name}", Style.DIM), indent=INDENT)
-    if group.detail:
-        page.line(group.detail, indent=INDENT)
+    if first.detail:
+        page.line(first.detail, indent=INDENT)
     for fix in dict.fromkeys(fixes):
         page.line(Span("fix:", Style.GREEN), " ", fix, indent=INDENT)
     page.gap()
@@ -177,14 +174,8 @@ def _moves(page: Page, moves: Sequence[Move]) -> None:
     if not moves:
         return
     page.line(Span("What moves", Style.BOLD))
-    page.table(
-        (
-            (move.name, f"{move.before} → {move.after}")
-            for move in moves
-            if move.before and move.after
-        ),
-        indent=4,
-    )
+    changed = (move for move in moves if move.before and move.after)
+    page.table(((move.name, f"{move.before} → {move.after}") for move in changed), indent=4)
     added = [f"{move.name} {move.after}" for move in moves if not move.before]
     removed = [f"{move.name} {move.before}" for move in moves if not move.after]
     for label, names in (("added", added), ("removed", removed)):

@@ -1,7 +1,7 @@
-"""The phrases that the formats share. They are raw: each format makes them safe in its own way."""
+"""What the formats share. Phrases are raw: each format makes them safe in its own way."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from posixpath import join, normpath
 from shlex import quote
 
@@ -10,6 +10,7 @@ from packaging.version import Version
 from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.remedy import MoveRelease
 from pinguard.model.report import Report, TargetReport
+from pinguard.model.sonames import gpu_vendor
 from pinguard.model.source import Source
 from pinguard.model.target import Target
 from pinguard.model.text import listed as listed
@@ -37,6 +38,8 @@ _COUNTED_AS = {
     Verdict.WARN: "warned",
     Verdict.UNCHECKED: "not checked",
 }
+# The rest of an image's environment can hold secrets.
+_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES")
 
 
 def counted(number: int, noun: str) -> str:
@@ -186,3 +189,23 @@ def file_state(report: TargetReport, *, written: bool) -> str | None:
     if written:
         return f"{'Wrote' if report.file.before is None else 'Updated'} {path}"
     return f"{path} would {'be created' if report.file.before is None else 'change'}"
+
+
+def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Grouped across packages: failures first, then warnings, then what was not checked."""
+    order = (Verdict.FAIL, Verdict.WARN, Verdict.UNCHECKED, Verdict.OK)
+    groups: dict[Hashable, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: order.index(finding.severity)):
+        what = frozenset(finding.missing) or finding.message
+        key = (finding.severity, finding.kind, what, finding.detail)
+        groups.setdefault(key, []).append(finding)
+    return list(groups.values())
+
+
+def gpu_libraries(target: Target) -> dict[str, str]:
+    """Soname to path, for the CUDA and ROCm libraries in the loader's cache."""
+    return {name: path for name, path in sorted(target.ld_cache.items()) if gpu_vendor(name)}
+
+
+def loader_variables(target: Target) -> dict[str, str]:
+    return {name: target.env[name] for name in _LOADER_VARIABLES if name in target.env}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from packaging.specifiers import SpecifierSet
-from packaging.tags import Tag
+from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
@@ -13,10 +13,13 @@ from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.build import Indexes, Installer, RequirementLine, Step
 from pinguard.model.distribution import Distribution
 from pinguard.model.markers import Markers
+from pinguard.model.target import Target
 from pinguard.verdict.dependencies import is_exact, is_fixed
 from pinguard.wheels.index.listing import Releases
 from pinguard.wheels.metadata import python_specifier
 from pinguard.wheels.repository import Repository
+
+_LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
 @dataclass(frozen=True)
@@ -56,19 +59,15 @@ class CandidateFinder:
                     self._indexes[name] = line.indexes
                 if line.hashes:
                     self._hashes[name] = line.hashes
-        self._is_frozen = step.no_deps and all(is_fixed(d.requirement) for d in step.demands)
+        self._is_frozen = step.no_deps and all(is_fixed(each.requirement) for each in step.demands)
         self._first: dict[tuple[NormalizedName, str], Choice | None] = {}
         self._best: dict[tuple[NormalizedName, Version, bool], Artifact | None] = {}
 
     def applying(
         self, lines: Iterable[RequirementLine], names: Container[NormalizedName]
     ) -> list[RequirementLine]:
-        return [
-            line
-            for line in lines
-            if canonicalize_name(line.requirement.name) in names
-            and self.markers.applies(line.requirement)
-        ]
+        named = (line for line in lines if canonicalize_name(line.requirement.name) in names)
+        return [line for line in named if self.markers.applies(line.requirement)]
 
     def indexes(self, name: NormalizedName) -> Indexes:
         return self._indexes.get(name, self.step.indexes)
@@ -136,14 +135,35 @@ class CandidateFinder:
         return max(usable, key=self._preference, default=None)
 
     def _format_allowed(self, file: Artifact) -> bool:
-        step = self.step
-        against, exempt = (
-            (step.no_binary, step.only_binary)
-            if file.is_wheel
-            else (step.only_binary, step.no_binary)
-        )
+        against, exempt = self.step.no_binary, self.step.only_binary
+        if not file.is_wheel:
+            against, exempt = exempt, against
         return file.name not in against and (":all:" not in against or file.name in exempt)
 
     def _preference(self, file: Artifact) -> tuple[object, ...]:
         rank = min((self._ranks[tag] for tag in file.tags if tag in self._ranks), default=0)
         return file.yanked is None, file.is_wheel, -rank, file.build
+
+
+def tag_ranks(target: Target) -> dict[Tag, int]:
+    """The wheel tags that an installer accepts, best first (PEP 425, 600 and 656)."""
+    python = target.python
+    version = python.version.release[:2]
+    interpreter = f"cp{version[0]}{version[1]}"
+    abi = interpreter + ("t" if python.free_threaded else "m" if version < (3, 8) else "")
+    platforms = [*_platforms(target), f"linux_{target.arch}"]
+    tags = list(cpython_tags(version, [abi], platforms))
+    tags += compatible_tags(version, interpreter, platforms)
+    return {tag: rank for rank, tag in enumerate(dict.fromkeys(tags))}
+
+
+def _platforms(target: Target) -> Iterator[str]:
+    libc, arch = target.libc.version, target.arch
+    if target.libc.family == "musl":
+        yield from (f"musllinux_{libc.major}_{minor}_{arch}" for minor in range(libc.minor, -1, -1))
+        return
+    oldest = 5 if arch == "x86_64" else 17
+    for minor in range(libc.minor, oldest - 1, -1):
+        yield f"manylinux_{libc.major}_{minor}_{arch}"
+        if minor in _LEGACY_MANYLINUX:
+            yield f"{_LEGACY_MANYLINUX[minor]}_{arch}"

@@ -11,6 +11,7 @@ from pinguard.model.target import Target
 from pinguard.solve.provider import UNUSABLE, Information, Provider
 
 _SHOWN = 6
+_RETARGET = "--python, --arch and --image choose what it is resolved for"
 
 
 class UnresolvableError(PinguardError):
@@ -19,7 +20,7 @@ class UnresolvableError(PinguardError):
 
 def explain(causes: Sequence[Information], provider: Provider, target: Target) -> UnresolvableError:
     lines = [cause.requirement.line for cause in causes if cause.requirement.line]
-    source = next((d.source for d in lines if d.source), provider.finder.step.source)
+    source = next((line.source for line in lines if line.source), provider.finder.step.source)
     real = [cause for cause in causes if not cause.requirement.key.name.startswith("<")]
     if not real:
         reasons = [c.requirement.reason for c in causes if c.requirement.key.name == UNUSABLE]
@@ -40,14 +41,8 @@ def explain(causes: Sequence[Information], provider: Provider, target: Target) -
         parents = _joined([_describe(cause) for cause in related if cause.parent])
         message = f"{why[0]} ({parents})" if parents else why[0]
         return UnresolvableError(message, hint=why[1], source=source)
-    return UnresolvableError(
-        f"no release of {name} meets all of these: {_joined(asks)}",
-        hint="loosen one of them",
-        source=source,
-    )
-
-
-_RETARGET = "--python, --arch and --image choose what it is resolved for"
+    message = f"no release of {name} meets all of these: {_joined(asks)}"
+    return UnresolvableError(message, hint="loosen one of them", source=source)
 
 
 def _why_unavailable(
@@ -72,9 +67,7 @@ def _why_unavailable(
             return f"every release of {name}{specifier} is yanked", "only == installs one"
         files = releases[matching[0]]
         limit = next((file.requires_python for file in files if file.requires_python), None)
-        has = _joined(
-            [file.filename for file in files if "linux" in file.filename or not file.tags]
-        )
+        has = _joined([f.filename for f in files if "linux" in f.filename or not f.tags])
         offer = f"{matching[0]} has {has or 'no file for Linux'}"
         offer += f", for Python {limit}" if limit else ""
         message = f"{name}{specifier} has no allowed file for {_platform(target)}"
@@ -83,11 +76,11 @@ def _why_unavailable(
 
 
 def _describe(cause: Information) -> str:
-    req = cause.requirement
-    wanted = f"{req.key.name}{req.specifier}".replace("===", "==")
+    requirement = cause.requirement
+    wanted = f"{requirement.key.name}{requirement.specifier}".replace("===", "==")
     if cause.parent and cause.parent.choice:
         return f"{cause.parent.choice.name} {cause.parent.choice.version} requires {wanted}"
-    where = req.line.source if req.line else None
+    where = requirement.line.source if requirement.line else None
     return f"{where} asks for {wanted}" if where else f"you ask for {wanted}"
 
 

@@ -15,13 +15,11 @@ from pinguard.model.build import RequirementLine, Step, UncheckedStep
 from pinguard.model.distribution import Distribution
 from pinguard.model.errors import LimitError, UnreachableError
 from pinguard.model.target import Target
-from pinguard.solve.candidates import CandidateFinder, Choice
+from pinguard.solve.candidates import CandidateFinder, Choice, tag_ranks
 from pinguard.solve.explain import explain
 from pinguard.solve.greedy import reached, resolve_greedily
-from pinguard.solve.prefetch import Prefetcher
 from pinguard.solve.provider import Candidate, Identifier, Provider, ResolverRequirement
 from pinguard.solve.restrictions import Release, Restrictions
-from pinguard.solve.tags import tag_ranks
 from pinguard.verdict.dependencies import Dependencies
 from pinguard.wheels.repository import Repository
 
@@ -47,31 +45,24 @@ class Installation:
         return {name: self.choices[name].version for name in sorted(self.touched)}
 
 
+@dataclass(eq=False)
 class DryRun:
-    def __init__(
-        self,
-        repository: Repository,
-        target: Target,
-        steps: Sequence[Step],
-        dependencies: Dependencies,
-        *,
-        offline_ok: bool = False,
-        fresh: NormalizedName | None = None,
-    ) -> None:
-        """`fresh` is taken from the index even if the target has it."""
-        self._fresh = fresh
-        self._target = target
-        self._dependencies = dependencies
-        self._offline_ok = offline_ok
-        ranks = tag_ranks(target)
-        self.finders = [
-            CandidateFinder(repository, step, dependencies.markers, ranks) for step in steps
-        ]
-        self._preinstalled = {each.name: each for each in target.files.installed(target.python)}
+    repository: Repository
+    target: Target
+    steps: Sequence[Step]
+    dependencies: Dependencies
+    offline_ok: bool = False
+    fresh: NormalizedName | None = None
+    """It is taken from the index even if the target has it."""
+
+    def __post_init__(self) -> None:
+        markers, ranks = self.dependencies.markers, tag_ranks(self.target)
+        self.finders = [CandidateFinder(self.repository, s, markers, ranks) for s in self.steps]
+        self._preinstalled = {d.name: d for d in self.target.files.installed(self.target.python)}
 
     def install(self, restrictions: Restrictions) -> Installation:
         present = {n: Choice(n, d.version, None, d) for n, d in self._preinstalled.items()}
-        present = {name: choice for name, choice in present.items() if name != self._fresh}
+        present = {name: choice for name, choice in present.items() if name != self.fresh}
         history: set[Release] = set()
         lines: list[RequirementLine] = []
         constraints: list[RequirementLine] = []
@@ -81,7 +72,11 @@ class DryRun:
             step = finder.step
             projects = projects.difference(step.removes).union(step.projects)
             present = {name: c for name, c in present.items() if name not in step.removes}
-            chosen, skipped = self._resolve(finder, present, restrictions, projects)
+            provider = Provider(
+                finder, self.dependencies, present, restrictions, projects, self.offline_ok
+            )
+            chosen = _resolve(provider, self.target)
+            skipped = {name: why for name, why in provider.unchecked.items() if name not in chosen}
             stays = {n: c for n, c in present.items() if n not in chosen and n not in skipped}
             present = chosen if step.sync else {**stays, **chosen}
             history.update(Release(name, choice.version) for name, choice in chosen.items())
@@ -104,8 +99,8 @@ class DryRun:
     ) -> Iterator[Version]:
         """What the target can install, newest first; with `allowed`, only what the user allows."""
         choice = installation.choices.get(name)
-        finder = next((s for s in self.finders if choice and s.step is choice.step), None)
-        finder = finder or next(s for s in reversed(self.finders) if s.step.demands)
+        finder = next((f for f in self.finders if choice and f.step is choice.step), None)
+        finder = finder or next(f for f in reversed(self.finders) if f.step.demands)
         own = finder.applying((*finder.step.demands, *finder.step.constraints), [name])
         own = own if allowed else []
         if any(line.requirement.url for line in own):
@@ -114,40 +109,25 @@ class DryRun:
         try:
             yield from (each.version for each in finder.choices(name, specifier))
         except UnreachableError:
-            if not self._offline_ok:
+            if not self.offline_ok:
                 raise
 
-    def _resolve(
-        self,
-        finder: CandidateFinder,
-        present: Mapping[NormalizedName, Choice],
-        restrictions: Restrictions,
-        met: frozenset[NormalizedName],
-    ) -> tuple[dict[NormalizedName, Choice], dict[NormalizedName, UncheckedStep]]:
-        with closing(Prefetcher(finder, self._dependencies)) as prefetcher:
-            provider = Provider(
-                finder,
-                self._dependencies,
-                present,
-                restrictions,
-                prefetcher,
-                met,
-                offline_ok=self._offline_ok,
-            )
-            reqs = provider.roots()
-            found = resolve_greedily(reqs, provider) or search(reqs, provider, self._target)
-        chosen = {key.name: each.choice for key, each in found.items() if each.choice}
-        return chosen, {name: why for name, why in provider.unchecked.items() if name not in chosen}
+
+def _resolve(provider: Provider, target: Target) -> dict[NormalizedName, Choice]:
+    with closing(provider.prefetcher):
+        roots = provider.roots()
+        found = resolve_greedily(roots, provider) or search(roots, provider, target)
+    return {key.name: each.choice for key, each in found.items() if each.choice}
 
 
 def search(
-    reqs: Sequence[ResolverRequirement], provider: Provider, target: Target
+    roots: Sequence[ResolverRequirement], provider: Provider, target: Target
 ) -> Mapping[Identifier, Candidate]:
-    rounds = MAX_BACKTRACKING_ROUNDS + len(reqs)
+    rounds = MAX_BACKTRACKING_ROUNDS + len(roots)
     try:
         # `Resolver` recurses for ever on a dependency cycle that a withdrawn release left behind.
-        pinned = Resolution(provider, BaseReporter()).resolve(reqs, max_rounds=rounds).mapping
-        return reached(reqs, pinned, lambda key: provider.get_dependencies(pinned[key]))
+        chosen = Resolution(provider, BaseReporter()).resolve(roots, max_rounds=rounds).mapping
+        return reached(roots, chosen, lambda key: provider.get_dependencies(chosen[key]))
     except ResolutionImpossible as error:
         raise explain(list(error.causes), provider, target) from None
     except ResolutionTooDeep:

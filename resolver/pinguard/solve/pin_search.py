@@ -1,20 +1,28 @@
 """Find pins: exclude what fails and resolve again, until a set of releases passes."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
+from pinguard.facts.table import LISTING
+from pinguard.model.distribution import Distribution
 from pinguard.model.errors import LimitError
-from pinguard.model.finding import Finding, FixKind
+from pinguard.model.finding import Finding, FixKind, Kind
 from pinguard.model.remedy import Advice, Remedy
 from pinguard.model.report import Pin
-from pinguard.solve.exclusions import Exclusion, exclusion_for, restrictions_for
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.pins import pins_for, under
-from pinguard.solve.replacements import Replacements
+from pinguard.solve.pins import (
+    Exclusion,
+    exclude,
+    exclusion_for,
+    pins_for,
+    release_of,
+    restrictions_for,
+    under,
+)
 from pinguard.solve.restrictions import MAX_WALK, Restrictions, major
 from pinguard.solve.solver import Solution, Solver
 from pinguard.solve.user_pins import can_move, manual_remedies
@@ -70,13 +78,13 @@ class PinSearch:
         if obstacle := self._obstacles.get(_case(failure)):
             return [obstacle]
         installation = solution.installation
-        barred = not self._allow_major and any(
+        other_majors = not self._allow_major and any(
             major(version) < major(chosen)
             for name, chosen in installation.versions.items()
             if name in (failure.package, failure.partner) and can_move(name, failure, solution)
             for version in self._solver.dry_run.offered(name, installation)
         )
-        return manual_remedies(failure, solution, other_majors=barred)
+        return manual_remedies(failure, solution, other_majors=other_majors)
 
     def _next_failures(self, solution: Solution) -> list[Finding]:
         open_cases = [
@@ -114,13 +122,13 @@ class PinSearch:
         for _ in range(1 if failures[0].mend is FixKind.SYSTEM else MAX_ROUNDS):
             exclusions += new
             try:
-                pinned, new = self._round(exclusions, tolerated, move_partner)
+                result, new = self._round(exclusions, tolerated, move_partner)
             except (UnresolvableError, LimitError):
                 return
             except _NoPinError as end:
                 self._obstacles[_case(failures[0])] = end.advice
                 return
-            yield None if new else pinned
+            yield None if new else result
             # The pins did not keep the installer from this pair, so exclude one side outright.
             new = [each._replace(beside=None) if each in exclusions else each for each in new]
 
@@ -148,7 +156,7 @@ class PinSearch:
         move_partner: bool,
     ) -> list[Exclusion]:
         blocking = [f for f in solution.result.failures if not _is_among(f, tolerated)]
-        replacements = Replacements(self._solver, self._start, solution, limits)
+        replacements = _Replacements(self._solver, self._start, solution, limits)
         obstacle = replacements.obstacle()
         if obstacle or any(failure.package is None for failure in blocking):
             raise _NoPinError(Advice(obstacle) if obstacle else None)
@@ -167,3 +175,72 @@ def _is_among(failure: Finding, earlier: Sequence[Finding]) -> bool:
         and (failure.mend is not FixKind.SYSTEM or set(failure.missing) <= set(each.missing))
         for each in earlier
     )
+
+
+@dataclass
+class _Replacements:
+    """Whether the releases to which the search has moved can be trusted."""
+
+    solver: Solver
+    start: Solution
+    solution: Solution
+    limits: Restrictions
+
+    @property
+    def _names(self) -> list[NormalizedName]:
+        before, after = self.limits.start_versions, self.solution.installation.versions
+        return sorted(name for name, old in before.items() if after.get(name, old) != old)
+
+    def obstacle(self) -> str | None:
+        """Why the search must stop, if it must."""
+        if not self.solution.unreachable <= self.start.unreachable:
+            return "the releases that might replace it could not be fetched"
+        for name in self._names:
+            release = release_of(self.solution, name)
+            if self._has_unread_library(name):
+                return f"a pin would give {release}, which has a library that cannot be read"
+            if self._is_too_far(name):
+                return f"a pin would give {release}, which is too far back (see --allow-major)"
+        return None
+
+    def exclusions(self) -> Iterator[Exclusion]:
+        """Exclude those that pass only because there is less in them to check."""
+        for name in self._names:
+            if reason := self._what_it_lacks(name):
+                yield exclude(self.solution, name, reason)
+
+    def _has_unread_library(self, name: NormalizedName) -> bool:
+        return not self.solution.result.distributions[name].unread and any(
+            finding.package == name and finding.kind is Kind.NOT_CHECKED and not finding.missing
+            for finding in self.solution.result.findings
+        )
+
+    def _is_too_far(self, name: NormalizedName) -> bool:
+        version = self.solution.installation.choices[name].version
+        offered = self.solver.dry_run.offered(name, self.solution.installation)
+        start = self.limits.start_versions[name]
+        walked = sum(each < start for each in takewhile(lambda each: each >= version, offered))
+        return self.limits.is_too_far(name, version, walked)
+
+    def _what_it_lacks(self, name: NormalizedName) -> str | None:
+        old = self.start.result.distributions[name]
+        new = self.solution.result.distributions[name]
+        asked: Iterable[str] = self.solution.result.graph.extras.get(name, ())
+        if lost := old.metadata.extras.intersection(asked) - new.metadata.extras:
+            return f"has no extra {min(lost)}"
+        if new.unread and not old.unread:
+            return "has no wheel for this target, so it cannot be checked"
+        if self._is_placeholder(new) and not self._is_placeholder(old):
+            return "is an empty placeholder"
+        return None
+
+    def _is_placeholder(self, distribution: Distribution) -> bool:
+        metadata = distribution.metadata
+        if distribution.libraries or distribution.unread or metadata.requires or metadata.optional:
+            return False
+        # A name is reserved with a 0.0.x, often around one file that raises an error.
+        if (metadata.version.major, metadata.version.minor) == (0, 0):
+            return True
+        facts = self.solution.result.facts
+        listing = facts.complete(lambda: facts.get(LISTING, distribution))
+        return isinstance(listing, tuple) and all(".dist-info/" in path for path in listing)

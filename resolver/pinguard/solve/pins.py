@@ -1,19 +1,88 @@
-"""From exclusions to the `!=` and `<` lines of a constraint file."""
+"""From failures to excluded releases, and from those to the `!=` and `<` lines of a file."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import takewhile
+from itertools import permutations, takewhile
+from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName
 from packaging.version import Version
 
+from pinguard.model.finding import Finding, FixKind
 from pinguard.model.report import Move, Pin
-from pinguard.solve.exclusions import Exclusion
 from pinguard.solve.install import DryRun, Installation
 from pinguard.solve.restrictions import Release, Restrictions
+from pinguard.solve.solver import Solution
 
 Versions = Mapping[NormalizedName, Version]
+
+
+class Exclusion(NamedTuple):
+    """A release, or a pair of releases, that was read and must not be installed."""
+
+    release: Release
+    reason: str
+    finding: Finding | None = None
+    beside: Release | None = None
+    """It fails only together with this one."""
+    same_step: bool = False
+    """One step installs both, so the resolver may move either."""
+    pinned_by: tuple[Release, ...] = ()
+    """The user's own requirements that pin it with `==`."""
+
+
+def release_of(solution: Solution, name: NormalizedName) -> Release:
+    return Release(name, solution.installation.choices[name].version)
+
+
+def exclude(
+    solution: Solution, name: NormalizedName, reason: str, finding: Finding | None = None
+) -> Exclusion:
+    graph = solution.result.graph
+    release = release_of(solution, name)
+    # A parent's `==` may well allow another local build of the same release.
+    parents = () if release.version.local else graph.pinned_by(name)
+    parents_pinning = (release_of(solution, each) for each in parents if each in graph.lines)
+    return Exclusion(release, reason, finding, pinned_by=tuple(parents_pinning))
+
+
+def exclusion_for(finding: Finding, solution: Solution, *, move_partner: bool = False) -> Exclusion:
+    assert finding.package
+    choices = solution.installation.choices
+    reason = finding.summary or finding.message
+    other = finding.partner or finding.culprit
+    if other is None or other not in choices:
+        return exclude(solution, finding.package, reason, finding)
+    if finding.mend is FixKind.PARTNER:
+        return exclude(solution, other, reason, finding)
+    moved, kept = (other, finding.package) if move_partner else (finding.package, other)
+    return Exclusion(
+        release_of(solution, moved),
+        f"{release_of(solution, finding.package)} {reason}",
+        finding,
+        beside=release_of(solution, kept),
+        same_step=choices[moved].step is choices[kept].step,
+    )
+
+
+def restrictions_for(
+    exclusions: Iterable[Exclusion], start: Solution, *, allow_major: bool
+) -> Restrictions:
+    """Ban the excluded releases and pairs, and limit how far each package moves from `start`."""
+    banned, pairs, moved = set(), [], set()
+    for exclusion in exclusions:
+        moved.add(exclusion.release.name)
+        if exclusion.beside and exclusion.same_step:
+            pairs.append((exclusion.beside, exclusion.release))
+            moved.add(exclusion.beside.name)
+        else:
+            banned.add(exclusion.release)
+    graph, versions = start.result.graph, start.installation.versions
+    parents = {name for name in graph.dependents(moved) if not graph.pinned_by(name)}
+    limited = versions.keys() & {*graph.lines, *moved, *parents}
+    start_versions = {name: versions[name] for name in limited}
+    return Restrictions({}, frozenset(banned), tuple(pairs), start_versions, allow_major)
 
 
 def pins_for(
@@ -37,26 +106,18 @@ def pins_for(
         # `<` takes no local part, and naming a pre-release in it would let all pre-releases in.
         if len(run) > 1 and not run[-1].is_prerelease:
             pins.append(Pin(name, f"<{run[-1].public}", f"from {run[-1]} on: {reasons[run[-1]]}"))
-    return tidy(
-        pin
-        for pin in pins
-        if pin.name not in chosen or not excludes(pin, Release(pin.name, chosen[pin.name]))
-    )
+    installed = {name: Release(name, chosen[name]) for name in excluded if name in chosen}
+    return tidy(p for p in pins if p.name not in installed or not excludes(p, installed[p.name]))
 
 
 def _excluded_releases(exclusion: Exclusion, chosen: Versions) -> Iterator[tuple[Release, str]]:
     if exclusion.beside is None:
         yield exclusion.release, exclusion.reason
-        yield from (
-            (each, f"pins {exclusion.release}, which {exclusion.reason}")
-            for each in exclusion.pinned_by
-        )
+        for parent in exclusion.pinned_by:
+            yield parent, f"pins {exclusion.release}, which {exclusion.reason}"
         return
     # A constraint cannot name a pair, so it names the side that was moved.
-    for side, other in (
-        (exclusion.release, exclusion.beside),
-        (exclusion.beside, exclusion.release),
-    ):
+    for side, other in permutations((exclusion.release, exclusion.beside)):
         passed_over = side.name in chosen and side.version > chosen[side.name]
         if passed_over or chosen.get(other.name) == other.version:
             yield side, exclusion.reason

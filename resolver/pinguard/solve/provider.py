@@ -62,29 +62,22 @@ Information = RequirementInformation[ResolverRequirement, Candidate]
 Rank = tuple[bool, bool, int, bool]
 
 
+@dataclass(eq=False)
 class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
-    def __init__(
-        self,
-        finder: CandidateFinder,
-        dependencies: Dependencies,
-        installed: Mapping[NormalizedName, Choice],
-        restrictions: Restrictions,
-        prefetcher: Prefetcher,
-        met: frozenset[NormalizedName],
-        *,
-        offline_ok: bool,
-    ) -> None:
-        self.finder = finder
+    finder: CandidateFinder
+    dependencies: Dependencies
+    installed: Mapping[NormalizedName, Choice]
+    restrictions: Restrictions
+    projects: frozenset[NormalizedName]
+    """The local projects that are installed. A requirement on one of them is met."""
+    offline_ok: bool
+
+    def __post_init__(self) -> None:
+        self.prefetcher = Prefetcher(self.finder, self.dependencies)
         self.unchecked: dict[NormalizedName, UncheckedStep] = {}
-        self._step = step = finder.step
-        self._dependencies = dependencies
-        self._installed = installed
-        self._restrictions = restrictions
-        self._prefetcher = prefetcher
-        self._met = met
-        self._offline_ok = offline_ok
+        self._step = step = self.finder.step
         self._order: dict[NormalizedName, int] = {}
-        self._first = {first.name for first, _ in restrictions.pairs}
+        self._first = {first.name for first, _ in self.restrictions.pairs}
         self._requested = {canonicalize_name(each.requirement.name) for each in step.demands}
         self.constraints = self._by_name(step.constraints)
         self._overridden = {canonicalize_name(each.requirement.name) for each in step.overrides}
@@ -100,14 +93,16 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         return found
 
     def roots(self) -> list[ResolverRequirement]:
-        asked = (d for d in self._step.demands if self.finder.markers.applies(d.requirement))
-        return [req for line in asked for req in self._reqs(line.requirement, line)]
+        asked = (
+            each for each in self._step.demands if self.finder.markers.applies(each.requirement)
+        )
+        return [each for line in asked for each in self._expand(line.requirement, line)]
 
-    def _reqs(
+    def _expand(
         self, requirement: Requirement, line: RequirementLine | None = None
     ) -> Iterator[ResolverRequirement]:
         name = canonicalize_name(requirement.name)
-        if name in self._met:
+        if name in self.projects:
             return
         self._order.setdefault(name, len(self._order))
         replacements = (each.requirement for each in self._overrides.get(name, ()))
@@ -121,14 +116,14 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
                 self.unchecked[name] = UncheckedStep(reason, line.source if line else None, name)
                 continue
             extras = frozenset(map(canonicalize_name, requirement.extras | each.extras))
-            if direct is None and name not in self._installed:
-                self._prefetcher.expect(name, _both(each.specifier, self._limit(name)), extras)
+            if direct is None and name not in self.installed:
+                self.prefetcher.expect(name, _both(each.specifier, self._limit(name)), extras)
             yield ResolverRequirement(Identifier(name), each.specifier, direct, line)
             if extras and not self._step.no_deps:
                 yield ResolverRequirement(Identifier(name, extras), each.specifier, direct, line)
 
     def _limit(self, name: NormalizedName) -> SpecifierSet:
-        limit = self._restrictions.specifiers.get(name, _ANY)
+        limit = self.restrictions.specifiers.get(name, _ANY)
         for constraint in self.constraints.get(name, ()):
             limit &= constraint.requirement.specifier
         return limit
@@ -159,9 +154,9 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
     ) -> Rank:
         return self.rank(identifier, (each.requirement for each in information[identifier]))
 
-    def rank(self, key: Identifier, reqs: Iterable[ResolverRequirement]) -> Rank:
+    def rank(self, key: Identifier, requirements: Iterable[ResolverRequirement]) -> Rank:
         """The lowest is decided first."""
-        exact = any(req.is_exact for req in reqs)
+        exact = any(each.is_exact for each in requirements)
         return not exact, key.name not in self._first, self._order.get(key.name, -1), not key.extras
 
     def find_matches(
@@ -170,38 +165,37 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         requirements: Mapping[Identifier, Iterator[ResolverRequirement]],
         incompatibilities: Mapping[Identifier, Iterator[Candidate]],
     ) -> Callable[[], Iterator[Candidate]]:
-        reqs = list(requirements[identifier])
+        asked = list(requirements[identifier])
         if identifier.extras:
-            reqs += requirements.get(Identifier(identifier.name), ())
+            asked += requirements.get(Identifier(identifier.name), ())
         refused = set(incompatibilities[identifier])
-        return lambda: (c for c in self.candidates(identifier, reqs) if c not in refused)
+        return lambda: (c for c in self.candidates(identifier, asked) if c not in refused)
 
     def candidates(
-        self, key: Identifier, reqs: Sequence[ResolverRequirement]
+        self, key: Identifier, requirements: Sequence[ResolverRequirement]
     ) -> Iterator[Candidate]:
-        self._prefetcher.start()
+        self.prefetcher.start()
         if key.name.startswith(_PAIR):
-            sides = {Candidate(key, None, req.specifier) for req in reqs}
+            sides = {Candidate(key, None, each.specifier) for each in requirements}
             yield from sides if len(sides) == 1 else ()
         elif key.name != UNUSABLE:
-            yield from (Candidate(key, choice) for choice in self._choices(key.name, reqs))
+            yield from (Candidate(key, choice) for choice in self._choices(key.name, requirements))
 
     def _choices(
-        self, name: NormalizedName, reqs: Sequence[ResolverRequirement]
+        self, name: NormalizedName, requirements: Sequence[ResolverRequirement]
     ) -> Iterator[Choice | None]:
         specifier = self._limit(name)
-        for req in reqs:
-            specifier = _both(specifier, req.specifier)
+        for each in requirements:
+            specifier = _both(specifier, each.specifier)
+        direct = {each.direct for each in requirements if each.direct}
         try:
-            choices = self._unrestricted(name, specifier, {n.direct for n in reqs if n.direct})
-            yield from self._restricted(name, choices)
+            yield from self._restricted(name, self._unrestricted(name, specifier, direct))
         except UnreachableError as error:
-            if not self._offline_ok:
+            if not self.offline_ok:
                 raise
-            source = next((req.line.source for req in reqs if req.line), None)
-            self.unchecked[name] = UncheckedStep(
-                f"{name} could not be looked up: {error.message}", source, name
-            )
+            source = next((each.line.source for each in requirements if each.line), None)
+            reason = f"{name} could not be looked up: {error.message}"
+            self.unchecked[name] = UncheckedStep(reason, source, name)
             yield None
 
     def _unrestricted(
@@ -214,26 +208,22 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
                 yield Choice(name, file.version, file, step=self._step)
             return
         offered = self.finder.choices(name, specifier)
-        present = self._installed.get(name)
+        present = self.installed.get(name)
         if present is None or not specifier.contains(present.version, prereleases=True):
             yield from offered
         elif self._step.reinstall:
             yield from chain(offered, [present])
         else:
-            if self._upgrades(name):
+            # pip upgrades only what is named, uv all that it resolves.
+            is_named = name in self._requested
+            if self._step.upgrade and (is_named or self._step.installer is not Installer.PIP):
                 newer = self.finder.choices(name, specifier)
                 yield from (choice for choice in newer if choice.version > present.version)
             yield present
             yield from (choice for choice in offered if choice.version != present.version)
 
-    def _upgrades(self, name: NormalizedName) -> bool:
-        # pip upgrades only what is named, uv all that it resolves.
-        step = self._step
-        return step.upgrade and (name in self._requested or step.installer is not Installer.PIP)
-
     def _restricted(self, name: NormalizedName, choices: Iterable[Choice]) -> Iterator[Choice]:
-        restrictions = self._restrictions
-        walked = 0
+        restrictions, walked = self.restrictions, 0
         for choice in choices:
             if name in restrictions.start_versions:
                 walked += choice.version < restrictions.start_versions[name]
@@ -251,42 +241,37 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         choice, extras = candidate.choice, candidate.key.extras
         if choice is None:
             return []
-        self._prefetcher.start()
+        self.prefetcher.start()
         try:
             metadata = choice.metadata(self.finder.repository)
         except InvalidMetadataError as error:
             return [ResolverRequirement(Identifier(UNUSABLE), reason=error.message)]
         except UnreachableError:
-            if not self._offline_ok:
+            if not self.offline_ok:
                 raise
             return []
         release = Release(choice.name, choice.version)
         if choice.artifact and not self.finder.supports(metadata.requires_python):
             reason = f"{release} requires Python {metadata.requires_python}"
             return [ResolverRequirement(Identifier(UNUSABLE), reason=reason)]
-        reqs = list(self._pair_sides(release))
+        found = list(self._pair_sides(release))
         if extras:
-            reqs.append(
-                ResolverRequirement(Identifier(choice.name), SpecifierSet(f"==={choice.version}"))
-            )
-        for edge in () if self._step.no_deps else self._dependencies.of(metadata, extras):
+            found.append(ResolverRequirement(Identifier(choice.name), release.exactly))
+        for edge in () if self._step.no_deps else self.dependencies.of(metadata, extras):
             if edge.guessed and self._is_unobtainable(edge):
                 reason = f"{release} lists {edge.name}, which has no file for this target"
                 self.unchecked[edge.name] = UncheckedStep(reason, self._step.source, edge.name)
                 continue
+            others = (each for each in self._expand(edge.requirement) if each.key != candidate.key)
             # A package may ask for its own extras, but not for another release of itself.
-            reqs += (
-                replace(req, specifier=SpecifierSet(f"==={choice.version}"))
-                if edge.name == choice.name
-                else req
-                for req in self._reqs(edge.requirement)
-                if req.key != candidate.key
-            )
-        return reqs
+            if edge.name == choice.name:
+                others = (replace(each, specifier=release.exactly) for each in others)
+            found += others
+        return found
 
     def _is_unobtainable(self, edge: Edge) -> bool:
         """An sdist's PKG-INFO may list what only the machine that packed it needed."""
-        if edge.requirement.url or edge.name in self._installed or edge.name in self._met:
+        if edge.requirement.url or edge.name in self.installed or edge.name in self.projects:
             return False
         with suppress(UnreachableError):  # It comes up again when the requirement is resolved.
             return next(self.finder.choices(edge.name, _ANY), None) is None
@@ -294,7 +279,7 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
 
     def _pair_sides(self, release: Release) -> Iterator[ResolverRequirement]:
         """A virtual package for each pair, of which the two sides need different versions."""
-        for number, pair in enumerate(self._restrictions.pairs):
+        for number, pair in enumerate(self.restrictions.pairs):
             if release in pair:
                 key = Identifier(NormalizedName(f"{_PAIR}{number}"))
                 yield ResolverRequirement(key, SpecifierSet(f"=={pair.index(release)}"))
@@ -307,10 +292,10 @@ def _both(one: SpecifierSet, other: SpecifierSet) -> SpecifierSet:
     return one & other if len(other) else one
 
 
-def _meets(candidate: Candidate, req: ResolverRequirement) -> bool:
+def _meets(candidate: Candidate, requirement: ResolverRequirement) -> bool:
     choice = candidate.choice
     if choice is None:
-        return candidate.side is None or candidate.side == req.specifier
-    if req.direct and req.direct != choice.artifact:
+        return candidate.side is None or candidate.side == requirement.specifier
+    if requirement.direct and requirement.direct != choice.artifact:
         return False
-    return req.specifier.contains(choice.version, prereleases=True)
+    return requirement.specifier.contains(choice.version, prereleases=True)

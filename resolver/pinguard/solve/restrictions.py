@@ -20,6 +20,10 @@ class Release(NamedTuple):
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
 
+    @property
+    def exactly(self) -> SpecifierSet:
+        return SpecifierSet(f"==={self.version}")
+
     def meets(self, wanted: Requirement) -> bool:
         same = self.name == canonicalize_name(wanted.name)
         return same and wanted.specifier.contains(self.version, prereleases=True)

@@ -41,14 +41,8 @@ class Solver:
         fresh: NormalizedName | None = None,
     ) -> None:
         self.checker = checker
-        self.dry_run = DryRun(
-            repository,
-            checker.target,
-            steps,
-            checker.dependencies,
-            offline_ok=offline_ok,
-            fresh=fresh,
-        )
+        target, dependencies = checker.target, checker.dependencies
+        self.dry_run = DryRun(repository, target, steps, dependencies, offline_ok, fresh)
         self._repository = repository
         self._unchecked_steps = unchecked_steps
         self._partial = partial

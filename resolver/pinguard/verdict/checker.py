@@ -1,7 +1,7 @@
 """Run every check on a set of distributions, and trace each finding to the user's line."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from packaging.utils import NormalizedName
@@ -10,13 +10,13 @@ from pinguard.model.build import RequirementLine, UncheckedStep
 from pinguard.model.config import Ignore
 from pinguard.model.distribution import Distribution, FactRequest, FactValue
 from pinguard.model.finding import Finding, FixKind, Verdict, not_checked
+from pinguard.model.patterns import matches
 from pinguard.model.report import Package
 from pinguard.model.target import Target
 from pinguard.verdict.checks import CHECKS, Check
 from pinguard.verdict.dependencies import Dependencies, Graph, build_graph
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts, Fetch, cached
-from pinguard.verdict.ignores import apply_ignores
 from pinguard.verdict.rules import Rules
 
 
@@ -38,26 +38,19 @@ class CheckResult(NamedTuple):
         return [finding for finding in self.findings if finding.severity is Verdict.FAIL]
 
 
+@dataclass(eq=False)
 class Checker:
-    def __init__(
-        self,
-        target: Target,
-        rules: Rules,
-        fetch: Fetch | None = None,
-        *,
-        ignores: Sequence[Ignore] = (),
-        imports: Sequence[str] = (),
-        required: Sequence[str] = (),
-    ) -> None:
-        """`fetch` reads the facts of wheels; the target reads those of its own packages."""
-        self.target = target
-        self.dependencies = Dependencies(target, rules)
+    target: Target
+    rules: Rules
+    fetch: Fetch | None = None
+    """Reads the facts of wheels. The target reads those of its own packages."""
+    ignores: Sequence[Ignore] = ()
+    imports: Sequence[str] = ()
+    required: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        self.dependencies = Dependencies(self.target, self.rules)
         self._known: dict[FactRequest, FactValue] = {}
-        self._rules = rules
-        self._fetch_from_wheels = fetch
-        self._ignores = ignores
-        self._imports = tuple(imports)
-        self._required = tuple(required)
 
     def check(
         self,
@@ -82,10 +75,10 @@ class Checker:
             by_name,
             edges,
             subjects=frozenset(subjects),
-            rules=self._rules,
+            rules=self.rules,
             requested=frozenset(requested),
-            imports=self._imports,
-            required=self._required,
+            imports=tuple(self.imports),
+            required=tuple(self.required),
             partial=partial,
             replaced=replaced,
             unchecked_steps=unchecked_steps,
@@ -93,23 +86,11 @@ class Checker:
         )
         facts = Facts(self._fetch, self._known)
         found = facts.complete(lambda: _run_checks(environment, facts))
-        return self._result(environment, facts, graph, found)
-
-    def _fetch(self, requests: Sequence[FactRequest]) -> Mapping[FactRequest, FactValue]:
-        found = {r: self.target.files.answer(r) for r in requests if not r.distribution.artifact}
-        if remote := [request for request in requests if request not in found]:
-            assert self._fetch_from_wheels
-            found.update(self._fetch_from_wheels(remote))
-        return found
-
-    def _result(
-        self, environment: Environment, facts: Facts, graph: Graph, found: Sequence[Finding]
-    ) -> CheckResult:
         optional = tuple(finding for finding in found if finding.severity is Verdict.OK)
         traced = [_traced(f, graph, environment) for f in found if f.severity is not Verdict.OK]
-        steps = dict.fromkeys(environment.unchecked_steps)
-        traced += (not_checked(step.reason, step.package, source=step.source) for step in steps)
-        findings, ignored = apply_ignores(traced, self._ignores)
+        for step in dict.fromkeys(unchecked_steps):
+            traced.append(not_checked(step.reason, step.package, source=step.source))
+        findings, ignored = _apply_ignores(traced, self.ignores)
         findings.sort(key=lambda f: (-f.severity.rank, f.package or "", f.kind.value, f.message))
         by_package: dict[NormalizedName | None, list[Finding]] = {}
         for finding in findings:
@@ -117,6 +98,13 @@ class Checker:
         packages = tuple(_package(d, by_package.get(d.name, ())) for d in environment.checked)
         own = tuple(finding for finding in findings if not _is_repeat(finding, by_package))
         return CheckResult(environment, facts, graph, packages, own, optional, ignored)
+
+    def _fetch(self, requests: Sequence[FactRequest]) -> Mapping[FactRequest, FactValue]:
+        found = {r: self.target.files.answer(r) for r in requests if not r.distribution.artifact}
+        if remote := [request for request in requests if request not in found]:
+            assert self.fetch
+            found.update(self.fetch(remote))
+        return found
 
 
 def _run_checks(environment: Environment, facts: Facts) -> list[Finding]:
@@ -139,9 +127,8 @@ def _traced(finding: Finding, graph: Graph, environment: Environment) -> Finding
         return finding
     line = graph.line_for(name)
     chain: list[str] = list(reversed(graph.ancestors(name)))
-    if line and chain:
-        extras = ",".join(sorted(line.requirement.extras))
-        chain[0] += f"[{extras}]" if extras else ""
+    if line and chain and line.requirement.extras:
+        chain[0] += f"[{','.join(sorted(line.requirement.extras))}]"
     artifact = environment.distributions[name].artifact
     finding = replace(
         finding,
@@ -186,3 +173,31 @@ def _is_repeat(finding: Finding, others: Mapping[NormalizedName | None, list[Fin
         and set(finding.missing) <= set(other.missing)
         for other in others.get(finding.culprit, ())
     )
+
+
+def _apply_ignores(
+    findings: Iterable[Finding], ignores: Sequence[Ignore]
+) -> tuple[list[Finding], frozenset[Ignore]]:
+    """What is left of the findings, and the ignores that matched."""
+    left, used = [], set()
+    for finding in findings:
+        rest: Finding | None = finding
+        for ignore in ignores:
+            if rest and finding.package == ignore.package:
+                narrowed = _without(rest, ignore)
+                if narrowed != rest:
+                    used.add(ignore)
+                rest = narrowed
+        if rest:
+            left.append(rest)
+    return left, frozenset(used)
+
+
+def _without(finding: Finding, ignore: Ignore) -> Finding | None:
+    if ignore.library is None or ignore.library == finding.kind.value:
+        return None
+    missing = tuple(name for name in finding.missing if not matches(name, (ignore.library,)))
+    if missing == finding.missing:
+        return finding
+    message = finding.message.replace(", ".join(finding.missing), ", ".join(missing))
+    return replace(finding, missing=missing, message=message) if missing else None

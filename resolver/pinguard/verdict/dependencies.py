@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -17,11 +17,25 @@ from pinguard.model.markers import Markers
 from pinguard.model.target import Target
 from pinguard.verdict.rules import Rules
 
+T = TypeVar("T")
+
 
 class Edge(NamedTuple):
     name: NormalizedName
     requirement: Requirement
     guessed: bool = False
+
+
+def reachable(start: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> dict[T, T | None]:
+    """Each node in breadth-first order, with the node from which it was first reached."""
+    parents: dict[T, T | None] = dict.fromkeys(start)
+    order = list(parents)
+    for node in order:
+        for neighbour in neighbours(node):
+            if neighbour not in parents:
+                parents[neighbour] = node
+                order.append(neighbour)
+    return parents
 
 
 def is_exact(specifier: SpecifierSet) -> bool:
@@ -91,22 +105,19 @@ class Graph:
         return self.lines.get([name, *self.ancestors(name)][-1])
 
     def pinned_by(self, name: NormalizedName) -> list[NormalizedName]:
-        """The packages that hold it at this release, by an unbroken chain of `==`."""
+        """The packages that pin it to this release, by an unbroken chain of `==`."""
         return self._above([name], lambda edge: not edge.guessed and is_fixed(edge.requirement))
 
     def dependents(self, names: Iterable[NormalizedName]) -> list[NormalizedName]:
-        return self._above(list(names), lambda _: True)
+        return self._above(names, lambda _: True)
 
     def _above(
-        self, names: list[NormalizedName], counts: Callable[[Edge], bool]
+        self, names: Iterable[NormalizedName], counts: Callable[[Edge], bool]
     ) -> list[NormalizedName]:
-        found, seen = [*names], set(names)
-        for child in found:
-            for parent, edge in self._incoming.get(child, ()):
-                if parent not in seen and counts(edge):
-                    seen.add(parent)
-                    found.append(parent)
-        return found[len(names) :]
+        def users(name: NormalizedName) -> Iterable[NormalizedName]:
+            return (user for user, edge in self._incoming.get(name, ()) if counts(edge))
+
+        return [name for name, child in reachable(names, users).items() if child]
 
     @cached_property
     def _incoming(self) -> Mapping[NormalizedName, list[tuple[NormalizedName, Edge]]]:
@@ -120,7 +131,7 @@ class Graph:
 def build_graph(
     packages: Mapping[NormalizedName, Metadata],
     lines: Iterable[RequirementLine],
-    known: Dependencies,
+    dependencies: Dependencies,
 ) -> Graph:
     def satisfied(name: NormalizedName, wanted: Requirement) -> bool:
         """False where a later step has replaced the release that it brought."""
@@ -130,25 +141,31 @@ def build_graph(
         return satisfied(name, line.requirement), is_fixed(line.requirement)
 
     named = [(canonicalize_name(line.requirement.name), line) for line in lines]
-    edges, extras = _edges(packages, named, known)
+    edges, extras = _edges(packages, named, dependencies)
     roots: dict[NormalizedName, RequirementLine] = {}
     for name, line in named:
         if name in packages and weight(name, line) >= weight(name, roots.get(name, line)):
             roots[name] = line
     parents: dict[NormalizedName, NormalizedName] = {}
+
+    def walk(start: list[NormalizedName], follows: Callable[[Edge], bool]) -> list[NormalizedName]:
+        found = reachable(
+            start, lambda n: (e.name for e in edges[n] if e.name in edges and follows(e))
+        )
+        parents.update((name, parent) for name, parent in found.items() if parent)
+        return list(found)
+
     current = [name for name, line in roots.items() if satisfied(name, line.requirement)]
-    current = _walk(
-        current, edges, parents, lambda e: not e.guessed and satisfied(e.name, e.requirement)
-    )
-    certain = _walk([*current, *roots], edges, parents, lambda edge: not edge.guessed)
-    reached = _walk(certain, edges, parents, lambda _: True)
+    current = walk(current, lambda e: not e.guessed and satisfied(e.name, e.requirement))
+    certain = walk([*current, *roots], lambda edge: not edge.guessed)
+    reached = walk(certain, lambda _: True)
     return Graph(edges, roots, extras, parents, frozenset(reached) - frozenset(certain))
 
 
 def _edges(
     packages: Mapping[NormalizedName, Metadata],
     named: Iterable[tuple[NormalizedName, RequirementLine]],
-    known: Dependencies,
+    dependencies: Dependencies,
 ) -> tuple[dict[NormalizedName, tuple[Edge, ...]], dict[NormalizedName, set[str]]]:
     extras: dict[NormalizedName, set[str]] = defaultdict(set)
     for name, line in named:
@@ -157,27 +174,10 @@ def _edges(
     pending = deque(packages)
     while pending:
         name = pending.popleft()
-        edges[name] = known.of(packages[name], extras[name])
+        edges[name] = dependencies.of(packages[name], extras[name])
         for edge in edges[name]:
             new = set(map(canonicalize_name, edge.requirement.extras)) - extras[edge.name]
             if new and edge.name in packages:
                 extras[edge.name] |= new
                 pending.append(edge.name)
     return edges, extras
-
-
-def _walk(
-    start: Iterable[NormalizedName],
-    edges: Mapping[NormalizedName, tuple[Edge, ...]],
-    parents: dict[NormalizedName, NormalizedName],
-    follows: Callable[[Edge], bool],
-) -> list[NormalizedName]:
-    order = list(dict.fromkeys(start))
-    seen = set(order)
-    for name in order:
-        for edge in edges[name]:
-            if edge.name in edges and edge.name not in seen and follows(edge):
-                seen.add(edge.name)
-                order.append(edge.name)
-                parents[edge.name] = name
-    return order

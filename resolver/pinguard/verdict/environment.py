@@ -9,6 +9,7 @@ from packaging.utils import NormalizedName
 from pinguard.model.build import UncheckedStep
 from pinguard.model.distribution import Distribution
 from pinguard.model.target import Target
+from pinguard.verdict.dependencies import reachable
 from pinguard.verdict.rules import Rules
 
 
@@ -48,10 +49,6 @@ class Environment:
     def reach(self, name: NormalizedName) -> frozenset[NormalizedName]:
         """The package itself and all that it depends on, at any depth."""
         if name not in self._reach:
-            found, pending = {name}, [name]
-            while pending:
-                new = self.dependencies.get(pending.pop(), frozenset()) - found
-                found |= new
-                pending += new
+            found = reachable([name], lambda each: self.dependencies.get(each, ()))
             self._reach[name] = frozenset(found)
         return self._reach[name]

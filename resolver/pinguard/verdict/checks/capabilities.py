@@ -1,5 +1,7 @@
 """What `--require` asks of the hardware and the MPI."""
 
+from functools import partial
+
 from pinguard.data import table
 from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.gpu import AMD, FP8, GPU_AWARE_MPI, NVIDIA, Hardware
@@ -36,28 +38,26 @@ def _fp8(hardware: Hardware) -> Finding | None:
 
 
 def _gpu_aware_mpi(environment: Environment, facts: Facts, toolkit: str | None) -> Finding | None:
+    finding = partial(_finding, GPU_AWARE_MPI)
     libraries = mpi_in_use(environment, facts)
     hint = aware_mpi_hint(toolkit)
     if not libraries:
         # What a Dockerfile adds by a script is unknown, and so is much of a described image.
-        unknown_libraries = environment.target.doubts
-        severity = Verdict.UNCHECKED if unknown_libraries else Verdict.FAIL
-        detail = unknown_libraries[0].reason if unknown_libraries else None
-        return _finding(GPU_AWARE_MPI, severity, "no MPI library was found", hint, detail)
+        detail = next((unknown.reason for unknown in environment.target.doubts), None)
+        severity = Verdict.FAIL if detail is None else Verdict.UNCHECKED
+        return finding(severity, "no MPI library was found", hint, detail)
     aware = [mpi for mpi in libraries if mpi.takes(toolkit)]
     if any(mpi.switch is None for mpi in aware):
         return None
     if aware:
         name, _, value = str(aware[0].switch).partition("=")
         message = f"the GPU support of {aware[0]} is built in but switched off"
-        return _finding(GPU_AWARE_MPI, Verdict.WARN, message).with_remedies(
-            SetVariable(name, value)
-        )
+        return finding(Verdict.WARN, message).with_remedies(SetVariable(name, value))
     if unknown := [mpi for mpi in libraries if mpi.takes(toolkit) is None]:
         message = f"the files of {unknown[0]} do not tell whether it is {toolkit or 'GPU'}-aware"
-        return _finding(GPU_AWARE_MPI, Verdict.UNCHECKED, message, None, evidence_for(unknown))
+        return finding(Verdict.UNCHECKED, message, None, evidence_for(unknown))
     message = unaware(libraries, toolkit)
-    return _finding(GPU_AWARE_MPI, Verdict.FAIL, message, hint, evidence_for(libraries))
+    return finding(Verdict.FAIL, message, hint, evidence_for(libraries))
 
 
 def _toolkit(environment: Environment, facts: Facts) -> str | None:
@@ -72,19 +72,15 @@ def _toolkit(environment: Environment, facts: Facts) -> str | None:
 
 
 def _finding(
-    capability: str,
-    severity: Verdict,
-    cause: str,
-    hint: str | None = None,
-    detail: str | None = None,
+    name: str, severity: Verdict, cause: str, hint: str | None = None, detail: str | None = None
 ) -> Finding:
     return Finding(
         Kind.NOT_CHECKED if severity is Verdict.UNCHECKED else Kind.MISSING_CAPABILITY,
         severity,
         None,
         None,
-        f"{capability} is required, but {cause}",
-        missing=(capability,),
+        f"{name} is required, but {cause}",
+        missing=(name,),
         detail=detail,
         hint=hint,
         summary=cause,

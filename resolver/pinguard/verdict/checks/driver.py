@@ -21,11 +21,9 @@ def check(environment: Environment, facts: Facts) -> list[Finding]:
     driver = target.hardware.driver
     if driver is None:
         return _newer_than_image(target, cuda, builds)
-    too_new = [
-        b for b in cuda if not runs_cuda(driver, b.toolkit.major) and _gets_cuda(b, environment)
-    ]
+    too_new = [build for build in cuda if not runs_cuda(driver, build.toolkit.major)]
     findings = []
-    for build in builds.causes(too_new):
+    for build in builds.causes(build for build in too_new if _gets_cuda(build, environment)):
         if finding := _unless_forward(target, build.toolkit.major, _too_old(target, driver, build)):
             findings += builds.confirm(build, finding)
     image = target.cuda
@@ -64,8 +62,7 @@ def _too_old(target: Target, driver: str, build: GpuBuild) -> Finding:
     distribution, toolkit = build.distribution, build.toolkit
     floor = oldest_driver(toolkit.major)
     older = f"CUDA {toolkit.major - 1} or older" if runs_cuda(driver, toolkit.major - 1) else None
-    from_image = not build.bundled and target.cuda and target.cuda.major == toolkit.major
-    if from_image:
+    if not build.bundled and target.cuda and target.cuda.major == toolkit.major:
         other, fix = "an image and a build", FixKind.OTHER
     elif build.named_for_it:
         other, fix = "the package of the same project", FixKind.OTHER

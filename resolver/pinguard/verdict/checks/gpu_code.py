@@ -14,9 +14,13 @@ from pinguard.model.gpu import NVIDIA, Code, Gpu, GpuCode, in_order
 from pinguard.verdict.checks import driver
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
-from pinguard.verdict.gpu.builds import gpu_builds
+from pinguard.verdict.gpu.builds import (
+    PackageLibraries,
+    gpu_builds,
+    is_vendor_library,
+    is_vendor_wheel,
+)
 from pinguard.verdict.gpu.drivers import branch_for_ptx, newest_ptx
-from pinguard.verdict.gpu.packages import PackageLibraries, is_vendor_library, is_vendor_wheel
 from pinguard.verdict.loading.package import essential_files
 
 _ENOUGH = 0.2
@@ -103,8 +107,9 @@ class _CodeCheck:
             return None
         whole = dict(self.codes)
         for path in (path for path, code in own.items() if not code.complete):
-            answer = self.facts.get(GPU_CODE, self.distribution, path)
-            whole[path] = answer or Unread("not yet read")
+            whole[path] = self.facts.get(GPU_CODE, self.distribution, path) or Unread(
+                "not yet read"
+            )
         read = {path: code for path, code in whole.items() if isinstance(code, GpuCode)}
         own = _decisive({path: code for path, code in read.items() if gpu.vendor in code.vendors})
         if any(_serves(code, gpu, ptx) for code in own.values()):
@@ -198,9 +203,8 @@ def _main_code(
     distribution: Distribution, links: PackageLibraries, essential: frozenset[str], facts: Facts
 ) -> Mapping[str, GpuCode | Unread] | None:
     """For each entry point of the package, the library with the most GPU code that it loads."""
-    own = [
-        p for p in links.libraries if is_vendor_wheel(distribution.name) or not is_vendor_library(p)
-    ]
+    is_vendor = is_vendor_wheel(distribution.name)
+    own = [path for path in links.libraries if is_vendor or not is_vendor_library(path)]
     unsized = [path for path in own if links.libraries[path].gpu_bytes is None]
     sampled = _samples(distribution, links, unsized, facts)
     if sampled is None:
@@ -236,10 +240,10 @@ def _decisive(codes: Mapping[str, GpuCode]) -> dict[str, GpuCode]:
 
 
 def _served(code: GpuCode, gpu: Gpu, ptx: Version | None) -> int:
-    def runs(form: Code) -> bool:
-        return form.runs_on(gpu) and not (form.isa and ptx is not None and Version(form.isa) > ptx)
+    def runs(each: Code) -> bool:
+        return each.runs_on(gpu) and not (each.isa and ptx is not None and Version(each.isa) > ptx)
 
-    return sum(number for forms, number in code.units if any(map(runs, forms)))
+    return sum(number for codes, number in code.units if any(map(runs, codes)))
 
 
 def _serves(code: GpuCode, gpu: Gpu, ptx: Version | None) -> bool:

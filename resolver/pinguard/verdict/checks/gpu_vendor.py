@@ -5,8 +5,7 @@ from pinguard.model.gpu import AMD, NVIDIA, Gpu
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
-from pinguard.verdict.gpu.builds import GpuBuild, gpu_builds
-from pinguard.verdict.gpu.packages import labelled_toolkit
+from pinguard.verdict.gpu.builds import GpuBuild, gpu_builds, labelled_toolkit
 
 
 def check(environment: Environment, facts: Facts) -> list[Finding]:

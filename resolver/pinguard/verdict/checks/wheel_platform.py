@@ -6,8 +6,8 @@ from pinguard.model.elf import ElfKind
 from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
+from pinguard.verdict.loading.layout import Role, role_of
 from pinguard.verdict.loading.linker import linker_for
-from pinguard.verdict.loading.roles import Role, role_of
 
 
 def check(environment: Environment, facts: Facts) -> Iterator[Finding]:

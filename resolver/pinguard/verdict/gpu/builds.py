@@ -1,7 +1,9 @@
-"""Which packages were built for CUDA or ROCm, and for which major."""
+"""Which packages were built for which CUDA or ROCm, by their names and what they link."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property, lru_cache
 from posixpath import basename
 from typing import NamedTuple
 
@@ -10,22 +12,94 @@ from packaging.utils import NormalizedName
 from pinguard.data import table
 from pinguard.facts.table import ELF
 from pinguard.model.distribution import Distribution
-from pinguard.model.elf import Elf, Unread
+from pinguard.model.elf import Elf, ElfKind, Unread
 from pinguard.model.finding import Finding, Verdict
-from pinguard.model.sonames import Toolkit, gpu_vendor
+from pinguard.model.patterns import matches
+from pinguard.model.sonames import Toolkit, gpu_vendor, stem, toolkit_of
+from pinguard.verdict.dependencies import reachable
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts, cached
-from pinguard.verdict.gpu.packages import (
-    PackageLibraries,
-    is_vendor_library,
-    is_vendor_wheel,
-    labelled_toolkit,
-    toolkit_named_in,
-    toolkit_of_file,
-)
 from pinguard.verdict.loading.package import essential_files
 
+_VENDORING_HASH = re.compile(r"([-.][0-9a-f]{8})+(?=\.so)")
 _MOST_MODULES = 0.9
+
+
+class PackageLibraries:
+    """The libraries of one package, and what each loads from the same package."""
+
+    def __init__(self, libraries: Mapping[str, Elf | Unread], arch: str | None = None) -> None:
+        self.libraries = {
+            path: elf
+            for path, elf in sorted(libraries.items())
+            if isinstance(elf, Elf) and elf.kind is ElfKind.LIBRARY and arch in (None, elf.machine)
+        }
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path, elf in self.libraries.items():
+            for name in {basename(path), elf.soname or basename(path)}:
+                found.setdefault(name, []).append(path)
+        return found
+
+    @cached_property
+    def needed(self) -> frozenset[str]:
+        return frozenset(name for elf in self.libraries.values() for name in elf.needed)
+
+    @property
+    def modules(self) -> list[str]:
+        return [path for path, elf in self.libraries.items() if elf.modules]
+
+    @property
+    def roots(self) -> list[str]:
+        """Modules, and the libraries that nothing else in the package links."""
+        linked = {path for name in self.needed for path in self.by_name.get(name, ())}
+        return [path for path, elf in self.libraries.items() if elf.modules or path not in linked]
+
+    def uses_gpu(self, path: str) -> bool:
+        loaded = (self.libraries[each] for each in self.closure(path))
+        return any(gpu_vendor(name) for elf in loaded for name in elf.needed)
+
+    def closure(self, path: str) -> list[str]:
+        pending = [path] if path in self.libraries else []
+        found = dict.fromkeys(pending)
+        while pending:
+            names = self.libraries[pending.pop()].needed
+            new = {p: None for n in names for p in self.by_name.get(n, ()) if p not in found}
+            found |= new
+            pending += new
+        return list(found)
+
+
+def is_vendor_wheel(name: str) -> bool:
+    return matches(name, _vendors("wheels")) and not matches(name, _vendors("except"))
+
+
+def is_vendor_library(path: str) -> bool:
+    name = _VENDORING_HASH.sub("", basename(path))
+    return gpu_vendor(name) is not None or matches(stem(name), _vendors("libraries"))
+
+
+def labelled_toolkit(distribution: Distribution) -> Toolkit | None:
+    local = (distribution.version.local or "").replace(".", "-")
+    return toolkit_named_in(local) or toolkit_named_in(distribution.name)
+
+
+def toolkit_named_in(words: str) -> Toolkit | None:
+    for vendor, pattern in table("gpu-builds")["labels"].items():
+        if match := re.search(rf"\b{pattern}", words):
+            return Toolkit(vendor, int(match[1]))
+    return None
+
+
+@lru_cache(maxsize=4096)
+def toolkit_of_file(path: str) -> Toolkit | None:
+    return toolkit_of(_VENDORING_HASH.sub("", basename(path)))
+
+
+def _vendors(key: str) -> tuple[str, ...]:
+    return tuple(table("gpu-builds")["vendors"][key])
 
 
 class GpuBuild(NamedTuple):
@@ -72,7 +146,7 @@ class GpuBuilds:
 
     def causes(self, builds: Iterable[GpuBuild]) -> list[GpuBuild]:
         """Of builds that fail for one reason, those to report: torch, not torchvision."""
-        builds = list(builds)
+        builds, reach = list(builds), self._environment.reach
         frameworks = [b for b in builds if b.required and not is_vendor_wheel(b.distribution.name)]
 
         def rank(build: GpuBuild) -> tuple[bool, bool, bool, int]:
@@ -80,9 +154,7 @@ class GpuBuilds:
             return not build.required, build not in frameworks, build.named_for_it, dependencies
 
         def explains(cause: GpuBuild, build: GpuBuild) -> bool:
-            is_dependency = build.distribution.name in self._environment.reach(
-                cause.distribution.name
-            )
+            is_dependency = build.distribution.name in reach(cause.distribution.name)
             follows = self._depends_on(build, cause) or (build.named_for_it and is_dependency)
             return cause.toolkit == build.toolkit and (build not in frameworks or follows)
 
@@ -96,9 +168,7 @@ class GpuBuilds:
         """Before failing a build, read the libraries whose NEEDED entries were only inferred."""
         distribution = build.distribution
         libraries = distribution.libraries
-        inferred = [
-            path for path, elf in libraries.items() if isinstance(elf, Elf) and elf.inferred
-        ]
+        inferred = [p for p, elf in libraries.items() if isinstance(elf, Elf) and elf.inferred]
         if finding.severity is not Verdict.FAIL or not inferred:
             return [finding]
         known = {path: elf for path, elf in libraries.items() if path not in inferred}
@@ -137,27 +207,18 @@ class GpuBuilds:
         reach = self._environment.reach(name) if reasons else ()
         bundled = {toolkit for other in reach for toolkit in self._carried.get(other, ())}
         oldest = {toolkit.vendor: toolkit for toolkit in sorted(reasons, reverse=True)}
-        return [
-            GpuBuild(
-                distribution,
-                toolkit,
-                reasons[toolkit][0],
-                required=len(oldest) == 1
-                and bool(core or named_for_gpu or (native and toolkit in asked)),
-                bundled=toolkit in bundled,
-                file=reasons[toolkit][1],
-            )
-            for toolkit in oldest.values()
-        ]
+        builds = []
+        for toolkit in oldest.values():
+            reason, file = reasons[toolkit]
+            is_needed = bool(core or named_for_gpu or (native and toolkit in asked))
+            required = is_needed and len(oldest) == 1
+            builds += [GpuBuild(distribution, toolkit, reason, required, toolkit in bundled, file)]
+        return builds
 
     def _asked_of_vendors(self, name: NormalizedName) -> dict[Toolkit, NormalizedName]:
         """The toolkits that it pulls in itself, and not through another framework."""
-        seen, pending = {name}, [name]
-        while pending:
-            direct = self._environment.dependencies.get(pending.pop(), frozenset())
-            new = set(filter(is_vendor_wheel, direct)) - seen
-            seen |= new
-            pending += new
+        direct = self._environment.dependencies
+        seen = reachable([name], lambda each: filter(is_vendor_wheel, direct.get(each, ())))
         vendors = sorted(filter(is_vendor_wheel, seen), reverse=True)
         return {toolkit: other for other in vendors for toolkit in self._carried.get(other, ())}
 
@@ -205,16 +266,13 @@ def _linked_toolkits(
     own = [path for path in links.libraries if not is_vendor_library(path)]
     roots = links.modules or own or list(links.libraries)
     for group, least in ((named, 1.0), (roots, _MOST_MODULES * len(roots))):
-        needs = [[direct[p] for p in links.closure(root) if p in direct] for root in group]
-        newest = [max(found) for found in needs if found]
+        loaded = [[direct[p] for p in links.closure(root) if p in direct] for root in group]
+        newest = [max(found) for found in loaded if found]
         if newest and len(newest) >= least:
-            return {need.toolkit: need for need in sorted(newest)}, True
-    return {need.toolkit: need for need in sorted(direct.values())}, False
+            return {link.toolkit: link for link in sorted(newest)}, True
+    return {link.toolkit: link for link in sorted(direct.values())}, False
 
 
 def _carries(distribution: Distribution) -> set[Toolkit]:
-    return {
-        t
-        for path in (*distribution.libraries, *distribution.offers)
-        if (t := toolkit_of_file(path))
-    }
+    paths = (*distribution.libraries, *distribution.offers)
+    return set(filter(None, map(toolkit_of_file, paths)))

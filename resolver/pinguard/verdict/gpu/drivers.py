@@ -13,7 +13,7 @@ _COMPAT_FOLDERS = ("/usr/local/cuda/compat", "/usr/local/cuda/compat/lib.real")
 
 
 class ForwardCompatibility(NamedTuple):
-    """A newer user-mode driver in the image, which can stand in for the host's."""
+    """A newer user-mode driver in the image, which can replace the host's."""
 
     cuda: Version
     certain: bool
@@ -45,14 +45,13 @@ def forward_compatibility(target: Target) -> ForwardCompatibility | None:
     classes = [gpu.data_center for gpu in hardware.gpus if gpu.vendor == NVIDIA]
     if hardware.driver is None or False in classes or (cuda := _compat_cuda(target)) is None:
         return None
-    facts = table("drivers")["toolkits"].get(f"{cuda.major}.{cuda.minor}", {})
+    release = f"{cuda.major}.{cuda.minor}"
+    facts = table("drivers")["toolkits"].get(release, {})
     branch = Version(hardware.driver).major
     listed = facts.get("forward")
     if branch >= facts.get("branch", branch + 1) or (listed and branch not in listed):
         return None
-    return ForwardCompatibility(
-        Version(f"{cuda.major}.{cuda.minor}"), certain=bool(listed and classes and all(classes))
-    )
+    return ForwardCompatibility(Version(release), certain=bool(listed and classes and all(classes)))
 
 
 def _compat_cuda(target: Target) -> Version | None:
@@ -78,5 +77,5 @@ def oldest_driver(major: int) -> str | None:
 def runs_cuda(driver: str, major: int) -> bool:
     floor = oldest_driver(major)
     given = Version(driver).release
-    # A branch alone stands for its last release.
+    # A branch alone means its last release.
     return floor is None or given >= Version(floor).release[: len(given)]

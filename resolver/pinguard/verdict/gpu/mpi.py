@@ -48,9 +48,8 @@ def mpi_in_use(environment: Environment, facts: Facts) -> list[Mpi]:
 
 def unaware(libraries: Sequence[Mpi], toolkit: str | None) -> str:
     names = list(dict.fromkeys(map(str, libraries)))
-    return (
-        f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} not {toolkit or 'GPU'}-aware"
-    )
+    verb = "is" if len(names) == 1 else "are"
+    return f"{' and '.join(names)} {verb} not {toolkit or 'GPU'}-aware"
 
 
 def evidence_for(libraries: Sequence[Mpi]) -> str:
@@ -67,14 +66,9 @@ def _from_wheels(environment: Environment, facts: Facts) -> Iterator[Mpi]:
     target = environment.target
     for name, distribution in environment.distributions.items():
         files = _WheelFiles(distribution, facts)
-        for path in _own_mpi(distribution):
-            yield replace(
-                identify(files, basename(path), path, target.arch, target.env), package=name
-            )
-
-
-def _own_mpi(distribution: Distribution) -> list[str]:
-    return sorted(path for path in distribution.libraries if mpi_abi(basename(path)))
+        for path in sorted(path for path in distribution.libraries if mpi_abi(basename(path))):
+            mpi = identify(files, basename(path), path, target.arch, target.env)
+            yield replace(mpi, package=name)
 
 
 def _linked_mpi(distribution: Distribution) -> set[str]:

@@ -1,16 +1,21 @@
-"""Where every library lies once the wheels are installed."""
+"""Where each library lies once the wheels are installed, and its role for the target's Python."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
 
 from packaging.utils import NormalizedName
 
 from pinguard.model.distribution import Distribution, FactRequest
 from pinguard.model.elf import Elf, ElfKind, Unread
-from pinguard.model.target import Described, Python
+from pinguard.model.target import Described, Python, Target
 from pinguard.verdict.environment import Environment
+
+_PYTHON_TAG = re.compile(r"[.-](?:cpython-([0-9]+[a-z]*)|pypy|graalpy|pyston)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,19 @@ class Library:
     def elf(self) -> Elf | None:
         return self.facts if isinstance(self.facts, Elf) else None
 
+    @cached_property
+    def needed(self) -> tuple[str, ...]:
+        return self.elf.needed if self.elf else ()
+
+    @cached_property
+    def needed_versions(self) -> dict[str, list[str]]:
+        """The versions without which it does not load, for each NEEDED name."""
+        versions: dict[str, list[str]] = {}
+        for each in self.elf.version_needs if self.elf else ():
+            if not each.weak:
+                versions.setdefault(each.library, []).append(each.name)
+        return versions
+
 
 class InstallLayout:
     def __init__(self, environment: Environment, read: Mapping[FactRequest, Elf | Unread]) -> None:
@@ -51,9 +69,6 @@ class InstallLayout:
                 path = self._place(distribution, member)
                 self._files[path] = Library(path, facts, distribution, member)
                 paths[name].append(path)
-        self._index(paths)
-
-    def _index(self, paths: Mapping[NormalizedName, Sequence[str]]) -> None:
         # A wheel whose file another wheel overwrote gets that other file when it is imported.
         for name, own in paths.items():
             self._members[name] = list(filter(None, map(self._files.get, own)))
@@ -93,10 +108,9 @@ class InstallLayout:
         return elf is None or (elf.machine == self.target.arch and elf.kind is not ElfKind.OTHER)
 
     def _place(self, distribution: Distribution, member: str) -> str:
-        python = self.target.python
         if distribution.location:
             return posixpath.normpath(posixpath.join(distribution.location, member))
-        return posixpath.normpath(_installed_path(member, python))
+        return posixpath.normpath(_installed_path(member, self.target.python))
 
 
 def import_path(member: str) -> str:
@@ -120,3 +134,42 @@ def _split(member: str) -> tuple[str, str, str]:
     folder, _, below = member.partition("/")
     scheme, _, rest = below.partition("/")
     return folder, scheme, rest
+
+
+class Role(str, Enum):
+    MODULE = "module"
+    LIBRARY = "library"
+    VENDORED = "vendored"
+    SKIPPED = "skipped"
+
+
+def is_vendored(member: str) -> bool:
+    """Copied in by auditwheel."""
+    return ".libs/" in member
+
+
+def role_of(library: Library, target: Target) -> Role:
+    elf = library.elf
+    if elf is None or elf.machine != target.arch or _for_another(library.name, elf, target):
+        return Role.SKIPPED
+    if module_name(library).rpartition(".")[2] in elf.modules:
+        return Role.MODULE
+    if elf.kind is not ElfKind.LIBRARY:
+        return Role.SKIPPED
+    return Role.VENDORED if is_vendored(library.member) else Role.LIBRARY
+
+
+def module_name(library: Library) -> str:
+    """The same for variants that differ by a tag, such as `MPI.mpich` and `MPI.openmpi`."""
+    *folders, name = import_path(library.member).split("/")
+    return ".".join([*folders, name.partition(".")[0]]).removesuffix(".__init__")
+
+
+def _for_another(name: str, elf: Elf, target: Target) -> bool:
+    """Another Python, or another C library."""
+    python = target.python
+    if tag := _PYTHON_TAG.search(name):
+        own = python.minor.replace(".", "") + ("t" if python.free_threaded else "")
+        if (tag[1] or "").rstrip("m") != own:
+            return True
+    return target.libc.family == "glibc" and any(n.startswith("libc.musl") for n in elf.needed)

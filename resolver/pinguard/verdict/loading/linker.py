@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+
+from packaging.version import Version
 
 from pinguard.facts.table import ELF
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Unread
 from pinguard.model.finding import Kind, Verdict
+from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts, cached
-from pinguard.verdict.loading.dlopen import Closure, Loader, Mapped
+from pinguard.verdict.loading.dlopen import Closure, Loader, Mapped, Route
 from pinguard.verdict.loading.errors import ErrorCause, LoadError, unread_error
 from pinguard.verdict.loading.layout import InstallLayout, Library
-from pinguard.verdict.loading.providers import Providers, SystemLibraries
-from pinguard.verdict.loading.search import Route
-from pinguard.verdict.loading.symbols import SymbolCheck
-from pinguard.verdict.loading.versions import VersionCheck, refuses_executable_stack
+from pinguard.verdict.loading.providers import Providers
+from pinguard.verdict.loading.symbols import SymbolCheck, lacking_versions, not_defined
+
+_REFUSES_EXECUTABLE_STACK = Version("2.41")
 
 
 class Linker:
@@ -24,17 +27,13 @@ class Linker:
         self.environment = environment
         self.layout = InstallLayout(environment, facts.fetched(ELF))
         self.loader = Loader(self.layout)
-        self.system = SystemLibraries(self.loader, environment.target)
-        self.versions = VersionCheck()
-        self._symbols = SymbolCheck(self.layout, self.loader, self.versions, environment.rules)
-        self._strict_stack = refuses_executable_stack(environment.target, self.loader.interpreter)
+        self._symbols = SymbolCheck(self.loader, environment.rules)
+        self._strict_stack = _refuses_executable_stack(environment.target, self.loader.interpreter)
         self._known: dict[Mapped, list[LoadError]] = {}
-        self.providers = cache(self._providers)
+        self.providers = cache(partial(Providers, environment, self.loader))
+        self.lacking_versions = cache(lacking_versions)
         self.closure = cache(self._closure)
         self.not_found = cache(self._not_found)
-
-    def _providers(self, subject: Distribution) -> Providers:
-        return Providers(subject, self.environment, self.layout, self.loader, self.system)
 
     def _closure(self, library: Library, subject: Distribution) -> Closure:
         return self.loader.open(library, after=self.providers(subject).fallback)
@@ -52,8 +51,8 @@ class Linker:
         # The copy that the search finds is too old, but a related wheel's may be loaded already.
         providers = self.providers(subject)
         second = self.loader.open(library, before=providers.preloaded, after=providers.fallback)
-        stays = {(f.kind, f.name) for f in self._errors(second, subject, facts, symbols)}
-        kept = (f if (f.kind, f.name) in stays else _shadowed(f, closure, second) for f in errors)
+        stays = {(e.kind, e.name) for e in self._errors(second, subject, facts, symbols)}
+        kept = (e if (e.kind, e.name) in stays else _shadowed(e, closure, second) for e in errors)
         return [error for error in kept if error]
 
     def _errors(
@@ -78,8 +77,10 @@ class Linker:
         for name, link in mapped.links.items():
             if link is None and (error := self.not_found(name, subject)):
                 yield error
-        if not self.loader.search.musl:
-            yield from self.versions.errors(mapped, closure)
+        for name in () if self.loader.search.musl else library.needed_versions:
+            if provider := mapped.links.get(name) or closure.names.get(name):
+                for version in self.lacking_versions(library, name, provider.library):
+                    yield not_defined(Kind.MISSING_VERSION, version, library, provider.library)
         if self._strict_stack and library.elf and library.elf.executable_stack:
             yield LoadError(Kind.EXECUTABLE_STACK, ErrorCause.STACK, Verdict.FAIL, library.name)
 
@@ -107,3 +108,13 @@ def _shadowed(error: LoadError, first: Closure, second: Closure) -> LoadError | 
     other = second.files[error.needed_by].links.get(name)
     own = other is not None and other.library.owner == error.needed_by.owner
     return replace(error, cause=ErrorCause.SHADOWED, severity=Verdict.FAIL if own else Verdict.WARN)
+
+
+def _refuses_executable_stack(target: Target, interpreter: Closure) -> bool:
+    return (
+        target.libc.family == "glibc"
+        and target.libc.version >= _REFUSES_EXECUTABLE_STACK
+        and "glibc.rtld.execstack=2" not in target.env.get("GLIBC_TUNABLES", "")
+        # A process that starts with an executable stack keeps it.
+        and not any(m.library.elf and m.library.elf.executable_stack for m in interpreter.objects)
+    )

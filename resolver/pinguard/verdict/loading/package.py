@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from posixpath import basename
 from typing import NamedTuple
 
@@ -21,14 +22,14 @@ from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts, cached
 from pinguard.verdict.imports import imported_by, python_files
 from pinguard.verdict.loading.errors import ErrorCause, LoadError, unread_error
-from pinguard.verdict.loading.layout import Library, import_path
+from pinguard.verdict.loading.layout import Library, Role, import_path, module_name, role_of
 from pinguard.verdict.loading.linker import Linker, linker_for
 from pinguard.verdict.loading.package_rules import RuleLibrary, apply_rules
-from pinguard.verdict.loading.roles import Role, module_name, role_of
 
 BLOCKED_SHARE = 0.9
 _TOP_LEVEL_DEPTH = 1
 _NAMED_IMPORT_DEPTH = 12
+_rank = attrgetter("rank")
 _NOT_THE_PACKAGE = {"test", "tests", "example", "examples", "benchmarks", "docs", "setup"}
 
 
@@ -48,7 +49,7 @@ class PackageErrors(NamedTuple):
 @cached
 def package_errors(environment: Environment, facts: Facts, subject: Distribution) -> PackageErrors:
     found = _PackageLoader(environment, facts, subject).errors()
-    errors = dict.fromkeys(entry.error for entry in found.decisive)
+    errors = dict.fromkeys(each.error for each in found.decisive)
     # Read the whole file before failing it: a partial read only guessed its NEEDED entries.
     for error in errors:
         for library in error.loaded_through if error.kind is not Kind.NOT_CHECKED else ():
@@ -71,9 +72,8 @@ def essential_files(
     """The members without which, by its rules, a checked package cannot work."""
     if subject.unread or subject.name not in environment.subjects:
         return frozenset()
-    patterns = tuple(
-        p for each in apply_rules(environment, facts, subject).essential for p in each.patterns
-    )
+    essential = apply_rules(environment, facts, subject).essential
+    patterns = tuple(pattern for each in essential for pattern in each.patterns)
     files = _usable_files(linker_for(environment, facts), subject) if patterns else ()
     return frozenset(f.member for f in files if matches(import_path(f.member), patterns))
 
@@ -84,16 +84,9 @@ def uses_image_gpu(environment: Environment, facts: Facts, subject: Distribution
     if any(gpu_vendor(name) for each in opened for name in each.patterns):
         return True
     linker = linker_for(environment, facts)
-    providers, loader = linker.providers(subject), linker.loader
-    needed = {
-        name for file in _usable_files(linker, subject) if file.elf for name in file.elf.needed
-    }
-    return any(
-        gpu_vendor(name)
-        and not providers.preloaded(name)
-        and loader.search.find(name, loader.scope)
-        for name in needed
-    )
+    needed = {name for file in _usable_files(linker, subject) for name in file.needed}
+    preloaded, find = linker.providers(subject).preloaded, linker.loader.find
+    return any(gpu_vendor(name) and not preloaded(name) and find(name) for name in needed)
 
 
 def _usable_files(linker: Linker, subject: Distribution) -> dict[Library, Role]:
@@ -122,12 +115,18 @@ class _PackageLoader:
         self._errors = {f: linker.errors(f, subject, facts, symbols=f in bound) for f in roles}
 
     def errors(self) -> PackageErrors:
-        decisive = [*self._by_rules(), *self._opened(), *self._unread()]
+        decisive: list[FileError] = []
+        for rule, variants in self._essential:
+            decisive += self._errors_of(variants, rule.severity, rule.reason)
+        for opened in self._applied.opens:
+            if error := self._unopened(opened):
+                decisive.append(FileError(None, _capped(error, opened.severity), opened.reason))
+        decisive += self._unread()
         if any(self._errors.values()):
             decisive += [*self._by_share(), *self._by_imports(), *self._by_symbols()]
-            if not any(entry.error.severity is Verdict.FAIL for entry in decisive):
+            if not any(each.error.severity is Verdict.FAIL for each in decisive):
                 decisive += self._by_toolkit()
-        failing = {entry.file for entry in decisive}
+        failing = {each.file for each in decisive}
         others = (file for file in self._files if file not in failing)
         optional = (FileError(file, error) for file in others for error in self._errors[file])
         return PackageErrors(tuple(decisive), tuple(optional))
@@ -140,7 +139,7 @@ class _PackageLoader:
         return min(map(self._worst, variants), key=_rank, default=Verdict.OK)
 
     def _worst(self, file: Library) -> Verdict:
-        return max((f.severity for f in self._errors[file]), key=_rank, default=Verdict.OK)
+        return max((e.severity for e in self._errors[file]), key=_rank, default=Verdict.OK)
 
     def _errors_of(
         self, variants: Sequence[Library], at_most: Verdict = Verdict.FAIL, why: str | None = None
@@ -153,10 +152,6 @@ class _PackageLoader:
                 for error in self._errors[file]:
                     yield FileError(file, _capped(error, at_most), why)
 
-    def _by_rules(self) -> Iterator[FileError]:
-        for rule, variants in self._essential:
-            yield from self._errors_of(variants, rule.severity, rule.reason)
-
     def _by_share(self) -> Iterator[FileError]:
         groups = list(self._modules.values()) or [[file] for file in self._libraries]
         # Without modules, one library that loads may be all that the package needs.
@@ -168,12 +163,10 @@ class _PackageLoader:
             return
         failing = [[*self._errors_of(g)] for g in groups if self._state(g) is states[spare]]
         # Report only the errors that all of them share, not those of one back end.
-        counts = Counter(
-            kind for entries in failing for kind in {_category(b.error) for b in entries}
-        )
+        counts = Counter(kind for group in failing for kind in set(map(_category, group)))
         general = {kind for kind, count in counts.items() if count >= len(groups) - spare}
-        for entries in failing:
-            yield from (b for b in entries if not general or _category(b.error) in general)
+        for group in failing:
+            yield from (each for each in group if not general or _category(each) in general)
 
     def _is_only_libraries(self) -> bool:
         """A dependency with no Python, whose libraries matter only to what links against them."""
@@ -186,7 +179,6 @@ class _PackageLoader:
 
     def _by_imports(self) -> Iterator[FileError]:
         failing = {name for name, g in self._modules.items() if self._state(g) is not Verdict.OK}
-        named = self._environment.imports
         if not failing:
             return
         listing = self._facts.get(LISTING, self._subject)
@@ -198,6 +190,7 @@ class _PackageLoader:
             for name in tops - _NOT_THE_PACKAGE
             if name in files or name.lower().replace("_", "-") == self._subject.name
         }
+        named = self._environment.imports
         reached: set[str] = set()
         for start, depth in ((entries, _TOP_LEVEL_DEPTH), (named, _NAMED_IMPORT_DEPTH)):
             found, unread = imported_by(start, self._subject, files, self._facts, depth=depth)
@@ -219,29 +212,26 @@ class _PackageLoader:
                 continue
             for file in variants:
                 errors = self._errors[file]
-                if any(f.severity is Verdict.FAIL and not _is_symbol(f) for f in errors):
+                if {e.kind for e in errors if e.severity is Verdict.FAIL} - {Kind.MISSING_SYMBOL}:
                     continue  # It lacks a library too, so it is an optional part.
-                yield from (FileError(file, f) for f in errors if _is_symbol(f) or _is_unread(f))
+                for error in errors:
+                    if error.kind is Kind.MISSING_SYMBOL or error.cause is ErrorCause.UNREAD:
+                        yield FileError(file, error)
 
     def _by_toolkit(self) -> Iterator[FileError]:
         """Every GPU back end is for a toolkit that the target has at another major."""
         target = self._environment.target
         present = {"CUDA": target.cuda, "ROCm": target.rocm}
-        entries = []
+        found = []
         for file in self._files:
-            errors = {f.name: f for f in self._errors[file] if f.cause is ErrorCause.OTHER_MAJOR}
-            for name in file.elf.needed if file.elf else ():
+            errors = {e.name: e for e in self._errors[file] if e.cause is ErrorCause.OTHER_MAJOR}
+            for name in file.needed:
                 if not (toolkit := toolkit_of(name)) or not present[toolkit.vendor]:
                     continue
                 if name not in errors:
                     return
-                entries.append(FileError(file, _capped(errors[name], Verdict.WARN)))
-        yield from entries
-
-    def _opened(self) -> Iterator[FileError]:
-        for opened in self._applied.opens:
-            if error := self._unopened(opened):
-                yield FileError(None, _capped(error, opened.severity), opened.reason)
+                found.append(FileError(file, _capped(errors[name], Verdict.WARN)))
+        yield from found
 
     def _unopened(self, opened: RuleLibrary) -> LoadError | None:
         linker = self._linker
@@ -249,7 +239,7 @@ class _PackageLoader:
         known = (*self._environment.target.ld_cache, *linker.layout.wheel_names())
         plain = [pattern for pattern in opened.patterns if "*" not in pattern]
         for name in (*plain, *(name for name in known if matches(name, opened.patterns))):
-            if linker.loader.search.find(name, linker.loader.scope) or providers.fallback(name):
+            if linker.loader.find(name) or providers.fallback(name):
                 return None
         errors = [linker.not_found(name, self._subject) for name in plain or opened.patterns]
         if None in errors:
@@ -268,21 +258,9 @@ class _PackageLoader:
         yield from (FileError(None, unread_error(*each)) for each in unread)
 
 
-def _rank(verdict: Verdict) -> int:
-    return verdict.rank
-
-
-def _category(error: LoadError) -> tuple[Kind, bool]:
-    return error.kind, gpu_vendor(error.name) is not None
+def _category(found: FileError) -> tuple[Kind, bool]:
+    return found.error.kind, gpu_vendor(found.error.name) is not None
 
 
 def _capped(error: LoadError, at_most: Verdict) -> LoadError:
     return replace(error, severity=at_most) if error.severity is Verdict.FAIL else error
-
-
-def _is_symbol(error: LoadError) -> bool:
-    return error.kind is Kind.MISSING_SYMBOL
-
-
-def _is_unread(error: LoadError) -> bool:
-    return error.cause is ErrorCause.UNREAD

@@ -76,21 +76,21 @@ def _read(
     """The values that the rule takes from a wheel; None if it has none, and so does not apply."""
     if not rule.read_pattern:
         return {}
-    holder = environment.distributions.get(NormalizedName(rule.read_package or subject.name))
-    if holder is None or holder.unread:
+    wheel = environment.distributions.get(NormalizedName(rule.read_package or subject.name))
+    if wheel is None or wheel.unread:
         return None
-    text = _text(rule.read_file, holder, facts)
+    text = _text(rule.read_file, wheel, facts)
     if not isinstance(text, str):
         return text
     found = re.search(rule.read_pattern, text)
     return found.groupdict("") if found else None
 
 
-def _text(pattern: str, holder: Distribution, facts: Facts) -> str | Unread | None:
+def _text(pattern: str, wheel: Distribution, facts: Facts) -> str | Unread | None:
     if not pattern:
-        return "\n".join([holder.name, *holder.libraries])
-    listing = facts.get(LISTING, holder)
+        return "\n".join([wheel.name, *wheel.libraries])
+    listing = facts.get(LISTING, wheel)
     if not isinstance(listing, tuple):
         return listing
     member = next((member for member in listing if matches(member, (pattern,))), None)
-    return facts.get(TEXT, holder, member) if member else None
+    return facts.get(TEXT, wheel, member) if member else None

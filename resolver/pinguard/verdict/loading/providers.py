@@ -1,8 +1,7 @@
 """Who provides a library that the loader's search does not find."""
 
 import re
-from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, partial
 
 from packaging.utils import NormalizedName
 
@@ -10,16 +9,13 @@ from pinguard.model.distribution import Distribution
 from pinguard.model.finding import Kind, Verdict
 from pinguard.model.patterns import matches
 from pinguard.model.sonames import gpu_vendor, stem, toolkit_of
-from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
-from pinguard.verdict.loading.dlopen import Loader
+from pinguard.verdict.loading.dlopen import Loader, Route
 from pinguard.verdict.loading.errors import ErrorCause, LoadError
-from pinguard.verdict.loading.layout import InstallLayout, Library
-from pinguard.verdict.loading.search import Route
+from pinguard.verdict.loading.layout import Library
 from pinguard.verdict.rules import Rule
 
 _NEVER_PROVIDES = re.compile(r"/(stubs|compat)/")
-_NEARBY_MAJORS = 3
 
 
 def is_stub(path: str) -> bool:
@@ -27,64 +23,24 @@ def is_stub(path: str) -> bool:
     return bool(_NEVER_PROVIDES.search(path))
 
 
-class SystemLibraries:
-    """The names that the target's own search finds."""
-
-    def __init__(self, loader: Loader, target: Target) -> None:
-        self._loader = loader
-        self._target = target
-
-    @cached_property
-    def _by_stem(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for name in self._target.ld_cache:
-            names[stem(name)].append(name)
-        return names
-
-    def other_majors(self, soname: str) -> list[str]:
-        base, _, number = soname.partition(".so.")
-        major = number.partition(".")[0]
-        if not (major.isascii() and major.isdigit()):
-            return []
-        # A folder on LD_LIBRARY_PATH cannot be listed, only asked.
-        nearby = range(int(major) - _NEARBY_MAJORS, int(major) + _NEARBY_MAJORS + 1)
-        names = {*self._by_stem.get(base, ()), *(f"{base}.so.{other}" for other in nearby)}
-        return sorted(
-            name
-            for name in names
-            if ".so." in name
-            and name != soname
-            and self._loader.search.find(name, self._loader.scope)
-        )
-
-
 class Providers:
     """Where one distribution may get a library from, besides ld.so's search."""
 
-    def __init__(
-        self,
-        subject: Distribution,
-        environment: Environment,
-        layout: InstallLayout,
-        loader: Loader,
-        system: SystemLibraries,
-    ) -> None:
+    def __init__(self, environment: Environment, loader: Loader, subject: Distribution) -> None:
         self._subject = subject
         self._environment = environment
         self._target = environment.target
         self._rules = environment.rules
-        self._layout = layout
+        self._layout = loader.layout
         self._loader = loader
-        self._system = system
 
     @cached_property
     def _needed(self) -> set[str]:
-        own = self._layout.of(self._subject.name)
-        return {name for library in own if library.elf for name in library.elf.needed}
+        return {name for library in self._layout.of(self._subject.name) for name in library.needed}
 
     @cached_property
     def linked(self) -> frozenset[NormalizedName]:
-        """Wheels whose private libraries it links, and which must so be imported before it."""
+        """Wheels whose private libraries it links. They must be imported before it."""
         needed = self._needed - {library.name for library in self._layout.of(self._subject.name)}
         names = {
             library.owner.name
@@ -119,24 +75,24 @@ class Providers:
         inherited = [rule for name in finders for rule in self._rules.of(name) if rule.lends_search]
         return [*self._rules.of(self._subject.name), *inherited]
 
-    def preloaded(self, name: str, needer: Library | None = None) -> Library | None:
+    def preloaded(self, name: str, needed_by: Library | None = None) -> Library | None:
         """The copy in a related wheel, nearest first."""
         copies = [c for c in self._layout.in_wheels(name) if not is_stub(c.path)]
         if not copies:
             return None
         anywhere = any(rule.finds_wheels for rule in self._searches)
         related = self.related
-        if needer and needer.owner:
-            related |= self._environment.reach(needer.owner.name)
-        near = needer.path if needer else ""
+        if needed_by and needed_by.owner:
+            related |= self._environment.reach(needed_by.owner.name)
+        near = needed_by.path if needed_by else ""
         return max(
             (c for c in copies if c.owner and (anywhere or c.owner.name in related)),
             key=lambda copy: (_shared_folders(copy.path, near), copy.owner == self._subject),
             default=None,
         )
 
-    def fallback(self, name: str, needer: Library | None = None) -> Library | None:
-        if library := self.preloaded(name, needer):
+    def fallback(self, name: str, needed_by: Library | None = None) -> Library | None:
+        if library := self.preloaded(name, needed_by):
             return library
         folders = tuple(folder for rule in self._searches for folder in rule.finds_folders)
         hit = self._loader.search.in_folders(name, folders, Route.PRELOAD)
@@ -147,20 +103,16 @@ class Providers:
         distributions = self._environment.distributions
         if any(name in distributions[n].offers for n in self.related if n in distributions):
             return None
-        on_system = self._system.other_majors(name)
+        on_system = self._loader.other_majors(name)
         other_major = bool(on_system) or self._other_toolkit(name)
+        missing = partial(LoadError, Kind.MISSING_LIBRARY, name=name)
         if reason := self._why_unknown(name, other_major):
-            return LoadError(
-                Kind.MISSING_LIBRARY, ErrorCause.UNKNOWN, Verdict.UNCHECKED, name, remark=reason
-            )
+            return missing(ErrorCause.UNKNOWN, Verdict.UNCHECKED, remark=reason)
         unrelated = self._unrelated_provider(name)
         if unrelated and not on_system:
-            cause, severity = ErrorCause.IMPORT_ORDER, Verdict.WARN
-            return LoadError(Kind.MISSING_LIBRARY, cause, severity, name, remark=unrelated)
+            return missing(ErrorCause.IMPORT_ORDER, Verdict.WARN, remark=unrelated)
         cause, partner = self._cause(name, other_major)
-        return LoadError(
-            Kind.MISSING_LIBRARY, cause, Verdict.FAIL, name, partner=partner, remark=unrelated
-        )
+        return missing(cause, Verdict.FAIL, partner=partner, remark=unrelated)
 
     def _cause(self, name: str, other_major: bool) -> tuple[ErrorCause, NormalizedName | None]:
         if rule := self._rules.library_owner(name):
@@ -197,13 +149,11 @@ class Providers:
         if reason := self._unread_provider(name, gpu, other_major):
             return reason
         rule = self._rules.library_owner(name)
+        unseen_owner = rule and not self._installed(rule)
         for step in self._environment.unchecked_steps:
-            unseen_owner = rule and not self._installed(rule)
             if unseen_owner or (step.package in self.related and not (gpu and other_major)):
                 return f"{step.reason} ({step.source})" if step.source else step.reason
-        if rule and (
-            self._installed(rule) or not any(d.gpu_libraries for d in self._target.doubts)
-        ):
+        if rule and not (unseen_owner and any(each.gpu_libraries for each in self._target.doubts)):
             return None  # An image's own folders never hold a wheel's private library.
         for each in self._target.doubts:
             if each.reaches(name):

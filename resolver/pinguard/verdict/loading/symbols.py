@@ -1,35 +1,74 @@
-"""Undefined symbols. One is reported only if the library that must define it is known and read."""
+"""Symbol versions and symbols that a library needs, and that its providers do not define."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 from pinguard.data import table
 from pinguard.facts.table import SYMBOLS
 from pinguard.model.distribution import Distribution
-from pinguard.model.elf import Import, Symbols, Unread
-from pinguard.model.finding import Kind
-from pinguard.model.target import NewerSymbols
+from pinguard.model.elf import Elf, Import, Symbols, Unread
+from pinguard.model.finding import Kind, Verdict
+from pinguard.model.target import Described, NewerSymbols
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.loading.dlopen import Closure, Loader, Mapped
-from pinguard.verdict.loading.errors import LoadError, unread_error
-from pinguard.verdict.loading.layout import InstallLayout, Library
-from pinguard.verdict.loading.roles import is_vendored
-from pinguard.verdict.loading.versions import VersionCheck, defines, not_defined, split_version
-from pinguard.verdict.rules import Rules
+from pinguard.verdict.loading.errors import ErrorCause, LoadError, unread_error
+from pinguard.verdict.loading.layout import Library, is_vendored
+from pinguard.verdict.rules import Rule, Rules
 
+_NUMBERED = re.compile(r"(.+?)_([0-9]{1,9}(?:\.[0-9]{1,9})*)")
 # Itanium C++ ABI: a nested name, or the vtable, type information or guard of one.
 _NESTED = r"_Z(?:T[VISTHW]|GV|Thn[0-9]+_)?Z?N[rVK]*[RO]?"
 
 
+@lru_cache(maxsize=4096)
+def split_version(name: str) -> tuple[str, tuple[int, ...]]:
+    """`GLIBC_2.34` is (`GLIBC`, (2, 34)). A name with no number is a family of its own."""
+    match = _NUMBERED.fullmatch(name)
+    return (match[1], tuple(map(int, match[2].split(".")))) if match else (name, ())
+
+
+def newest_versions(names: Iterable[str]) -> list[str]:
+    newest = {split_version(name)[0]: name for name in sorted(names, key=split_version)}
+    return list(newest.values())
+
+
+def _defines(library: Library, version: str) -> bool:
+    facts = library.facts
+    if isinstance(facts, Elf):
+        # A library with no versions at all gets only a warning from the loader.
+        return not facts.version_defs or version in facts.version_defs
+    if not isinstance(facts, Described):
+        return True
+    return version not in facts.lacks and _is_within(version, facts.newest)
+
+
+@lru_cache(maxsize=4096)
+def _is_within(version: str, newest: tuple[str, ...]) -> bool:
+    family, number = split_version(version)
+    return number <= dict(map(split_version, newest)).get(family, number)
+
+
+def lacking_versions(library: Library, name: str, provider: Library) -> list[str]:
+    """Those that `library` needs of the NEEDED `name`, and that `provider` does not define."""
+    return [each for each in library.needed_versions.get(name, ()) if not _defines(provider, each)]
+
+
+def not_defined(kind: Kind, name: str, user: Library, provider: Library) -> LoadError:
+    partner = provider.owner.name if provider.owner and provider.owner != user.owner else None
+    if isinstance(provider.facts, Described) and provider.facts.or_newer:
+        remark = f"the release of the image's {provider.name} is not known"
+        return LoadError(kind, ErrorCause.UNKNOWN, Verdict.UNCHECKED, name, user, remark=remark)
+    return LoadError(kind, ErrorCause.TOO_OLD, Verdict.FAIL, name, user, provider, partner)
+
+
 class SymbolCheck:
-    def __init__(
-        self, layout: InstallLayout, loader: Loader, versions: VersionCheck, rules: Rules
-    ) -> None:
-        self._layout = layout
+    """A symbol is reported only if the library that must define it is known and was read."""
+
+    def __init__(self, loader: Loader, rules: Rules) -> None:
+        self._layout = loader.layout
         self._loader = loader
-        self._versions = versions
         self._rules = rules
         self._unresolved: dict[tuple[Library, tuple[Library, ...]], list[Import]] = {}
         self._self_describing = frozenset(table("rules")["self-describing-versions"])
@@ -40,11 +79,14 @@ class SymbolCheck:
         if not self._loader.search.musl:
             for name, provider in self._version_owners(mapped):
                 yield from self._versioned(mapped.library, name, provider, closure, facts)
-        for owner, namespace in self._namespace_owners(mapped):
-            yield from self._in_namespace(mapped.library, owner, namespace, closure, facts)
+        owners = {link.library.owner for link in mapped.links.values() if link}
+        for owner in filter(None, owners - {mapped.library.owner}):
+            for rule in self._rules.of(owner.name):
+                if rule.owns_symbols:
+                    yield from self._in_namespace(mapped.library, owner, rule, closure, facts)
 
     def _version_owners(self, mapped: Mapped) -> Iterator[tuple[str, Library]]:
-        for name, versions in self._versions.asked(mapped.library).items():
+        for name, versions in mapped.library.needed_versions.items():
             link = mapped.links.get(name)
             if link is None or split_version(versions[0])[0] in self._self_describing:
                 continue
@@ -52,7 +94,7 @@ class SymbolCheck:
             # A vendored copy is the very file against which the wheel was linked.
             if provider.owner == mapped.library.owner and is_vendored(provider.member):
                 continue
-            if all(defines(provider, version) for version in versions):
+            if not lacking_versions(mapped.library, name, provider):
                 yield name, provider
 
     def _versioned(
@@ -66,7 +108,7 @@ class SymbolCheck:
         own = self._symbols(library, facts)
         for file, symbols in ((provider, offered), (library, own)):
             if isinstance(symbols, Unread):
-                yield _unread(file, symbols)
+                yield unread_error(f"the symbols of {file.name}", symbols.reason)
                 return
         if offered is None or isinstance(offered, Unread) or not isinstance(own, Symbols):
             return
@@ -80,31 +122,20 @@ class SymbolCheck:
             since = offered.since[each.name] if isinstance(offered, NewerSymbols) else None
             yield replace(error, remark=since)
 
-    def _namespace_owners(self, mapped: Mapped) -> Iterator[tuple[Distribution, re.Pattern[str]]]:
-        owners = {link.library.owner for link in mapped.links.values() if link}
-        for owner in owners - {mapped.library.owner}:
-            for rule in self._rules.of(owner.name) if owner else ():
-                if owner and rule.owns_symbols:
-                    yield owner, _namespace(rule.owns_symbols)
-
     def _in_namespace(
-        self,
-        library: Library,
-        owner: Distribution,
-        namespace: re.Pattern[str],
-        closure: Closure,
-        facts: Facts,
+        self, library: Library, owner: Distribution, rule: Rule, closure: Closure, facts: Facts
     ) -> Iterator[LoadError]:
         linked = tuple(m.library for m in closure.objects if m.library.owner == owner)
         tables = {each: self._symbols(each, facts) for each in (library, *linked)}
         for file, symbols in tables.items():
             if isinstance(symbols, Unread):
-                yield _unread(file, symbols)
+                yield unread_error(f"the symbols of {file.name}", symbols.reason)
         read = [symbols for symbols in tables.values() if isinstance(symbols, Symbols)]
         if len(read) < len(tables):
             return
         key = (library, linked)
         if key not in self._unresolved:
+            namespace = _namespace(rule.owns_symbols)
             self._unresolved[key] = [
                 each
                 for each in read[0].imports
@@ -141,10 +172,6 @@ def _offers(symbols: Symbols | NewerSymbols, wanted: Import) -> bool:
         return wanted.name in symbols.exports
     # A definition without a version satisfies any.
     return not symbols.exports.isdisjoint((f"{wanted.name}@{wanted.version}", f"{wanted.name}@"))
-
-
-def _unread(library: Library, why: Unread) -> LoadError:
-    return unread_error(f"the symbols of {library.name}", why.reason)
 
 
 @cache

@@ -5,13 +5,11 @@ from pinguard.model.finding import Verdict
 from pinguard.model.inspection import InspectedLibrary, Link
 from pinguard.model.sonames import is_driver
 from pinguard.model.target import Described
-from pinguard.verdict.loading.dlopen import Mapped
+from pinguard.verdict.loading.dlopen import Mapped, Route
 from pinguard.verdict.loading.errors import ErrorCause
-from pinguard.verdict.loading.layout import Library
+from pinguard.verdict.loading.layout import Library, Role, role_of
 from pinguard.verdict.loading.linker import Linker
-from pinguard.verdict.loading.roles import Role, role_of
-from pinguard.verdict.loading.search import Route
-from pinguard.verdict.loading.versions import defines, newest_versions
+from pinguard.verdict.loading.symbols import newest_versions
 
 _MAX_DEPTH = 40
 
@@ -30,15 +28,14 @@ def library_trees(subject: Distribution, linker: Linker) -> list[InspectedLibrar
 
 def _links(mapped: Mapped, subject: Distribution, linker: Linker, depth: int) -> tuple[Link, ...]:
     links = []
-    asked = linker.versions.asked(mapped.library)
-    for name in mapped.library.elf.needed if mapped.library.elf else ():
-        versions = tuple(newest_versions(asked.get(name, ())))
+    for name in mapped.library.needed:
+        versions = tuple(newest_versions(mapped.library.needed_versions.get(name, ())))
         found = mapped.links.get(name)
         if found is None:
             links.append(Link(name, *_unfound(name, mapped, subject, linker), versions))
             continue
         where = _place(found.library, subject) + (", preloaded" * (found.route is Route.PRELOAD))
-        lacking = [v for v in asked.get(name, ()) if not defines(found.library, v)]
+        lacking = linker.lacking_versions(mapped.library, name, found.library)
         if lacking:
             where += f", which lacks {', '.join(newest_versions(lacking))}"
         first_met = found.parent is mapped and depth < _MAX_DEPTH
@@ -59,7 +56,7 @@ def _unfound(
         return error.severity, f"only in {error.remark}, on which it does not depend"
     if error.cause is ErrorCause.UNKNOWN:
         return error.severity, f"not known: {error.remark}"
-    others = linker.system.other_majors(name)
+    others = linker.loader.other_majors(name)
     return error.severity, "not found" + (f"; the image has {others[0]}" if others else "")
 
 

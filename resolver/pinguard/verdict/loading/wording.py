@@ -1,6 +1,7 @@
 """Load errors become findings: one for each cause, however many files share it."""
 
 import posixpath
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,30 +15,32 @@ from pinguard.model.finding import Finding, FixKind, Kind, Verdict
 from pinguard.model.remedy import AddRequirement, SetVariable
 from pinguard.model.sonames import stem, toolkit_of
 from pinguard.model.target import Described
-from pinguard.verdict.loading.demangle import demangle
 from pinguard.verdict.loading.errors import ErrorCause, LoadError
 from pinguard.verdict.loading.layout import Library
 from pinguard.verdict.loading.linker import Linker
 from pinguard.verdict.loading.package import FileError
 from pinguard.verdict.loading.providers import is_stub
-from pinguard.verdict.loading.versions import newest_versions, split_version
+from pinguard.verdict.loading.symbols import newest_versions, split_version
 
 listed = partial(text.listed, limit=text.LONGEST_MESSAGE_LIST)
 _ALLOW_STACK = SetVariable(
     "GLIBC_TUNABLES", "glibc.rtld.execstack=2", "allows it, at some cost to security"
 )
+_START = re.compile(r"_Z(T[VIS])?N[rVK]*[RO]?")
+_LENGTH = re.compile(r"[0-9]{1,4}")
+_SPECIAL = {"TV": "vtable for ", "TI": "typeinfo for ", "TS": "typeinfo name for ", None: ""}
 
 
 def findings_for(
-    subject: Distribution, entries: Iterable[FileError], linker: Linker, *, locate: bool
+    subject: Distribution, errors: Iterable[FileError], linker: Linker, *, locate: bool
 ) -> list[Finding]:
     """With `locate`, the target is searched for libraries that are only off the search path."""
     groups: dict[object, list[FileError]] = defaultdict(list)
-    for entry in entries:
-        error = entry.error
+    for each in errors:
+        error = each.error
         folder = _off_path(error, linker) if locate else None
         why = error.remark if error.cause in (ErrorCause.UNKNOWN, ErrorCause.UNREAD) else None
-        groups[error.kind, error.cause, error.severity, error.partner, why, folder].append(entry)
+        groups[error.kind, error.cause, error.severity, error.partner, why, folder].append(each)
     return [_ErrorGroup(subject, group, linker).finding(locate) for group in groups.values()]
 
 
@@ -52,14 +55,14 @@ def _off_path(error: LoadError, linker: Linker) -> str | None:
 
 
 class _ErrorGroup:
-    def __init__(self, subject: Distribution, entries: Sequence[FileError], linker: Linker) -> None:
+    def __init__(self, subject: Distribution, group: Sequence[FileError], linker: Linker) -> None:
         self._subject = subject
         self._linker = linker
         self._target = linker.environment.target
-        self._errors = [entry.error for entry in entries]
+        self._errors = [each.error for each in group]
         # Name a file that needs it directly, and of those the one with the fewest errors.
-        counts = Counter(entry.file for entry in entries)
-        self._first = min(entries, key=lambda b: (b.error.needed_by is not b.file, counts[b.file]))
+        counts = Counter(each.file for each in group)
+        self._first = min(group, key=lambda e: (e.error.needed_by is not e.file, counts[e.file]))
         self._error = self._first.error
         self._names = sorted({error.name for error in self._errors}, key=split_version)
         self._users = {error.needed_by for error in self._errors if error.needed_by}
@@ -68,6 +71,7 @@ class _ErrorGroup:
         error, subject = self._error, self._subject
         shown = error.needed_by if error.needed_by and error.needed_by.owner == subject else None
         shown = shown or self._first.file
+        has_names = error.cause not in (ErrorCause.STACK, ErrorCause.UNREAD)
         finding = Finding(
             error.kind,
             error.severity,
@@ -75,9 +79,7 @@ class _ErrorGroup:
             subject.version,
             self._message(),
             file=shown.member if shown else None,
-            missing=()
-            if error.cause in (ErrorCause.STACK, ErrorCause.UNREAD)
-            else tuple(self._names),
+            missing=tuple(self._names) if has_names else (),
             partner=error.partner if error.partner != subject.name else None,
             culprit=self._other_wheel(),
             summary=f"needs {listed(self._short_names())}",
@@ -85,22 +87,9 @@ class _ErrorGroup:
         if locate and (folder := _off_path(error, self._linker)):
             detail = f"the image has it in {folder}, which is not on the loader's search path"
             value = f'"{folder}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"'
-            return replace(
-                finding, detail=detail, remedies=(SetVariable("LD_LIBRARY_PATH", value),)
-            )
-        explain = {
-            ErrorCause.ABSENT: self._absent,
-            ErrorCause.OTHER_MAJOR: self._other_major,
-            ErrorCause.OTHER_BUILD: self._other_build,
-            ErrorCause.UNINSTALLED: self._uninstalled,
-            ErrorCause.IMPORT_ORDER: self._import_order,
-            ErrorCause.UNKNOWN: self._unknown,
-            ErrorCause.UNREAD: self._unread,
-            ErrorCause.TOO_OLD: self._too_old,
-            ErrorCause.SHADOWED: self._shadowed,
-            ErrorCause.STACK: self._stack,
-        }
-        finding = explain[error.cause](finding)
+            remedy = SetVariable("LD_LIBRARY_PATH", value)
+            return replace(finding, detail=detail, remedies=(remedy,))
+        finding = self._explained(finding)
         detail = "; ".join(filter(None, [finding.detail, self._first.reason]))
         return replace(finding, detail=detail or None)
 
@@ -136,13 +125,42 @@ class _ErrorGroup:
         found = self._linker.environment.distributions.get(name) if name else None
         return f"{found.name} {found.version}" if found else str(name)
 
-    def _absent(self, finding: Finding) -> Finding:
-        it = "it" if len(self._names) == 1 else "them"
-        detail = self._instead() or f"the image does not have {it}"
-        return replace(finding, detail=detail, mend=FixKind.SYSTEM)
+    def _explained(self, finding: Finding) -> Finding:
+        error, partner = self._error, finding.partner
+        match error.cause:
+            case ErrorCause.ABSENT:
+                it = "it" if len(self._names) == 1 else "them"
+                detail = self._instead() or f"the image does not have {it}"
+                return replace(finding, detail=detail, mend=FixKind.SYSTEM)
+            case ErrorCause.OTHER_MAJOR:
+                return self._other_major(finding)
+            case ErrorCause.OTHER_BUILD:
+                detail = f"it was built for another build of {partner} than this one"
+                summary = f"{finding.summary}, which {self._release(partner)} lacks"
+                return replace(finding, detail=detail, summary=summary, mend=FixKind.RELEASE)
+            case ErrorCause.UNINSTALLED:
+                detail = f"that comes with {partner}, which is not installed"
+                remedy = AddRequirement(str(partner))
+                return replace(finding, detail=detail, remedies=(remedy,), partner=None)
+            case ErrorCause.IMPORT_ORDER:
+                unrelated = listed(sorted({each.remark for each in self._errors if each.remark}))
+                detail = f"only found in {unrelated}, on which it does not depend, so it loads "
+                detail += "only after an import that has loaded that copy"
+                return replace(finding, detail=detail, mend=FixKind.SYSTEM)
+            case ErrorCause.UNKNOWN:
+                detail = f"it is not known whether that is there: {error.remark}"
+                return replace(finding, kind=Kind.NOT_CHECKED, detail=detail)
+            case ErrorCause.UNREAD:
+                return replace(finding, detail=error.remark, summary=finding.message, partner=None)
+            case ErrorCause.TOO_OLD:
+                return self._too_old(finding)
+            case ErrorCause.SHADOWED:
+                return self._shadowed(finding)
+            case ErrorCause.STACK:
+                return self._stack(finding)
 
     def _instead(self) -> str | None:
-        others = [self._linker.system.other_majors(name) for name in self._names]
+        others = [self._linker.loader.other_majors(name) for name in self._names]
         found = [min(names, key=len) for names in others if names]
         suffixes = {name.removeprefix(stem(name)) for name in found}
         if len(found) == len(others) > 1 and len(suffixes) == 1:
@@ -167,39 +185,9 @@ class _ErrorGroup:
         detail = "; ".join(filter(None, details))
         return replace(finding, detail=detail, summary=summary, mend=FixKind.RELEASE)
 
-    def _other_build(self, finding: Finding) -> Finding:
-        detail = f"it was built for another build of {finding.partner} than this one"
-        summary = f"{finding.summary}, which {self._release(finding.partner)} lacks"
-        return replace(finding, detail=detail, summary=summary, mend=FixKind.RELEASE)
-
-    def _uninstalled(self, finding: Finding) -> Finding:
-        return replace(
-            finding,
-            detail=f"that comes with {finding.partner}, which is not installed",
-            remedies=(AddRequirement(str(finding.partner)),),
-            partner=None,
-        )
-
-    def _import_order(self, finding: Finding) -> Finding:
-        unrelated = listed(sorted({error.remark for error in self._errors if error.remark}))
-        return replace(
-            finding,
-            detail=f"only found in {unrelated}, on which it does not depend, so it loads only "
-            "after an import that has loaded that copy",
-            mend=FixKind.SYSTEM,
-        )
-
-    def _unknown(self, finding: Finding) -> Finding:
-        detail = f"it is not known whether that is there: {self._error.remark}"
-        return replace(finding, kind=Kind.NOT_CHECKED, detail=detail)
-
-    def _unread(self, finding: Finding) -> Finding:
-        return replace(finding, detail=self._error.remark, summary=finding.message, partner=None)
-
     def _too_old(self, finding: Finding) -> Finding:
-        error = self._error
-        assert error.provider
-        provider = error.provider
+        provider = self._error.provider
+        assert provider
         if provider.owner and provider.owner != self._subject:
             detail = f"{self._release(provider.owner.name)} does not define"
             detail += " it" if len(self._names) == 1 else " them"
@@ -242,3 +230,19 @@ class _ErrorGroup:
             summary=f"needs an executable stack, which glibc {self._target.libc.version} refuses",
             mend=FixKind.RELEASE,
         )
+
+
+def demangle(symbol: str) -> str:
+    """`c10::SymInt::sym_ne`, or the symbol itself where its name is not that plain."""
+    start = _START.match(symbol)
+    if start is None:
+        return symbol
+    parts, position = [], start.end()
+    while length := _LENGTH.match(symbol, position):
+        position = length.end() + int(length[0])
+        parts.append(symbol[length.end() : position])
+    following = symbol[position : position + 1]
+    if not parts or following not in ("E", "B", "C", "D", "I"):
+        return symbol
+    tail = {"C": f"::{parts[-1]}", "D": f"::~{parts[-1]}", "I": "<...>"}.get(following, "")
+    return _SPECIAL[start[1]] + "::".join(parts) + tail
