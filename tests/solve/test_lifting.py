@@ -128,3 +128,16 @@ def test_a_pin_stays_when_the_last_good_release_is_withdrawn(world):
     next(world.wheels.glob("demo-1.0-*")).unlink()
     report = world.pin("demo")
     assert (report.file.changed, len(failures(report))) == (False, 1)
+
+
+def test_a_pin_stays_when_an_sdist_that_may_need_the_package_cannot_be_fetched(world):
+    pinned(world, "1.1")
+    world.add("glue", "0.9")
+    world.sdist("glue", "1.0", "demo")
+    with Index(*world.wheels.iterdir()) as index:
+        options = pinguard.Options(image=CUDA_12, index_url=index.url)
+        pinguard.check("glue==0.9", options)
+        options = replace(options, offline=True, offline_ok=True)
+        report = pinguard.pin("glue", options, output=world.output).targets[0]
+    assert versions(report) == {"glue": "1.0"}
+    assert [str(pin) for pin in report.constraints] == ["demo!=1.1"]

@@ -39,6 +39,8 @@ class Installation:
     """The user's constraints and overrides that apply to a package."""
     replaced: tuple[Distribution, ...]
     unchecked: tuple[UncheckedStep, ...]
+    unfetched: frozenset[Choice]
+    """Those of `choices` whose metadata could not be fetched."""
 
     @cached_property
     def versions(self) -> dict[NormalizedName, Version]:
@@ -67,6 +69,7 @@ class DryRun:
         lines: list[RequirementLine] = []
         constraints: list[RequirementLine] = []
         unchecked: dict[NormalizedName, UncheckedStep] = {}
+        unfetched: set[Choice] = set()
         projects: frozenset[NormalizedName] = frozenset()
         for finder in self.finders:
             step = finder.step
@@ -83,6 +86,7 @@ class DryRun:
             lines += finder.applying(step.demands, chosen)
             constraints += finder.applying((*step.constraints, *step.overrides), chosen)
             unchecked.update(skipped)
+            unfetched |= provider.unfetched
         kept = {choice.preinstalled for choice in present.values()}
         return Installation(
             choices=present,
@@ -92,6 +96,7 @@ class DryRun:
             constraints=tuple(constraints),
             replaced=tuple(each for each in self._preinstalled.values() if each not in kept),
             unchecked=tuple(unchecked.values()),
+            unfetched=frozenset(unfetched.intersection(present.values())),
         )
 
     def offered(

@@ -75,6 +75,7 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
     def __post_init__(self) -> None:
         self.prefetcher = Prefetcher(self.finder, self.dependencies)
         self.unchecked: dict[NormalizedName, UncheckedStep] = {}
+        self.unfetched: set[Choice] = set()
         self._step = step = self.finder.step
         self._order: dict[NormalizedName, int] = {}
         self._first = {first.name for first, _ in self.restrictions.pairs}
@@ -249,6 +250,7 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         except UnreachableError:
             if not self.offline_ok:
                 raise
+            self.unfetched.add(choice)
             return []
         release = Release(choice.name, choice.version)
         if choice.artifact and not self.finder.supports(metadata.requires_python):

@@ -25,7 +25,8 @@ class Solution(NamedTuple):
         """What could not be looked up or fetched, so that what it needs is unknown."""
         files = (each.artifact for each in self.result.distributions.values() if each.unread)
         unread = (file for file in files if file and file.is_wheel)
-        return {*unread, *(step.package for step in self.installation.unchecked)}
+        unfetched = (choice.artifact for choice in self.installation.unfetched)
+        return {*unread, *unfetched, *(step.package for step in self.installation.unchecked)}
 
 
 class Solver:
