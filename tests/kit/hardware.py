@@ -100,7 +100,7 @@ def settle(ask, packages, asked=None):
     return facts.complete(lambda: ask(facts))
 
 
-def judge(packages, on, *, asked=None, **changes):
+def run_checks(packages, on, *, asked=None, **changes):
     """The first package is the one that the user named."""
     facts = {
         "distributions": {package.name: package.distribution for package in packages},

@@ -16,8 +16,10 @@ from pinguard.model.report import Pin
 from pinguard.solve.explain import UnresolvableError
 from pinguard.solve.pins import (
     Exclusion,
+    can_move,
     exclude,
     exclusion_for,
+    manual_remedies,
     pins_for,
     release_of,
     restrictions_for,
@@ -25,7 +27,6 @@ from pinguard.solve.pins import (
 )
 from pinguard.solve.restrictions import MAX_WALK, Restrictions, major
 from pinguard.solve.solver import Solution, Solver
-from pinguard.solve.user_pins import can_move, manual_remedies
 
 MAX_ROUNDS = 2 * MAX_WALK + 1
 
@@ -71,11 +72,11 @@ class PinSearch:
             if fixed := self._move_either_side(state, failures):
                 state = fixed
             else:
-                self._unfixed[_case(failures[0])] = self._remedies_for(failures[0], state.solution)
+                self._unfixed[_key(failures[0])] = self._remedies_for(failures[0], state.solution)
         return state
 
     def _remedies_for(self, failure: Finding, solution: Solution) -> list[Remedy]:
-        if obstacle := self._obstacles.get(_case(failure)):
+        if obstacle := self._obstacles.get(_key(failure)):
             return [obstacle]
         installation = solution.installation
         other_majors = not self._allow_major and any(
@@ -87,14 +88,14 @@ class PinSearch:
         return manual_remedies(failure, solution, other_majors=other_majors)
 
     def _next_failures(self, solution: Solution) -> list[Finding]:
-        open_cases = [
+        unsolved = [
             failure
             for failure in solution.result.failures
             if failure.package and failure.mend is not FixKind.OTHER
-            if _case(failure) not in self._unfixed
+            if _key(failure) not in self._unfixed
         ]
-        first = min(open_cases, key=lambda failure: failure.mend is FixKind.SYSTEM, default=None)
-        return [failure for failure in open_cases if first and _case(failure) == _case(first)]
+        first = min(unsolved, key=lambda failure: failure.mend is FixKind.SYSTEM, default=None)
+        return [each for each in unsolved if first and _key(each) == _key(first)]
 
     def _move_either_side(
         self, state: PinnedSolution, failures: Sequence[Finding]
@@ -126,7 +127,7 @@ class PinSearch:
             except (UnresolvableError, LimitError):
                 return
             except _NoPinError as end:
-                self._obstacles[_case(failures[0])] = end.advice
+                self._obstacles[_key(failures[0])] = end.advice
                 return
             yield None if new else result
             # The pins did not keep the installer from this pair, so exclude one side outright.
@@ -136,35 +137,29 @@ class PinSearch:
         self, exclusions: Sequence[Exclusion], tolerated: Sequence[Finding], move_partner: bool
     ) -> tuple[PinnedSolution, list[Exclusion]]:
         """Solve with these exclusions, and give those that the result needs in addition."""
-        solver = self._solver
-        limits = restrictions_for(exclusions, self._start, allow_major=self._allow_major)
+        solver, start = self._solver, self._start
+        limits = restrictions_for(exclusions, start, allow_major=self._allow_major)
         limits = replace(limits, specifiers=under(self._given).specifiers)
+
+        def further_exclusions(solution: Solution) -> list[Exclusion]:
+            blocking = [f for f in solution.result.failures if not _is_among(f, tolerated)]
+            replacements = _Replacements(solver, start, solution, limits)
+            obstacle = replacements.obstacle()
+            if obstacle or any(failure.package is None for failure in blocking):
+                raise _NoPinError(Advice(obstacle) if obstacle else None)
+            failing = [exclusion_for(f, solution, move_partner=move_partner) for f in blocking]
+            return [*failing, *replacements.exclusions()]
+
         solution = solver.solve(limits)
-        if new := self._further_exclusions(solution, limits, tolerated, move_partner):
+        if new := further_exclusions(solution):
             return PinnedSolution(solution), new
         # Solve again with the pins alone, as an installer would. It may choose otherwise.
-        pins = pins_for(exclusions, solution.installation, solver.dry_run)
+        pins = tuple(pins_for(exclusions, solution.installation, solver.dry_run))
         solution = solver.solve(under([*self._given, *pins]))
-        new = self._further_exclusions(solution, limits, tolerated, move_partner)
-        return PinnedSolution(solution, tuple(exclusions), tuple(pins)), new
-
-    def _further_exclusions(
-        self,
-        solution: Solution,
-        limits: Restrictions,
-        tolerated: Sequence[Finding],
-        move_partner: bool,
-    ) -> list[Exclusion]:
-        blocking = [f for f in solution.result.failures if not _is_among(f, tolerated)]
-        replacements = _Replacements(self._solver, self._start, solution, limits)
-        obstacle = replacements.obstacle()
-        if obstacle or any(failure.package is None for failure in blocking):
-            raise _NoPinError(Advice(obstacle) if obstacle else None)
-        exclusions = [exclusion_for(each, solution, move_partner=move_partner) for each in blocking]
-        return [*exclusions, *replacements.exclusions()]
+        return PinnedSolution(solution, tuple(exclusions), pins), further_exclusions(solution)
 
 
-def _case(failure: Finding) -> tuple[NormalizedName, bool]:
+def _key(failure: Finding) -> tuple[NormalizedName, bool]:
     assert failure.package
     return failure.package, failure.mend is FixKind.SYSTEM
 

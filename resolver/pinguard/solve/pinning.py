@@ -20,6 +20,7 @@ from pinguard.solve.pins import (
     excludes,
     exclusion_for,
     is_cap,
+    is_pinned_by_user,
     pins_for,
     restrictions_for,
     tidy,
@@ -27,7 +28,6 @@ from pinguard.solve.pins import (
 )
 from pinguard.solve.restrictions import MAX_WALK, Release
 from pinguard.solve.solver import Solution, Solver
-from pinguard.solve.user_pins import is_pinned_by_user
 from pinguard.verdict.dependencies import is_fixed
 from pinguard.verdict.loading.package import uses_image_gpu
 from pinguard.wheels.zip.directory import InvalidArchiveError

@@ -18,8 +18,7 @@ from pinguard.model.artifact import Artifact
 from pinguard.model.build import Installer, RequirementLine, UncheckedStep
 from pinguard.model.errors import UnreachableError
 from pinguard.model.text import one_line
-from pinguard.solve.candidates import CandidateFinder, Choice
-from pinguard.solve.prefetch import Prefetcher
+from pinguard.solve.candidates import CandidateFinder, Choice, Prefetcher
 from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.verdict.dependencies import Dependencies, Edge, is_exact
 from pinguard.wheels.metadata import InvalidMetadataError

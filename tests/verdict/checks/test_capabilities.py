@@ -3,7 +3,7 @@ import pytest
 from pinguard.model.gpu import Gpu, Hardware
 from pinguard.model.mpi import Mpi
 from pinguard.model.target import UnknownLibraries
-from tests.kit.hardware import CUDA_12, ROCM, Package, framework, judge, lib, target, told
+from tests.kit.hardware import CUDA_12, ROCM, Package, framework, lib, run_checks, target, told
 
 FAILS = ["fail missing-capability target"]
 UNCHECKED = ["unchecked not-checked target"]
@@ -32,7 +32,7 @@ def mpich(**facts):
     ],
 )
 def test_fp8_must_be_on_every_gpu(where, expected):
-    findings = judge([], target(**where), required=("fp8",))
+    findings = run_checks([], target(**where), required=("fp8",))
     assert told(findings) == expected
     assert all(finding.missing == ("fp8",) for finding in findings)
 
@@ -54,11 +54,11 @@ def test_fp8_must_be_on_every_gpu(where, expected):
     ],
 )
 def test_a_gpu_aware_mpi_must_take_the_buffers_in_question(where, expected):
-    assert told(judge([], target(**where), required=("gpu-aware-mpi",))) == expected
+    assert told(run_checks([], target(**where), required=("gpu-aware-mpi",))) == expected
 
 
 def test_a_binding_beside_a_framework_warns_over_an_mpi_that_is_known_not_to_serve_it():
-    (finding,) = judge([BINDING, *framework(12)], target(apt=["libopenmpi3"]))
+    (finding,) = run_checks([BINDING, *framework(12)], target(apt=["libopenmpi3"]))
     assert told([finding]) == WARNS
     assert finding.message == (
         "Open MPI is not CUDA-aware, so it cannot send the GPU buffers of framework"
@@ -67,19 +67,21 @@ def test_a_binding_beside_a_framework_warns_over_an_mpi_that_is_known_not_to_ser
 
 @pytest.mark.parametrize("mpi", [(), (open_mpi(),), (open_mpi(cuda=True),)])
 def test_an_mpi_that_is_absent_unknown_or_able_gives_no_warning(mpi):
-    assert judge([BINDING, *framework(12)], target(mpi=mpi)) == []
+    assert run_checks([BINDING, *framework(12)], target(mpi=mpi)) == []
 
 
 def test_the_warning_takes_both_a_binding_and_a_framework():
     where = target(mpi=(open_mpi(cuda=False),))
     plug_in = Package("shmem", {"bootstrap_mpi.so": lib("libmpi.so.40")})
-    assert judge([BINDING], where) == []
-    assert judge([plug_in, *framework(12)], where) == []
+    assert run_checks([BINDING], where) == []
+    assert run_checks([plug_in, *framework(12)], where) == []
     from_source = Package("mpi4py", unread="built from source")
-    assert told(judge([from_source, *framework(12)], where)) == ["warn missing-capability mpi4py"]
+    assert told(run_checks([from_source, *framework(12)], where)) == [
+        "warn missing-capability mpi4py"
+    ]
 
 
 def test_only_the_mpi_that_the_binding_links_counts():
     where = target(mpi=(mpich(cuda=True), open_mpi(cuda=False)))
-    assert told(judge([BINDING, *framework(12)], where)) == WARNS
-    assert told(judge([BINDING, *framework(12)], where, required=("gpu-aware-mpi",))) == FAILS
+    assert told(run_checks([BINDING, *framework(12)], where)) == WARNS
+    assert told(run_checks([BINDING, *framework(12)], where, required=("gpu-aware-mpi",))) == FAILS

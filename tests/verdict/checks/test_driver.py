@@ -9,8 +9,8 @@ from tests.kit.hardware import (
     SLIM,
     Package,
     framework,
-    judge,
     lib,
+    run_checks,
     runtime,
     target,
     told,
@@ -24,7 +24,7 @@ def old(image=SLIM, **options):
 
 
 def test_wheels_that_bring_a_newer_cuda_fail_on_the_framework_that_the_user_would_move():
-    (finding,) = judge(framework(13), old())
+    (finding,) = run_checks(framework(13), old())
     assert told([finding]) == FAILS
     assert (
         finding.message == "libcore.so needs libcudart.so.13, and CUDA 13 needs driver 580 or newer"
@@ -47,7 +47,7 @@ def test_wheels_that_bring_a_newer_cuda_fail_on_the_framework_that_the_user_woul
     ],
 )
 def test_a_major_needs_only_its_floor(major, driver, fails):
-    assert told(judge(framework(major), target(driver=driver))) == FAILS * fails
+    assert told(run_checks(framework(major), target(driver=driver))) == FAILS * fails
 
 
 def test_what_stands_on_the_framework_is_not_blamed_again():
@@ -67,20 +67,20 @@ def test_what_stands_on_the_framework_is_not_blamed_again():
         *framework(13),
     ]
     everything = frozenset(package.name for package in packages)
-    assert told(judge(packages, old(), requested=everything)) == FAILS
+    assert told(run_checks(packages, old(), requested=everything)) == FAILS
     only = frozenset({"add-on"})
-    assert told(judge(packages, old(), subjects=only)) == ["fail driver-too-old add-on"]
+    assert told(run_checks(packages, old(), subjects=only)) == ["fail driver-too-old add-on"]
 
 
 def test_two_frameworks_are_two_causes():
     packages = framework(13)
     packages[0].libraries["framework/lib/libgomp.so.1"] = lib()
     loads_late = Package("other", {"libplugin.so": lib("libgomp.so.1")}, ("nvidia-cuda-runtime",))
-    assert told(judge([*packages, loads_late], old())) == [*FAILS, "fail driver-too-old other"]
+    assert told(run_checks([*packages, loads_late], old())) == [*FAILS, "fail driver-too-old other"]
 
 
 def test_a_vendor_wheel_is_blamed_when_the_user_asked_for_it_alone():
-    assert told(judge([runtime(13)], old())) == ["fail driver-too-old nvidia-cuda-runtime"]
+    assert told(run_checks([runtime(13)], old())) == ["fail driver-too-old nvidia-cuda-runtime"]
 
 
 def test_an_optional_back_end_only_warns_unless_a_rule_makes_it_the_point():
@@ -89,14 +89,14 @@ def test_an_optional_back_end_only_warns_unless_a_rule_makes_it_the_point():
         "chat/libgpu.so": lib("libcudart-0123abcd.so.13"),
         "chat.libs/libcudart-0123abcd.so.13": lib(),
     }
-    assert told(judge([Package("chat", libraries)], old())) == ["warn driver-too-old chat"]
+    assert told(run_checks([Package("chat", libraries)], old())) == ["warn driver-too-old chat"]
     essential = Package("chat", libraries, essential=("chat/libgpu.so",))
-    assert told(judge([essential], old())) == ["fail driver-too-old chat"]
+    assert told(run_checks([essential], old())) == ["fail driver-too-old chat"]
 
 
 def test_a_package_with_a_variant_for_each_major_needs_only_the_oldest():
     variants = {f"lib_cuda{major}.so": lib(f"libcudart.so.{major}") for major in (12, 13)}
-    assert judge([Package("bits", variants)], old(CUDA_12)) == []
+    assert run_checks([Package("bits", variants)], old(CUDA_12)) == []
 
 
 @pytest.mark.parametrize(
@@ -109,13 +109,13 @@ def test_a_package_with_a_variant_for_each_major_needs_only_the_oldest():
     ],
 )
 def test_a_label_tells_the_major_of_a_static_build(name, version, mend):
-    (finding,) = judge([Package(name, {"m.so": lib(module=True)}, version=version)], old())
+    (finding,) = run_checks([Package(name, {"m.so": lib(module=True)}, version=version)], old())
     assert (finding.severity, finding.mend) == ("fail", mend)
 
 
 def test_what_a_library_links_outweighs_the_name_of_its_package():
     package = Package("engine-cu12", {"libengine.so": lib("libcublas.so.13")})
-    (finding,) = judge([package], old(CUDA_13, gpus=["RTX 4090"]))
+    (finding,) = run_checks([package], old(CUDA_13, gpus=["RTX 4090"]))
     assert (finding.package, finding.severity, finding.mend) == (
         "engine-cu12",
         "fail",
@@ -124,7 +124,10 @@ def test_what_a_library_links_outweighs_the_name_of_its_package():
 
 
 def test_a_cuda_that_nothing_provides_is_a_missing_library_and_no_matter_of_the_driver():
-    assert judge([Package("engine", {"libengine.so": lib("libcublas.so.13")})], old(CUDA_12)) == []
+    assert (
+        run_checks([Package("engine", {"libengine.so": lib("libcublas.so.13")})], old(CUDA_12))
+        == []
+    )
 
 
 @pytest.mark.parametrize(
@@ -141,20 +144,20 @@ def test_a_cuda_that_nothing_provides_is_a_missing_library_and_no_matter_of_the_
 def test_forward_compatibility_takes_the_image_a_listed_branch_and_a_data_center_gpu(
     image, driver, gpus, expected
 ):
-    assert told(judge(framework(13), target(image, driver=driver, gpus=gpus))) == expected
+    assert told(run_checks(framework(13), target(image, driver=driver, gpus=gpus))) == expected
 
 
 def test_an_image_that_is_too_new_for_the_driver_warns_by_itself():
-    findings = judge(framework(12), old(CUDA_13, gpus=["RTX 4090"]))
+    findings = run_checks(framework(12), old(CUDA_13, gpus=["RTX 4090"]))
     assert told(findings) == ["warn driver-too-old target"]
 
 
 def test_without_a_driver_only_a_newer_major_than_the_images_warns_and_only_once():
     packages = [*framework(13), *framework(13, "other")]
-    assert told(judge(packages, target(CUDA_12))) == ["warn driver-too-old framework"]
-    assert judge(packages, target(CUDA_13)) == []
-    assert judge(packages, target(SLIM)) == []
-    assert judge(framework(12), target(CUDA_13)) == []
+    assert told(run_checks(packages, target(CUDA_12))) == ["warn driver-too-old framework"]
+    assert run_checks(packages, target(CUDA_13)) == []
+    assert run_checks(packages, target(SLIM)) == []
+    assert run_checks(framework(12), target(CUDA_13)) == []
 
 
 @pytest.mark.parametrize(
@@ -167,14 +170,14 @@ def test_without_a_driver_only_a_newer_major_than_the_images_warns_and_only_once
 )
 def test_inferred_facts_are_confirmed_before_they_fail_a_package(confirmed, expected):
     package = Package("engine", {"libengine.so": lib("libcudart.so.13", confirmed=confirmed)})
-    assert told(judge([package], old(), partial=True)) == expected
+    assert told(run_checks([package], old(), partial=True)) == expected
 
 
 def test_nothing_is_confirmed_that_passes_or_is_known_anyway():
     asked = set()
     inferred = framework(13, confirmed=lib("libcudart.so.13"))
-    assert judge(inferred, target(driver="580"), asked=asked) == []
-    assert told(judge(inferred, old(), asked=asked)) == FAILS
+    assert run_checks(inferred, target(driver="580"), asked=asked) == []
+    assert told(run_checks(inferred, old(), asked=asked)) == FAILS
     assert ELF.name not in {topic for _, topic in asked}
 
 
@@ -182,4 +185,4 @@ def test_a_dependency_that_is_named_for_its_cuda_leaves_the_blame_where_a_pin_he
     main, vendor = framework(13)
     main.requires += ("kernels-cu13",)
     kernels = Package("kernels-cu13", {"k.so": lib(module=True)})
-    assert told(judge([main, kernels, vendor], old())) == FAILS
+    assert told(run_checks([main, kernels, vendor], old())) == FAILS

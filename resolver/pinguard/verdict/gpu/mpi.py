@@ -1,7 +1,7 @@
 """The MPI that the packages would use, and whether it takes GPU buffers."""
 
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from posixpath import basename
 
 from pinguard.data import table
@@ -14,32 +14,33 @@ from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
 
 
+@dataclass
 class _WheelFiles:
-    def __init__(self, distribution: Distribution, facts: Facts) -> None:
-        self._distribution = distribution
-        self._facts = facts
+    distribution: Distribution
+    facts: Facts
 
     def elf(self, path: str) -> Elf | None:
-        elf = self._distribution.libraries.get(path)
+        elf = self.distribution.libraries.get(path)
         if isinstance(elf, Elf) and elf.inferred:
-            elf = self._facts.get(ELF, self._distribution, path)
+            elf = self.facts.get(ELF, self.distribution, path)
         return elf if isinstance(elf, Elf) and elf.kind is ElfKind.LIBRARY else None
 
     def exports(self, path: str) -> Set[str] | None:
-        symbols = self._facts.get(SYMBOLS, self._distribution, path) if self.elf(path) else None
+        symbols = self.facts.get(SYMBOLS, self.distribution, path) if self.elf(path) else None
         return symbols.exports if isinstance(symbols, Symbols) else None
 
     def text(self, path: str) -> str | None:
-        listing = self._facts.get(LISTING, self._distribution)
+        listing = self.facts.get(LISTING, self.distribution)
         if not isinstance(listing, tuple) or path not in listing:
             return None
-        text = self._facts.get(TEXT, self._distribution, path)
+        text = self.facts.get(TEXT, self.distribution, path)
         return text if isinstance(text, str) else None
 
 
 def mpi_in_use(environment: Environment, facts: Facts) -> list[Mpi]:
     """A wheel's MPI comes before the image's, and one on the loader's path before the others."""
-    linked = {name for binding in mpi_bindings(environment) for name in _linked_mpi(binding)}
+    files = (elf for binding in mpi_bindings(environment) for elf in binding.libraries.values())
+    linked = {name for elf in files if isinstance(elf, Elf) for name in elf.needed if mpi_abi(name)}
     system = environment.target.mpi
     tiers = [list(_from_wheels(environment, facts)), [m for m in system if m.on_path], system]
     usable = [[mpi for mpi in tier if mpi.soname in linked] for tier in tiers]
@@ -69,11 +70,6 @@ def _from_wheels(environment: Environment, facts: Facts) -> Iterator[Mpi]:
         for path in sorted(path for path in distribution.libraries if mpi_abi(basename(path))):
             mpi = identify(files, basename(path), path, target.arch, target.env)
             yield replace(mpi, package=name)
-
-
-def _linked_mpi(distribution: Distribution) -> set[str]:
-    libraries = (elf for elf in distribution.libraries.values() if isinstance(elf, Elf))
-    return {name for elf in libraries for name in elf.needed if mpi_abi(name)}
 
 
 def mpi_bindings(environment: Environment) -> list[Distribution]:
