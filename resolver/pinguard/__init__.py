@@ -1,6 +1,6 @@
 """Find the wheels that will not load on your image, before anything is installed.
 
-docs/api.md describes these names. Each is imported on first use, to keep the command quick.
+docs/use-from-python.md describes these names. Each is imported on first use, for a quick start.
 """
 
 from importlib import import_module

@@ -40,3 +40,14 @@ def test_one_output_is_refused_although_only_one_target_could_be_run(world):
     options = configure(world, BROKEN["no such root"], 'inputs = ["engine"]')
     with pytest.raises(pinguard.PinguardError, match="2 targets would share"):
         pinguard.pin(".", options, output=world.output)
+
+
+def test_a_named_image_settles_the_from_line_and_nothing_else(world):
+    world.native("engine", "1", "libcublas.so.12")
+    lines = "ARG BASE\nFROM $BASE\nENV LD_LIBRARY_PATH=${TOOLS%/*}/lib\nRUN pip install engine\n"
+    (world.folder / "Dockerfile").write_text(lines)
+    options = pinguard.Options(image=CUDA_12, no_index=True, find_links=[str(world.wheels)])
+    (target,) = pinguard.check("Dockerfile", options).targets
+    assert [each.message for each in target.findings] == [
+        "only the build knows a folder in LD_LIBRARY_PATH"
+    ]

@@ -152,7 +152,7 @@ def _with_image(build: Build, options: Options) -> Build:
     if build.image or build.dockerfile is None:
         return build
     if options.image or options.root or options.snapshot:
-        others = (step for step in build.gaps if step.source != build.image_source)
+        others = (s for s in build.gaps if s.source != build.image_source or s.system_libraries)
         return replace(build, gaps=tuple(others))
     unchecked = build.gaps[0] if build.gaps else None
     problem = unchecked.reason if unchecked else f"{shown(build.dockerfile)} names no base image"

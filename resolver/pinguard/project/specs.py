@@ -6,15 +6,9 @@ from pinguard.model.build import Installer, RequirementLine
 from pinguard.model.source import Source
 from pinguard.project.reading import Reading
 from pinguard.project.spec_syntax import (
-    is_url,
-    leading_name,
-    local_path,
-    looks_like_path,
     parse_spec,
 )
 from pinguard.project.view import HERE, View
-
-__all__ = ["is_url", "leading_name", "local_path", "looks_like_path", "parse_requirement"]
 
 
 def parse_requirement(

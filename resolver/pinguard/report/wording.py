@@ -13,8 +13,7 @@ from pinguard.model.report import Report, TargetReport
 from pinguard.model.sonames import gpu_vendor
 from pinguard.model.source import Source
 from pinguard.model.target import Target
-from pinguard.model.text import listed as listed
-from pinguard.model.text import redact
+from pinguard.model.text import listed, redact
 
 LONGEST_LIST = 6
 LONGEST_REASON = 60

@@ -12,6 +12,7 @@ from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
+from pinguard.facts.metadata import python_specifier
 from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.build import Indexes, Installer, RequirementLine, Step
 from pinguard.model.distribution import Distribution
@@ -20,7 +21,6 @@ from pinguard.model.markers import Markers
 from pinguard.model.target import Target
 from pinguard.verdict.dependencies import Dependencies, is_exact, is_fixed
 from pinguard.wheels.index.listing import Releases
-from pinguard.wheels.metadata import python_specifier
 from pinguard.wheels.repository import Repository
 
 _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}

@@ -19,7 +19,7 @@ _CHOICES = {"when": ("cuda", "rocm"), "elsewhere": ("warn",), "severity": ("fail
 
 @dataclass(frozen=True)
 class Rule:
-    """docs/rules.md explains each key."""
+    """docs/configuration.md explains each key."""
 
     packages: tuple[str, ...]
     reason: str

@@ -6,8 +6,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from pinguard.facts.metadata import LONGEST_REQUIREMENT, RawMetadata, valid_requirement
-from pinguard.facts.metadata import python_specifier as python_specifier
+from pinguard.facts.metadata import (
+    LONGEST_REQUIREMENT,
+    RawMetadata,
+    valid_requirement,
+)
 from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line

@@ -25,7 +25,7 @@ from pinguard.wheels.cache.store import Cache
 from pinguard.wheels.files import ArtifactFiles
 from pinguard.wheels.index.filenames import declared_sha256, filename_in, release_of
 from pinguard.wheels.index.finder import Finder
-from pinguard.wheels.index.listing import Link, Releases, artifact_of
+from pinguard.wheels.index.listing import IndexLink, Releases, artifact_of
 from pinguard.wheels.index.places import location
 from pinguard.wheels.index.remote import RemotePages
 from pinguard.wheels.metadata import InvalidMetadataError, interpret
@@ -120,7 +120,7 @@ class Repository:
         if release is None:
             raise InvalidMetadataError(f"{one_line(url)} is not named like a wheel or an sdist")
         sha256 = declared_sha256(url.partition("#")[2])
-        return artifact_of(*release, Link(filename, address, sha256), address)
+        return artifact_of(*release, IndexLink(filename, address, sha256), address)
 
     def metadata(self, artifact: Artifact) -> Metadata:
         """Raises `InvalidMetadataError` for a release that an installer would skip."""

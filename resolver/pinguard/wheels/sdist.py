@@ -12,7 +12,7 @@ from pinguard.facts.metadata import RawMetadata, egg_requirements, read_fields, 
 from pinguard.model.artifact import Artifact
 from pinguard.wheels.metadata import MAX_METADATA
 from pinguard.wheels.ranges import RangeFile
-from pinguard.wheels.tar_stream import Forward, tar_members
+from pinguard.wheels.tar_stream import GrowingRanges, tar_members
 from pinguard.wheels.zip.archive import Archive
 
 MAX_FURTHER_BYTES = 16 << 20
@@ -49,7 +49,7 @@ def _search_tar(file: RangeFile, artifact: Artifact) -> dict[str, bytes]:
         return _role(path, artifact) not in (None, *found)
 
     found: dict[str, bytes] = {}
-    source, give_up_at = Forward(file), file.size
+    source, give_up_at = GrowingRanges(file), file.size
     with closing(tar_members(source, is_wanted, MAX_METADATA)) as members:
         for path, content in members:
             if content is not None and (role := _role(path, artifact)):

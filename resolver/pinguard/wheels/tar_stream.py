@@ -49,9 +49,6 @@ class GrowingRanges(io.RawIOBase):
             yield chunk
 
 
-Forward = GrowingRanges
-
-
 def tar_members(
     source: GrowingRanges, wanted: Callable[[str], bool], limit: int
 ) -> Generator[tuple[str, bytes | None], None, None]:

@@ -18,9 +18,9 @@ from pinguard.atomic import write_atomically
 from pinguard.forge.git import Checkout
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import Move, TargetReport
-from pinguard.model.text import one_line
+from pinguard.model.text import listed, one_line
 from pinguard.project.text import shown
-from pinguard.report.wording import listed, minor
+from pinguard.report.wording import minor
 
 TIMEOUT = 1800
 """Seconds for one run of a tool, which may download whole wheels."""

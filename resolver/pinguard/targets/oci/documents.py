@@ -55,10 +55,6 @@ class OciImage:
     chunks: Callable[[Layer], Iterator[bytes]] = field(repr=False)
 
 
-Image = OciImage
-FactCache = LayerCache
-
-
 class Manifest(NamedTuple):
     config: str
     layers: list[Layer]

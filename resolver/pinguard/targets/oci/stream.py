@@ -124,6 +124,3 @@ def ahead(chunks: Iterable[bytes]) -> Generator[bytes, None, None]:
         abandoned.set()
         while not waiting.empty():
             waiting.get_nowait()
-
-
-Forward = ForwardFile

@@ -15,9 +15,9 @@ from pinguard.model.elf import UnreadableFileError
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.progress import Progress
 from pinguard.model.text import one_line
-from pinguard.targets.oci.documents import FactCache, Image, Layer
-from pinguard.targets.oci.stream import CHUNK, DamagedError, Forward, ahead, inflated, verified
-from pinguard.targets.oci.tar import BoundedTar
+from pinguard.tar import ForwardFile, read_members
+from pinguard.targets.oci.documents import Layer, LayerCache, OciImage
+from pinguard.targets.oci.stream import CHUNK, DamagedError, ahead, inflated, verified
 from pinguard.targets.snapshot.stored import (
     NAME_ONLY,
     StoredFile,
@@ -40,7 +40,7 @@ _WHITEOUT = ".wh."
 _OPAQUE_WHITEOUT = ".wh..wh..opq"
 
 
-def stack_layers(image: Image, cache: FactCache, progress: Progress) -> MemoryTree:
+def stack_layers(image: OciImage, cache: LayerCache, progress: Progress) -> MemoryTree:
     facts = {layer.digest: cache.get(_key(layer)) for layer in image.layers}
     # A compressed archive can only be read forwards.
     new = sorted({la.digest: la for la in image.layers if facts[la.digest] is None}.values())
@@ -75,7 +75,7 @@ class _LayerProgress:
             yield chunk
 
 
-def _read_layer(image: Image, layer: Layer, meter: _LayerProgress) -> bytes:
+def _read_layer(image: OciImage, layer: Layer, meter: _LayerProgress) -> bytes:
     stored = meter.counted(image.chunks(layer))
     if layer.digest_of_tar:
         content = verified(inflated(stored), layer.digest)
@@ -94,9 +94,9 @@ def _read_layer(image: Image, layer: Layer, meter: _LayerProgress) -> bytes:
 
 
 def read_changes(chunks: Iterable[bytes]) -> Iterator[tuple[str, Change]]:
-    source = Forward(chunks)
+    source = ForwardFile(chunks)
     try:
-        for tar, member in _members(source):
+        for tar, member in read_members(source):
             path = _absolute(member.name)
             if "/__pycache__/" not in path and (change := _change(tar, member, path)):
                 yield change
@@ -104,19 +104,6 @@ def read_changes(chunks: Iterable[bytes]) -> Iterator[tuple[str, Change]]:
         source.drain()  # A wrong digest is the better explanation.
         raise DamagedError(f"is not a whole tar archive: {error}") from error
     source.drain()
-
-
-def _members(source: Forward) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
-    if source.at_end():
-        return
-    stream: Any = source
-    with BoundedTar(fileobj=stream, encoding="utf-8") as tar:
-        # In an archive with no member, Python 3.10 would seek to before the start.
-        while tar.offset and (member := tar.next()):
-            yield tar, member
-    # tarfile takes a damaged header for the end.
-    if any(source.last_read):
-        raise tarfile.ReadError(f"there is no valid header before byte {source.tell():,}")
 
 
 def _absolute(name: str) -> str:

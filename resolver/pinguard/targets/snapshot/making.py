@@ -9,7 +9,7 @@ from pinguard.targets.exact.installed import read_installed
 from pinguard.targets.exact.interpreter_search import find_pythons
 from pinguard.targets.exact.platform import read_platform
 from pinguard.targets.exact.toolkits import find_toolkits
-from pinguard.targets.oci.documents import FactCache, Image
+from pinguard.targets.oci.documents import LayerCache, OciImage
 from pinguard.targets.snapshot.file import Snapshot, compact, dump_snapshot
 from pinguard.targets.snapshot.layers import stack_layers
 from pinguard.targets.snapshot.selection import select_files
@@ -33,7 +33,7 @@ Taken = SnapshotResult  # A released name.
 
 
 def snapshot_of_image(
-    image: Image, source: str, cache: FactCache, progress: Progress
+    image: OciImage, source: str, cache: LayerCache, progress: Progress
 ) -> SnapshotResult:
     tree, config = stack_layers(image, cache, progress), image.config
     return _make(

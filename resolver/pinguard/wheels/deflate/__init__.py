@@ -1,1 +1,1 @@
-"""Both ends of a deflate stream, without its middle. See docs/reading-wheels.md."""
+"""Both ends of a deflate stream, without its middle. See docs/contributing.md."""

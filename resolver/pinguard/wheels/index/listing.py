@@ -37,9 +37,6 @@ class IndexLink(NamedTuple):
     """The sha256 of its metadata file; empty if that has none; None if there is no such file."""
 
 
-Link = IndexLink
-
-
 class _ReleaseRow(NamedTuple):
     earliest: str
     """The time of the first upload; `_UNDATED` if a file has no date."""

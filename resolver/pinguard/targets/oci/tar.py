@@ -1,3 +1,0 @@
-from pinguard.tar import BoundedTar
-
-__all__ = ["BoundedTar"]
