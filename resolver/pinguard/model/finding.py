@@ -37,6 +37,11 @@ class Kind(str, Enum):
     BUILD_MISMATCH = "build-mismatch"
     MISSING_CAPABILITY = "missing-capability"
     NOT_CHECKED = "not-checked"
+    MISSING_MODULE = "missing-module"
+    MISSING_NAME = "missing-name"
+    ABI_MISMATCH = "abi-mismatch"
+    FILE_CONFLICT = "file-conflict"
+    BROKEN_REQUIREMENT = "broken-requirement"
 
 
 class FixKind(Enum):

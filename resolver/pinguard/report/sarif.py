@@ -50,6 +50,26 @@ _HELP = {
         "A package or build step could not be judged by reading, so nothing is claimed about it.",
         "Run `pinguard check` inside the built image to judge what was really installed.",
     ),
+    Kind.MISSING_MODULE: (
+        "The package imports a module that no wheel, nor the image's Python, provides.",
+        "Add the package that provides it, or let `pinguard pin` cap the one that dropped it.",
+    ),
+    Kind.MISSING_NAME: (
+        "The package uses, on import, a name that the chosen release of a dependency lacks.",
+        "Let `pinguard pin` find a release of the dependency that has the name.",
+    ),
+    Kind.ABI_MISMATCH: (
+        "Compiled or generated code does not fit the NumPy, protobuf or TensorFlow beside it.",
+        "Let `pinguard pin` find releases that fit each other.",
+    ),
+    Kind.FILE_CONFLICT: (
+        "A wheel overwrites or removes files of another, and installers do not warn of it.",
+        "Install only one of the two.",
+    ),
+    Kind.BROKEN_REQUIREMENT: (
+        "A later step moved a package outside the range that an installed one requires.",
+        "Install both in one step, so that the installer keeps both ranges.",
+    ),
 }
 
 

@@ -29,6 +29,11 @@ KIND_TITLES = {
     Kind.BUILD_MISMATCH: "A build does not fit the image",
     Kind.MISSING_CAPABILITY: "A required capability is missing",
     Kind.NOT_CHECKED: "Not checked",
+    Kind.MISSING_MODULE: "A Python module is missing",
+    Kind.MISSING_NAME: "A module lacks a name",
+    Kind.ABI_MISMATCH: "A package was built for another release of its dependency",
+    Kind.FILE_CONFLICT: "Two wheels write the same files",
+    Kind.BROKEN_REQUIREMENT: "An installed package's requirement is not met",
 }
 
 _COUNTED_AS = {
