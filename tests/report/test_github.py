@@ -23,7 +23,7 @@ def test_a_failure_is_an_error_on_its_line():
 def test_each_severity_has_its_level():
     result = report(finding(severity=Verdict.WARN), reports.SDIST, warnings=("unused",))
     levels = [line.split()[0] for line in annotations(result).splitlines()[:-1]]
-    assert levels == ["::warning", "::notice", "::warning"]
+    assert levels == ["::warning", "::notice", "::warning", "::warning"]
 
 
 def test_a_path_is_escaped_and_counts_from_the_root_of_the_repository():

@@ -106,7 +106,10 @@ def test_a_build_step_that_was_not_checked_is_shown_and_counted():
     gap = replace(reports.SDIST, package=None, version=None, source=Source("Dockerfile", 7))
     output = shown(report(replace(gap, message="it runs a script"), packages=(package("a"),)))
     assert "NOT CHECKED  Dockerfile:7\n      it runs a script\n" in output
-    assert output.endswith("1 ok; of the image and its build, 1 not checked.\n")
+    assert output.endswith(
+        "1 ok; of the image and its build, 1 not checked. "
+        "Partial result: Dockerfile:7 was not judged: it runs a script.\n"
+    )
 
 
 def test_a_failure_of_the_target_never_ends_in_a_plain_ok():
@@ -154,6 +157,7 @@ def test_pin_says_what_was_avoided_written_lifted_and_what_moves():
         "    removed: old 1.9\n"
         "\n"
         "1 ok, 1 not checked (built from source: transformer-engine-torch)."
+        " Partial result: transformer-engine-torch was not judged."
         " Install with `-c constraints/cuda.txt`.\n"
     )
 

@@ -39,6 +39,10 @@ def _configuration(image: StageState) -> Iterator[Text]:
 
 
 def unchecked_libraries(image: StageState) -> Iterator[UncheckedStep]:
+    return (replace(step, python_packages=False) for step in _library_steps(image))
+
+
+def _library_steps(image: StageState) -> Iterator[UncheckedStep]:
     named = [*configured_folders(image), *image.env.get("LD_LIBRARY_PATH", "").split(":")]
     # Skip the folders of wheels, which are read anyway, and paths whose start is unknown.
     added = [

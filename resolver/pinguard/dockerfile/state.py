@@ -92,9 +92,16 @@ def only_tools(installs: list[Install]) -> bool:
 
 
 def unchecked_step(
-    reason: str, source: Source | None, *, system: bool = False, gpu: bool = False
+    reason: str,
+    source: Source | None,
+    *,
+    system: bool = False,
+    gpu: bool = False,
+    python: bool = True,
 ) -> UncheckedStep:
     reason = one_line(printable(reason))
     if len(reason) > _MAX_REASON:
         reason = f"{reason[:_MAX_REASON]}..."
-    return UncheckedStep(reason, source, system_libraries=system or gpu, gpu_libraries=gpu)
+    return UncheckedStep(
+        reason, source, system_libraries=system or gpu, gpu_libraries=gpu, python_packages=python
+    )

@@ -65,6 +65,8 @@ class UncheckedStep:
     """It could have installed a CUDA or ROCm library."""
     library: str | None = None
     """The only file name that it can have added, as a link or a copy does. `*` matches any text."""
+    python_packages: bool = True
+    """It could have installed, replaced or removed a Python package."""
 
 
 @dataclass(frozen=True)

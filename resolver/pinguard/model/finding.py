@@ -85,6 +85,9 @@ class Finding:
     wheel: str | None = None
     remedies: tuple[Remedy, ...] = ()
     """Alternatives, the best first."""
+    incidental: bool = False
+    """Though unchecked, it leaves the result complete: an sdist that does not use the GPU, or a
+    step that installs no Python package."""
 
     def __post_init__(self) -> None:
         if self.hint and not self.remedies:

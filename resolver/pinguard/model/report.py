@@ -87,6 +87,17 @@ class TargetReport:
         verdicts = [f.severity for f in self.findings] + [p.verdict for p in self.packages]
         return max(verdicts, key=lambda verdict: verdict.rank, default=Verdict.OK)
 
+    @property
+    def unjudged(self) -> tuple[Finding, ...]:
+        """The unchecked findings that make the result partial."""
+        unchecked = (each for each in self.findings if each.severity is Verdict.UNCHECKED)
+        return tuple(each for each in unchecked if not each.incidental)
+
+    @property
+    def complete(self) -> bool:
+        """The image, each install step and index, and each package that uses the GPU was judged."""
+        return not self.unjudged
+
 
 @dataclass(frozen=True)
 class Report:
@@ -100,6 +111,10 @@ class Report:
     @property
     def failed(self) -> bool:
         return any(target.verdict is Verdict.FAIL for target in self.targets)
+
+    @property
+    def complete(self) -> bool:
+        return not self.skipped and all(target.complete for target in self.targets)
 
     @property
     def clean(self) -> bool:

@@ -32,6 +32,9 @@ def _lines(report: TargetReport, written: bool, folder: str) -> Iterator[str]:
         yield _annotation(finding, report, folder)
     for warning in report.warnings:
         yield _command("warning", "pinguard", [warning], None, folder)
+    if partial := wording.partial(report):
+        lines = [partial, f"target: {wording.target_name(report)}"]
+        yield _command("warning", "pinguard", lines, None, folder)
     if report.file and report.file.changed:
         lines = [str(wording.file_state(report, written=written))]
         lines += [f"+ {pin}: {pin.reason}" for pin in report.file.added]

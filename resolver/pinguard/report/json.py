@@ -64,6 +64,7 @@ def _result(report: TargetReport, written: bool) -> Data:
         **_target(report.target),
         "label": report.label,
         "verdict": report.verdict.value,
+        "complete": report.complete,
         "packages": [_package(package) for package in report.packages],
         "findings": [_finding(f) for f in report.findings],
         "optional": [_finding(f) for f in report.optional],

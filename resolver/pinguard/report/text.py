@@ -37,6 +37,9 @@ def verdicts(report: Report, *, verbose: bool = False, written: bool = True) -> 
         if verbose:
             _downloaded(page, report, target)
         page.line(wording.closing(target, written=written))
+    if partial := wording.partial_targets(report):
+        page.gap()
+        page.line(partial)
     skipped(page, report)
     return page
 

@@ -168,15 +168,40 @@ def tally(report: TargetReport) -> str:
     return f"{text}."
 
 
-def closing(report: TargetReport, *, written: bool = True) -> str:
+def partial(report: TargetReport) -> str | None:
+    """`Partial result: torch was not judged: its index does not answer.`"""
+    if report.complete:
+        return None
+    # What the user asked for comes before what it brings along.
+    findings = sorted(report.unjudged, key=lambda finding: len(finding.chain))
+    names = list(dict.fromkeys(f.package or subject(f) for f in findings))
+    explained = {name for names in unread_reasons(report).values() for name in names}
+    if explained.issuperset(names) and report.verdict is Verdict.FAIL:
+        return None
+    said = f"Partial result: {listed(names)} {'was' if len(names) == 1 else 'were'} not judged"
+    reason, *others = {(f.summary or f.message).rstrip(".") for f in findings}
+    return f"{said}." if others or explained.issuperset(names) else f"{said}: {reason}."
+
+
+def _next_step(report: TargetReport, written: bool) -> str | None:
     if report.file is None and report.constraints and report.verdict is Verdict.FAIL:
         if report.unwired:
-            return f"{tally(report)} The pins do not reach the installer: run `pinguard init`."
-        return f"{tally(report)} Run `pinguard pin` to write the fix."
+            return "The pins do not reach the installer: run `pinguard init`."
+        return "Run `pinguard pin` to write the fix."
     by_hand = not (report.build and report.build.dockerfile)
     if report.file and report.constraints and written and by_hand:
-        return f"{tally(report)} Install with `-c {quote(report.file.path.as_posix())}`."
-    return tally(report)
+        return f"Install with `-c {quote(report.file.path.as_posix())}`."
+    return None
+
+
+def closing(report: TargetReport, *, written: bool = True) -> str:
+    return " ".join(filter(None, (tally(report), partial(report), _next_step(report, written))))
+
+
+def partial_targets(report: Report) -> str | None:
+    """For the end of a report, so that a complete last target does not speak for the others."""
+    names = [each.label or each.target.name for each in report.targets if not each.complete]
+    return f"Partial results: {listed(names)}." if names and len(report.targets) > 1 else None
 
 
 def skipped_builds(report: Report) -> str:

@@ -17,6 +17,7 @@ from pinguard.verdict.checks import CHECKS, Check
 from pinguard.verdict.dependencies import Dependencies, Graph, build_graph
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts, Fetch, cached
+from pinguard.verdict.gpu.builds import uses_gpu
 from pinguard.verdict.rules import Rules
 
 
@@ -88,8 +89,10 @@ class Checker:
         found = facts.complete(lambda: _run_checks(environment, facts))
         optional = tuple(finding for finding in found if finding.severity is Verdict.OK)
         traced = [_traced(f, graph, environment) for f in found if f.severity is not Verdict.OK]
-        for step in dict.fromkeys(unchecked_steps):
-            traced.append(not_checked(step.reason, step.package, source=step.source))
+        traced += (
+            not_checked(s.reason, s.package, source=s.source, incidental=not s.python_packages)
+            for s in dict.fromkeys(unchecked_steps)
+        )
         findings, ignored = _apply_ignores(traced, self.ignores)
         findings.sort(key=lambda f: (-f.severity.rank, f.package or "", f.kind.value, f.message))
         by_package: dict[NormalizedName | None, list[Finding]] = {}
@@ -129,14 +132,24 @@ def _traced(finding: Finding, graph: Graph, environment: Environment) -> Finding
     chain: list[str] = list(reversed(graph.ancestors(name)))
     if line and chain and line.requirement.extras:
         chain[0] += f"[{','.join(sorted(line.requirement.extras))}]"
-    artifact = environment.distributions[name].artifact
+    distribution = environment.distributions[name]
+    artifact = distribution.artifact
     finding = replace(
         finding,
         source=finding.source or (line.source if line else None),
         chain=tuple(chain),
         wheel=artifact.filename if artifact else None,
     )
-    return _if_certain(finding, graph, environment)
+    finding = _if_certain(finding, graph, environment)
+    if finding.severity is Verdict.UNCHECKED:
+        return replace(finding, incidental=_is_incidental(distribution, environment))
+    return finding
+
+
+def _is_incidental(distribution: Distribution, environment: Environment) -> bool:
+    is_sdist = distribution.artifact and not distribution.artifact.is_wheel
+    unobtained = distribution.unread and not (is_sdist or distribution.location)
+    return not (unobtained or uses_gpu(distribution, environment))
 
 
 def _if_certain(finding: Finding, graph: Graph, environment: Environment) -> Finding:

@@ -43,7 +43,7 @@ def _manage(call: Call) -> CommandResult:
                 call.image.os_packages.append(package)
     elif is_one_of("os.open_ended", verb.value):
         reason = f"`{call.name} {verb.value}` installs packages that it does not name"
-        call.unchecked(reason, system=True, gpu=is_about_gpus(call.line))
+        call.unchecked(reason, system=True, gpu=is_about_gpus(call.line), python=False)
     elif verb.value in ("list", "show", "info", "search", "policy"):
         return UNDECIDED
     return CommandResult()
@@ -59,7 +59,7 @@ def _add(call: Call, packages: list[OsPackage]) -> None:
         call.image.os_packages += packages
     elif names := ", ".join(package.name for package in packages):
         reason = f"installed under a condition that cannot be decided: {names}"
-        call.unchecked(reason, system=True, gpu=is_about_gpus(names))
+        call.unchecked(reason, system=True, gpu=is_about_gpus(names), python=False)
 
 
 def _package(call: Call, installer: str, word: Text) -> OsPackage | None:
@@ -77,7 +77,7 @@ def _package(call: Call, installer: str, word: Text) -> OsPackage | None:
     if not is_known(name):
         wholly = name.startswith("\0")
         reason = f"only the build knows which OS packages {name} stands for"
-        call.unchecked(reason, system=True, gpu=wholly or is_about_gpus(name))
+        call.unchecked(reason, system=True, gpu=wholly or is_about_gpus(name), python=False)
     return OsPackage(name, installer, word.source) if name and is_known(name) else None
 
 
@@ -85,7 +85,7 @@ def _package_file(call: Call, name: str) -> None:
     origin = call.origin(name)
     if not mentions("os.repository_packages", f"{name} {origin}"):
         gpu = is_about_gpus(f"{name} {origin}") or "*" in name or not is_known(name)
-        call.unchecked(f"a package file is installed: {origin}", system=True, gpu=gpu)
+        call.unchecked(f"a package file is installed: {origin}", system=True, gpu=gpu, python=False)
 
 
 def _dpkg(call: Call) -> CommandResult:
@@ -122,7 +122,10 @@ def _build(call: Call) -> CommandResult:
             make_default(call.image, f"python{found[1]}")
     else:
         gpu = is_about_gpus(f"{place} {call.line}")
-        call.unchecked(f"`{call.name}` installs what was built in {call.cwd}", system=True, gpu=gpu)
+        reason = f"`{call.name}` installs what was built in {call.cwd}"
+        # A project's own `make install` often runs pip, and a GPU library often has bindings.
+        own = call.tree.host_path(call.path("Makefile")) is not None
+        call.unchecked(reason, system=True, gpu=gpu, python=gpu or own)
     return call.assumed_success()
 
 

@@ -209,8 +209,11 @@ class Call:
     def prints(self, value: str) -> CommandResult:
         return CommandResult(output=Written(Text.at(f"{value}\n", self.source)))
 
-    def unchecked(self, reason: str, *, system: bool = False, gpu: bool = False) -> None:
-        self.image.unchecked.append(unchecked_step(reason, self.source, system=system, gpu=gpu))
+    def unchecked(
+        self, reason: str, *, system: bool = False, gpu: bool = False, python: bool = True
+    ) -> None:
+        step = unchecked_step(reason, self.source, system=system, gpu=gpu, python=python)
+        self.image.unchecked.append(step)
 
     def note_files(
         self, path: str, reason: str, *, listed: bool = False, loose: bool = False

@@ -81,6 +81,19 @@ def is_vendor_library(path: str) -> bool:
     return gpu_vendor(name) is not None or matches(stem(name), _vendors("libraries"))
 
 
+def uses_gpu(distribution: Distribution, environment: Environment) -> bool:
+    """By its name, its rules or what it links. An sdist may compile against any dependency."""
+    names = environment.reach(distribution.name) if distribution.unread else [distribution.name]
+    return any(
+        labelled_toolkit(each)
+        or is_vendor_wheel(each.name)
+        or any(word in each.name for word in table("gpu-builds")["purpose"]["words"])
+        or any(rule.compiles_against for rule in environment.rules.of(each.name))
+        or any(map(gpu_vendor, each.offers | PackageLibraries(each.libraries).needed))
+        for each in filter(None, map(environment.distributions.get, names))
+    )
+
+
 def labelled_toolkit(distribution: Distribution) -> Toolkit | None:
     local = (distribution.version.local or "").replace(".", "-")
     return toolkit_named_in(local) or toolkit_named_in(distribution.name)
