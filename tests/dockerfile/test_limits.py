@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 
+from pinguard.dockerfile import budget
 from pinguard.model.errors import LimitError, PinguardError
 from tests.dockerfile.test_shell import SCRIPTS
 from tests.dockerfile.test_unchecked import GPU, HARMLESS, SYSTEM
@@ -31,6 +32,18 @@ from tests.kit.dockerfiles import after, asked, builds
 def test_a_dockerfile_that_grows_without_bound_is_refused(lines):
     with pytest.raises(LimitError):
         after(lines)
+
+
+def test_a_run_of_one_command_counts_as_one(monkeypatch):
+    monkeypatch.setattr(budget, "MAX_COMMANDS", 100)
+    assert asked(after("RUN true\n" * 99, "RUN pip install a")) == ["a"]
+    with pytest.raises(LimitError):
+        after("RUN true\n" * 101)
+
+
+def test_a_requirement_that_is_repeated_without_end_is_read_a_few_times():
+    found = after("COPY r.txt /", "RUN pip install -r r.txt", files={"r.txt": "a\n" * 5000 + "b"})
+    assert asked(found) == ["a"] * 10 + ["b"]
 
 
 def test_links_in_a_circle_and_a_runaway_pattern_end():

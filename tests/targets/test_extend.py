@@ -79,9 +79,9 @@ def test_debians_own_rocm_does_not_excuse_a_wheel_for_another():
     assert state(target, "libamdhip64.so.7") == "absent"
 
 
-def test_a_package_that_is_removed_again_leaves_its_libraries_unsure():
-    target = install(image(SLIM), "libgl1 build-essential build-essential-")
-    assert (state(target, "libgomp.so.1"), state(target, "libGL.so.1")) == ("unsure", "there")
+def test_a_package_that_is_removed_again_leaves_its_dependencies():
+    target = install(image(SLIM), "libgl1 build-essential build-essential- libgl1-")
+    assert (state(target, "libgomp.so.1"), state(target, "libGL.so.1")) == ("there", "absent")
     target = install(image(SLIM), "build-essential libgomp1 build-essential-")
     assert state(target, "libgomp.so.1") == "there"
 

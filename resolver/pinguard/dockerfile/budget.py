@@ -19,11 +19,13 @@ class BuildBudget:
     depth: int = 0
     characters: int = 0
 
-    @contextmanager
-    def command(self, source: Source) -> Iterator[None]:
+    def count(self, source: Source) -> None:
         self.commands += 1
         if self.commands > MAX_COMMANDS:
             raise LimitError(f"the build runs more than {MAX_COMMANDS:,} commands", source=source)
+
+    @contextmanager
+    def nested(self, source: Source) -> Iterator[None]:
         if self.depth >= MAX_DEPTH:
             raise LimitError(f"commands nest more than {MAX_DEPTH} deep", source=source)
         self.depth += 1

@@ -1,33 +1,42 @@
 """RUN, with its mounts; and what ENTRYPOINT and CMD install when the container starts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from pinguard.dockerfile.budget import BuildBudget
 from pinguard.dockerfile.commands.dispatch import dispatch
 from pinguard.dockerfile.copying import context_tree
 from pinguard.dockerfile.instructions import Instruction
+from pinguard.dockerfile.knowledge import mentions
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.paths import absolute, is_within
 from pinguard.dockerfile.pythons import which
+from pinguard.dockerfile.shell.call import is_true
 from pinguard.dockerfile.shell.interpreter import Interpreter
 from pinguard.dockerfile.state import StageState, only_tools, unchecked_step
-from pinguard.dockerfile.text import Text
+from pinguard.dockerfile.text import SECRET, Text
 from pinguard.dockerfile.tree import Hosted, StageFile, Written
 from pinguard.model.build import Run, UncheckedStep
 
 _HEREDOC_SCRIPT = "/dev/pipes/script"
-_AT_START = re.compile(r"(?m)^(?!\s*#).*?(LD_LIBRARY_PATH=|\bpip3? install|\buv sync|\buv run\b).*")
+_MAX_START_SCRIPTS = 20
 
 
 @contextmanager
 def mounted(
-    image: StageState, mounts: Sequence[tuple[StageState | None, str, str]]
+    image: StageState,
+    mounts: Sequence[tuple[StageState | None, str, str]],
+    secrets: Sequence[Mapping[str, str]] = (),
 ) -> Iterator[None]:
-    """Each mount is an image (None for the build context), a path in it, and the target."""
-    tree = image.tree
-    targets = [target for _, _, target in mounts]
+    """Each mount is an image (None for the build context), a path in it, and the target.
+
+    Each secret is the options of its `--mount`.
+    """
+    tree, variables = image.tree, image.variables
+    image.variables = variables | {each["env"]: SECRET for each in secrets if "env" in each}
+    files = [each.get("target") or f"/run/secrets/{each.get('id')}" for each in secrets]
+    targets = [*(target for _, _, target in mounts), *files]
 
     def take_out() -> dict[str, StageFile]:
         covered = [path for path in tree.files if any(is_within(path, t) for t in targets)]
@@ -41,8 +50,11 @@ def mounted(
         else:
             origin = f"mounted from {other.base}" if other else ""
             tree.copy(other.tree if other else context_tree(tree), source, target, origin)
+    for path in files:
+        tree.put(path, Written(Text.at(SECRET, image.source)))
     yield
     take_out()
+    image.variables = variables
     tree.files |= hidden
 
 
@@ -86,16 +98,42 @@ def _script(instruction: Instruction) -> Text:
 
 def unchecked_at_start(image: StageState) -> Iterator[UncheckedStep]:
     for command in image.starts.values():
-        names = (word.value for word in command.matches(r"[\w./-]+")[:8])
+        for text in _with_scripts(image, command):
+            for line in text.matches(r"(?m)^[ \t]*[^#\s](?:.*\\\n)*.*"):
+                if "LD_LIBRARY_PATH=" in line.value:
+                    reason = "LD_LIBRARY_PATH is changed when the container starts"
+                    gpu = is_about_gpus(text.value)
+                    yield unchecked_step(reason, line.source, system=True, gpu=gpu, python=False)
+                if _installs(image, line.value):
+                    reason = "packages are installed when the container starts"
+                    system = mentions("os.installs", line.value)
+                    yield unchecked_step(reason, line.source, system=system)
+
+
+def _with_scripts(image: StageState, command: Text) -> list[Text]:
+    """The command, the scripts that it names, and the shell scripts that those name."""
+
+    def scripts(words: list[Text]) -> list[Text]:
         paths: list[str] = []
-        for name in (name for name in names if not name.endswith(".py")):
+        for name in (word.value for word in words if not word.value.endswith(".py")):
             found_at = which(image, name, image.env.get("PATH"), image.workdir)
             paths += absolute(image.workdir, name), found_at
-        for text in command, *filter(None, map(image.tree.read, paths)):
-            for found in _AT_START.finditer(text.value):
-                source = text.sources[found.start(1)]
-                if found[1].startswith("LD_"):
-                    reason = "LD_LIBRARY_PATH is changed when the container starts"
-                    yield unchecked_step(reason, source, system=True, gpu=is_about_gpus(text.value))
-                elif found[1] != "uv run" or only_tools(image.installs):
-                    yield unchecked_step("packages are installed when the container starts", source)
+        return list(filter(None, map(image.tree.read, dict.fromkeys(paths))))
+
+    own = scripts(command.matches(r"[\w./-]+")[:8])
+    named = [w for text in own for w in text.matches(r"[\w./-]+") if w.value.endswith(".sh")]
+    return [command, *own, *scripts(named[:_MAX_START_SCRIPTS])]
+
+
+def _installs(image: StageState, line: str) -> bool:
+    line = re.sub(r"""\b(echo|printf) +("[^"$]*"|'[^']*')""", "", line)
+    if mentions("commands.installs", line):
+        return True
+    # `uv run` syncs first, which changes little unless it asks for more than the build did.
+    if not (uv_run := re.search(r"\buv run\b((?:\s+-\S+(?:\s+[^-\s]\S*)?)*)", line)):
+        return False
+    if "--with" in uv_run[1]:
+        return True
+    syncs = "--no-sync" not in line and not is_true(image.env.get("UV_NO_SYNC", ""))
+    asks = re.search(r"--(extra|group|all-|package|script)", uv_run[1])
+    return syncs and (bool(asks) or only_tools(image.installs))

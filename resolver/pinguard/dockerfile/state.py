@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pinguard.dockerfile.knowledge import is_one_of
 from pinguard.dockerfile.text import Text, printable
 from pinguard.dockerfile.tree import StageTree
-from pinguard.model.build import OsPackage, PythonChoice, Step, UncheckedStep
+from pinguard.model.build import OsPackage, PythonChoice, RemovedFiles, Step, UncheckedStep
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
 
@@ -57,6 +57,8 @@ class StageState:
     variables: dict[str, str] = field(default_factory=dict)
     """What a RUN sees: ARG, ENV, and the base image's ENV as far as its tag shows it."""
     env: dict[str, str] = field(default_factory=dict)
+    unset_args: set[str] = field(default_factory=set)
+    """The ARGs that have neither a default nor a --build-arg."""
     workdir: str = "/"
     user: str = "root"
     shell: tuple[str, ...] = ("/bin/sh", "-c")
@@ -67,6 +69,9 @@ class StageState:
     """What programs remember from one call to the next, by `program.key`."""
     installs: list[Install] = field(default_factory=list)
     os_packages: list[OsPackage] = field(default_factory=list)
+    os_marks: dict[str, str] = field(default_factory=dict)
+    """For those asked for by name: `manual`, `auto`, `unsure`, or apk's virtual package."""
+    removed_files: list[RemovedFiles] = field(default_factory=list)
     library_folders: list[str] = field(default_factory=list)
     placed_files: list[PlacedFiles] = field(default_factory=list)
     unchecked: list[UncheckedStep] = field(default_factory=list)

@@ -15,6 +15,10 @@ def unknown(name: str = "...") -> str:
     return f"\0{name}\0"
 
 
+SECRET = unknown("secret...")
+"""The value of a build secret."""
+
+
 def is_known(value: str) -> bool:
     return "\0" not in value
 

@@ -127,6 +127,21 @@ class OsPackage:
     source: Source | None = None
     recommends: bool = True
     removed: bool = False
+    """The name may then be a glob."""
+    autoremoved: bool = False
+    """It goes, and all that came with removed packages, as far as no other package needs them."""
+    certain: bool = True
+    """False for a removal that may not happen."""
+
+
+@dataclass(frozen=True)
+class RemovedFiles:
+    pattern: str
+    """An absolute path, with the shell's wildcards."""
+    source: Source | None = None
+    after: int = 0
+    """How many of the build's `os_packages` come before it."""
+    certain: bool = True
 
 
 @dataclass(frozen=True)
@@ -164,6 +179,7 @@ class Build:
     library_folders: tuple[str, ...] = ()
     """Folders that it adds to ld.so.conf."""
     gaps: tuple[UncheckedStep, ...] = ()
+    removed_files: tuple[RemovedFiles, ...] = ()
 
 
 # Released names.

@@ -3,7 +3,8 @@
 import optparse
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from pinguard.project.view import Lines, Locate, View, folder_of, join, seen_pat
 
 MAX_INCLUDE_DEPTH = 50
 MAX_INCLUDES = 2000
+_MAX_REPEATS = 10
 
 _VARIABLE_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*\$\{[^/\s]*@")
 
@@ -71,7 +73,7 @@ class _RequirementsReader:
         content, locate, seen = file.content, self.view.locate, file.seen
         if not isinstance(content, Path):
             rows = [(row, at) for text, at in content for row in text.splitlines() or [""]]
-            for line in logical_lines("\n".join(row for row, _ in rows), self.env):
+            for line in _without_repeats(logical_lines("\n".join(r for r, _ in rows), self.env)):
                 yield from self._line(line, file, rows[line.number - 1][1])
         elif is_pylock(content) and not file.constraints:
             # Imported late: few runs need these readers, and they slow the start.
@@ -85,7 +87,7 @@ class _RequirementsReader:
         else:
             yield Reading(Step(constraint_files=(content,) if file.constraints else ()))
             name = shown(content)
-            for line in logical_lines(read_text(content), self.env):
+            for line in _without_repeats(logical_lines(read_text(content), self.env)):
                 yield from self._line(line, file, Source(name, line.number))
 
     def _line(
@@ -169,6 +171,15 @@ class _RequirementsReader:
                 return unchecked(f"wheels may come from {place}, which is not here", source)
             place = os.path.abspath(path)
         return Reading(Step(indexes=Indexes(find_links=(place,))))
+
+
+def _without_repeats(lines: Iterable[LogicalLine]) -> Iterator[LogicalLine]:
+    """A repeated requirement adds nothing but a place to name. For options, the order matters."""
+    seen = Counter[tuple[str, bool]]()
+    for line in lines:
+        seen[line.text, line.marked] += 1
+        if seen[line.text, line.marked] <= _MAX_REPEATS or line.text.startswith("-"):
+            yield line
 
 
 def _with_hashes(reading: Reading, hashes: Sequence[str], source: Source) -> Reading:

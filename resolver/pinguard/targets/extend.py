@@ -8,13 +8,13 @@ from pinguard.model.build import Build
 from pinguard.model.target import Target
 from pinguard.targets.described.notes import add_unknown_libraries, set_env
 from pinguard.targets.described.pythons import choose_python
-from pinguard.targets.os_packages.install import install_packages
+from pinguard.targets.os_packages.changes import install_packages
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?([-+])((?:[^{}]|\{[^{}]*\})*))?\}")
 
 
 def extend(target: Target, build: Build) -> Target:
-    target = install_packages(target, build.os_packages)
+    target = install_packages(target, build.os_packages, build.removed_files)
     target = choose_python(target, build.python)
     base = target.env
     target = set_env(target, {name: _expand(value, base) for name, value in build.env.items()})

@@ -18,6 +18,7 @@ from pinguard.dockerfile.shell.call import (
     Handler,
     ShellJump,
 )
+from pinguard.dockerfile.shell.expansion import ITEM_BREAK
 from pinguard.dockerfile.text import Text, is_known, known_parts, unknown
 from pinguard.dockerfile.tree import Removed, Written
 
@@ -213,7 +214,10 @@ def _compared(call: Call, left: str, sign: str, right: str) -> bool | None:
         return None
     if sign == "=~":
         pattern = compile_posix(right, left, extended=True)
-        return bool(pattern.search(left)) if pattern else None
+        found = pattern.search(left) if pattern else None
+        groups = ITEM_BREAK.join((found[0], *found.groups(""))) if found else ""
+        call.shell.variables["BASH_REMATCH"] = groups if pattern else unknown()
+        return bool(found) if pattern else None
     same = fnmatchcase(left, right) if call.name == "[[" else left == right
     return same != (sign == "!=")
 

@@ -7,8 +7,10 @@ from dataclasses import replace
 from pinguard.dockerfile.commands import (
     builtins,
     conda,
+    edits,
     files,
     filters,
+    os_packages,
     pip,
     poetry,
     python,
@@ -23,10 +25,25 @@ from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, CommandResult
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.dockerfile.tree import Downloaded, Written
 
-_MODULES = (builtins, conda, files, filters, pip, poetry, python, scripts, system, uv)
+_MODULES = (
+    builtins,
+    conda,
+    edits,
+    files,
+    filters,
+    os_packages,
+    pip,
+    poetry,
+    python,
+    scripts,
+    system,
+    uv,
+)
 _HANDLERS: dict[str, Handler] = {
     name: handler for module in _MODULES for name, handler in module.HANDLERS.items()
 }
+_READERS = {*builtins.HANDLERS, *filters.HANDLERS, "pip", "poetry", "python", "uv"}
+"""Their arguments are text to them, or their own subcommands."""
 
 
 def dispatch(call: Call) -> CommandResult:
@@ -39,13 +56,24 @@ def dispatch(call: Call) -> CommandResult:
         return scripts.run_script(replace(call, program="-", stdin=Downloaded(fetched[1])))
     if "/" in call.program and isinstance(call.open(call.program), Written):
         return _program(call)
-    if handler := _HANDLERS.get(_family(call)):
-        return handler(call)
+    if handler := _HANDLERS.get(family := _family(call)):
+        return handler(call) if family in _READERS else _watched(call, handler)
     if is_one_of("commands.probes", call.name):
         return UNDECIDED
     if is_one_of("commands.harmless", call.name):
-        return CommandResult()
+        return _watched(call, lambda _: CommandResult())
     return _program(call)
+
+
+def _watched(call: Call, handler: Handler) -> CommandResult:
+    """List an installer among its arguments, as in `trap "pip install x"`, if nothing ran it."""
+    image, budget = call.image, call.shell.budget
+    before = budget.commands, len(image.unchecked)
+    result = handler(call)
+    passed_over = before == (budget.commands, len(image.unchecked))
+    if passed_over and mentions("commands.installs", " ".join(call.values)):
+        call.unchecked(f"`{call.name}` may run an installer", system=True)
+    return result
 
 
 def _family(call: Call) -> str:
@@ -69,6 +97,7 @@ def _program(call: Call) -> CommandResult:
     if isinstance(file, Downloaded) or call.name.endswith((".sh", ".run", ".bash")):
         return scripts.run_script(call.running([Text.at(path, call.source), *call.words]))
     installs = mentions("python.installing_names", call.line)
+    installs = installs or mentions("commands.installs", call.line)
     if not is_known(call.name):
         call.unchecked(f"only the build knows the command {call.program}", gpu=True)
     elif installs or not any(is_one_of("commands.harmless_words", w.value) for w in call.words):

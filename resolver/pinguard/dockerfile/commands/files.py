@@ -2,19 +2,23 @@
 
 import posixpath
 import re
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+from pinguard.dockerfile.commands.edits import apply_patches
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus, is_library
 from pinguard.dockerfile.paths import absolute, has_wildcard, is_within, url_name
 from pinguard.dockerfile.shell.arguments import Arguments, parse
 from pinguard.dockerfile.shell.call import NOTHING, QUIET, UNDECIDED, Call, CommandResult, Handler
 from pinguard.dockerfile.text import Text, is_known, unknown
-from pinguard.dockerfile.tree import Downloaded, Hosted, MadeFolder, Opaque, Symlink, Written
+from pinguard.dockerfile.tree import Downloaded, Hosted, MadeFolder, Opaque, Symlink
+from pinguard.model.build import RemovedFiles
 from pinguard.project.names import is_requirements
 
 MAX_FIND_DEPTH = 4
+_FIND_ACTIONS = ("-exec", "-execdir", "-delete")
 
 
 def _mkdir(call: Call) -> CommandResult:
@@ -30,16 +34,26 @@ def _touch(call: Call) -> CommandResult:
     return QUIET
 
 
+def _note_removal(call: Call, path: str) -> None:
+    inside = path.partition("-packages/")[2]
+    name = re.match(r"[A-Za-z]\w*(?=[*-][^/]*$|$)", inside)
+    is_package = name and not is_one_of("python.tools", name[0]) and "test" not in name[0]
+    if is_package or is_library(inside) or is_about_gpus(inside):
+        call.unchecked(f"installed files are removed: {path}")
+    elif not inside and re.match(r"/(usr|lib|opt|\*)", path) and is_known(path):
+        after, certain = len(call.image.os_packages), not call.shell.uncertain
+        call.image.removed_files.append(RemovedFiles(path, call.source, after, certain))
+
+
 def _rm(call: Call) -> CommandResult:
+    image, names = call.image, call.parse().names
+    for name in names:
+        _note_removal(call, call.path(name))
     if call.shell.uncertain:
         return QUIET
-    image = call.image
-    for path in (path for name in call.parse().names for path in call.paths(name)):
+    for path in (path for name in names for path in call.paths(name)):
         if path == "/" or not is_known(path):
             continue
-        inside = path.partition("-packages/")[2]
-        if is_library(inside) or is_about_gpus(inside):
-            call.unchecked(f"installed files are removed: {path}")
         whole = path.removesuffix("/*")
         image.placed_files = [old for old in image.placed_files if not is_within(old.path, whole)]
         if call.tree.get(path) or path in call.tree.files:
@@ -48,16 +62,6 @@ def _rm(call: Call) -> CommandResult:
             del image.environments[prefix]
             image.installs = [each for each in image.installs if each.environment != prefix]
     return QUIET
-
-
-def _edit(call: Call) -> CommandResult:
-    """Programs that change the files which they are given, in a way that is not followed."""
-    arguments = call.parse()
-    if call.name != "perl" or arguments.has("i"):
-        for path in (path for name in arguments.names for path in call.paths(name)):
-            if isinstance(call.open(path), Written):
-                call.write(path, Opaque(f"edited by {call.name} at {call.source}"))
-    return CommandResult()
 
 
 def _ends(call: Call, arguments: Arguments) -> tuple[list[str], str, bool]:
@@ -181,7 +185,11 @@ def _unpack(call: Call, archive: str, folder: str | None, exact: bool) -> None:
 
 
 def _git(call: Call) -> CommandResult:
-    command, *words = call.parse(leading=True).operands or [Text()]
+    head = call.parse(leading=True)
+    command, *words = head.operands or [Text()]
+    call = replace(call, cwd=call.path(head.last("C") or "."))
+    if command.value in ("apply", "am"):
+        return apply_patches(call, parse(words, "patch").names or ["-"], strip=1)
     if command.value != "clone":
         return call.assumed_success()
     if names := parse(words, "git").names:
@@ -192,13 +200,18 @@ def _git(call: Call) -> CommandResult:
 
 def _find(call: Call) -> CommandResult:
     values = call.values
-    if "-exec" not in values:
+    start = next((n for n, value in enumerate(values) if value in _FIND_ACTIONS), 0)
+    if not start:
         return UNDECIDED
-    start = values.index("-exec")
     words, tests = call.words[start + 1 : -1], dict(pairwise(values[:start]))
-    if not words or words[0].value == "rm":
-        return QUIET
     folder, name = values[0], tests.get("-name", "*")
+    if values[start] == "-delete" or not words or words[0].value == "rm":
+        if is_library(name) and values[1:start] == ["-name", name]:
+            for depth in range(MAX_FIND_DEPTH + 2):
+                _note_removal(call, call.path(f"{folder}/{'*/' * depth}{name}"))
+        elif "-packages/" in folder and (name == "*" or {"!", "-not"} & set(values)):
+            _note_removal(call, call.path(folder))
+        return QUIET
     paths = [f"{folder}/{name}"]
     # Only requirements files are worth a search of the repository.
     if is_requirements(Path(name)):
@@ -230,7 +243,6 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("update-alternatives", "alternatives"), _alternatives),
     **dict.fromkeys(("curl", "wget", "aria2c"), _download),
     **dict.fromkeys(("rm", "unlink"), _rm),
-    **dict.fromkeys(("patch", "perl", "truncate"), _edit),
     "find": _find,
     "git": _git,
     "ln": _ln,

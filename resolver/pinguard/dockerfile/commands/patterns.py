@@ -2,8 +2,13 @@
 
 import re
 import warnings
+from collections.abc import Iterator
+from itertools import pairwise
+from math import comb
 
-_MAX_STEPS = 10**9
+_MAX_STEPS = 10**7
+_MAX_TOKENS = 2000
+_REPEATS = ("*", "+", "{")
 _CLASSES = {
     "space": r"\s",
     "blank": r" \t",
@@ -21,20 +26,42 @@ def compile_posix(
 ) -> re.Pattern[str] | None:
     """None where it should not be tried on the lines of `subject`."""
     tokens = [_translated(token, extended) for token in _TOKEN.findall(pattern)]
-    translated = "".join(tokens)
-    longest = max(map(len, subject.split("\n")))
-    repeats = sum(token in ("*", "+", "{") for token in tokens)
-    choices = sum(token in ("?", "(") for token in tokens)
-    if "\0" in pattern or re.search(r"(?<!\\)\)[*+{]", translated):
+    if "\0" in pattern or len(tokens) > _MAX_TOKENS:
         return None
-    if repeats + choices > 16 or longest**repeats * 2**choices > _MAX_STEPS:
+    longest = max(map(len, subject.split("\n")))
+    repeats = sum(token in _REPEATS for token in tokens)
+    groups, bars = tokens.count("("), tokens.count("|")
+    choices = 2 ** tokens.count("?") * (bars + 1) ** min(groups + 1, bars)
+    if comb(longest + repeats, repeats) * choices > _MAX_STEPS:
         return None
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error")
-            return re.compile(translated, re.IGNORECASE if ignore_case else 0)
+            flags = re.IGNORECASE if ignore_case else 0
+            safe = all(_splits_one_way(group, flags) for group in _repeated_groups(tokens))
+            return re.compile("".join(tokens), flags) if safe else None
     except (re.error, Warning, OverflowError):
         return None
+
+
+def _repeated_groups(tokens: list[str]) -> Iterator[list[str]]:
+    starts = []
+    for index, (token, following) in enumerate(pairwise(tokens)):
+        if token == "(":
+            starts.append(index + 1)
+        elif token == ")" and starts:
+            start = starts.pop()
+            if following in _REPEATS:
+                yield tokens[start:index]
+
+
+def _splits_one_way(group: list[str], flags: int) -> bool:
+    """A separator and one repeated class, as in `(\\.[0-9]+)+`, leave nothing to backtrack over."""
+    match group:
+        case [mark, items, "+" | "*"] | [items, "+" | "*", mark]:
+            is_literal = re.fullmatch(r"\\\W|[\w,:/ -]", mark)
+            return bool(is_literal) and not re.fullmatch(items, mark[-1], flags)
+    return False
 
 
 def _translated(token: str, extended: bool) -> str:

@@ -6,6 +6,7 @@ from functools import reduce
 
 from pinguard.dockerfile.commands import projects
 from pinguard.dockerfile.commands.pip import export, record
+from pinguard.dockerfile.commands.python import other_installer
 from pinguard.dockerfile.paths import absolute
 from pinguard.dockerfile.pythons import choice_of
 from pinguard.dockerfile.shell.arguments import Arguments
@@ -42,6 +43,10 @@ def _poetry(call: Call) -> CommandResult:
             projects.remove(call, named, _environment(call), Installer.POETRY)
         case ["add", *_] | ["source", "add", *_]:
             call.unchecked("what `poetry add` or `poetry source add` changes is not followed")
+        case ["install" | "sync" | "update", *_]:
+            pass
+        case _:
+            return other_installer(call)
     return CommandResult()
 
 

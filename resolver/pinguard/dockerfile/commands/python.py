@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 
 from pinguard.dockerfile.commands.pip import pip
 from pinguard.dockerfile.knowledge import is_one_of, mentions
@@ -12,6 +13,8 @@ from pinguard.dockerfile.shell.call import QUIET, Call, CommandResult, Handler
 from pinguard.dockerfile.text import Text
 from pinguard.dockerfile.tree import Written
 from pinguard.project.spec_syntax import leading_name
+
+_OTHER_INSTALLERS = ("pipenv", "pdm", "hatch", "rye", "flit", "mim", "maturin")
 
 
 def python(call: Call) -> CommandResult:
@@ -44,8 +47,10 @@ def _module(call: Call, environment: str) -> CommandResult:
         project = (arguments.names or ["."])[0]
         folder = arguments.last("outdir") or f"{project}/dist"
         return _as_pip(call, environment, "wheel", "--no-deps", "-w", folder, project)
-    if call.program in ("uv", "poetry", "pipx", "pipenv", "pdm", "piptools", "mim", "conda"):
+    if call.program in ("uv", "poetry", "pipx", "piptools", "conda", *_OTHER_INSTALLERS):
         return call.shell.dispatch(call)
+    if isinstance(file := call.open(f"{call.program.replace('.', '/')}.py"), Written):
+        return _scan_code(call, file.text, call.program)
     installs = mentions("python.installing_names", call.program) or "install" in call.parse().names
     if installs and not is_one_of("commands.harmless", call.program):
         call.unchecked(f"the module {call.program} may install something", system=True)
@@ -83,7 +88,9 @@ def _scan_code(call: Call, code: Text, name: str) -> CommandResult:
     if mentions("python.installing_code", code.value):
         gpu = is_about_gpus(code.value) and mentions("python.installing_names", code.value)
         call.unchecked(f"{name} may install something", system=True, gpu=gpu)
-    elif "requirements" in code.value and mentions("python.editing_code", code.value):
+    elif mentions("python.editing_code", code.value) and mentions(
+        "python.requirement_files", f"{code.value} {call.line}"
+    ):
         call.unchecked(f"{name} may rewrite a requirements file")
     return call.assumed_success()
 
@@ -100,23 +107,40 @@ def _venv(call: Call, environment: str) -> CommandResult:
 
 
 def install_tool(call: Call, names: list[str]) -> CommandResult:
+    return tool(call, [Text.at(name, call.source) for name in names])
+
+
+def tool(call: Call, words: Sequence[Text]) -> CommandResult:
     """pipx and `uv tool`, whose environments are not followed."""
-    for name in names[1:2] if names[:1] == ["install"] else ():
+    verb, *rest = words or [Text()]
+    if verb.value == "run":
+        return _run_tool(call, rest)
+    if verb.value not in ("install", "inject"):
+        return other_installer(call)
+    for name in parse(rest, "tool").names:
         if not is_one_of("python.tools", leading_name(name) or ""):
             call.unchecked(f"{name} is installed as a tool, in an environment of its own")
     return CommandResult()
 
 
-def _other_installer(call: Call) -> CommandResult:
-    names = call.parse().names
-    if names and is_one_of("python.installing_verbs", names[0]):
-        call.unchecked(f"`{call.name} {names[0]}` is not followed")
+def _run_tool(call: Call, words: Sequence[Text]) -> CommandResult:
+    """The tool's own environment is thrown away. What counts is what the tool does."""
+    name, *rest = parse(words, "tool", leading=True).operands or [Text()]
+    return call.run([name.rewritten(leading_name(name.value) or name.value), *rest])
+
+
+def other_installer(call: Call) -> CommandResult:
+    """A subcommand that is not followed, and that counts unless it is known to install nothing."""
+    verbs = " ".join(call.parse().names[:2])
+    if verbs and not is_one_of("python.harmless_verbs", verbs):
+        call.unchecked(f"`{call.name} {call.parse().names[0]}` is not followed")
     return call.assumed_success()
 
 
 HANDLERS: dict[str, Handler] = {
-    **dict.fromkeys(("pipenv", "pdm", "hatch", "rye", "flit", "mim", "maturin"), _other_installer),
-    "pipx": lambda call: install_tool(call, call.parse().names),
+    **dict.fromkeys(_OTHER_INSTALLERS, other_installer),
+    "pipx": lambda call: tool(call, call.parse(leading=True).operands),
+    "uvx": lambda call: _run_tool(call, call.words),
     "python": python,
     "virtualenv": lambda call: _venv(call, call.environment()),
 }

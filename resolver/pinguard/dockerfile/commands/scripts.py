@@ -8,9 +8,10 @@ from pinguard.dockerfile.commands.builtins import assignments
 from pinguard.dockerfile.commands.conda import activate, install_conda, prefix_of
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.shell.call import NOTHING, QUIET, Call, CommandResult, Handler
-from pinguard.dockerfile.text import Text, unknown
+from pinguard.dockerfile.text import SECRET, Text, unknown
 from pinguard.dockerfile.tree import Downloaded, Written
 
+_WITH_OPERAND = ("timeout", "flock", "gosu", "su-exec", "taskset")
 _START_FILES = (
     "/etc/profile.d/*.sh",
     "/etc/bash.bashrc",
@@ -83,6 +84,8 @@ def _source(call: Call) -> CommandResult:
             return activate(call, prefix_of(call, inner.words[0].value if inner.words else ""))
         return activate(call, call.path(f"{inner.program}/../.."), "VIRTUAL_ENV")
     if isinstance(file := inner.open(inner.program), Written):
+        if file.text.value == SECRET:
+            return QUIET
         before = shell.arguments
         shell.arguments = (before[0], *(w.value for w in inner.words)) if inner.words else before
         shell.variables["BASH_SOURCE"] = inner.program
@@ -96,15 +99,19 @@ def _source(call: Call) -> CommandResult:
 
 
 def _eval(call: Call) -> CommandResult:
-    """Unknown text is skipped: it is nearly always a tool's shell hook."""
+    """What a program prints is skipped: it is nearly always a tool's shell hook."""
     text = Text.join(call.words, " ")
-    return QUIET if text.value.startswith("\0") else call.shell.follow(text)
+    return QUIET if text.value.startswith(unknown()) else call.shell.follow(text)
 
 
 def _wrapper(call: Call) -> CommandResult:
     arguments = call.parse(leading=True)
-    takes_operand = call.name in ("timeout", "flock", "gosu")
+    takes_operand = call.name in _WITH_OPERAND
     words = arguments.operands[1 if takes_operand else 0 :]
+    if folder := arguments.last("chdir"):
+        call = replace(call, cwd=call.path(folder))
+    if words and words[0].value == "-c":  # flock's
+        words.insert(0, Text.at("sh", call.source))
     env = call.env
     if arguments.has("ignore-environment") or (call.name == "sudo" and not arguments.has("E")):
         env = {"PIP_CONSTRAINT": "", "UV_CONSTRAINT": ""}
@@ -113,8 +120,13 @@ def _wrapper(call: Call) -> CommandResult:
 
 
 def _su(call: Call) -> CommandResult:
-    script = call.parse("su").texts("command")
-    return _child(call, script[0], (call.name,)) if script else CommandResult()
+    if (direct := call.parse("su", leading=True)).has("user"):
+        return call.run(direct.operands)
+    arguments = call.parse("su")
+    if script := arguments.texts("command"):
+        return _child(call, script[0], (call.name,))
+    _, *words = [word for word in arguments.operands if word.value != "-"] or [Text()]
+    return call.run([Text.at("sh", call.source), *words])
 
 
 def _xargs(call: Call) -> CommandResult:
@@ -140,7 +152,8 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("sh", "bash", "dash", "ash", "zsh"), _shell),
     **dict.fromkeys(("source", "."), _source),
     **dict.fromkeys(("sudo", "env", "time", "nice", "nohup", "exec", "timeout"), _wrapper),
-    **dict.fromkeys(("flock", "gosu", "stdbuf", "eatmydata", "builtin", "retry"), _wrapper),
+    **dict.fromkeys(("stdbuf", "eatmydata", "builtin", "retry", "doas", "setsid"), _wrapper),
+    **dict.fromkeys(("tini", "dumb-init", "ionice", "setpriv", *_WITH_OPERAND), _wrapper),
     **dict.fromkeys(("su", "runuser"), _su),
     "eval": _eval,
     "xargs": _xargs,

@@ -120,6 +120,7 @@ class Call:
         return replace(self, program=words[0].value, words=words[1:], source=source)
 
     def run(self, words: Sequence[Text]) -> CommandResult:
+        self.shell.budget.count(self.source)
         return self.shell.dispatch(self.running(words)) if words else QUIET
 
     def activation(self, prefix: str, variable: str) -> dict[str, str]:
@@ -192,8 +193,12 @@ class Call:
 
     def absent(self, path: str) -> str:
         """Why the file at `path` cannot be read from the repository."""
-        if isinstance(self.tree.get(path), Written):
+        file = self.tree.files.get(path)
+        if file == Opaque() or isinstance(self.tree.get(path), Written):
             return f"{path} is written or edited by the build"
+        if self.tree.future_file(path):
+            folder = self.tree.context.folder
+            return f"{path} is not in the build context ({folder}): add it, or give --context"
         return f"{self.origin(path)} is not in the repository"
 
     def write(self, path: str, file: StageFile) -> None:

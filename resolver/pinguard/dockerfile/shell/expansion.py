@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -27,9 +27,12 @@ class VariableScope:
     budget: BuildBudget
     inherits: bool = True
     """A base image may have set further variables."""
+    home: str | None = None
 
     def lookup(self, name: str) -> str | None:
         """None if it is certainly not set."""
+        if name == "HOME" and self.home:
+            return self.variables.get(name, self.home)
         return self.variables.get(name, unknown(name) if self.inherits else None)
 
     def substitute(self, substitution: Substitution) -> Text:
@@ -47,10 +50,10 @@ class VariableScope:
     def value(self, word: Word) -> str:
         return self.text(word).value
 
-    def pattern(self, word: Word) -> str:
-        """For fnmatch: what was quoted matches only itself."""
+    def pattern(self, word: Word, escape: Callable[[str], str] = glob.escape) -> str:
+        """What was quoted matches only itself."""
         values = ((self._part(part).value, part.quoted) for part in word)
-        return "".join(glob.escape(value) if quoted else value for value, quoted in values)
+        return "".join(escape(value) if quoted else value for value, quoted in values)
 
     def fields(self, *words: Word) -> list[Text]:
         """The arguments that these words give."""

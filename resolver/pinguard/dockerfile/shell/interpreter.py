@@ -51,7 +51,9 @@ class Interpreter(Shell):
         )
 
     def dispatch(self, call: Call) -> CommandResult:
-        with self.budget.command(call.source):
+        # Each command is given a copy of the variables.
+        self.budget.text(len(call.env), call.source)
+        with self.budget.nested(call.source):
             if call.program in self.functions:
                 return self._function(call)
             return self.run_program(call)
@@ -196,7 +198,8 @@ class Interpreter(Shell):
             return CommandResult(jump.succeeded)
 
     def _node(self, node: syntax.Command) -> CommandResult:
-        with self.budget.command(self.source):
+        self.budget.count(self.source)
+        with self.budget.nested(self.source):
             match node:
                 case syntax.Simple():
                     self.source = node.source

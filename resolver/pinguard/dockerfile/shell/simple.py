@@ -1,5 +1,7 @@
 """A simple command: its redirections, its assignments and its words."""
 
+import glob
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,6 +11,11 @@ from pinguard.dockerfile.shell.syntax import DECLARATIONS, Assignment, Redirect,
 from pinguard.dockerfile.shell.words import Literal
 from pinguard.dockerfile.text import Text
 from pinguard.dockerfile.tree import Written
+
+_ESCAPES: dict[str, Callable[[str], str]] = {
+    **dict.fromkeys(("=", "==", "!="), glob.escape),
+    "=~": re.escape,
+}
 
 
 def redirected(
@@ -50,11 +57,12 @@ def run_simple(shell: Shell, node: Simple) -> CommandResult:
 
 
 def _test_words(shell: Shell, node: Simple) -> list[Text]:
-    """Inside `[[ ]]` nothing is split, and what follows `==` is a pattern."""
+    """Inside `[[ ]]` nothing is split, and what follows `==` or `=~` is a pattern."""
     words: list[Text] = []
     for word in node.words:
-        is_pattern = bool(words) and words[-1].value in ("=", "==", "!=")
-        words.append(Text.at(shell.pattern(word), node.source) if is_pattern else shell.text(word))
+        escape = _ESCAPES.get(words[-1].value) if words else None
+        text = Text.at(shell.pattern(word, escape), node.source) if escape else shell.text(word)
+        words.append(text)
     return words
 
 

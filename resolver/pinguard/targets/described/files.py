@@ -154,11 +154,19 @@ def add_unsure(target: Target, names: Iterable[str], reason: str) -> Target:
     return replace(target, files=replace(files, unsure={**unsure, **files.unsure}))
 
 
-def mark_removed(target: Target, before: Target, reason: str) -> Target:
-    """Mark each library that was added since `before` as possibly absent."""
-    files, kept = files_of(target), files_of(before).libraries
-    libraries = {path: kept.get(path, Unread(reason)) for path in files.libraries}
-    return replace(target, files=replace(files, libraries=libraries))
+def remove_libraries(target: Target, paths: Iterable[str], reason: str, *, certain: bool) -> Target:
+    """By real path. Unless it is `certain`, what needs one of them is unchecked."""
+    files = files_of(target)
+    paths = {path for path in paths if files.library(path)}
+    if not paths:
+        return target
+    kept = {path: facts for path, facts in files.libraries.items() if path not in paths}
+    # A real file below cannot be taken away, only hidden.
+    unsure = {path: Unread(reason) for path in paths if files.below or not certain}
+    files = replace(files, libraries=kept | unsure)
+    gone = paths - set(unsure)
+    ld_cache = {name: path for name, path in target.ld_cache.items() if path not in gone}
+    return replace(target, files=files, ld_cache=ld_cache)
 
 
 def add_links(target: Target, links: Mapping[str, str]) -> Target:

@@ -32,7 +32,8 @@ from pinguard.targets.described.pythons import (
 from pinguard.targets.described.releases import UncoveredError
 from pinguard.targets.described.rocm import install_rocm
 from pinguard.targets.described.system import NO_PYTHON, minimal_system
-from pinguard.targets.os_packages.install import install_packages, install_vendor_package
+from pinguard.targets.os_packages.changes import install_packages
+from pinguard.targets.os_packages.install import install_vendor_package
 
 _ORIGIN = "the image's configuration"
 _NUMBER = r"\d{1,4}(?:\.\d{1,4}){0,2}"

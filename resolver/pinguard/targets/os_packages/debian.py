@@ -1,5 +1,7 @@
 """The libraries in Debian's packages. Ubuntu's are inferred from the nearest Debian suites."""
 
+import fnmatch
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache
@@ -60,6 +62,22 @@ def package_with(target: Target, soname: str) -> str | None:
     return owners[0] if all(owners) and known is None else None
 
 
+def dependencies(target: Target, name: str) -> frozenset[str]:
+    """The package itself, and those that it cannot be installed without."""
+    lists = (_needed(suite, name, recommends=False) for suite in _suites(release_of(target)))
+    return frozenset.intersection(*lists)
+
+
+def own_sonames(target: Target, pattern: str) -> set[str]:
+    """The sonames in the packages that a name or glob matches, without their dependencies'."""
+    _, lines = _table()
+    start = re.split(r"[*?[]", pattern)[0]
+    near = lines[bisect_left(lines, start) : bisect_left(lines, f"{start}~")]
+    names = fnmatch.filter((line.partition("\t")[0] for line in near), pattern)
+    rows = (_row(suite, name) for suite in _suites(release_of(target)) for name in names)
+    return {soname for row in rows if row for soname in row.sonames.split()}
+
+
 def _numbered(soname: str, usual: str, lists: Sequence[set[str]], package: str) -> str:
     """Choose between Debian's soname and `usual`, which is the target's own for that library."""
     if soname == usual or any({soname, usual} <= names for names in lists):
@@ -93,15 +111,19 @@ class _PackageRow(NamedTuple):
 
 def _closure(suite: str, name: str, *, recommends: bool) -> set[str]:
     """The sonames of a package and of all that it brings along."""
-    sonames: set[str] = set()
+    rows = (_row(suite, each) for each in _needed(suite, name, recommends=recommends))
+    return {soname for row in rows if row for soname in row.sonames.split()}
+
+
+@cache
+def _needed(suite: str, name: str, *, recommends: bool) -> frozenset[str]:
     found, pending = {name}, [name]
     while pending:
         if row := _row(suite, pending.pop()):
-            sonames.update(row.sonames.split())
             new = {*row.depends.split(), *(row.recommends.split() if recommends else ())} - found
             found |= new
             pending += new
-    return sonames
+    return frozenset(found)
 
 
 @cache

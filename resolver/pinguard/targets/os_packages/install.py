@@ -1,8 +1,6 @@
 """Add the packages of a build's apt, dnf and apk lines to a target, NVIDIA's and AMD's too."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from packaging.version import Version
@@ -17,10 +15,9 @@ from pinguard.targets.described.files import (
     add_libraries,
     add_off_path,
     add_unsure,
-    mark_removed,
     put_libraries,
 )
-from pinguard.targets.described.notes import add_unknown_libraries, mark_incomplete, record
+from pinguard.targets.described.notes import add_unknown_libraries, mark_incomplete
 from pinguard.targets.described.pythons import confirm_python, distribution_python
 from pinguard.targets.described.releases import UncoveredError
 from pinguard.targets.described.rocm import install_rocm, is_rocm_package
@@ -38,24 +35,7 @@ _CUDNN = re.compile(
 _ROCM = re.compile(r"([a-z-]+?)(?:-dev|-devel)??(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?)?", re.ASCII)
 
 
-def install_packages(target: Target, packages: Sequence[OsPackage]) -> Target:
-    removed = {package.name: package.removed for package in packages}
-    installed = [package for package in packages if not package.removed]
-    for package in installed:
-        # apt also takes `name:amd64` and `name/suite`.
-        plain = re.sub(r"(?<=[\w+])(:\w+|/[\w-]+)$", "", package.name)
-        before, target = target, _install(target, replace(package, name=plain))
-        if removed[package.name]:
-            # Its dependencies stay unless autoremove is run, so they are unsure, not absent.
-            target = mark_removed(target, before, f"it came with {plain}, which is removed again")
-    if not installed:
-        return target
-    names = dict.fromkeys(package.name for package in installed if not removed[package.name])
-    source = installed[0].source
-    return record(target, "OS packages", " ".join(names), source.path if source else "as asked")
-
-
-def _install(target: Target, package: OsPackage) -> Target:
+def install_package(target: Target, package: OsPackage) -> Target:
     origin = str(package.source or "as asked")
     from_distro = _with_apt if package.installer == "apt" else _with_dnf_or_apk
     if installed := install_vendor_package(target, package, origin) or from_distro(target, package):
