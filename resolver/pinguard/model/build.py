@@ -32,6 +32,17 @@ class Indexes:
     first_match: bool = False
     """uv's way: the extra indexes come first, and the first that has a name is its only one."""
     exclude_newer: datetime | None = None
+    strategy: str | None = None
+    """uv's `unsafe-first-match` or `unsafe-best-match`, which also look in the later indexes."""
+    package_cutoffs: tuple[tuple[str, datetime | None], ...] = ()
+    """What stands for `exclude_newer` for single packages. The last for a name counts."""
+
+    @property
+    def is_uv(self) -> bool:
+        return self.first_match or self.strategy is not None
+
+    def cutoff_for(self, name: str) -> datetime | None:
+        return dict(self.package_cutoffs).get(name, self.exclude_newer)
 
 
 @dataclass(frozen=True)
@@ -67,6 +78,9 @@ class UncheckedStep:
     """The only file name that it can have added, as a link or a copy does. `*` matches any text."""
     python_packages: bool = True
     """It could have installed, replaced or removed a Python package."""
+    unreachable: bool = False
+    """An index or a page did not answer."""
+    hint: str | None = None
 
 
 @dataclass(frozen=True)
