@@ -5,12 +5,27 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, TypeAlias
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName
 from packaging.version import Version
 
 from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.elf import Elf, Symbols, Unread
 from pinguard.model.gpu import GpuCode
+
+UNKNOWN_RELEASE = "unknown"
+"""The local version of an image's package whose release is not known: `1+unknown` is some 1.x,
+and `0+unknown` is any."""
+
+
+def may_satisfy(version: Version, specifier: SpecifierSet) -> bool:
+    """An unknown release meets no `==`, and any range that its major does not rule out."""
+    if version.local != UNKNOWN_RELEASE:
+        return specifier.contains(version, prereleases=True)
+    if any(each.operator in ("==", "===") and "*" not in each.version for each in specifier):
+        return False
+    others = (s for s in specifier if Version(s.version.rstrip(".*")).major != version.major)
+    return not version.major or all(each.contains(f"{version.major}.1") for each in others)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from pinguard.model.distribution import Distribution, FactRequest, FactValue
 from pinguard.model.elf import Elf, Symbols, Unread
+from pinguard.model.errors import PinguardError
 from pinguard.model.gpu import Hardware
 from pinguard.model.mpi import Mpi
 from pinguard.model.sonames import gpu_vendor
@@ -44,6 +45,12 @@ class Python:
     free_threaded: bool = False
     command: str | None = field(default=None, compare=False)
     """The path that starts it, which for a virtual environment is not the real one."""
+    unlisted: str | None = field(default=None, compare=False)
+    """Why it may have packages that `Files.installed` does not list. None if it has no others."""
+    seeded: frozenset[str] = field(default=frozenset(), compare=False)
+    """Top-level modules that may come with it although they are not listed: pip's, setuptools'."""
+    guessed: bool = field(default=False, compare=False)
+    """Nothing says which release it is, so nothing may fail on the strength of that."""
 
     @property
     def minor(self) -> str:
@@ -153,6 +160,8 @@ class Target:
     provenance: tuple[Provenance, ...] = ()
     notes: tuple[str, ...] = ()
     """What a reader of any report should know: the tag floats, the Python was assumed."""
+    unseen: PinguardError | None = field(default=None, repr=False, compare=False)
+    """Why the image could not be seen. All its facts are then assumed."""
 
 
 Doubt = UnknownLibraries  # A released name.

@@ -16,6 +16,7 @@ from resolvelib.structs import RequirementInformation
 
 from pinguard.model.artifact import Artifact
 from pinguard.model.build import Installer, RequirementLine, UncheckedStep
+from pinguard.model.distribution import may_satisfy
 from pinguard.model.errors import UnreachableError
 from pinguard.model.text import one_line
 from pinguard.solve.candidates import CandidateFinder, Choice, Prefetcher
@@ -209,7 +210,7 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
             return
         offered = self.finder.choices(name, specifier)
         present = self.installed.get(name)
-        if present is None or not specifier.contains(present.version, prereleases=True):
+        if present is None or not may_satisfy(present.version, specifier):
             yield from offered
         elif self._step.reinstall:
             yield from chain(offered, [present])
@@ -299,4 +300,4 @@ def _meets(candidate: Candidate, requirement: ResolverRequirement) -> bool:
         return candidate.side is None or candidate.side == requirement.specifier
     if requirement.direct and requirement.direct != choice.artifact:
         return False
-    return requirement.specifier.contains(choice.version, prereleases=True)
+    return may_satisfy(choice.version, requirement.specifier)
