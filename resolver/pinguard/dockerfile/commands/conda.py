@@ -88,6 +88,8 @@ def _conda(call: Call) -> CommandResult:
         if arguments.names[0] == "env" and not arguments.has("file"):
             arguments.options["file"] = [Text.at("environment.yml", call.source)]
         _solve(call, arguments, words[1:])
+    if verb in ("remove", "uninstall"):
+        call.unchecked(f"what `{call.name} {verb}` takes away is not followed")
     return call.assumed_success() if verb in ("list", "info") else CommandResult()
 
 

@@ -10,6 +10,7 @@ from pinguard.dockerfile.text import Text
 from pinguard.dockerfile.tree import Opaque, Written
 from pinguard.project.names import PROJECT_FILES, is_requirements
 
+_MAX_NAMED = 100
 _FILE_DIFF = r"(?m)^\+\+\+ \S+.*\n(?:(?!--- |diff ).*\n?)*"
 
 
@@ -19,10 +20,23 @@ def _mark_edited(call: Call, paths: Sequence[str]) -> None:
             call.write(path, Opaque(f"edited by {call.name} at {call.source}"))
 
 
-def _edit(call: Call) -> CommandResult:
+def note_named_files(call: Call, text: str) -> None:
+    """A program that is not followed may rewrite the lists that its code or arguments name."""
+    for name in re.findall(r"(?<![\w./-])[\w./-]+\.(?:txt|in)\b", text)[:_MAX_NAMED]:
+        call.image.settings[f"edited.{call.path(name)}"] = str(call.source)
+
+
+def possible_editor(call: Call, path: str) -> str | None:
+    """The place of a command that may have rewritten the file."""
+    return call.image.settings.get(f"edited.{path}")
+
+
+def edit(call: Call) -> CommandResult:
     arguments = call.parse()
     if call.name in ("truncate", "sponge", "ed") or arguments.has("i", "in-place", "inplace"):
         _mark_edited(call, [path for name in arguments.names for path in call.paths(name)])
+    elif call.name in ("perl", "node"):
+        note_named_files(call, call.line)
     return CommandResult()
 
 
@@ -70,6 +84,6 @@ def _apply(call: Call, changes: list[Text], path: str) -> None:
 
 
 HANDLERS: dict[str, Handler] = {
-    **dict.fromkeys(("perl", "truncate", "sponge", "ed", "yq", "tomlq"), _edit),
+    **dict.fromkeys(("perl", "node", "truncate", "sponge", "ed", "yq", "tomlq"), edit),
     "patch": _patch,
 }

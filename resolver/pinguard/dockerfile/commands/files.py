@@ -45,6 +45,11 @@ def _note_removal(call: Call, path: str) -> None:
         call.image.removed_files.append(RemovedFiles(path, call.source, after, certain))
 
 
+def _note_packages(call: Call, target: str, origin: str) -> None:
+    if re.search(r"/(site|dist)-packages(/\w+)?$", target):
+        call.unchecked(f"{origin} is put among the installed packages")
+
+
 def _rm(call: Call) -> CommandResult:
     image, names = call.image, call.parse().names
     for name in names:
@@ -102,6 +107,9 @@ def _copy(call: Call) -> CommandResult:
                 call.tree.copy(call.tree, path, target, call.tree.origin(path))
                 if call.name == "mv" and not is_within(target, path):
                     call.tree.remove(path)
+                    if is_library(path):
+                        _note_removal(call, path)
+            _note_packages(call, target, origin)
             if not mentions("installers.without_libraries", origin):
                 listed = isinstance(call.tree.get(target), Hosted)
                 call.note_files(target, f"{origin} is copied to {target}", listed=listed)
@@ -180,6 +188,7 @@ def _unzip(call: Call) -> CommandResult:
 def _unpack(call: Call, archive: str, folder: str | None, exact: bool) -> None:
     origin, path = call.origin(archive), call.path(folder or ".")
     call.tree.unpacked[path] = f"from {origin}"
+    _note_packages(call, path, origin)
     if not mentions("installers.without_libraries", origin):
         call.note_files(path, f"{origin} is unpacked into {path}", loose=not exact)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pinguard.dockerfile.budget import MAX_VALUE_SIZE
+from pinguard.dockerfile.commands import edits
 from pinguard.dockerfile.commands.patterns import compile_posix
 from pinguard.dockerfile.shell.call import NOTHING, UNDECIDED, Call, CommandResult, Handler, joined
 from pinguard.dockerfile.text import Text, is_known
@@ -218,6 +219,8 @@ def _characters(listed: str) -> str:
 
 
 def _awk(call: Call) -> CommandResult:
+    if "inplace" in call.values:
+        return edits.edit(call)
     arguments = call.parse()
     program, *names = arguments.names or [""]
     printing = re.fullmatch(r'\s*\{\s*print((?:\s*(?:\$[1-9]|"[^"\\]*"))+)[\s;]*\}\s*', program)

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from pinguard.dockerfile.commands.edits import note_named_files
 from pinguard.dockerfile.commands.pip import pip
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus
@@ -65,6 +66,8 @@ def _script(call: Call, environment: str) -> CommandResult:
     origin, values = call.origin(call.program), call.values
     if mentions("installers.of_pip", origin):
         note_new_pip(call.image, environment)
+        if call.parse("pip").names:
+            return _as_pip(call, environment, "install", *values)
     if mentions("installers.without_libraries", origin):
         return CommandResult()
     if call.name == "setup.py":
@@ -88,10 +91,11 @@ def _scan_code(call: Call, code: Text, name: str) -> CommandResult:
     if mentions("python.installing_code", code.value):
         gpu = is_about_gpus(code.value) and mentions("python.installing_names", code.value)
         call.unchecked(f"{name} may install something", system=True, gpu=gpu)
-    elif mentions("python.editing_code", code.value) and mentions(
-        "python.requirement_files", f"{code.value} {call.line}"
-    ):
-        call.unchecked(f"{name} may rewrite a requirements file")
+    elif mentions("python.editing_code", code.value):
+        if mentions("python.requirement_files", f"{code.value} {call.line}"):
+            call.unchecked(f"{name} may rewrite a requirements file")
+        else:
+            note_named_files(call, f"{code.value} {call.line}")
     return call.assumed_success()
 
 

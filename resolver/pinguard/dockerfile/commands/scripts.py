@@ -110,7 +110,7 @@ def _wrapper(call: Call) -> CommandResult:
     words = arguments.operands[1 if takes_operand else 0 :]
     if folder := arguments.last("chdir"):
         call = replace(call, cwd=call.path(folder))
-    if words and words[0].value == "-c":  # flock's
+    if words[0].value == "-c" if words else arguments.has("s", "i"):  # flock's, and sudo's shell
         words.insert(0, Text.at("sh", call.source))
     env = call.env
     if arguments.has("ignore-environment") or (call.name == "sudo" and not arguments.has("E")):
