@@ -8,14 +8,12 @@ from pinguard.api.options import Options
 from pinguard.api.results import target_report
 from pinguard.api.run import JobResult, open_repository, require_checked, run_jobs, solver_for
 from pinguard.model.errors import PinguardError
-from pinguard.model.finding import Finding, Verdict
-from pinguard.model.remedy import MoveRelease
-from pinguard.model.report import Move, Pin, Report, TargetReport
+from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.project.reading import unique
 from pinguard.project.text import read_text, shown
 from pinguard.solve.constraint_file import read_pins
-from pinguard.solve.pin_search import PinSearch
+from pinguard.solve.pin_search import find_pins
 from pinguard.solve.pins import moves_between
 from pinguard.solve.solver import Solution, Solver
 from pinguard.wheels.repository import Repository
@@ -50,24 +48,14 @@ def _check(job: Job, repository: Repository) -> JobResult:
 
 
 def _with_fix(solver: Solver, solution: Solution, options: Options) -> TargetReport:
-    search = PinSearch(solver, solution, allow_major=options.allow_major)
-    pinned = search.run()
+    pinned = find_pins(solver, solution, allow_major=options.allow_major)
     moves = moves_between(solution.installation.versions, pinned.solution.installation.versions)
-    report = target_report(solution.result, search.remedies)
-    findings = tuple(_with_moves(finding, pinned.pins, moves) for finding in report.findings)
+    report = target_report(solution.result, pinned.unfixed)
+    findings = tuple(
+        each.with_remedies(*fix, *each.remedies) if (fix := pinned.moves_for(each)) else each
+        for each in report.findings
+    )
     return replace(report, findings=findings, constraints=pinned.pins, moves=moves)
-
-
-def _with_moves(finding: Finding, pins: Sequence[Pin], moves: Sequence[Move]) -> Finding:
-    if finding.severity is not Verdict.FAIL:
-        return finding
-    remedies = [
-        MoveRelease(move.name, specifier, move.after)
-        for move in moves
-        if move.after and move.name in (finding.package, finding.partner)
-        if (specifier := ",".join(pin.specifier for pin in pins if pin.name == move.name))
-    ]
-    return finding.with_remedies(*remedies, *finding.remedies)
 
 
 def wiring_warnings(job: Job, *, has_pins: bool | None = None) -> tuple[str, ...]:

@@ -11,14 +11,17 @@ from pinguard.model.build import RequirementLine
 
 @dataclass(frozen=True)
 class MoveRelease:
-    """A constraint under which the installer takes `version`, which was checked and passes."""
+    """A constraint under which the installer takes `version`, which does not fail."""
 
     name: NormalizedName
     specifier: str
     version: Version
+    unchecked: tuple[NormalizedName, ...] = ()
+    """What comes along with the move and could not be checked, such as an sdist."""
 
     def __str__(self) -> str:
-        return f"{self.name}{self.specifier}, which gives {self.version} (checked)"
+        state = f"not checked: {', '.join(self.unchecked)}" if self.unchecked else "checked"
+        return f"{self.name}{self.specifier}, which gives {self.version} ({state})"
 
 
 @dataclass(frozen=True)

@@ -1,167 +1,276 @@
 """Find pins: exclude what fails and resolve again, until a set of releases passes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import takewhile, zip_longest
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
-from pinguard.facts.table import LISTING
-from pinguard.model.distribution import Distribution
 from pinguard.model.errors import LimitError
-from pinguard.model.finding import Finding, FixKind, Kind
-from pinguard.model.remedy import Advice, Remedy
+from pinguard.model.finding import Finding, FixKind, Verdict
+from pinguard.model.remedy import MoveRelease, Remedy
 from pinguard.model.report import Pin
+from pinguard.solve.caps import find_cap
 from pinguard.solve.explain import UnresolvableError
+from pinguard.solve.movable import fails_alone, is_about_provider, movable_sides
 from pinguard.solve.pins import (
     Exclusion,
-    can_move,
-    exclude,
     exclusion_for,
-    manual_remedies,
     pins_for,
-    release_of,
     restrictions_for,
     under,
 )
-from pinguard.solve.restrictions import MAX_WALK, Restrictions, major
+from pinguard.solve.replacements import Replacements, newly_unchecked
+from pinguard.solve.restrictions import MAX_WALK, Restrictions
 from pinguard.solve.solver import Solution, Solver
+from pinguard.solve.unfixed import TriedReleases
 
 MAX_ROUNDS = 2 * MAX_WALK + 1
 
+_Key = tuple[NormalizedName | None, bool]
+"""A package's failures are fixed together, but those that an OS package would fix apart."""
 
-class PinnedSolution(NamedTuple):
+
+@dataclass(frozen=True)
+class PinnedSolution:
     solution: Solution
     """What an installer gets under `pins`."""
     exclusions: tuple[Exclusion, ...] = ()
     pins: tuple[Pin, ...] = ()
+    moves: Mapping[_Key, Sequence[MoveRelease]] = field(default_factory=dict)
+    unfixed: Mapping[NormalizedName, Sequence[Remedy]] = field(default_factory=dict)
+    """What is left to the user, for each package that no other release fixes."""
+
+    def moves_for(self, finding: Finding) -> Sequence[MoveRelease]:
+        """The pins that together fix a failure of the start."""
+        if finding.severity is not Verdict.FAIL or _is_among(
+            finding, self.solution.result.failures
+        ):
+            return ()
+        return self.moves.get(_key(finding), ())
+
+
+def find_pins(
+    solver: Solver, start: Solution, *, allow_major: bool, given: Sequence[Pin] = ()
+) -> PinnedSolution:
+    """`start` was solved under the `given` pins, and they stay in force."""
+    return _PinSearch(solver, start, allow_major, given).run()
+
+
+class _Attempt(NamedTuple):
+    state: PinnedSolution
+    blocking: Sequence[Finding]
+    """The failures that this attempt has yet to fix."""
+    passed_over: Sequence[Exclusion] = ()
+    """Replacements that cannot be checked."""
+    move_partner: bool | None = None
+    """Which side of a pair moves. None until a pair is met."""
+    rounds: int = 0
 
 
 class _NoPinError(Exception):
     """Going further back cannot help."""
 
-    def __init__(self, advice: Advice | None) -> None:
-        self.advice = advice
 
-
-class PinSearch:
+class _PinSearch:
     def __init__(
-        self, solver: Solver, start: Solution, *, allow_major: bool, given: Sequence[Pin] = ()
+        self, solver: Solver, start: Solution, allow_major: bool, given: Sequence[Pin]
     ) -> None:
-        """`start` was solved under the `given` pins, and they stay in force."""
         self._solver = solver
         self._start = start
         self._allow_major = allow_major
         self._given = given
-        self._unfixed: dict[tuple[NormalizedName, bool], list[Remedy]] = {}
-        self._obstacles: dict[tuple[NormalizedName, bool], Advice | None] = {}
-
-    @property
-    def remedies(self) -> Mapping[NormalizedName, Sequence[Remedy]]:
-        """What is left to the user, for each package that no other release fixes."""
-        return {name: left for (name, system), left in self._unfixed.items() if left and not system}
+        self._state = PinnedSolution(start)
+        self._moved: dict[_Key, set[NormalizedName]] = defaultdict(set)
+        self._unfixed: dict[_Key, list[Remedy]] = {}
+        self._tried = TriedReleases(solver, allow_major=allow_major)
 
     def run(self) -> PinnedSolution:
-        state = PinnedSolution(self._start)
+        self._tried.add(self._start)
         # Fixing one failure can cause another, so allow two attempts for each.
         for _ in range(2 * len(self._start.result.failures)):
-            failures = self._next_failures(state.solution)
-            if not failures:
-                break
-            if fixed := self._move_either_side(state, failures):
-                state = fixed
-            else:
-                self._unfixed[_key(failures[0])] = self._remedies_for(failures[0], state.solution)
-        return state
+            if keys := self._next_batch():
+                self._fix(keys)
+        unfixed = {
+            name: list(dict.fromkeys(remedies))
+            for (name, system), remedies in self._unfixed.items()
+            if name and remedies and not system
+        }
+        return replace(self._state, moves=self._moves(), unfixed=unfixed)
 
-    def _remedies_for(self, failure: Finding, solution: Solution) -> list[Remedy]:
-        if obstacle := self._obstacles.get(_key(failure)):
-            return [obstacle]
-        installation = solution.installation
-        other_majors = not self._allow_major and any(
-            major(version) < major(chosen)
-            for name, chosen in installation.versions.items()
-            if name in (failure.package, failure.partner) and can_move(name, failure, solution)
-            for version in self._solver.dry_run.offered(name, installation)
-        )
-        return manual_remedies(failure, solution, other_majors=other_majors)
-
-    def _next_failures(self, solution: Solution) -> list[Finding]:
-        unsolved = [
+    def _next_batch(self) -> list[_Key]:
+        """Releases that fail by themselves all go back at once. Pairs may share a side."""
+        failures = [
             failure
-            for failure in solution.result.failures
+            for failure in self._state.solution.result.failures
             if failure.package and failure.mend is not FixKind.OTHER
             if _key(failure) not in self._unfixed
         ]
-        first = min(unsolved, key=lambda failure: failure.mend is FixKind.SYSTEM, default=None)
-        return [each for each in unsolved if first and _key(each) == _key(first)]
+        return list(dict.fromkeys(map(_key, _first(failures))))
 
-    def _move_either_side(
-        self, state: PinnedSolution, failures: Sequence[Finding]
-    ) -> PinnedSolution | None:
-        """For a pair, move each side by one release in turn: the shorter move wins."""
-        first, solution = failures[0], state.solution
-        sides: dict[NormalizedName, bool] = {}
-        for side in (False, True):
-            sides.setdefault(exclusion_for(first, solution, move_partner=side).release.name, side)
-        walks = [
-            self._walk(state, failures, side)
-            for name, side in sides.items()
-            if can_move(name, first, solution)
-        ]
-        results = (result for results in zip_longest(*walks) for result in results)
-        return next(filter(None, results), None)
+    def _fix(self, keys: Sequence[_Key]) -> None:
+        """If they cannot all be fixed, fix those that can."""
+        solution = self._state.solution
+        failures = [f for f in solution.result.failures if f.mend is not FixKind.OTHER]
+        failures = [each for each in failures if _key(each) in keys]
+        stuck = {_key(each) for each in failures if not movable_sides(each, solution)}
+        self._give_up([each for each in failures if _key(each) in stuck], None)
+        if not (failures := [each for each in failures if _key(each) not in stuck]):
+            return
+        last, obstacle = self._walk(failures)
+        keys = list(dict.fromkeys(map(_key, failures)))
+        if not (last.blocking or last.passed_over):
+            self._accept(last.state, failures)
+        elif len(keys) == 1:
+            self._give_up(failures, obstacle)
+        else:
+            failing = set(map(_key, last.blocking))
+            fixed = [key for key in keys if key not in failing]
+            if len(fixed) in (0, len(keys)):
+                fixed = keys[: len(keys) // 2]
+            self._fix(fixed)
+            self._fix([key for key in keys if key not in fixed])
 
-    def _walk(
-        self, state: PinnedSolution, failures: Sequence[Finding], move_partner: bool
-    ) -> Iterator[PinnedSolution | None]:
-        tolerated = [each for each in state.solution.result.failures if each not in failures]
-        exclusions = list(state.exclusions)
-        new = [exclusion_for(each, state.solution, move_partner=move_partner) for each in failures]
+    def _walk(self, failures: Sequence[Finding]) -> tuple[_Attempt, str | None]:
+        """The first attempt that passes; or the last, and what stopped it.
+
+        At a pair it splits in two. Each side moves by one release in turn: the shorter move wins.
+        """
+        others = (each for each in self._state.solution.result.failures if each not in failures)
+        tolerated, causes = list(others), set(map(_cause, failures))
         # For a missing system library, try one release only: the usual fix is to install it.
-        for _ in range(1 if failures[0].mend is FixKind.SYSTEM else MAX_ROUNDS):
-            exclusions += new
+        rounds = 1 if failures[0].mend is FixKind.SYSTEM else MAX_ROUNDS
+        last, obstacle = _Attempt(self._state, failures), None
+        attempts = deque([last])
+        while attempts:
+            attempt = attempts.popleft()
+            # A new cause waits, since it may go when the others have moved.
+            persisting = [f for f in attempt.blocking if _cause(f) in causes and fails_alone(f)]
+            next_failures = persisting or _first(attempt.blocking)
+            if attempt.move_partner is None and any(map(_is_pair, next_failures)):
+                attempts.extendleft(attempt._replace(move_partner=side) for side in (True, False))
+                continue
             try:
-                result, new = self._round(exclusions, tolerated, move_partner)
+                exclusions = self._exclusions(attempt, next_failures)
+                state, blocking, passed_over = self._round(exclusions, tolerated)
             except (UnresolvableError, LimitError):
-                return
+                continue
             except _NoPinError as end:
-                self._obstacles[_key(failures[0])] = end.advice
-                return
-            yield None if new else result
-            # The pins did not keep the installer from this pair, so exclude one side outright.
-            new = [each._replace(beside=None) if each in exclusions else each for each in new]
+                obstacle = str(end) or obstacle
+                continue
+            last = _Attempt(state, blocking, passed_over, attempt.move_partner, attempt.rounds + 1)
+            if not (blocking or passed_over):
+                break
+            if last.rounds < rounds:
+                attempts.append(last)
+        return last, obstacle
+
+    def _exclusions(self, attempt: _Attempt, failures: Sequence[Finding]) -> list[Exclusion]:
+        """Those of the attempt, and those that keep these failures out."""
+        solution, exclusions = attempt.state.solution, attempt.state.exclusions
+        new = list(attempt.passed_over)
+        for failure in failures:
+            movable = movable_sides(failure, solution)
+            if is_about_provider(failure):
+                new += [] if new else [self._cap(failure, attempt)]
+                continue
+            partner = movable and movable[-1 if attempt.move_partner else 0] != failure.package
+            new.append(exclusion_for(failure, solution, move_partner=bool(partner)))
+        # If the pins did not keep the installer from a pair, exclude one side outright.
+        return [*exclusions, *(e._replace(beside=None) if e in exclusions else e for e in new)]
+
+    def _cap(self, failure: Finding, attempt: _Attempt) -> Exclusion:
+        solution, exclusions = attempt.state.solution, attempt.state.exclusions
+
+        def probe(pin: Pin) -> Solution | None:
+            given = [*self._given, pin]
+            limits = restrictions_for(exclusions, self._start, allow_major=True, given=given)
+            try:
+                found = self._solver.solve(replace(limits, start_versions={}), gpu_code=False)
+            except (UnresolvableError, LimitError):
+                return None
+            return self._tried.add(found)
+
+        cap = find_cap(failure, solution, self._solver, probe, allow_major=self._allow_major)
+        if cap is None:
+            raise _NoPinError
+        return cap
 
     def _round(
-        self, exclusions: Sequence[Exclusion], tolerated: Sequence[Finding], move_partner: bool
-    ) -> tuple[PinnedSolution, list[Exclusion]]:
-        """Solve with these exclusions, and give those that the result needs in addition."""
-        solver, start = self._solver, self._start
-        limits = restrictions_for(exclusions, start, allow_major=self._allow_major)
-        limits = replace(limits, specifiers=under(self._given).specifiers)
+        self, exclusions: Sequence[Exclusion], tolerated: Sequence[Finding]
+    ) -> tuple[PinnedSolution, list[Finding], list[Exclusion]]:
+        """Solve with these exclusions. Give what still fails, and what could not be checked."""
+        solver, start, allow_major = self._solver, self._start, self._allow_major
 
-        def further_exclusions(solution: Solution) -> list[Exclusion]:
+        def solve(limits: Restrictions) -> tuple[Solution, list[Finding], list[Exclusion]]:
+            solution = self._tried.add(solver.solve(limits))
             blocking = [f for f in solution.result.failures if not _is_among(f, tolerated)]
-            replacements = _Replacements(solver, start, solution, limits)
+            replacements = Replacements(solver, start, solution, exclusions, allow_major)
             obstacle = replacements.obstacle()
             if obstacle or any(failure.package is None for failure in blocking):
-                raise _NoPinError(Advice(obstacle) if obstacle else None)
-            failing = [exclusion_for(f, solution, move_partner=move_partner) for f in blocking]
-            return [*failing, *replacements.exclusions()]
+                raise _NoPinError(obstacle or "")
+            return solution, blocking, list(replacements.exclusions())
 
-        solution = solver.solve(limits)
-        if new := further_exclusions(solution):
-            return PinnedSolution(solution), new
-        # Solve again with the pins alone, as an installer would. It may choose otherwise.
-        pins = tuple(pins_for(exclusions, solution.installation, solver.dry_run))
-        solution = solver.solve(under([*self._given, *pins]))
-        return PinnedSolution(solution, tuple(exclusions), pins), further_exclusions(solution)
+        limits = restrictions_for(exclusions, start, allow_major=allow_major, given=self._given)
+        solution, blocking, passed_over = solve(limits)
+        pins: Sequence[Pin] = ()
+        if not (blocking or passed_over):
+            # Solve again with the pins alone, as an installer would. It may choose otherwise.
+            pins = pins_for(exclusions, solution.installation, solver.dry_run)
+            solution, blocking, passed_over = solve(under([*self._given, *pins]))
+        return PinnedSolution(solution, tuple(exclusions), tuple(pins)), blocking, passed_over
+
+    def _accept(self, state: PinnedSolution, failures: Sequence[Finding]) -> None:
+        new = state.exclusions[len(self._state.exclusions) :]
+        names = {release.name for each in new for release in (each.release, each.beside) if release}
+        # What had to move along belongs to the fix of each.
+        along = names - {failure.package for failure in failures}
+        for failure in failures:
+            self._moved[_key(failure)] |= along
+        self._state = state
+
+    def _moves(self) -> dict[_Key, list[MoveRelease]]:
+        solution, specifiers = self._state.solution, defaultdict(list)
+        for pin in self._state.pins:
+            specifiers[pin.name].append(pin.specifier)
+        before, after = self._start.installation.versions, solution.installation.versions
+        unchecked = newly_unchecked(self._start, solution)
+        moves = {
+            name: MoveRelease(name, ",".join(parts), after[name], unchecked)
+            for name, parts in specifiers.items()
+            if after.get(name) not in (None, before.get(name))
+        }
+        found = {}
+        for failure in self._start.result.failures:
+            names = [failure.package, failure.partner, *sorted(self._moved[_key(failure)])]
+            found[_key(failure)] = [moves[n] for n in dict.fromkeys(names) if n and n in moves]
+        return found
+
+    def _give_up(self, failures: Iterable[Finding], obstacle: str | None) -> None:
+        for failure in failures:
+            remedies = self._tried.remedies(failure, self._state.solution, obstacle)
+            self._unfixed.setdefault(_key(failure), []).extend(remedies)
 
 
-def _key(failure: Finding) -> tuple[NormalizedName, bool]:
-    assert failure.package
+def _key(failure: Finding) -> _Key:
     return failure.package, failure.mend is FixKind.SYSTEM
+
+
+def _cause(failure: Finding) -> object:
+    return failure.package, failure.kind, failure.missing
+
+
+def _is_pair(failure: Finding) -> bool:
+    return failure.mend is not FixKind.PARTNER and bool(failure.partner or failure.culprit)
+
+
+def _first(failures: Sequence[Finding]) -> list[Finding]:
+    """Those to fix first: releases that fail by themselves, then one pair, then the rest."""
+    own = [each for each in failures if fails_alone(each)]
+    pairs = [each for each in failures if each.partner or each.culprit]
+    pairs = [each for each in pairs if each.mend is not FixKind.SYSTEM]
+    return own or [each for each in pairs if each.package == pairs[0].package] or list(failures)
 
 
 def _is_among(failure: Finding, earlier: Sequence[Finding]) -> bool:
@@ -170,72 +279,3 @@ def _is_among(failure: Finding, earlier: Sequence[Finding]) -> bool:
         and (failure.mend is not FixKind.SYSTEM or set(failure.missing) <= set(each.missing))
         for each in earlier
     )
-
-
-@dataclass
-class _Replacements:
-    """Whether the releases to which the search has moved can be trusted."""
-
-    solver: Solver
-    start: Solution
-    solution: Solution
-    limits: Restrictions
-
-    @property
-    def _names(self) -> list[NormalizedName]:
-        before, after = self.limits.start_versions, self.solution.installation.versions
-        return sorted(name for name, old in before.items() if after.get(name, old) != old)
-
-    def obstacle(self) -> str | None:
-        """Why the search must stop, if it must."""
-        if not self.solution.unreachable <= self.start.unreachable:
-            return "the releases that might replace it could not be fetched"
-        for name in self._names:
-            release = release_of(self.solution, name)
-            if self._has_unread_library(name):
-                return f"a pin would give {release}, which has a library that cannot be read"
-            if self._is_too_far(name):
-                return f"a pin would give {release}, which is too far back (see --allow-major)"
-        return None
-
-    def exclusions(self) -> Iterator[Exclusion]:
-        """Exclude those that pass only because there is less in them to check."""
-        for name in self._names:
-            if reason := self._what_it_lacks(name):
-                yield exclude(self.solution, name, reason)
-
-    def _has_unread_library(self, name: NormalizedName) -> bool:
-        return not self.solution.result.distributions[name].unread and any(
-            finding.package == name and finding.kind is Kind.NOT_CHECKED and not finding.missing
-            for finding in self.solution.result.findings
-        )
-
-    def _is_too_far(self, name: NormalizedName) -> bool:
-        version = self.solution.installation.choices[name].version
-        offered = self.solver.dry_run.offered(name, self.solution.installation)
-        start = self.limits.start_versions[name]
-        walked = sum(each < start for each in takewhile(lambda each: each >= version, offered))
-        return self.limits.is_too_far(name, version, walked)
-
-    def _what_it_lacks(self, name: NormalizedName) -> str | None:
-        old = self.start.result.distributions[name]
-        new = self.solution.result.distributions[name]
-        asked: Iterable[str] = self.solution.result.graph.extras.get(name, ())
-        if lost := old.metadata.extras.intersection(asked) - new.metadata.extras:
-            return f"has no extra {min(lost)}"
-        if new.unread and not old.unread:
-            return "has no wheel for this target, so it cannot be checked"
-        if self._is_placeholder(new) and not self._is_placeholder(old):
-            return "is an empty placeholder"
-        return None
-
-    def _is_placeholder(self, distribution: Distribution) -> bool:
-        metadata = distribution.metadata
-        if distribution.libraries or distribution.unread or metadata.requires or metadata.optional:
-            return False
-        # A name is reserved with a 0.0.x, often around one file that raises an error.
-        if (metadata.version.major, metadata.version.minor) == (0, 0):
-            return True
-        facts = self.solution.result.facts
-        listing = facts.complete(lambda: facts.get(LISTING, distribution))
-        return isinstance(listing, tuple) and all(".dist-info/" in path for path in listing)

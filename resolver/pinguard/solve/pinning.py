@@ -13,14 +13,14 @@ from pinguard.model.finding import Finding, FixKind, Verdict
 from pinguard.model.remedy import Remedy
 from pinguard.model.report import Pin
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.pin_search import PinnedSolution, PinSearch
+from pinguard.solve.movable import is_pinned_by_user
+from pinguard.solve.pin_search import PinnedSolution, find_pins
 from pinguard.solve.pins import (
     Exclusion,
     covers,
     excludes,
     exclusion_for,
     is_cap,
-    is_pinned_by_user,
     pins_for,
     restrictions_for,
     tidy,
@@ -46,8 +46,7 @@ class Pinning:
 
 
 def repin(solver: Solver, start: Solution, old: Sequence[Pin], *, allow_major: bool) -> Pinning:
-    search = PinSearch(solver, start, allow_major=allow_major)
-    found = search.run()
+    found = find_pins(solver, start, allow_major=allow_major)
     probe = _ReleaseProbe(solver, found)
     below = list(probe.exclude_older())
     new = [*found.pins, *pins_for(below, found.solution.installation, solver.dry_run)]
@@ -58,13 +57,12 @@ def repin(solver: Solver, start: Solution, old: Sequence[Pin], *, allow_major: b
         for pin in review.pins
         if pin not in pins and pin in old
     ]
-    exclusions, remedies = [*found.exclusions, *below], search.remedies
+    exclusions, remedies = [*found.exclusions, *below], found.unfixed
     if solution.installation.versions != found.solution.installation.versions:
         # An old pin that stays leads to other releases, which may need pins of their own.
-        search = PinSearch(solver, solution, allow_major=allow_major, given=pins)
-        found = search.run()
+        found = find_pins(solver, solution, allow_major=allow_major, given=pins)
         pins, solution = tidy([*pins, *found.pins], old), found.solution
-        exclusions, remedies = [*exclusions, *found.exclusions], {**remedies, **search.remedies}
+        exclusions, remedies = [*exclusions, *found.exclusions], {**remedies, **found.unfixed}
     kept = set(map(str, pins))
     return Pinning(
         tuple(pins),
@@ -117,7 +115,8 @@ class _ReleaseProbe:
         only = [release.name] if alone else None
         others = [each for each in self._exclusions if each.release.name not in tied]
         restrictions = restrictions_for(others, self.solution, allow_major=True)
-        restrictions = replace(restrictions, specifiers={release.name: release.exactly})
+        specifiers = {**restrictions.specifiers, release.name: release.exactly}
+        restrictions = replace(restrictions, specifiers=specifiers)
         try:
             solution = self._solver.solve(restrictions, only=only, gpu_code=not alone)
         except (UnresolvableError, LimitError, InvalidArchiveError):

@@ -1,7 +1,8 @@
 """From failures to excluded releases, and from those to the `!=` and `<` lines of a file."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations, takewhile
 from typing import NamedTuple
 
@@ -9,14 +10,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName
 from packaging.version import Version
 
-from pinguard.model.build import RequirementLine
 from pinguard.model.finding import Finding, FixKind
-from pinguard.model.remedy import Advice, ChangeLine, Remedy
 from pinguard.model.report import Move, Pin
 from pinguard.solve.install import DryRun, Installation
-from pinguard.solve.restrictions import MAX_WALK, Release, Restrictions
+from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.solve.solver import Solution
-from pinguard.verdict.dependencies import is_fixed
 
 Versions = Mapping[NormalizedName, Version]
 
@@ -33,6 +31,8 @@ class Exclusion(NamedTuple):
     """One step installs both, so the resolver may move either."""
     pinned_by: tuple[Release, ...] = ()
     """The user's own requirements that pin it with `==`."""
+    and_newer: bool = False
+    """Bisection found that the cause begins with this release."""
 
 
 def release_of(solution: Solution, name: NormalizedName) -> Release:
@@ -70,26 +70,36 @@ def exclusion_for(finding: Finding, solution: Solution, *, move_partner: bool = 
 
 
 def restrictions_for(
-    exclusions: Iterable[Exclusion], start: Solution, *, allow_major: bool
+    exclusions: Sequence[Exclusion],
+    start: Solution,
+    *,
+    allow_major: bool,
+    given: Iterable[Pin] = (),
 ) -> Restrictions:
     """Ban the excluded releases and pairs, and limit how far each package moves from `start`."""
-    banned, pairs, moved = set(), [], set()
-    for exclusion in exclusions:
-        moved.add(exclusion.release.name)
-        if exclusion.beside and exclusion.same_step:
-            pairs.append((exclusion.beside, exclusion.release))
-            moved.add(exclusion.beside.name)
-        else:
-            banned.add(exclusion.release)
-    graph, versions = start.result.graph, start.installation.versions
+    pairs = [(each.beside, each.release) for each in exclusions if each.beside and each.same_step]
+    banned = frozenset(each.release for each in exclusions if not (each.beside and each.same_step))
+    caps = (_cap(each) for each in exclusions if each.and_newer)
+    # An early step may install a far older release than the last, and must stay free to.
+    releases = Counter(release.name for release in start.installation.history)
+    limited = (name for name in limited_names(exclusions, start) if releases[name] == 1)
+    start_versions = {name: start.installation.versions[name] for name in limited}
+    specifiers = under([*given, *caps]).specifiers
+    return Restrictions(specifiers, banned, tuple(pairs), start_versions, allow_major)
+
+
+def limited_names(exclusions: Sequence[Exclusion], start: Solution) -> set[NormalizedName]:
+    """What may not go far back: what the user asked for, what is excluded, and its free parents."""
+    capped = {each.release.name for each in exclusions if each.and_newer}
+    moved = {each.release.name for each in exclusions} - capped
+    moved.update(each.beside.name for each in exclusions if each.beside and each.same_step)
+    graph = start.result.graph
     parents = {name for name in graph.dependents(moved) if not graph.pinned_by(name)}
-    limited = versions.keys() & {*graph.lines, *moved, *parents}
-    start_versions = {name: versions[name] for name in limited}
-    return Restrictions({}, frozenset(banned), tuple(pairs), start_versions, allow_major)
+    return start.installation.versions.keys() & {*graph.lines, *moved, *parents} - capped
 
 
 def pins_for(
-    exclusions: Iterable[Exclusion], installation: Installation, dry_run: DryRun
+    exclusions: Sequence[Exclusion], installation: Installation, dry_run: DryRun
 ) -> list[Pin]:
     chosen = installation.versions
     excluded: dict[NormalizedName, dict[Version, str]] = defaultdict(dict)
@@ -100,7 +110,7 @@ def pins_for(
             excluded[release.name].setdefault(release.version, reason)
             if exclusion.finding:
                 failing.add(release)
-    pins = []
+    pins = [_cap(each) for each in exclusions if each.and_newer]
     for name, reasons in excluded.items():
         pins += [Pin(name, f"!={version}", reason) for version, reason in reasons.items()]
         newest = takewhile(reasons.__contains__, dry_run.offered(name, installation))
@@ -113,7 +123,16 @@ def pins_for(
     return tidy(p for p in pins if p.name not in installed or not excludes(p, installed[p.name]))
 
 
+def _cap(exclusion: Exclusion) -> Pin:
+    name, version = exclusion.release
+    # `<3` keeps out 3.0.0rc1 too. Naming a pre-release would let all pre-releases in.
+    bound = version.base_version if version.is_prerelease else version.public
+    return Pin(name, "<" + re.sub(r"(\.0)+$", "", bound), exclusion.reason)
+
+
 def _excluded_releases(exclusion: Exclusion, chosen: Versions) -> Iterator[tuple[Release, str]]:
+    if exclusion.and_newer:
+        return
     if exclusion.beside is None:
         yield exclusion.release, exclusion.reason
         for parent in exclusion.pinned_by:
@@ -166,54 +185,3 @@ def under(pins: Iterable[Pin]) -> Restrictions:
 def moves_between(before: Versions, after: Versions) -> tuple[Move, ...]:
     moves = (Move(name, before.get(name), after.get(name)) for name in sorted({*before, *after}))
     return tuple(move for move in moves if move.before != move.after)
-
-
-def can_move(name: NormalizedName, failure: Finding, solution: Solution) -> bool:
-    line = _pinning_line(name, solution)
-    # `==2.8.0` leaves the choice between +cu126 and +cu130.
-    free = line is None or (solution.installation.choices[name].version.local and not line.locked)
-    return bool(free) and _is_replaceable(name, failure, solution)
-
-
-def is_pinned_by_user(release: Release, solution: Solution) -> bool:
-    """By an `==`, URL or lock of the user's, in any step."""
-    if solution.installation.versions.get(release.name) == release.version:
-        return _pinning_line(release.name, solution) is not None
-    return any(_pins(line, release) for line in _lines(solution))
-
-
-def manual_remedies(failure: Finding, solution: Solution, *, other_majors: bool) -> list[Remedy]:
-    """For a failure that no pin fixes."""
-    sides = [failure.partner]
-    if failure.mend is not FixKind.PARTNER:
-        sides.insert(0, failure.package)
-    movable = (name for name in sides if name and _is_replaceable(name, failure, solution))
-    lines = {name: _pinning_line(name, solution) for name in movable}
-    remedies: list[Remedy] = [ChangeLine(line) for line in lines.values() if line]
-    if free := " or ".join(name for name, line in lines.items() if not line):
-        reach = " in this major version (see --allow-major)" if other_majors else ""
-        advice = f"no allowed release of {free} passes, up to {MAX_WALK} back{reach}"
-        remedies.insert(0, Advice(advice))
-    return list(dict.fromkeys(remedies))
-
-
-def _is_replaceable(name: NormalizedName, failure: Finding, solution: Solution) -> bool:
-    """A package of the image is replaced only if it has no local version and fails by itself."""
-    choice = solution.installation.choices.get(name)
-    if choice is None or choice.artifact:
-        return choice is not None
-    return not (choice.version.local or failure.partner or failure.culprit)
-
-
-def _pinning_line(name: NormalizedName, solution: Solution) -> RequirementLine | None:
-    """The user's `==`, URL or lock that pins this release."""
-    releases = [release_of(solution, n) for n in (name, *solution.result.graph.pinned_by(name))]
-    return next((line for line in _lines(solution) if any(_pins(line, r) for r in releases)), None)
-
-
-def _lines(solution: Solution) -> list[RequirementLine]:
-    return [*reversed(solution.installation.lines), *solution.installation.constraints]
-
-
-def _pins(line: RequirementLine, release: Release) -> bool:
-    return is_fixed(line.requirement) and release.meets(line.requirement)

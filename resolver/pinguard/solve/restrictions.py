@@ -33,6 +33,11 @@ def major(version: Version) -> tuple[int, int]:
     return version.epoch, version.major
 
 
+def is_too_far(start: Version, version: Version, walked: int, *, allow_major: bool) -> bool:
+    """`walked` counts the releases from below `start` down to `version`."""
+    return walked > MAX_WALK or (major(version) < major(start) and not allow_major)
+
+
 @dataclass(frozen=True)
 class Restrictions:
     specifiers: Mapping[NormalizedName, SpecifierSet] = field(default_factory=dict)
@@ -44,6 +49,5 @@ class Restrictions:
     allow_major: bool = False
 
     def is_too_far(self, name: NormalizedName, version: Version, walked: int) -> bool:
-        """`walked` counts the releases from below the start version down to this one."""
-        crossed = major(version) < major(self.start_versions.get(name, version))
-        return walked > MAX_WALK or (crossed and not self.allow_major)
+        start = self.start_versions.get(name, version)
+        return is_too_far(start, version, walked, allow_major=self.allow_major)

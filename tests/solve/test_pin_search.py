@@ -1,0 +1,94 @@
+"""Fixes that take more than one move, and what is said when there is none."""
+
+import pytest
+
+from pinguard.solve.restrictions import MAX_WALK
+from pinguard.solve.solver import Solver
+from tests.kit.world import CUDA_12, CUDA_12_BASE, failures, library, module, versions
+from tests.solve.test_pins import BAD, GOOD, history
+
+
+def dockerfile(world, *steps):
+    lines = [f"FROM {CUDA_12}", *(f"RUN pip install {step}" for step in steps)]
+    (world.folder / "Dockerfile").write_text("\n".join(lines) + "\n")
+
+
+def fixes(report):
+    return {each.package: list(map(str, each.remedies)) for each in failures(report)}
+
+
+def test_a_later_step_that_crosses_a_major_does_not_stop_the_search(world):
+    history(world, "demo", ".x")
+    history(world, "text", ".")
+    history(world, "text", ".", major=2)
+    dockerfile(world, "'text<2'", "'text>=2' demo")
+    assert world.pins("Dockerfile", image=None) == ["demo!=1.1"]
+
+
+def test_a_package_goes_back_to_a_release_that_loads_once_another_has_gone_back(world):
+    carries = {"base/libcublas.so.12": library(GOOD)}
+    world.add("base", "1.0", carries)
+    for minor in (1, 2, 3):
+        world.native("base", f"1.{minor}", "libcudart.so.13")
+    world.native("addon", "1.0", GOOD)
+    world.native("addon", "1.1", "libcudart.so.13")
+    report = world.pin("addon", "base", image=CUDA_12_BASE)
+    assert (versions(report), failures(report)) == ({"addon": "1.0", "base": "1.0"}, [])
+
+
+@pytest.mark.parametrize("steps", [["torch ext"], ["torch", "ext"]])
+def test_a_package_that_passes_goes_back_with_one_that_fails_and_the_fix_names_both(world, steps):
+    for minor, symbol in enumerate("ab"):
+        core = library("libc10.so", defines=(f"torch_{symbol}",))
+        world.add("torch", f"2.{minor}", {"torch/lib/libc10.so": core})
+        ops = module("ops", "libc10.so", BAD if minor else GOOD, uses=(f"torch_{symbol}",))
+        world.add("ext", f"1.{minor}", {"ext/ops.so": ops})
+    dockerfile(world, *steps)
+    assert fixes(world.check("Dockerfile", image=None))["ext"] == [
+        "ext!=1.1, which gives 1.0 (checked)",
+        "torch!=2.1, which gives 2.0 (checked)",
+    ]
+
+
+def test_one_package_without_a_fix_does_not_keep_the_others_from_theirs(world):
+    for name, pattern in {"a": ".xxx", "b": "xx", "c": ".x", "d": "x"}.items():
+        history(world, name, pattern)
+    found = fixes(world.check("a", "b", "c", "d"))
+    assert {name: remedies[0] for name, remedies in found.items()} == {
+        "a": "a<1.1, which gives 1.0 (checked)",
+        "b": "no allowed release of b passes",
+        "c": "c!=1.1, which gives 1.0 (checked)",
+        "d": "no allowed release of d passes",
+    }
+
+
+def test_a_search_that_stopped_early_says_how_far_it_went(world):
+    history(world, "demo", "." + "x" * (MAX_WALK + 2))
+    assert fixes(world.check("demo"))["demo"][0] == (
+        "no fix was found in demo 1.22 back to 1.2, and older releases were not checked"
+    )
+
+
+def test_a_release_that_could_not_be_read_is_not_said_to_fail(world):
+    world.sdist("demo", "1.0")
+    world.native("demo", "1.1", BAD)
+    assert fixes(world.check("demo"))["demo"][0].startswith("no fix was found in demo 1.1")
+
+
+def test_a_replacement_that_brings_an_sdist_is_not_called_checked(world):
+    world.sdist("enginelibs", "1.0")
+    world.add("engine", "1.1", {"engine.py": ""}, requires=["enginelibs"])
+    world.native("engine", "1.2", BAD)
+    assert fixes(world.check("engine")) == {
+        "engine": ["engine!=1.2, which gives 1.1 (not checked: enginelibs)"]
+    }
+
+
+def test_the_number_of_resolutions_does_not_grow_with_independent_failures(world, monkeypatch):
+    names = [f"demo{number}" for number in range(12)]
+    for name in names:
+        history(world, name, ".x")
+    calls, solve = [], Solver.solve
+    monkeypatch.setattr(Solver, "solve", lambda *a, **k: calls.append(1) or solve(*a, **k))
+    assert len(world.check(*names).constraints) == len(names)
+    assert len(calls) == 3
