@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
-from pinguard.atomic import write_atomically
+from pinguard.atomic import write_together
 from pinguard.model.config import NamedTarget
 from pinguard.model.errors import PinguardError
 from pinguard.model.flags import CONFIGURABLE
@@ -34,12 +34,7 @@ class Setup:
     next_command: str
 
     def apply(self) -> None:
-        for edit in self.edits:
-            if edit.is_stale():
-                problem = f"{shown(edit.path)} has changed since it was read"
-                raise PinguardError(problem, hint="run `pinguard init` again")
-        for edit in self.edits:
-            write_atomically(edit.path, edit.content)
+        write_together([edit.change for edit in self.edits])
 
 
 def init(
@@ -60,7 +55,7 @@ def init(
     home = Path(inputs[0]) if len(inputs) == 1 and os.path.isdir(inputs[0]) else Path()
     changes = wire([ConstrainedBuild(job.build, job.output, _base_env(job)) for job in jobs])
     outputs = dict.fromkeys(job.output for job in jobs if not os.path.exists(job.output))
-    edits = [Edit(path, None, with_pins(None, ())) for path in outputs]
+    edits = [Edit(path, None, with_pins(None, ()), public=True) for path in outputs]
     if planned.config.path is None:
         settings = _settings(inputs, options, jobs)
         edits.append(Edit(home / CONFIG_NAME, None, config_text(home, settings)))

@@ -16,7 +16,7 @@ from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
 from pinguard.api.run import JobResult, open_repository, require_checked, run_jobs, solver_for
-from pinguard.atomic import write_atomically
+from pinguard.atomic import FileChange, content_of, write_together
 from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import ConstraintFile, Pin, Report, TargetReport
@@ -48,9 +48,9 @@ def pin(
         planned = with_output(plan(inputs, options, repository.client), output)
         report = run_jobs(planned, options, repository, pin_job)
     # Nothing is written until every target has its answer.
-    for target in report.targets if write else ():
-        for path, content in changed_files(target).items():
-            write_atomically(path, content)
+    if write:
+        files = {p: new for target in report.targets for p, new in changed_files(target).items()}
+        write_together([FileChange(p, content_of(p), new, public=True) for p, new in files.items()])
     return report
 
 

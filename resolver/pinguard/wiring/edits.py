@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from difflib import unified_diff
 from pathlib import Path
 
+from pinguard.atomic import FileChange
 from pinguard.model.text import physical_lines
 from pinguard.project.text import TextFile, read_file, shown
 
@@ -15,13 +16,17 @@ class Edit:
     before: TextFile | None
     """None for a new file."""
     after: str
+    public: bool = False
+    """A new file that the image's USER must be able to read."""
 
     @property
     def content(self) -> bytes:
         return (self.before or TextFile("")).encode(self.after)
 
-    def is_stale(self) -> bool:
-        return (read_file(self.path) if self.path.exists() else None) != self.before
+    @property
+    def change(self) -> FileChange:
+        before = self.before.encode(self.before.text) if self.before else None
+        return FileChange(self.path, before, self.content, self.public)
 
     def diff(self) -> list[str]:
         old, new = (
