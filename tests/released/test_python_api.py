@@ -1,6 +1,7 @@
 """Python code that was written for the release still runs."""
 
 import json
+import re
 from pkgutil import resolve_name
 
 import pytest
@@ -73,7 +74,9 @@ def test_results_hold_the_same_values(project, released_wheels):
     assert [str(line.requirement) for line in step.demands] == ["engine", "app"]
     assert list(map(str, pinned.constraints)) == ["engine!=1.1", "runtime<1.1"]
     assert pinned.file.changed
-    assert pinned.file.after == (project.folder / "constraints.txt").read_text()
+    # A comment has since come to name its pin.
+    unnamed = re.sub(r" \[skips .*\]", "", pinned.file.after)
+    assert unnamed == (project.folder / "constraints.txt").read_text()
     assert not (project.folder / "new.txt").exists()
     assert (snapshot.facts["glibc"], snapshot.packages) == ("2.39", 4)
     assert snapshot.pythons == {"/usr/local/bin/python3": "3.12.4"}

@@ -9,7 +9,7 @@ from pinguard.model.report import Pin
 from pinguard.model.source import Source
 from pinguard.solve.constraint_file import read_pins, with_pins
 
-OWN = "# pinguard: needs CUDA 13, the image has 12.9\ndemo!=1.1\n"
+OWN = "# pinguard: needs CUDA 13, the image has 12.9 [skips demo 1.1]\ndemo!=1.1\n"
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def slipped(world):
     return world
 
 
-def test_format_1_is_read_whole_and_written_the_same(slipped):
+def test_a_new_file_is_written_once(slipped):
     header = "# Constraints kept by pinguard (format 1). Lines without its mark stay as they are.\n"
     assert slipped.pin("demo").file.after == header + OWN
     assert not slipped.pin("demo").file.changed
@@ -80,3 +80,30 @@ def test_a_reason_cannot_add_a_line_or_change_how_pip_reads(reason):
 def test_a_marked_line_that_was_edited_by_hand_is_the_users(slipped):
     slipped.output.write_text(text := "# pinguard: mine now\ndemo<=1.0\n")
     assert slipped.pin("demo").file.after == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# pinguard: needs libcublas.so.13\nsix<1.17\n",
+        "# pinguard: from 2.0 on: needs libcublas.so.13\nsix<1.17\n",
+        "# pinguard: from 2.0 on: needs libcublas.so.13\nsix!=1.17\n",
+        "# pinguard: needs libcublas.so.13 [skips gone 1.17]\nsix!=1.17\n",
+        "# pinguard: needs libcublas.so.13 [skips six 1.17]\nsix<1.17\n",
+    ],
+)
+def test_a_left_over_comment_does_not_claim_the_users_line(slipped, text):
+    slipped.output.write_text(text)
+    assert slipped.pin("demo").file.after == text + OWN
+
+
+def test_the_pins_of_the_first_release_are_read_and_left_as_they_are():
+    text = "# pinguard: it fails\na!=1.1\n# pinguard: from 2.0+cu130 on: it fails\nb<2.0\n"
+    pins = read_pins(text, Source("pins.txt"))
+    assert list(map(str, pins)) == ["a!=1.1", "b<2.0"]
+    assert with_pins(text, pins) == text
+
+
+def test_a_cap_is_read_back_whatever_its_reason():
+    pins = [Pin("werkzeug", "<3", "flask 2.0.0 needs url_quote [skips nothing]")]
+    assert read_pins(with_pins(None, pins), Source("pins.txt")) == pins

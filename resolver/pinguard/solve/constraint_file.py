@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-
 from pinguard.model.errors import PinguardError
-from pinguard.model.report import PIN_MARK, Pin
+from pinguard.model.pin_comment import comment_for, marked_pin
+from pinguard.model.report import Pin
 from pinguard.model.source import Source
 from pinguard.model.text import one_line, physical_lines
 
@@ -43,24 +41,14 @@ def with_pins(text: str | None, pins: Sequence[Pin]) -> str:
     before = "".join(lines[:place])
     if before and not before.endswith(("\n", "\r")):
         before += newline
-    block = "".join(f"{PIN_MARK} {_comment(pin.reason)}{newline}{pin}{newline}" for pin in pins)
+    block = "".join(f"{comment_for(p, _comment(p.reason))}{newline}{p}{newline}" for p in pins)
     return before + block + "".join(s for n, s in enumerate(lines) if n > place and n not in own)
 
 
 def _marked(lines: Sequence[str]) -> Iterator[tuple[int, Pin]]:
     for number, (comment, line) in enumerate(pairwise(lines)):
-        if not comment.lstrip().startswith(PIN_MARK):
-            continue
-        try:
-            requirement = Requirement(line.strip())
-        except InvalidRequirement:
-            continue
-        # Anything that pinguard would not have written is the user's, mark or no mark.
-        operators = [specifier.operator for specifier in requirement.specifier]
-        if operators in (["!="], ["<"]) and not (requirement.marker or requirement.extras):
-            reason = comment.strip().removeprefix(PIN_MARK).strip()
-            name = canonicalize_name(requirement.name)
-            yield number, Pin(name, str(requirement.specifier), reason)
+        if pin := marked_pin(comment, line):
+            yield number, pin
 
 
 def _comment(reason: str) -> str:

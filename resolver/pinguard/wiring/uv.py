@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pinguard.model.build import Build, Installer, Step
-from pinguard.model.report import PIN_MARK, Pin
+from pinguard.model.pin_comment import comment_for
+from pinguard.model.report import Pin
 from pinguard.model.text import one_line
 from pinguard.project.document import Node, parse_toml, read_toml
 from pinguard.project.pyproject.project import Project
@@ -67,7 +68,10 @@ def with_pins(pyproject: Path, pins: Sequence[Pin]) -> bytes:
     file = read_file(pyproject)
     text = file.text
     listing = parse_toml(pyproject, text)["tool"]["uv"][KEY]
-    for entry in reversed([entry for entry in listing if is_marked(entry)]):
+    marked = [entry for entry in listing if is_marked(entry)]
+    if _NOTICE in listing.raw and [entry.value for entry in marked] == list(map(str, pins)):
+        return file.encode(text)
+    for entry in reversed(marked):
         position = entry.position
         comment = text.rfind("\n", 0, text.rfind("\n", 0, position.start)) + 1
         tail = re.compile(r"[ \t]*,?[ \t]*(\r?\n)?").match(text, position.end)
@@ -75,7 +79,7 @@ def with_pins(pyproject: Path, pins: Sequence[Pin]) -> bytes:
     listing = parse_toml(pyproject, text)["tool"]["uv"][KEY]
     lines = [] if _NOTICE in listing.raw else [_NOTICE]
     for pin in pins:
-        lines += [f"{PIN_MARK} {one_line(pin.reason)}", f"{json.dumps(str(pin))},"]
+        lines += [comment_for(pin, one_line(pin.reason)), f"{json.dumps(str(pin))},"]
     pending = PendingEdit(pyproject, file._replace(text=text))
     if lines:
         _add_lines(pending, listing, lines)

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from pinguard.model.build import Indexes, RequirementLine, Step
-from pinguard.model.report import PIN_MARK
+from pinguard.model.pin_comment import marked_pin
 from pinguard.project.document import Node, read_toml
 from pinguard.project.options import cutoff, package_names, takes_first_index
 from pinguard.project.spec_syntax import is_url, local_path, plain_requirement
@@ -24,10 +24,11 @@ def default_groups(tool: Node, known: Collection[str]) -> list[str]:
 
 
 def is_marked(entry: Node) -> bool:
-    """The entry starts its line, and the line above is a comment that pinguard wrote."""
+    """The entry starts its line, and the line above is a comment that pinguard wrote for it."""
     document, position = entry.document, entry.position
     before = document.text[document.text.rfind("\n", 0, position.start) + 1 : position.start]
-    return not before.strip() and document.lines[position.line - 2].lstrip().startswith(PIN_MARK)
+    comment = document.lines[position.line - 2]
+    return not before.strip() and marked_pin(comment, str(entry.value)) is not None
 
 
 def option_tables(tool: Node, folder: str, view: View, *, for_pip: bool = False) -> list[Node]:
