@@ -29,6 +29,7 @@ def read_link(link: DirectUrl, source: Source | None, view: View) -> Reading:
         if path is None:
             return view.missing(url, source, name or link.name)
         url = Path(os.path.abspath(path)).as_uri()
+        url += f"#sha256={link.sha256}" if link.sha256 else ""
     elif not _DOWNLOAD.match(url):
         return unchecked(f"built from version control: {url}", source, link.name)
     url = url.replace(" ", "%20")

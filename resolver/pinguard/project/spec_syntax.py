@@ -33,6 +33,8 @@ class DirectUrl:
     name: str | None = None
     extras: frozenset[str] = frozenset()
     marker: Marker | None = None
+    sha256: str | None = None
+    """From the URL's fragment, which the path of a `file:` URL has lost."""
 
     @property
     def filename(self) -> str:
@@ -89,7 +91,8 @@ def parse_spec(
     elif suffix := _EXTRAS.fullmatch(location):
         location, extras = suffix.groups()
     chosen = frozenset(extras.replace(",", " ").split())
-    return DirectUrl(local_path(location), name, chosen, marker)
+    digest = re.search(r"[#&]sha256=(\w+)", location.lower())
+    return DirectUrl(local_path(location), name, chosen, marker, digest[1] if digest else None)
 
 
 def plain_requirement(text: str, source: Source | None) -> Requirement:

@@ -59,10 +59,18 @@ class ArtifactFiles:
             return artifact.sha256
         return self._identities.get(artifact, lambda: self._identify(artifact))
 
+    def forget(self, artifact: Artifact) -> None:
+        self._cache.forget(f"{FACT}{self.identity(artifact)}/")
+
+    def check_hash(self, artifact: Artifact) -> None:
+        """Download all of it, if a hash can tell a server's wrong bytes from a misnamed file."""
+        if artifact.sha256 and is_remote(artifact.url):
+            self._open_remote(artifact).download()
+
     def invalidate(self, artifact: Artifact) -> None:
         """Drop what was read from it. The next run downloads all of it and checks its hash."""
-        self._invalidated.add(prefix := f"{FACT}{self.identity(artifact)}/")
-        self._cache.forget(prefix)
+        self._invalidated.add(f"{FACT}{self.identity(artifact)}/")
+        self.forget(artifact)
         self._cache.forget(_identity_key(artifact))
         if artifact.sha256:
             self._cache.put(f"{_SUSPECT}{artifact.sha256}", b"")
@@ -82,7 +90,7 @@ class ArtifactFiles:
 
     def _identify(self, artifact: Artifact) -> str:
         if not is_remote(artifact.url):
-            return _local_identity(local_path(artifact.url))
+            return self._identify_local(local_path(artifact.url), artifact.sha256)
         key = _identity_key(artifact)
         entry = self._cache.entry(key)
         known, url, stamp = json.loads(entry.value) if entry else (None, None, None)
@@ -102,6 +110,19 @@ class ArtifactFiles:
             raise
         self._cache.put(key, json.dumps([known, _digest(artifact.url), stamp]).encode())
         return str(known)
+
+    def _identify_local(self, path: Path, sha256: str | None) -> str:
+        identity = _local_identity(path)
+        if sha256 and not self._cache.holds(key := f"{FACT}{identity}/sha256/{sha256}"):
+            digest = hashlib.sha256()
+            with path.open("rb") as stream:
+                while chunk := stream.read(1 << 20):
+                    digest.update(chunk)
+            if digest.hexdigest() != sha256:
+                found = f"sha256 is {digest.hexdigest()}, not {sha256}"
+                raise PinguardError(f"{one_line(str(path))} does not match its hash: {found}")
+            self._cache.put(key, b"")
+        return identity
 
 
 def _identity_key(artifact: Artifact) -> str:

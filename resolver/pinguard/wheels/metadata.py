@@ -46,13 +46,18 @@ def describes(raw: RawMetadata, artifact: Artifact) -> bool:
     return same_name and version == Version(artifact.version.public)
 
 
+def contradiction(raw: RawMetadata, artifact: Artifact) -> str | None:
+    if raw.name is None or describes(raw, artifact):
+        return None
+    return f"holds the metadata of {one_line(f'{raw.name} {raw.version}')}"
+
+
 def interpret(raw: RawMetadata, artifact: Artifact) -> Metadata:
     where = one_line(artifact.filename)
     if raw.name is None:
         raise InvalidMetadataError(f"{where} has no metadata that names it")
-    if not describes(raw, artifact):
-        inside = one_line(f"{raw.name} {raw.version}")
-        raise InvalidMetadataError(f"{where} holds the metadata of {inside}")
+    if wrong := contradiction(raw, artifact):
+        raise InvalidMetadataError(f"{where} {wrong}")
     return raw.parse(artifact.name, artifact.version, lambda text: _requirement(text, artifact))
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 from packaging.utils import canonicalize_name
@@ -22,7 +23,7 @@ from pinguard.net.urls import is_remote
 from pinguard.wheels.contents import WheelFiles, read_libraries
 from pinguard.wheels.deflate.inflate import BrokenMemberError
 from pinguard.wheels.files import OPEN_AT_ONCE, ArtifactFiles
-from pinguard.wheels.metadata import MAX_METADATA, describes
+from pinguard.wheels.metadata import MAX_METADATA, contradiction, describes
 from pinguard.wheels.once import Once
 from pinguard.wheels.ranges import RangeFile
 from pinguard.wheels.zip.archive import Archive
@@ -50,14 +51,21 @@ class WheelReader:
             if not artifact.is_wheel:
                 from pinguard.wheels.sdist import read_sdist  # Few runs need tarfile.
 
-                return read_sdist(self._files.open(artifact), artifact)
+                check_hash = partial(self._files.check_hash, artifact)
+                return read_sdist(self._files.open(artifact), artifact, check_hash)
             return self._served(artifact) or self._read(
                 artifact, lambda archive: _metadata_inside(archive, artifact)
             )
 
     def libraries(self, artifact: Artifact) -> dict[str, Elf | Unread]:
+        def read(archive: Archive) -> dict[str, Elf | Unread]:
+            # The metadata may have come from the index's own copy, which says nothing of the file.
+            if wrong := _contradiction(archive, artifact):
+                raise ChangedError(artifact.url, wrong)
+            return read_libraries(archive, self._members)
+
         with self._reading(artifact):
-            return self._read(artifact, lambda archive: read_libraries(archive, self._members))
+            return self._read(artifact, read)
 
     def fact(self, artifact: Artifact, path: str, fact: Fact[T]) -> T | Unread:
         with self._reading(artifact):
@@ -66,7 +74,10 @@ class WheelReader:
     def _read(self, artifact: Artifact, reader: Callable[[Archive], T]) -> T:
         def open_archive() -> tuple[RangeFile, Archive]:
             file = self._files.open(artifact)
-            return file, Archive(file)
+            archive = Archive(file)
+            if _contradiction(archive, artifact):
+                self._files.check_hash(artifact)
+            return file, archive
 
         file, archive = self._archives.get(artifact, open_archive)
         result = reader(archive)
@@ -112,6 +123,15 @@ class WheelReader:
             sound = reply.status == 200 and reply.is_framed
         declared = RawMetadata.of(read_fields(reply.body)) if sound else None
         return declared if declared and describes(declared, artifact) else None
+
+
+def _contradiction(archive: Archive, artifact: Artifact) -> str | None:
+    """A `.dist-info` folder with the expected name saves the request for METADATA."""
+    folders = (path.split("/")[0] for path in archive.names if path.endswith(".dist-info/METADATA"))
+    named = (folder.removesuffix(".dist-info").rpartition("-")[::2] for folder in folders)
+    if any(describes(RawMetadata(name, version), artifact) for name, version in named):
+        return None
+    return contradiction(_metadata_inside(archive, artifact), artifact)
 
 
 def _metadata_inside(archive: Archive, artifact: Artifact) -> RawMetadata:

@@ -28,7 +28,7 @@ from pinguard.wheels.index.finder import Finder
 from pinguard.wheels.index.listing import IndexLink, Releases, artifact_of
 from pinguard.wheels.index.places import location
 from pinguard.wheels.index.remote import RemotePages
-from pinguard.wheels.metadata import InvalidMetadataError, interpret
+from pinguard.wheels.metadata import InvalidMetadataError, contradiction, interpret
 from pinguard.wheels.once import Once
 
 if TYPE_CHECKING:  # A warm run opens no wheel.
@@ -68,6 +68,7 @@ class Repository:
         self._metadata: Once[Artifact, Metadata] = Once()
         self._distributions: Once[Artifact, Distribution] = Once()
         self._facts: Once[FactRequest, FactValue] = Once()
+        self._misnamed: set[str] = set()
 
     def __enter__(self) -> "Repository":
         return self
@@ -89,7 +90,7 @@ class Repository:
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.client.logins.warnings[:1], *self._finder.warnings()]
+        return [*self.client.logins.warnings[:1], *self._finder.warnings(), *sorted(self._misnamed)]
 
     @property
     def notes(self) -> list[str]:
@@ -126,7 +127,14 @@ class Repository:
         """Raises `InvalidMetadataError` for a release that an installer would skip."""
 
         def find() -> Metadata:
-            raw = self._stored.get(artifact, METADATA, lambda: self._reader.metadata(artifact))
+            raw = self._stored.get(
+                artifact,
+                METADATA,
+                lambda: self._reader.metadata(artifact),
+                fits=lambda raw: not contradiction(raw, artifact),
+            )
+            if wrong := contradiction(raw, artifact):
+                self._misnamed.add(f"{one_line(artifact.filename)} {wrong}, so it is passed over")
             return interpret(raw, artifact)
 
         return self._metadata.get(artifact, find)

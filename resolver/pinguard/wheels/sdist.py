@@ -1,7 +1,7 @@
 """What an sdist says about its dependencies, without building it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from pinguard.facts.metadata import RawMetadata, egg_requirements, read_fields, with_marker
 from pinguard.model.artifact import Artifact
-from pinguard.wheels.metadata import MAX_METADATA
+from pinguard.wheels.metadata import MAX_METADATA, contradiction
 from pinguard.wheels.ranges import RangeFile
 from pinguard.wheels.tar_stream import GrowingRanges, tar_members
 from pinguard.wheels.zip.archive import Archive
@@ -24,11 +24,13 @@ _WANTED = re.compile(
 )
 
 
-def read_sdist(file: RangeFile, artifact: Artifact) -> RawMetadata:
+def read_sdist(file: RangeFile, artifact: Artifact, check_hash: Callable[[], None]) -> RawMetadata:
     search = _search_zip if artifact.filename.lower().endswith(".zip") else _search_tar
-    declared = _conclude(search(file, artifact))
+    found = search(file, artifact)
+    if contradiction(RawMetadata.of(read_fields(found.get("PKG-INFO", b""))), artifact):
+        check_hash()
     # Only a build would confirm the name inside, so take the file's.
-    return declared._replace(name=artifact.name, version=str(artifact.version))
+    return _conclude(found)._replace(name=artifact.name, version=str(artifact.version))
 
 
 def _role(path: str, artifact: Artifact) -> str | None:

@@ -41,15 +41,25 @@ class ArtifactCache:
         """A quick guess, which asks no server."""
         return self._files.is_named(artifact) and self._cache.holds(self._key(artifact, item))
 
-    def get(self, artifact: Artifact, item: CacheItem[T], read: Callable[[], T]) -> T:
+    def get(
+        self,
+        artifact: Artifact,
+        item: CacheItem[T],
+        read: Callable[[], T],
+        fits: Callable[[T], bool] = lambda _: True,
+    ) -> T:
+        """A value that does not fit the artifact is never stored, nor taken from an older cache."""
         key = self._key(artifact, item)
         if entry := self._cache.entry(key):
             with suppress(ValueError, TypeError, LookupError):
                 known = item.decode(entry.value)
-                if not item.expires(known) or entry.is_fresh(self._max_age):
+                if not fits(known):
+                    self._files.forget(artifact)
+                elif not item.expires(known) or entry.is_fresh(self._max_age):
                     return known
         value = read()
-        self._cache.put(key, item.encode(value))
+        if fits(value):
+            self._cache.put(key, item.encode(value))
         return value
 
     def _key(self, artifact: Artifact, item: CacheItem[T]) -> str:
