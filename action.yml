@@ -16,6 +16,10 @@ inputs:
   token:
     description: For `pr`. It needs to write contents and pull requests
     default: ${{ github.token }}
+outputs:
+  complete:
+    description: For `check`. `false` if an image, an install step or a GPU package was not judged
+    value: ${{ steps.run.outputs.complete }}
 runs:
   using: composite
   steps:
@@ -29,6 +33,8 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        # Without update-environment, this Python finds its libpython only on a hosted runner.
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -I -m venv "$RUNNER_TEMP/pinguard"
         "$RUNNER_TEMP/pinguard/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
     - id: cache
@@ -39,14 +45,17 @@ runs:
         key: pinguard-${{ github.run_id }}-${{ github.run_attempt }}-${{ github.job }}
         restore-keys: pinguard-
     - name: Run pinguard
+      id: run
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         PINGUARD_COMMAND: ${{ inputs.command }}
         PINGUARD_ARGUMENTS: ${{ inputs.arguments }}
         GITHUB_TOKEN: ${{ inputs.command == 'pr' && inputs.token || '' }}
         PINGUARD_CACHE_DIR: ${{ runner.temp }}/pinguard-cache
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$RUNNER_TEMP/pinguard/bin/python" -I - <<'END'
         import os, shlex, sys
         from pinguard.cli.main import main

@@ -62,15 +62,18 @@ def test_no_script_of_the_action_has_an_expression_in_it():
 def run_action(clone, command, arguments):
     python = clone.folder / "pinguard/bin/python"
     python.parent.mkdir(parents=True)
-    python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    note = 'echo "$LD_LIBRARY_PATH" > "$RUNNER_TEMP/path"'
+    python.write_text(f'#!/bin/sh\n{note}\nexec {shlex.quote(sys.executable)} "$@"\n')
     python.chmod(0o755)
     [step] = [step for step in ACTION["runs"]["steps"] if step.get("name") == "Run pinguard"]
     given = {
+        "PYTHON": "/tools/Python/3.12/x64/bin/python",
         "PINGUARD_COMMAND": command,
         "PINGUARD_ARGUMENTS": f"{arguments}\n--no-index -f '{clone.wheels}'",
     }
     assert given.keys() <= step["env"].keys()
     env = {**os.environ, **given, "RUNNER_TEMP": str(clone.folder)}
+    env["GITHUB_OUTPUT"] = str(clone.folder / "outputs")
     return subprocess.run(["bash", "-ec", step["run"]], env=env, capture_output=True, text=True)
 
 
@@ -79,6 +82,8 @@ def test_the_action_annotates_and_expands_nothing(clone):
     assert done.returncode == 1
     assert "::error file=requirements.txt,line=2" in done.stdout
     assert not (clone.path / "expanded").exists()
+    assert (clone.folder / "outputs").read_text() == "complete=true\n"
+    assert (clone.folder / "path").read_text().startswith("/tools/Python/3.12/x64/lib")
 
 
 def test_the_action_opens_a_pull_request(clone, github):

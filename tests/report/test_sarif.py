@@ -72,10 +72,16 @@ def test_a_requirement_from_the_command_line_is_placed_on_its_wheel():
 def test_an_alert_keeps_its_fingerprint_across_a_release_and_an_edit():
     moved = finding(version=Version("2.7"), source=Source("Dockerfile", 40))
     first, later, other = (
-        each["partialFingerprints"]
-        for each in results(report(finding(), moved, finding(missing=("libz.so.1",))))
+        results(report(each))[0]["partialFingerprints"]["primaryLocationLineHash"]
+        for each in (finding(), moved, finding(missing=("libz.so.1",)))
     )
     assert first == later != other
+
+
+def test_no_two_results_share_the_fingerprint_that_code_scanning_uses():
+    twice = finding(source=Source("Dockerfile", 40))
+    found = results(report(finding(), finding(package="other"), twice))
+    assert len({each["partialFingerprints"]["primaryLocationLineHash"] for each in found}) == 3
 
 
 def test_a_name_makes_neither_a_link_nor_a_placeholder():

@@ -1,5 +1,6 @@
 """`pinguard check`."""
 
+import os
 from dataclasses import replace
 
 from pinguard.api.options import Options
@@ -33,4 +34,7 @@ def check(
     with progress_bar() as progress:
         report = check(inputs or (), replace(options, progress=progress))
     show(render(report, form, verbose=verbose))
+    if form is Format.GITHUB and (outputs := os.environ.get("GITHUB_OUTPUT")):
+        with open(outputs, "a", encoding="utf-8") as stream:
+            stream.write(f"complete={str(report.complete).lower()}\n")
     return exit_code(report, strict=strict)

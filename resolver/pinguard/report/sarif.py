@@ -1,5 +1,6 @@
 """SARIF 2.1.0, with what GitHub's code scanning asks beyond the standard."""
 
+from collections import Counter
 from hashlib import sha256
 from urllib.parse import quote
 
@@ -82,6 +83,7 @@ def sarif(report: Report, *, folder: str = ".") -> str:
     ]
     results = [_result(f, each, folder) for each in report.targets for f in each.findings]
     results += [_result(finding, None, folder) for finding in report.skipped]
+    _add_line_hashes(results)
     rules = [_rule(kind) for kind in Kind]
     run = {
         "tool": {"driver": {"name": "pinguard", "version": __version__, "rules": rules}},
@@ -89,6 +91,15 @@ def sarif(report: Report, *, folder: str = ".") -> str:
         "results": results,
     }
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _add_line_hashes(results: list[Data]) -> None:
+    """Code scanning uses this fingerprint alone. As in its own, a count tells equal ones apart."""
+    seen: Counter[str] = Counter()
+    for prints in (result["partialFingerprints"] for result in results):
+        identity = prints["pinguard/v1"][:16]
+        seen[identity] += 1
+        prints["primaryLocationLineHash"] = f"{identity}:{seen[identity]}"
 
 
 def _rule(kind: Kind) -> Data:
