@@ -3,10 +3,13 @@
 docs/use-from-python.md describes these names. Each is imported on first use, for a quick start.
 """
 
+# This runs before the program can catch Ctrl-C, so it imports nothing slow, not even `typing`.
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from pinguard.api.check import check as check
     from pinguard.api.host import host as host
     from pinguard.api.info import info as info
@@ -37,7 +40,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name not in _HOMES:
         raise AttributeError(f"module 'pinguard' has no attribute {name!r}")
     return getattr(import_module(f"pinguard.{_HOMES[name]}"), name)

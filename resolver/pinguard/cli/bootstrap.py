@@ -19,9 +19,12 @@ def _start():  # type: () -> int
         # A .pth file has imported the image's own copy, so start again without .pth files. The
         # packages to check are found from sys.executable and the environment, which stay the same.
         os.execl(sys.executable, sys.executable, "-BS", os.path.dirname(__file__), *sys.argv[1:])
-    from pinguard.cli.bundled import main
+    try:
+        from pinguard.cli.bundled import main
 
-    return main()
+        return main()
+    except KeyboardInterrupt:
+        return 130
 
 
 if __name__ == "__main__":

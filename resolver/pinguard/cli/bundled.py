@@ -1,6 +1,7 @@
 """The command line of the bundle: `check` and `info` for what is installed, without typer."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from enum import Enum
 from typing import NoReturn
@@ -22,10 +23,13 @@ class _BundleParser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return guarded(lambda: _run(_parser().parse_args(arguments)))
+    return guarded(lambda: _run(sys.argv[1:] if arguments is None else arguments))
 
 
-def _run(given: argparse.Namespace) -> int:
+def _run(arguments: Sequence[str]) -> int:
+    given = _parser().parse_args(arguments)
+    known = (flags.ANY_FORMAT, flags.STRICT, flags.VERBOSE, *(FLAGS[field] for field in _FIELDS))
+    flags.warn_of_repeats(arguments, known)
     options = flags.options_from({field: getattr(given, field) for field in _FIELDS})
     # Python compiles the bundle's modules on every run, so each command imports only its own.
     if given.command == "check":

@@ -13,8 +13,10 @@ from typer.core import TyperCommand
 
 from pinguard import __version__
 from pinguard.cli.console import COULD_NOT_RUN, INTERRUPTED, SUCCESS, guarded, say, show_on_stderr
+from pinguard.cli.flags import warn_of_repeats
 from pinguard.cli.options import option
 from pinguard.model.errors import PinguardError
+from pinguard.model.flags import Flag
 
 COMMANDS = (
     "check",
@@ -123,6 +125,11 @@ def _pinguard(version: Annotated[bool, _VERSION] = False) -> None:
 class _PlainHelpCommand(TyperCommand):
     """Options under headings, then examples. typer keeps the types of the arguments private."""
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        rest = super().parse_args(ctx, list(args))
+        warn_of_repeats(args, (_flag(each) for each in self.params if not _is_argument(each)))
+        return rest
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[OPTIONS]", *(_spelling(each) for each in self.params if _is_argument(each))]
 
@@ -149,6 +156,11 @@ class _PlainHelpCommand(TyperCommand):
 
 def _is_argument(parameter: Any) -> bool:
     return bool(parameter.param_type_name == "argument")
+
+
+def _flag(parameter: Any) -> Flag:
+    value = [] if parameter.is_flag else [parameter.metavar or "VALUE"]
+    return Flag(" ".join([*parameter.opts, *value]), "", list if parameter.multiple else str)
 
 
 def _spelling(argument: Any) -> str:
