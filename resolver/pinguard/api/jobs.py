@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from pinguard.api.builders import with_builders
 from pinguard.api.options import Options
 from pinguard.api.settings import chosen_targets, find_config, over
 from pinguard.api.target import find_target
@@ -127,7 +128,7 @@ def _jobs(
         if name:
             label = f"{name} ({label})" if len(builds) > 1 and label else name
         try:
-            build = _with_image(build, options)
+            build = with_builders(_with_image(build, options), options, config)
             target = find_target(options, config, build, client)
         except PinguardError as error:
             allowed = discovered or (options.offline_ok and isinstance(error, UnreachableError))

@@ -2,18 +2,25 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
 from pinguard.dockerfile.context import Context
 from pinguard.dockerfile.instructions import parse_dockerfile
 from pinguard.dockerfile.libraries import configured_folders, unchecked_libraries
-from pinguard.dockerfile.pythons import choice_of, environment_of, which
+from pinguard.dockerfile.pythons import (
+    choice_of,
+    environment_of,
+    may_have_other_pythons,
+    minor_in,
+    which,
+)
 from pinguard.dockerfile.running import unchecked_at_start
 from pinguard.dockerfile.stages import Stages
 from pinguard.dockerfile.state import SYSTEM, Install, StageState, only_tools
 from pinguard.dockerfile.text import printable
-from pinguard.model.build import Build, Step
+from pinguard.model.build import BUILD_MACHINE, Build, Installer, Step
 from pinguard.model.errors import PinguardError
 from pinguard.project.reading import unique
 from pinguard.project.text import read_text, shown
@@ -81,18 +88,50 @@ def _without_repeats(steps: list[Step]) -> tuple[Step, ...]:
     )
 
 
+def _steps(image: StageState, installs: list[Install]) -> Iterator[Step]:
+    """A step keeps its builder only if that is another system than the final image."""
+    steps = [install.step for install in installs if install.step]
+    pythons = _added_pythons(image, steps)
+    for step in steps:
+        builder = step.builder
+        if not builder or not builder.chooses or _is_like(image, step):
+            yield replace(step, builder=None)
+            continue
+        there = replace(step, builder=replace(builder, final_pythons=pythons))
+        if builder.only_named:
+            yield from (replace(there, no_deps=True), replace(step, builder=None))
+        else:
+            yield there
+
+
+def _is_like(image: StageState, step: Step) -> bool:
+    builder = step.builder
+    return not builder or (builder.image, builder.arch or image.arch) == (image.base, image.arch)
+
+
+def _added_pythons(image: StageState, steps: list[Step]) -> frozenset[str] | None:
+    """None if there may be any. uv makes an environment anew whose interpreter is gone."""
+    synced = any(step.installer is Installer.UV_SYNC and _is_like(image, step) for step in steps)
+    at_start = any(command.value.split()[:1] == ["uv"] for command in image.starts.values())
+    on_path = minor_in(image.env.get("PYTHONPATH", ""))
+    if synced or at_start or on_path or may_have_other_pythons(image):
+        return None
+    named = (minor_in(each.name) for each in image.os_packages if "python" in each.name)
+    return frozenset((*image.providers, *filter(None, named)))
+
+
 def _build(path: Path, image: StageState, environment: str, installs: list[Install]) -> Build:
     builders = [install.image for install in installs if install.image not in ("", image.base)]
     of_installs = (each for install in installs for each in install.unchecked)
     at_the_end = (*unchecked_libraries(image), *unchecked_at_start(image))
     return Build(
-        steps=_without_repeats([install.step for install in installs if install.step]),
+        steps=_without_repeats(list(_steps(image, installs))),
         dockerfile=path,
         context=image.tree.context.folder,
         image=image.base or None,
         image_source=image.source,
         builder_image=builders[-1] if builders else None,
-        arch=image.arch,
+        arch=None if image.arch == BUILD_MACHINE else image.arch,
         python=choice_of(image, environment),
         env={name: printable(value) for name, value in image.env.items()},
         os_packages=unique(image.os_packages),

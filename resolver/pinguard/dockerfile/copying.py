@@ -19,10 +19,15 @@ from pinguard.dockerfile.state import (
 )
 from pinguard.dockerfile.text import is_known
 from pinguard.dockerfile.tree import Downloaded, Exported, Hosted, Opaque, StageTree, Written
+from pinguard.model.build import Transfer
 from pinguard.model.source import Source
 
 _PACKAGES = re.compile(r"(.*?)/lib(?:64)?(?:/python[^/]*(?:/(?:site|dist)-packages)?)?(?:/\*)?")
 _SYSTEM_PREFIX = re.compile(r"/|/usr(/local)?|/opt(/conda|/venv)?")
+_INTERPRETER = re.compile(
+    r"/|/usr(/local)?(/lib(64)?)?|/opt|/root|/home(/[^/]+)?|.*/\.local/share(/uv)?"
+    r"|(?!.*(-packages|/bin/)).*(python|conda|pyenv|mamba|miniforge).*"
+)
 _ARCHIVE = re.compile(r"\.(tar|tgz|tbz2?|txz)(\.\w+)?$")
 
 
@@ -101,6 +106,7 @@ def copy_from_image(
     is_folder = other.tree.get(absolute("/", name)) is None and not is_file
     for path, target in _targets(other.tree, name, destination, into, is_folder):
         image.tree.copy(other.tree, path, target, f"copied from {other.base}")
+        image.copied_python |= _may_hold_python(other, path)
         copied = _copy_installs(image, other, path, target, source)
         for placed in other.placed_files:
             if is_within(placed.path, path):
@@ -116,6 +122,20 @@ def copy_from_image(
         reason = f"{path} is copied from a stage or image on {other.base}"
         step = unchecked_step(reason, source, system=True, gpu=gpu)
         image.placed_files.append(PlacedFiles(target, step))
+
+
+def _may_hold_python(image: StageState, path: str) -> bool:
+    """An interpreter with its standard library. A virtual environment only links to one."""
+    pythons = [*image.providers.values(), *(each.python for each in image.environments.values())]
+    providers = {each.provider for each in pythons}
+    folder = image.variables.get("UV_PYTHON_INSTALL_DIR")
+    if folder or "uv" in providers:
+        folder = folder or f"{image.home}/.local/share/uv/python"
+        if is_within(folder, path) or is_within(path, folder):
+            return True
+    if providers & {"conda", "source"}:  # These may lie anywhere.
+        return True
+    return path not in image.environments and bool(_INTERPRETER.fullmatch(path))
 
 
 def _flatten(image: StageState, other: StageState) -> None:
@@ -165,11 +185,27 @@ def _moved(
 ) -> Iterator[Install]:
     for install in other.installs:
         if install.environment in homes and not install.folder:
-            yield replace(install, environment=homes[install.environment])
+            yield replace(_as(install, Transfer.PREFIX), environment=homes[install.environment])
         elif _lies_under(other, install, path):
+            install = _as(install, _transfer(install, path, target))
             home = _destination(image, other, install, target)
             in_place = home.startswith("/") or _SYSTEM_PREFIX.fullmatch(_prefix_in(target))
             yield replace(install, environment=home, folder=None if in_place else target)
+
+
+def _transfer(install: Install, path: str, target: str) -> Transfer:
+    """The packages stay in their `lib/python3.N`, unless that is taken off or renamed."""
+    builder = install.step.builder if install.step else None
+    renamed = "-packages" in path and (not minor_in(path) or minor_in(path) != minor_in(target))
+    loose = renamed or (builder and builder.transfer is Transfer.PACKAGES)
+    return Transfer.PACKAGES if loose else Transfer.PREFIX
+
+
+def _as(install: Install, transfer: Transfer) -> Install:
+    if not (install.step and install.step.builder):
+        return install
+    builder = replace(install.step.builder, transfer=transfer)
+    return replace(install, step=replace(install.step, builder=builder))
 
 
 def _prefix_in(path: str) -> str:
@@ -190,5 +226,8 @@ def _lies_under(image: StageState, install: Install, path: str) -> bool:
 def _destination(image: StageState, other: StageState, install: Install, target: str) -> str:
     if _prefix_in(target) in image.environments:
         return _prefix_in(target)
+    builder = install.step.builder if install.step else None
+    if builder and builder.transfer is Transfer.PACKAGES and image.base_python:
+        return system_environment(image, minor_in(target))
     python = choice_of(other, install.environment)
     return system_environment(image, minor_in(target) or python.version or other.base_python)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from dataclasses import replace
 
 from pinguard.dockerfile.context import Context
 from pinguard.dockerfile.knowledge import known, mentions
@@ -9,7 +10,7 @@ from pinguard.dockerfile.paths import absolute
 from pinguard.dockerfile.state import SYSTEM, StageState
 from pinguard.dockerfile.text import unknown
 from pinguard.dockerfile.tree import MadeFolder, Opaque, Removed, StageTree, Symlink
-from pinguard.model.build import PythonChoice
+from pinguard.model.build import Builder, PythonChoice, Transfer
 from pinguard.model.source import Source
 
 PYTHON = re.compile(r"python(?:3(?:\.?\d+t?)?|\0.*)?")
@@ -95,6 +96,25 @@ def choice_of(image: StageState, environment: str) -> PythonChoice:
         return image.environments[environment].python
     version = minor_in(environment)
     return image.providers.get(version or "", PythonChoice(version))
+
+
+def builder_of(
+    image: StageState, environment: str, transfer: Transfer, *, chooses: bool
+) -> Builder:
+    python = choice_of(image, environment)
+    python = replace(python, version=python.version or image.base_python)
+    # Without a version it is the base's or the distribution's, unless another may have been added.
+    from_os = any("python" in package.name for package in image.os_packages)
+    plain = python.provider in ("image", "os") and not may_have_other_pythons(image)
+    plain = plain and not image.providers and (from_os or mentions("base.own_python", image.base))
+    known_python = python if python.version or plain else None
+    return Builder(image.base, image.source, image.arch, known_python, transfer, chooses)
+
+
+def may_have_other_pythons(image: StageState) -> bool:
+    """Beyond its base's, its OS packages and its `providers`."""
+    conda = any(each.python.provider == "conda" for each in image.environments.values())
+    return image.copied_python or conda or any(each.system_libraries for each in image.unchecked)
 
 
 def _interpreter_of(environment: str) -> str:

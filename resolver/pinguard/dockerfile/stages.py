@@ -17,7 +17,7 @@ from pinguard.dockerfile.shell.words import Scanner
 from pinguard.dockerfile.state import StageState, unchecked_step
 from pinguard.dockerfile.text import Text, printable
 from pinguard.dockerfile.tree import MadeFolder, Written
-from pinguard.model.build import Run, UncheckedStep
+from pinguard.model.build import BUILD_MACHINE, Run, UncheckedStep
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line, suggest
@@ -117,7 +117,10 @@ class Stages:
             return image
         image = base_image(name, start.source, self._context)
         platform = start.flag("platform") or ""
-        if "BUILD" not in platform and "TARGET" not in platform:
+        if "BUILD" in platform:
+            given = self._build_args.get("BUILDPLATFORM") or self._build_args.get("BUILDARCH", "")
+            image.arch = _machine(given) or BUILD_MACHINE
+        elif "TARGET" not in platform:
             image.arch = _machine(self._value(Text.at(platform, start.source), scope))
         return image
 
@@ -223,7 +226,8 @@ class Stages:
                 source = absolute("/", options.get("source") or options.get("src") or "")
                 mounts.append((other, source, absolute(image.workdir, target)))
         place = Run(instruction.first_line, stage.name, stage.start.first_line)
-        machine = image.arch or _machine(self._globals["TARGETPLATFORM"]) or ""
+        machine = _machine(self._globals["TARGETPLATFORM"]) or ""
+        machine = machine if image.arch in (None, BUILD_MACHINE) else image.arch or ""
         with mounted(image, mounts):
             run(instruction, image, place, machine, self._budget)
 

@@ -52,7 +52,7 @@ class StageState:
     source: Source
     tree: StageTree
     arch: str | None = None
-    """What `FROM --platform` fixes."""
+    """What `FROM --platform` fixes, or `BUILD_MACHINE`."""
     base_python: str | None = None
     variables: dict[str, str] = field(default_factory=dict)
     """What a RUN sees: ARG, ENV, and the base image's ENV as far as its tag shows it."""
@@ -75,6 +75,8 @@ class StageState:
     library_folders: list[str] = field(default_factory=list)
     placed_files: list[PlacedFiles] = field(default_factory=list)
     unchecked: list[UncheckedStep] = field(default_factory=list)
+    copied_python: bool = False
+    """An interpreter may have been copied in from another stage or image."""
     triggers: list[Source] = field(default_factory=list)
     """Its ONBUILD RUN instructions."""
     starts: dict[str, Text] = field(default_factory=dict)

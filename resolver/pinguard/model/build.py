@@ -10,6 +10,10 @@ from packaging.requirements import Requirement
 from packaging.utils import NormalizedName
 
 from pinguard.model.source import Source
+from pinguard.model.target import Target
+
+BUILD_MACHINE = "$BUILDPLATFORM"
+"""In place of an architecture: that of the machine which runs the build."""
 
 
 class Installer(str, Enum):
@@ -130,6 +134,8 @@ class Step:
     projects: tuple[NormalizedName, ...] = ()
     """Local projects that it installs: a requirement of that name is met."""
     run: Run | None = None
+    builder: "Builder | None" = None
+    """Where its wheels were chosen, if not on the image that runs them."""
 
 
 @dataclass(frozen=True)
@@ -171,6 +177,38 @@ class PythonChoice:
     isolated: bool = False
     """The packages that came with the image are not visible to it."""
     source: Source | None = None
+
+
+class Transfer(Enum):
+    """How packages leave the stage that chose them."""
+
+    PREFIX = "prefix"
+    """In a `lib/python3.N` folder, which only that Python reads."""
+    PACKAGES = "packages"
+    """In a plain folder, as from `--target`."""
+    WHEELS = "wheels"
+    """As files, for another stage to install."""
+
+
+@dataclass(frozen=True)
+class Builder:
+    """A stage in which an installer chooses wheels."""
+
+    image: str
+    source: Source
+    arch: str | None
+    python: PythonChoice | None
+    """None if it cannot be told."""
+    transfer: Transfer
+    chooses: bool = True
+    """False if it is told another platform, or its wheels are only offered beside an index."""
+    only_named: bool = False
+    """It leaves the dependencies to the stage that installs its wheels."""
+    final_pythons: frozenset[str] | None = None
+    """The versions that the final image has, if all are known. Without `target`, those that the
+    Dockerfile adds."""
+    target: Target | None = field(default=None, compare=False, repr=False)
+    """None until the image is looked up, and for an unknown one."""
 
 
 @dataclass(frozen=True)

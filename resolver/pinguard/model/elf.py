@@ -74,3 +74,6 @@ class Unread:
 
 class UnreadableFileError(PinguardError):
     """One file of a distribution is missing or broken. Its facts become `Unread`."""
+
+
+GONE = Unread("it is listed as installed, but is not there")

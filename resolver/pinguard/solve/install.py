@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag
 from packaging.utils import NormalizedName
 from packaging.version import Version
 from resolvelib import BaseReporter, ResolutionImpossible, ResolutionTooDeep
 from resolvelib.resolvers import Resolution
 
-from pinguard.model.build import RequirementLine, Step, UncheckedStep
+from pinguard.model.build import Builder, RequirementLine, Step, UncheckedStep
 from pinguard.model.distribution import Distribution
 from pinguard.model.errors import LimitError, UnreachableError
 from pinguard.model.target import Target
@@ -24,6 +26,14 @@ from pinguard.verdict.dependencies import Dependencies
 from pinguard.wheels.repository import Repository
 
 MAX_BACKTRACKING_ROUNDS = 20_000
+
+
+class Action(NamedTuple):
+    """A step installs or uninstalls a release."""
+
+    choice: Choice
+    step: Step
+    removes: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,7 @@ class Installation:
     unchecked: tuple[UncheckedStep, ...]
     unfetched: frozenset[Choice]
     """Those of `choices` whose metadata could not be fetched."""
+    actions: tuple[Action, ...] = ()
 
     @cached_property
     def versions(self) -> dict[NormalizedName, Version]:
@@ -58,9 +69,28 @@ class DryRun:
     """It is taken from the index even if the target has it."""
 
     def __post_init__(self) -> None:
-        markers, ranks = self.dependencies.markers, tag_ranks(self.target)
-        self.finders = [CandidateFinder(self.repository, s, markers, ranks) for s in self.steps]
+        self._systems = {
+            each: self._system(each) for each in {None, *(s.builder for s in self.steps)}
+        }
+        self.finders = []
+        for step in self.steps:
+            _, dependencies, ranks = self._systems[step.builder]
+            self.finders.append(CandidateFinder(self.repository, step, dependencies.markers, ranks))
         self._preinstalled = {d.name: d for d in self.target.files.installed(self.target.python)}
+
+    def _system(self, builder: Builder | None) -> tuple[Target, Dependencies, dict[Tag, int]]:
+        """Tags and markers are those of the stage in which the installer runs."""
+        if builder is None or builder.target is None:
+            return self.target, self.dependencies, tag_ranks(self.target)
+        target = builder.target
+        if builder.python is None:
+            target = replace(target, python=self.target.python)
+        return target, Dependencies(target, self.dependencies.rules), tag_ranks(target)
+
+    def fits(self, choice: Choice) -> bool:
+        """Whether an installer on the target itself would accept its file."""
+        tags = choice.artifact.tags if choice.artifact else ()
+        return not tags or any(tag in self._systems[None][2] for tag in tags)
 
     def install(self, restrictions: Restrictions) -> Installation:
         present = {n: Choice(n, d.version, None, d) for n, d in self._preinstalled.items()}
@@ -70,18 +100,21 @@ class DryRun:
         constraints: list[RequirementLine] = []
         unchecked: dict[NormalizedName, UncheckedStep] = {}
         unfetched: set[Choice] = set()
+        actions: list[Action] = []
         projects: frozenset[NormalizedName] = frozenset()
         for finder in self.finders:
             step = finder.step
             projects = projects.difference(step.removes).union(step.projects)
-            present = {name: c for name, c in present.items() if name not in step.removes}
+            actions += (Action(present.pop(n), step, True) for n in step.removes if n in present)
+            target, dependencies, _ = self._systems[step.builder]
             provider = Provider(
-                finder, self.dependencies, present, restrictions, projects, self.offline_ok
+                finder, dependencies, present, restrictions, projects, self.offline_ok
             )
-            chosen = _resolve(provider, self.target)
+            chosen = _resolve(provider, target)
             skipped = {name: why for name, why in provider.unchecked.items() if name not in chosen}
-            stays = {n: c for n, c in present.items() if n not in chosen and n not in skipped}
-            present = chosen if step.sync else {**stays, **chosen}
+            for name in skipped:
+                present.pop(name, None)
+            actions += _apply(step, chosen, present)
             history.update(Release(name, choice.version) for name, choice in chosen.items())
             lines += finder.applying(step.demands, chosen)
             constraints += finder.applying((*step.constraints, *step.overrides), chosen)
@@ -97,6 +130,7 @@ class DryRun:
             replaced=tuple(each for each in self._preinstalled.values() if each not in kept),
             unchecked=tuple(unchecked.values()),
             unfetched=frozenset(unfetched.intersection(present.values())),
+            actions=tuple(actions),
         )
 
     def offered(
@@ -116,6 +150,19 @@ class DryRun:
         except UnreachableError:
             if not self.offline_ok:
                 raise
+
+
+def _apply(
+    step: Step, chosen: Mapping[NormalizedName, Choice], present: dict[NormalizedName, Choice]
+) -> Iterator[Action]:
+    """Update `present`. What is there already is not written again, and keeps its place."""
+    new = {name: choice for name, choice in chosen.items() if present.get(name) is not choice}
+    unwanted = [name for name in present if name not in chosen] if step.sync else []
+    for name in (*unwanted, *new):
+        if name in present:
+            yield Action(present.pop(name), step, removes=True)
+    present.update(new)
+    yield from (Action(choice, step) for choice in new.values())
 
 
 def _resolve(provider: Provider, target: Target) -> dict[NormalizedName, Choice]:

@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
+from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.build import Step, UncheckedStep
+from pinguard.model.distribution import Distribution
+from pinguard.solve.candidates import Choice
 from pinguard.solve.install import DryRun, Installation
 from pinguard.solve.restrictions import Restrictions
 from pinguard.verdict.checker import Checker, CheckResult
+from pinguard.verdict.environment import StepChange
 from pinguard.wheels.once import Once
 from pinguard.wheels.repository import Repository
 
@@ -67,15 +71,32 @@ class Solver:
     def _check(
         self, installation: Installation, subjects: frozenset[NormalizedName], gpu_code: bool
     ) -> CheckResult:
-        choices = installation.choices.values()
-        read = iter(self._repository.distributions(c.artifact for c in choices if c.artifact))
+        choices, actions = installation.choices.values(), installation.actions
+        files = [c.artifact for c in choices if c.artifact]
+        read = dict(zip(files, self._repository.distributions(files), strict=True))
+
+        def distribution(choice: Choice) -> Distribution:
+            if choice.preinstalled:
+                return choice.preinstalled
+            assert choice.artifact
+            # Of a release that is gone again, only the names of its files matter.
+            return read.get(choice.artifact) or _unopened(choice.artifact)
+
+        fits = self.dry_run.fits
         return self.checker.check(
-            [choice.preinstalled or next(read) for choice in choices],
+            list(map(distribution, choices)),
             subjects,
             installation.lines,
             replaced=installation.replaced,
             unchecked_steps=self._unchecked_steps + installation.unchecked,
             partial=self._partial,
             switches=self._switches,
+            changes=tuple(StepChange(distribution(c), s, gone, fits(c)) for c, s, gone in actions),
             gpu_code=gpu_code,
         )
+
+
+def _unopened(file: Artifact) -> Distribution:
+    unread = None if file.is_wheel else "built from source"
+    key = f"{file.sha256 or ''}/{file.filename}"
+    return Distribution(key, Metadata(file.name, file.version), artifact=file, unread=unread)

@@ -15,7 +15,7 @@ from pinguard.model.report import Package
 from pinguard.model.target import Target
 from pinguard.verdict.checks import CHECKS, Check
 from pinguard.verdict.dependencies import Dependencies, Graph, build_graph
-from pinguard.verdict.environment import Environment
+from pinguard.verdict.environment import Environment, StepChange
 from pinguard.verdict.facts import Facts, Fetch, cached
 from pinguard.verdict.gpu.builds import uses_gpu
 from pinguard.verdict.rules import Rules
@@ -63,6 +63,7 @@ class Checker:
         unchecked_steps: tuple[UncheckedStep, ...] = (),
         partial: bool = False,
         switches: frozenset[str] = frozenset(),
+        changes: tuple[StepChange, ...] = (),
         gpu_code: bool = True,
     ) -> CheckResult:
         by_name = {each.name: each for each in distributions}
@@ -84,6 +85,8 @@ class Checker:
             replaced=replaced,
             unchecked_steps=unchecked_steps,
             switches=switches,
+            changes=changes,
+            requirements=graph.edges,
         )
         facts = Facts(self._fetch, self._known)
         found = facts.complete(lambda: _run_checks(environment, facts))

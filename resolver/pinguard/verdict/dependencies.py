@@ -51,7 +51,7 @@ class Dependencies:
 
     def __init__(self, target: Target, rules: Rules) -> None:
         self.markers = Markers(target)
-        self._rules = rules
+        self.rules = rules
         self._toolkit = target.nvcc or target.cuda
         self._known: dict[object, tuple[Metadata, tuple[Edge, ...]]] = {}
 
@@ -63,7 +63,7 @@ class Dependencies:
         return self._known[key][1]
 
     def _edges(self, metadata: Metadata, extras: frozenset[str]) -> Iterator[Edge]:
-        rules = self._rules.of(metadata.name) if metadata.guessed else ()
+        rules = self.rules.of(metadata.name) if metadata.guessed else ()
         certain = {rule.compiles_against for rule in rules}
         picks = [pick for rule in rules for pick in rule.build_picks]
         for requirement in metadata.requirements(extras):

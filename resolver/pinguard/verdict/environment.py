@@ -3,14 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
-from pinguard.model.build import UncheckedStep
+from pinguard.model.build import Step, UncheckedStep
 from pinguard.model.distribution import Distribution
 from pinguard.model.target import Target
-from pinguard.verdict.dependencies import reachable
+from pinguard.verdict.dependencies import Edge, reachable
 from pinguard.verdict.rules import Rules
+
+
+class StepChange(NamedTuple):
+    """A step installs or uninstalls a distribution."""
+
+    distribution: Distribution
+    step: Step
+    removes: bool
+    fits: bool
+    """An installer on the target would accept its tags."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,10 @@ class Environment:
     """What else the build does, which may install further packages."""
     switches: frozenset[str] = frozenset()
     """The variables that are switched on for an install step."""
+    changes: tuple[StepChange, ...] = ()
+    """In the order of the steps. There are none for an installed environment."""
+    requirements: Mapping[NormalizedName, tuple[Edge, ...]] = field(default_factory=dict)
+    """`dependencies`, with their bounds."""
     _reach: dict[NormalizedName, frozenset[NormalizedName]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -45,6 +60,12 @@ class Environment:
     def checked(self) -> list[Distribution]:
         """The distributions of `subjects`, sorted by name."""
         return [self.distributions[name] for name in sorted(self.subjects)]
+
+    @cached_property
+    def installed_by(self) -> dict[NormalizedName, StepChange]:
+        """For each distribution that a step installed, the last change."""
+        last = {change.distribution.name: change for change in self.changes}
+        return {n: c for n, c in last.items() if not c.removes and n in self.distributions}
 
     def reach(self, name: NormalizedName) -> frozenset[NormalizedName]:
         """The package itself and all that it depends on, at any depth."""

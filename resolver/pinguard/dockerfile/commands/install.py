@@ -57,6 +57,8 @@ class BuiltWheels:
     """Wheels that the build has made. Installing them installs what they were made from."""
 
     readings: list[Reading] = field(default_factory=list)
+    named: bool = False
+    """They are given by path, so the installer cannot take others from an index."""
 
     def take(self, tree: StageTree, folder: str) -> bool:
         """Add the wheels that an earlier step left there, and say whether there are any."""
@@ -70,7 +72,12 @@ class BuiltWheels:
         for reading in self.readings:
             no_deps = install.no_deps and reading.step.no_deps
             requirements = () if no_deps and reading.step.projects else reading.step.demands
-            step = replace(reading.step, no_deps=no_deps, demands=requirements)
+            maker = None if reading.step.no_deps and reading.step.projects else reading.step.builder
+            if maker:
+                chooses = maker.chooses and (self.named or install.indexes.no_index)
+                only_named = reading.step.no_deps and not (no_deps or install.indexes.no_index)
+                maker = replace(maker, chooses=chooses, only_named=only_named)
+            step = replace(reading.step, no_deps=no_deps, demands=requirements, builder=maker)
             yield replace(reading, step=step)
 
     def remainder(self, install: Step) -> Step:
@@ -168,6 +175,7 @@ class InstallCommand:
         file = self.call.tree.get(path)
         is_wheel = path.endswith((".whl", "*")) and not isinstance(file, Hosted | Downloaded)
         if is_wheel and self.prebuilt.take(self.call.tree, posixpath.dirname(path)):
+            self.prebuilt.named = True
             return Reading()
         if isinstance(file, Downloaded) and is_known(file.url):
             return self._parsed(file.url + extras, word, editable)

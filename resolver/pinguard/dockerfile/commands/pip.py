@@ -6,24 +6,33 @@ from dataclasses import replace
 from pinguard.dockerfile.commands.install import InstallCommand, as_unchecked, locate, not_read
 from pinguard.dockerfile.commands.settings import pip_config, pip_settings
 from pinguard.dockerfile.knowledge import is_one_of
-from pinguard.dockerfile.pythons import note_new_pip
+from pinguard.dockerfile.pythons import builder_of, note_new_pip
 from pinguard.dockerfile.shell.arguments import Arguments
 from pinguard.dockerfile.shell.call import UNDECIDED, Call, CommandResult, Handler
 from pinguard.dockerfile.state import Install
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.dockerfile.tree import WHEELS, Exported
-from pinguard.model.build import Installer, Step
+from pinguard.model.build import Installer, Step, Transfer
 from pinguard.project.reading import Reading, merge
 from pinguard.project.requirements import read_requirements
 from pinguard.project.spec_syntax import leading_name
 
 _UNDECIDED = "installed or removed under a condition that cannot be decided"
+_CROSS = ("platform", "python-platform", "python-version")
+"""With these, an installer chooses wheels for another system than its own."""
 
 
 def record(
-    call: Call, environment: str, readings: Iterable[Reading], folder: str | None = None
+    call: Call, environment: str, readings: Iterable[Reading], arguments: Arguments | None = None
 ) -> None:
+    folder = _install_folder(call, arguments, environment) if arguments else None
+    arguments = arguments or Arguments({})
+    transfer = Transfer.PACKAGES if arguments.has("target") else Transfer.PREFIX
+    here = builder_of(call.image, environment, transfer, chooses=not arguments.has(*_CROSS))
     for reading in readings:
+        maker = reading.step.builder or here
+        builder = maker if maker.chooses else here
+        reading = replace(reading, step=replace(reading.step, builder=builder))
         if call.shell.uncertain:
             reading = as_unchecked(reading, _UNDECIDED)
         step = reading.step if reading.step.source else None
@@ -33,12 +42,12 @@ def record(
             else each
             for each in reading.gaps
         )
-        call.image.installs.append(Install(environment, step, unchecked, call.image.base, folder))
+        call.image.installs.append(Install(environment, step, unchecked, maker.image, folder))
         if step and any(line.requirement.name.lower() == "pip" for line in step.demands):
             note_new_pip(call.image, environment)
 
 
-def install_folder(call: Call, arguments: Arguments, environment: str) -> str | None:
+def _install_folder(call: Call, arguments: Arguments, environment: str) -> str | None:
     if folder := arguments.last("target", "prefix", "root"):
         return call.path(folder)
     # pip falls back on the user's own folder where it may not write to the system's.
@@ -57,9 +66,13 @@ def pip(call: Call, environment: str) -> CommandResult:
     if arguments.has("dry-run", "help"):
         return CommandResult()
     if command == "install":
-        record(call, environment, install.readings(), install_folder(call, arguments, environment))
+        record(call, environment, install.readings(), arguments)
     elif command in ("wheel", "download"):
-        keep_wheels(call, arguments.last("wheel-dir", "dest") or ".", install.readings())
+        maker = builder_of(
+            call.image, environment, Transfer.WHEELS, chooses=not arguments.has(*_CROSS)
+        )
+        made = (replace(r, step=replace(r.step, builder=maker)) for r in install.readings())
+        keep_wheels(call, arguments.last("wheel-dir", "dest") or ".", made)
     elif command == "uninstall":
         uninstall(call, typed, environment, Installer.PIP)
     elif command == "config":

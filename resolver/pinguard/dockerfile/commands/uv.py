@@ -9,7 +9,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pinguard.data import table
 from pinguard.dockerfile.commands import projects
 from pinguard.dockerfile.commands.install import InstallCommand, as_unchecked, view_of
-from pinguard.dockerfile.commands.pip import export, install_folder, record, uninstall
+from pinguard.dockerfile.commands.pip import export, record, uninstall
 from pinguard.dockerfile.commands.python import install_tool
 from pinguard.dockerfile.commands.settings import blocker_in, read_indexes, uv_settings
 from pinguard.dockerfile.knowledge import known, mentions
@@ -42,7 +42,7 @@ def _pip(call: Call, command: str, arguments: Arguments, typed: Arguments) -> Co
     readings = (*prebuilt, _configured(call, arguments, own) if own.step.demands else own)
     if command == "compile":
         return export(call, readings, arguments.last("output-file"))
-    record(call, environment, readings, install_folder(call, arguments, environment))
+    record(call, environment, readings, arguments)
     return CommandResult()
 
 

@@ -8,10 +8,10 @@ from itertools import islice
 from pinguard.data import table
 from pinguard.facts.table import ELF, FACTS, SYMBOLS
 from pinguard.model.distribution import Distribution, FactRequest, FactValue
-from pinguard.model.elf import Symbols, Unread
+from pinguard.model.elf import GONE, Symbols, Unread
 from pinguard.model.sonames import is_shared_object
 from pinguard.model.target import Python, SystemLibrary
-from pinguard.targets.exact.installed import GONE, InstalledDistribution, read_installed
+from pinguard.targets.exact.installed import InstalledDistribution, read_installed
 from pinguard.targets.tree.base import Directory, FileTree, TreeFile, any_of
 from pinguard.targets.tree.byte_file import InstalledFiles
 

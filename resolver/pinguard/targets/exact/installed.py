@@ -14,7 +14,7 @@ from pinguard.facts.metadata import RawMetadata, egg_requirements, read_fields, 
 from pinguard.facts.table import ELF
 from pinguard.model.artifact import Metadata
 from pinguard.model.distribution import Distribution
-from pinguard.model.elf import Elf, Unread
+from pinguard.model.elf import GONE, Elf, Unread
 from pinguard.model.errors import PinguardError
 from pinguard.model.sonames import is_shared_object
 from pinguard.targets.exact.installed_files import (
@@ -24,8 +24,6 @@ from pinguard.targets.exact.installed_files import (
     source_files,
 )
 from pinguard.targets.tree.base import FileTree, join
-
-GONE = Unread("it is listed as installed, but is not there")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pinguard.verdict.checks import (
     libraries,
     mpi,
     named_imports,
+    other_stage,
     replaced_builds,
     source_build,
     unread,
@@ -24,6 +25,7 @@ Check = Callable[[Environment, Facts], Iterable[Finding]]
 CHECKS: tuple[Check, ...] = (
     unread.check,
     source_build.check,
+    other_stage.check,
     libraries.check,
     wheel_platform.check,
     replaced_builds.check,
