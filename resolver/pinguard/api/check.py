@@ -1,15 +1,20 @@
 """Check what an installer would install."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from pinguard.api.jobs import Job, plan
+from packaging.utils import canonicalize_name
+
+from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
 from pinguard.api.run import JobResult, open_repository, require_checked, run_jobs, solver_for
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
+from pinguard.model.text import listed, suggest
 from pinguard.project.reading import unique
 from pinguard.project.text import read_text, shown
 from pinguard.solve.constraint_file import read_pins
@@ -30,7 +35,21 @@ def check(inputs: Sequence[str] | str = (), options: Options | None = None) -> R
 
         return check_installed(options)
     with open_repository(options) as repository:
-        return run_jobs(plan(inputs, options, repository.client), options, repository, _check)
+        planned = plan(inputs, options, repository.client)
+        report = run_jobs(planned, options, repository, _check)
+    folders = [Path(each) for each in inputs if os.path.isdir(each) and not options.targets]
+    return _with_passed_over(report, planned, folders) if folders and report.targets else report
+
+
+def _with_passed_over(report: Report, planned: Plan, folders: Sequence[Path]) -> Report:
+    from pinguard.inputs.passed_over import passed_over  # Only a folder needs it.
+
+    builds = [job.build for job in planned.jobs]
+    skipped = [each.label for each in planned.skipped]
+    image = next(filter(None, (job.options.image or job.build.image for job in planned.jobs)), None)
+    notes = (note for folder in folders for note in passed_over(folder, builds, skipped, image))
+    *others, last = report.targets
+    return replace(report, targets=(*others, replace(last, notes=(*last.notes, *notes))))
 
 
 def _check(job: Job, repository: Repository) -> JobResult:
@@ -43,8 +62,9 @@ def _check(job: Job, repository: Repository) -> JobResult:
         # The verdict is still valid without the fix.
         report = target_report(solution.result)
         report = replace(report, notes=(*report.notes, f"no fix was worked out: {error.message}"))
-    warnings = wiring_warnings(job)
-    return replace(report, warnings=warnings, unwired=bool(warnings)), solution.result.ignored
+    unwired = wiring_warnings(job)
+    warnings = (*unwired, *unknown_extras(solution))
+    return replace(report, warnings=warnings, unwired=bool(unwired)), solution.result.ignored
 
 
 def _with_fix(solver: Solver, solution: Solution, options: Options) -> TargetReport:
@@ -56,6 +76,22 @@ def _with_fix(solver: Solver, solution: Solution, options: Options) -> TargetRep
         for each in report.findings
     )
     return replace(report, findings=findings, constraints=pinned.pins, moves=moves)
+
+
+def unknown_extras(solution: Solution) -> Iterator[str]:
+    """Installers only warn, and leave out all that the extra was meant to bring."""
+    for line in solution.installation.lines:
+        wanted = line.requirement
+        found = solution.result.distributions.get(canonicalize_name(wanted.name))
+        if not (wanted.extras and found) or found.unread:
+            continue
+        if not wanted.specifier.contains(found.version, prereleases=True):
+            continue  # A later step replaced the release that this line brought.
+        offered = found.metadata.extras
+        for extra in sorted(set(map(canonicalize_name, wanted.extras)) - offered):
+            hint = suggest(extra, offered) or f"it has {listed(sorted(offered)) or 'none'}"
+            where = f"{line.source}: " if line.source else ""
+            yield f"{where}{found.name} {found.version} has no extra `{extra}`; {hint}"
 
 
 def wiring_warnings(job: Job, *, has_pins: bool | None = None) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from pinguard.api.check import wiring_warnings
+from pinguard.api.check import unknown_extras, wiring_warnings
 from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
@@ -108,7 +108,7 @@ def pin_job(job: Job, repository: Repository) -> JobResult:
         constraints=pinning.pins,
         moves=moves_between(was.versions, final.installation.versions),
         file=ConstraintFile(job.output, before, after, added, pinning.lifted),
-        warnings=(*unwired, *_stale_locks(job.build, pinning.pins)),
+        warnings=(*unwired, *unknown_extras(final), *_stale_locks(job.build, pinning.pins)),
     )
     return report, start.result.ignored | final.result.ignored
 
