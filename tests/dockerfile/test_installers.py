@@ -407,7 +407,7 @@ def test_what_uv_add_brings_outlasts_a_later_sync():
     "run",
     [
         "uv pip install --resolution lowest a",
-        "uv pip install --torch-backend auto a",
+        "UV_CUDA_DRIVER_VERSION=570 uv pip install --torch-backend auto a",
         "uv pip install -r tool.py",
         "pip install --requirements-from-script tool.py",
         "uv sync --script tool.py",

@@ -127,6 +127,8 @@ def test_a_build_that_stops_without_an_argument_says_so():
     write({"go.sh": '[ -n "$1" ] || exit 1\npip install "$1"\n'})
     lines = "ARG WHAT", "COPY go.sh /", "RUN sh /go.sh $WHAT; echo done"
     [stop] = after(*lines).gaps
+    assert ("--build-arg WHAT=" in stop.hint, str(stop.source)) == (True, "go.sh:2")
+    [stop] = after(*lines, build_args={"WHAT": ""}).gaps
     assert ("stops here" in stop.reason, str(stop.source)) == (True, "go.sh:1")
     assert asked(after(*lines, build_args={"WHAT": "a"})) == ["a"]
 

@@ -7,8 +7,10 @@ from itertools import zip_longest
 from pathlib import Path
 
 from pinguard.dockerfile.context import Context
-from pinguard.dockerfile.instructions import parse_dockerfile
+from pinguard.dockerfile.instructions import Dockerfile, parse_dockerfile
+from pinguard.dockerfile.knowledge import is_one_of
 from pinguard.dockerfile.libraries import configured_folders, unchecked_libraries
+from pinguard.dockerfile.paths import has_wildcard
 from pinguard.dockerfile.pythons import (
     choice_of,
     environment_of,
@@ -20,8 +22,10 @@ from pinguard.dockerfile.running import unchecked_at_start
 from pinguard.dockerfile.stages import Stages
 from pinguard.dockerfile.state import SYSTEM, Install, StageState, only_tools
 from pinguard.dockerfile.text import printable
+from pinguard.dockerfile.tree import Removed
 from pinguard.model.build import BUILD_MACHINE, Build, Installer, Step
 from pinguard.model.errors import PinguardError
+from pinguard.project.names import is_input
 from pinguard.project.reading import unique
 from pinguard.project.text import read_text, shown
 
@@ -38,7 +42,7 @@ def read_dockerfile(
         raise PinguardError(f"the build context {shown(context)} is not a folder")
     dockerfile = parse_dockerfile(read_text(path), shown(path))
     images = []
-    for folder in [context] if context else _possible_contexts(path):
+    for folder in [context] if context else _possible_contexts(path, dockerfile):
         stages = Stages(dockerfile, shown(path), Context.at(folder, path), build_args or {})
         images.append(stages.build(stage))
         if not images[-1].tree.context.missed:
@@ -47,13 +51,27 @@ def read_dockerfile(
     return [_build(path, image, *each) for each in _environments(image).items()]
 
 
-def _possible_contexts(dockerfile: Path) -> Iterator[Path]:
-    """Its own folder, then those above, up to the repository's top or the working folder."""
-    folder, here = Path(os.path.abspath(dockerfile)).parent, Path.cwd()
+def _possible_contexts(path: Path, dockerfile: Dockerfile) -> Iterator[Path]:
+    """Its own folder, those above it in the repository, then others with a file that it copies."""
+    folder, here = Path(os.path.abspath(path)).parent, Path.cwd()
     above = [folder, *folder.parents]
     tops = [each for each in above if os.path.lexists(each / ".git")] or [here]
-    for each in above[: above.index(tops[0]) + 1] if tops[0] in above else [folder]:
-        yield Path(shown(each))
+    above = above[: above.index(tops[0]) + 1] if tops[0] in above else [folder]
+    yield from (Path(shown(each)) for each in above)
+    copies = (i for i in dockerfile.instructions if i.keyword == "COPY" and not i.flag("from"))
+    names = {n for copy in copies for n in copy.arguments.value.split()[:-1] if n[0] not in "/$"}
+    inputs = [name for name in names if is_input(Path(name))]
+    if not above[1:] or all(any(os.path.exists(f / name) for f in above) for name in inputs):
+        return
+    fitting = [
+        each
+        for each in (*above[-1].glob("[!.]*/"), *above[-1].glob("[!.]*/[!.]*/"))
+        if not is_one_of("base.no_contexts", each.relative_to(above[-1]).parts[0])
+        and all(has_wildcard(name) or os.path.exists(each / name) for name in names)
+    ]
+    # Of several, any may be another service's.
+    if len(fitting) == 1:
+        yield Path(shown(fitting[0]))
 
 
 def _environments(image: StageState) -> dict[str, list[Install]]:
@@ -135,6 +153,12 @@ def _build(path: Path, image: StageState, environment: str, installs: list[Insta
         python=choice_of(image, environment),
         env={name: printable(value) for name, value in image.env.items()},
         os_packages=unique(image.os_packages),
+        # A file that is put back, mostly as a link to a newer one, is not missed.
+        removed_files=tuple(
+            each
+            for each in image.removed_files
+            if image.tree.files.get(each.pattern) in (None, Removed())
+        ),
         library_folders=tuple(configured_folders(image)),
         gaps=unique((*image.unchecked, *of_installs, *at_the_end)),
     )

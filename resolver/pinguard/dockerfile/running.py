@@ -27,7 +27,7 @@ _MAX_START_SCRIPTS = 20
 def mounted(
     image: StageState,
     mounts: Sequence[tuple[StageState | None, str, str]],
-    secrets: Sequence[Mapping[str, str]] = (),
+    secrets: Sequence[Mapping[str, str]],
 ) -> Iterator[None]:
     """Each mount is an image (None for the build context), a path in it, and the target.
 

@@ -1,8 +1,8 @@
 """The stages of a Dockerfile, each built only if the chosen one needs it."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from pinguard.dockerfile import copying
 from pinguard.dockerfile.budget import BuildBudget
@@ -13,9 +13,10 @@ from pinguard.dockerfile.paths import absolute
 from pinguard.dockerfile.pythons import base_image
 from pinguard.dockerfile.running import mounted, run
 from pinguard.dockerfile.shell.expansion import VariableScope
+from pinguard.dockerfile.shell.interpreter import STOPPED
 from pinguard.dockerfile.shell.words import Scanner
 from pinguard.dockerfile.state import StageState, unchecked_step
-from pinguard.dockerfile.text import Text, printable
+from pinguard.dockerfile.text import Text, printable, unknown
 from pinguard.dockerfile.tree import MadeFolder, Written
 from pinguard.model.build import BUILD_MACHINE, Run, UncheckedStep
 from pinguard.model.errors import LimitError, PinguardError
@@ -97,7 +98,7 @@ class Stages:
             self._chain.append(index)
             image = self._base(stage.start, index)
             for instruction in stage.instructions:
-                self._apply(instruction, image, stage)
+                self._follow(instruction, image, stage)
             self._built[self._chain.pop()] = image
         return self._built[index]
 
@@ -141,11 +142,31 @@ class Stages:
     def _words(self, text: Text, scope: VariableScope) -> list[str]:
         return [scope.value(word) for word in Scanner(text, self._escape).words()]
 
+    def _follow(self, instruction: Instruction, image: StageState, stage: Stage) -> None:
+        """An ARG with no value is empty, as in Docker, unless the build cannot work that way."""
+        text = " ".join(
+            t.value for t in (instruction.arguments, *(h.body for h in instruction.heredocs))
+        )
+        used = image.unset_args.intersection(re.findall(r"\$\{?(\w+)", text))
+        unset = sorted(name for name in used if not image.variables.get(name))
+        if not unset or instruction.keyword != "RUN":
+            self._apply(instruction, image, stage)
+            return
+        before = image.fork()
+        self._apply(instruction, image, stage)
+        if any(each.reason == STOPPED for each in image.unchecked[len(before.unchecked) :]):
+            vars(image).update(vars(before.fork()))
+            image.variables |= {name: unknown(f"{name}...") for name in unset}
+            self._apply(instruction, image, stage)
+            image.variables |= dict.fromkeys(unset, "")
+        _add_hint(before, image, " ".join(f"--build-arg {name}=VALUE" for name in unset))
+
     def _apply(self, instruction: Instruction, image: StageState, stage: Stage) -> None:
-        scope = VariableScope({"HOME": image.home} | image.variables, self._budget)
+        scope = VariableScope(image.variables, self._budget, home=image.home)
         match instruction.keyword:
             case "ARG":
-                self._arg(instruction, VariableScope(image.variables, self._budget), image.env)
+                scope = replace(scope, home=None)
+                image.unset_args |= self._arg(instruction, scope, image.env)
             case "ENV":
                 values = self._env(instruction, scope)
                 image.env |= values
@@ -169,7 +190,11 @@ class Stages:
                 words = instruction.exec_form or [instruction.arguments]
                 image.starts[instruction.keyword] = Text.join(words, " ")
 
-    def _arg(self, instruction: Instruction, scope: VariableScope, env: Mapping[str, str]) -> None:
+    def _arg(
+        self, instruction: Instruction, scope: VariableScope, env: Mapping[str, str]
+    ) -> set[str]:
+        """Set the variables, and return the names of those that are left without a value."""
+        unset = set()
         for word in self._words(instruction.arguments, scope):
             name, has_default, default = word.partition("=")
             if name in self._build_args:
@@ -177,8 +202,10 @@ class Stages:
             elif not has_default:
                 inherited = is_one_of("base.may_set", name) or name in scope.variables
                 default = self._globals.get(name) or (inherited and scope.lookup(name)) or ""
+                unset |= set() if default or name.startswith(("TARGET", "BUILDV")) else {name}
             if name not in env:
                 scope.variables[name] = default
+        return unset
 
     def _env(self, instruction: Instruction, scope: VariableScope) -> dict[str, str]:
         text = instruction.arguments
@@ -215,21 +242,41 @@ class Stages:
     def _run(
         self, instruction: Instruction, image: StageState, stage: Stage, scope: VariableScope
     ) -> None:
-        mounts = []
+        mounts, secrets = [], []
         for text in (value for flag, value in instruction.flags if flag == "mount"):
             fields = self._value(Text.at(text, instruction.source), scope).split(",")
             options = {key: value for key, _, value in (f.partition("=") for f in fields)}
             target = options.get("target") or options.get("dst") or options.get("destination")
-            if options.get("type", "bind") == "bind" and target:
+            if options.get("type") == "secret":
+                secrets.append(
+                    options | ({"target": absolute(image.workdir, target)} if target else {})
+                )
+            elif options.get("type", "bind") == "bind" and target:
                 origin = options.get("from")
                 other = self._other(origin, instruction.source) if origin else None
                 source = absolute("/", options.get("source") or options.get("src") or "")
                 mounts.append((other, source, absolute(image.workdir, target)))
+        if any(each.get("target", "").endswith(("pip.conf", "uv.toml")) for each in secrets):
+            reason = "the installer's settings are a build secret, so another index may serve it"
+            image.unchecked.append(unchecked_step(reason, instruction.source))
         place = Run(instruction.first_line, stage.name, stage.start.first_line)
         machine = _machine(self._globals["TARGETPLATFORM"]) or ""
         machine = machine if image.arch in (None, BUILD_MACHINE) else image.arch or ""
-        with mounted(image, mounts):
+        with mounted(image, mounts, secrets):
             run(instruction, image, place, machine, self._budget)
+
+
+def _add_hint(before: StageState, image: StageState, options: str) -> None:
+    """To each step that has become unchecked since `before`."""
+
+    def hinted(steps: Sequence[UncheckedStep]) -> tuple[UncheckedStep, ...]:
+        return tuple(replace(s, hint=s.hint or f"give {options}") for s in steps)
+
+    steps, installs = slice(len(before.unchecked), None), slice(len(before.installs), None)
+    image.unchecked[steps] = hinted(image.unchecked[steps])
+    image.installs[installs] = [
+        replace(each, unchecked=hinted(each.unchecked)) for each in image.installs[installs]
+    ]
 
 
 def _machine(platform: str) -> str | None:

@@ -10,13 +10,22 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from pinguard.dockerfile.commands.edits import possible_editor
 from pinguard.dockerfile.commands.settings import blocker_in, read_indexes, without_unknown_login
 from pinguard.dockerfile.paths import absolute
 from pinguard.dockerfile.shell.arguments import Arguments
 from pinguard.dockerfile.shell.call import STDIN, Call
 from pinguard.dockerfile.state import unchecked_step
-from pinguard.dockerfile.text import Text, is_known, printable, unknown
-from pinguard.dockerfile.tree import WHEELS, Downloaded, Exported, Hosted, StageTree, Written
+from pinguard.dockerfile.text import SECRET, Text, is_known, printable, unknown
+from pinguard.dockerfile.tree import (
+    WHEELS,
+    Downloaded,
+    Exported,
+    Hosted,
+    Opaque,
+    StageTree,
+    Written,
+)
 from pinguard.model.build import Indexes, Installer, Run, Step
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
@@ -119,6 +128,8 @@ class InstallCommand:
         for word in texts("override"):
             limits = self._file(word, constraints=True)
             parts.append(Reading(Step(overrides=limits.step.constraints), limits.gaps))
+        if not self.arguments.operands and not texts("editable", "requirement", "group"):
+            parts.append(not_read("this install names no package", self.call.source))
         return merge(*parts)
 
     def _step(self) -> Step:
@@ -164,8 +175,12 @@ class InstallCommand:
     def _requirement(self, word: Text, *, editable: bool) -> Reading:
         text = without_unknown_login(word.value).strip()
         place, extras = re.findall(r"(?s)^(.*?)(\[[^\]/]*\])?$", text)[0]
+        if text == SECRET:
+            self.blocker = "a build secret gives this command options, which may name an index"
         if not is_known(text):
             return not_read(f"only the build knows the requirement {text}", word.source, text)
+        if self.arguments.has("only-deps") and not (editable or looks_like_path(text)):
+            return not_read("--only-deps is followed for a local project alone", word.source, text)
         if not text or is_url(text) or "@" in text or not (editable or looks_like_path(text)):
             return self._parsed(text, word, editable) if text else Reading()
         paths = self.call.paths(place)
@@ -179,7 +194,8 @@ class InstallCommand:
             return Reading()
         if isinstance(file, Downloaded) and is_known(file.url):
             return self._parsed(file.url + extras, word, editable)
-        if isinstance(self.call.tree.get(project := absolute(path, "pyproject.toml")), Written):
+        project = absolute(path, "pyproject.toml")
+        if isinstance(self.call.tree.files.get(project), Written | Opaque):
             return not_read(self.call.absent(project), word.source)
         is_folder = self.call.tree.is_folder(path)
         if self._is_project(path) if is_folder else isinstance(file, Hosted):
@@ -227,14 +243,17 @@ class InstallCommand:
         if content is None or (isinstance(content, Path) and not content.is_file()):
             if file is None:
                 self.call.tree.context.missed.add(name)
-            origin = word.value if is_url(word.value) else self.call.origin(name)
-            return not_read(f"{origin} is not in the repository", word.source)
+            fetched = f"{word.value} is not in the repository"
+            return not_read(fetched if is_url(word.value) else self.call.absent(name), word.source)
         if isinstance(content, Path) and content.name in PROJECT_FILES:
             extras = (ALL,) if self.arguments.has("all-extras") else self.arguments.values("extra")
             return self._project(content, name, extras=extras)
         if name.endswith(".py"):
             return not_read(f"the inline metadata of {word.value} is not read", word.source)
-        return self._listing(content, name, word, constraints)
+        listed = self._listing(content, name, word, constraints)
+        if place := possible_editor(self.call, name):
+            return merge(listed, not_read(f"{name} may be rewritten at {place}", word.source))
+        return listed
 
     def _listing(self, content: Path | Lines, name: str, word: Text, constraints: bool) -> Reading:
         try:

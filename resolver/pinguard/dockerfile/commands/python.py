@@ -110,10 +110,6 @@ def _venv(call: Call, environment: str) -> CommandResult:
     return QUIET
 
 
-def install_tool(call: Call, names: list[str]) -> CommandResult:
-    return tool(call, [Text.at(name, call.source) for name in names])
-
-
 def tool(call: Call, words: Sequence[Text]) -> CommandResult:
     """pipx and `uv tool`, whose environments are not followed."""
     verb, *rest = words or [Text()]

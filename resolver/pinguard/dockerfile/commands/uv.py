@@ -10,7 +10,7 @@ from pinguard.data import table
 from pinguard.dockerfile.commands import projects
 from pinguard.dockerfile.commands.install import InstallCommand, as_unchecked, view_of
 from pinguard.dockerfile.commands.pip import export, record, uninstall
-from pinguard.dockerfile.commands.python import install_tool
+from pinguard.dockerfile.commands.python import other_installer, tool
 from pinguard.dockerfile.commands.settings import blocker_in, read_indexes, uv_settings
 from pinguard.dockerfile.knowledge import known, mentions
 from pinguard.dockerfile.paths import absolute
@@ -18,7 +18,7 @@ from pinguard.dockerfile.pythons import add_interpreter, choice_of, make_default
 from pinguard.dockerfile.shell.arguments import Arguments, parse
 from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, CommandResult, Handler
 from pinguard.dockerfile.state import StageState
-from pinguard.dockerfile.text import Text, is_known
+from pinguard.dockerfile.text import Text, is_known, unknown
 from pinguard.model.build import Indexes, Installer, PythonChoice, RequirementLine, Step
 from pinguard.project.pyproject import uv
 from pinguard.project.reading import ALL, Reading, Selection, is_locked, joined_indexes, merge
@@ -70,9 +70,12 @@ def _configured(call: Call, arguments: Arguments, reading: Reading) -> Reading:
 
 def _with_torch_backend(call: Call, reading: Reading, backend: str) -> Reading:
     """PyTorch's index also holds old releases of common packages, which uv does not take."""
-    if backend == "auto" or not is_known(backend):
-        reason = f"only the build knows what --torch-backend={backend} stands for"
-        return as_unchecked(reading, reason)
+    if backend == "auto":
+        # uv asks the driver, which a build does not have, unless a variable stands in for it.
+        stated = any(map(call.setting, known("uv.accelerator_variables")))
+        backend = unknown("auto") if stated else "cpu"
+    if not is_known(backend):
+        return as_unchecked(reading, f"only the build knows --torch-backend={backend}")
     index = Indexes(known("uv.torch_index").format(backend), first_match=True)
     packages = map(Requirement, known("uv.torch_packages"))
     lines = tuple(RequirementLine(package, call.source, indexes=index) for package in packages)
@@ -130,10 +133,11 @@ def _lock(call: Call, arguments: Arguments) -> None:
 
 
 def _synced(call: Call, arguments: Arguments) -> str:
-    """Sync only an empty environment: a filled one would gain default groups at most."""
+    """A filled environment gains default groups at most, unless the command asks for more."""
     environment = _environment(call, arguments)
     filled = any(install.environment == environment for install in call.image.installs)
-    if projects.nearest(call, "pyproject.toml") and not (filled or arguments.has("no-sync")):
+    gains = not filled or arguments.has("extra", "all-extras", "group", "all-groups", "package")
+    if projects.nearest(call, "pyproject.toml") and gains and not arguments.has("no-sync"):
         _sync(call, Arguments(arguments.options | {"inexact": []}))
     return environment
 
@@ -284,12 +288,12 @@ def _subcommand(call: Call, command: str, arguments: Arguments) -> CommandResult
             return export(call, (_read(call, arguments),), arguments.last("output-file"))
         case "run":
             return _run(call, arguments)
-        case "tool":
-            return install_tool(call, arguments.names)
         case "python":
             return _python(call, arguments)
         case "venv":
             return _venv(call, arguments)
+        case _:
+            return other_installer(call)
     return CommandResult()
 
 
@@ -298,6 +302,8 @@ def _uv(call: Call) -> CommandResult:
     if not head.operands:
         return CommandResult()
     command, *words = head.operands
+    if command.value == "tool":
+        return tool(call, words)
     typed = parse(words, "uv", leading=command.value == "run")
     typed.options |= head.options
     arguments = uv_settings(call, typed)

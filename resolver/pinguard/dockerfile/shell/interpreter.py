@@ -34,6 +34,7 @@ from pinguard.dockerfile.tree import Opaque, StageFile, Written
 from pinguard.model.source import Source
 
 MAX_ROUNDS = 50
+STOPPED = "with these build arguments the build stops here, so what follows was not read"
 
 
 @dataclass(kw_only=True)
@@ -118,8 +119,7 @@ class Interpreter(Shell):
             return CommandResult(jump.succeeded)
 
     def stopped(self, source: Source) -> None:
-        reason = "with these build arguments the build stops here, so what follows was not read"
-        self.image.unchecked.append(unchecked_step(reason, source, gpu=True))
+        self.image.unchecked.append(unchecked_step(STOPPED, source, gpu=True))
 
     @contextmanager
     def _mode(self, *, tested: bool, required: bool) -> Iterator[None]:
