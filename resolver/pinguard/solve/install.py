@@ -13,7 +13,7 @@ from packaging.version import Version
 from resolvelib import BaseReporter, ResolutionImpossible, ResolutionTooDeep
 from resolvelib.resolvers import Resolution
 
-from pinguard.model.build import Builder, RequirementLine, Step, UncheckedStep
+from pinguard.model.build import Builder, Installer, RequirementLine, Step, UncheckedStep
 from pinguard.model.distribution import Distribution
 from pinguard.model.errors import LimitError, UnreachableError
 from pinguard.model.target import Target
@@ -102,19 +102,32 @@ class DryRun:
         unfetched: set[Choice] = set()
         actions: list[Action] = []
         projects: frozenset[NormalizedName] = frozenset()
+        settled: set[NormalizedName] = set()
+        before = Step()
         for finder in self.finders:
             step = finder.step
+            plain = step.installer is Installer.PIP and not (step.sync or restrictions.pairs)
+            same = (step.constraints, step.builder) == (before.constraints, before.builder)
+            if step.removes or not (plain and same):
+                settled = set()
+            before = step
             projects = projects.difference(step.removes).union(step.projects)
             actions += (Action(present.pop(n), step, True) for n in step.removes if n in present)
             target, dependencies, _ = self._systems[step.builder]
             provider = Provider(
                 finder, dependencies, present, restrictions, projects, self.offline_ok
             )
-            chosen = _resolve(provider, target)
+            chosen = _only_adding(replace(provider, settled=settled)) if settled else None
+            chosen = chosen or _resolve(provider, target)
             skipped = {name: why for name, why in provider.unchecked.items() if name not in chosen}
             for name in skipped:
                 present.pop(name, None)
-            actions += _apply(step, chosen, present)
+            done = list(_apply(step, chosen, present))
+            actions += done
+            if skipped or any(action.removes for action in done):
+                settled = set()
+            if plain and not (skipped or step.no_deps):
+                settled.update(chosen)
             history.update(Release(name, choice.version) for name, choice in chosen.items())
             lines += finder.applying(step.demands, chosen)
             constraints += finder.applying((*step.constraints, *step.overrides), chosen)
@@ -163,6 +176,18 @@ def _apply(
             yield Action(present.pop(name), step, removes=True)
     present.update(new)
     yield from (Action(choice, step) for choice in new.values())
+
+
+def _only_adding(provider: Provider) -> dict[NormalizedName, Choice] | None:
+    """The step's result, if it replaces nothing. Only then can what is settled be passed over.
+
+    Going through it again in each step would make a long build quadratic.
+    """
+    with closing(provider.prefetcher):
+        found = resolve_greedily(provider.roots(), provider) or {}
+    chosen = {key.name: each.choice for key, each in found.items() if each.choice}
+    keeps = all(provider.installed.get(name, each) is each for name, each in chosen.items())
+    return chosen if keeps and not (provider.unchecked or provider.unfetched) else None
 
 
 def _resolve(provider: Provider, target: Target) -> dict[NormalizedName, Choice]:

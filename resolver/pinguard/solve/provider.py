@@ -1,11 +1,11 @@
 """The resolvelib provider for one install step."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
@@ -71,6 +71,8 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
     projects: frozenset[NormalizedName]
     """The local projects that are installed. A requirement on one of them is met."""
     offline_ok: bool
+    settled: Container[NormalizedName] = ()
+    """Installed packages whose dependencies, at any depth, are known to be met."""
 
     def __post_init__(self) -> None:
         self.prefetcher = Prefetcher(self.finder, self.dependencies)
@@ -219,7 +221,7 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
             is_named = name in self._requested
             if self._step.upgrade and (is_named or self._step.installer is not Installer.PIP):
                 newer = self.finder.choices(name, specifier)
-                yield from (choice for choice in newer if choice.version > present.version)
+                yield from takewhile(lambda choice: choice.version > present.version, newer)
             yield present
             yield from (choice for choice in offered if choice.version != present.version)
 
@@ -241,6 +243,8 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
     def get_dependencies(self, candidate: Candidate) -> Sequence[ResolverRequirement]:
         choice, extras = candidate.choice, candidate.key.extras
         if choice is None:
+            return []
+        if not extras and choice.name in self.settled and choice is self.installed[choice.name]:
             return []
         self.prefetcher.start()
         try:
