@@ -67,9 +67,23 @@ def test_what_an_older_release_stored_of_such_a_file_is_dropped(wheels, monkeypa
         assert check(index).failed
 
 
-def test_a_local_files_declared_hash_is_checked(wheels):
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("requirements.txt", "demo @ URL#sha256=HASH"),
+        ("requirements.txt", "./FILE --hash=sha256:HASH"),
+        (
+            "pylock.toml",
+            'lock-version = "1.0"\n[[packages]]\nname = "demo"\n'
+            'archive = {path = "FILE", hashes = {sha256 = "HASH"}}',
+        ),
+    ],
+)
+def test_a_local_files_declared_hash_is_checked(wheels, tmp_path, name, text):
     good, other = (hashlib.sha256(path.read_bytes()).hexdigest() for path in wheels)
-    named, options = f"demo @ {wheels[0].as_uri()}#sha256=", Options(image=CUDA_12)
-    assert pinguard.check(named + good, options).clean
+    text = text.replace("URL", wheels[0].as_uri()).replace("FILE", wheels[0].name)
+    (tmp_path / name).write_text(text.replace("HASH", good))
+    assert pinguard.check(name, Options(image=CUDA_12)).clean
+    (tmp_path / name).write_text(text.replace("HASH", other))
     with pytest.raises(PinguardError, match=f"sha256 is {good}, not {other}"):
-        pinguard.check(named + other, options)
+        pinguard.check(name, Options(image=CUDA_12))

@@ -16,7 +16,7 @@ from pinguard.project.names import is_pylock
 from pinguard.project.options import package_names
 from pinguard.project.reading import Reading, merge, unchecked
 from pinguard.project.requirement_lines import VARIABLE, LogicalLine, logical_lines, split_options
-from pinguard.project.spec_syntax import digests, is_url, leading_name, local_path
+from pinguard.project.spec_syntax import digests, hashed, is_url, leading_name, local_path
 from pinguard.project.specs import parse_requirement
 from pinguard.project.text import read_text, shown, source_of
 from pinguard.project.view import Lines, Locate, View, folder_of, join, seen_path
@@ -187,7 +187,7 @@ def _with_hashes(reading: Reading, hashes: Sequence[str], source: Source) -> Rea
         raise PinguardError("--hash takes ALGORITHM:DIGEST, as in sha256:9f86…", source=source)
     if not (allowed := digests(hashes)):
         return reading
-    lines = tuple(replace(line, hashes=allowed) for line in reading.step.demands)
+    lines = tuple(hashed(line, allowed) for line in reading.step.demands)
     return replace(reading, step=replace(reading.step, demands=lines))
 
 

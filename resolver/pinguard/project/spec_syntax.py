@@ -4,13 +4,14 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import NormalizedName, canonicalize_name
 
+from pinguard.model.build import RequirementLine
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
@@ -93,6 +94,15 @@ def parse_spec(
     chosen = frozenset(extras.replace(",", " ").split())
     digest = re.search(r"[#&]sha256=(\w+)", location.lower())
     return DirectUrl(local_path(location), name, chosen, marker, digest[1] if digest else None)
+
+
+def hashed(line: RequirementLine, hashes: frozenset[str]) -> RequirementLine:
+    """A local file has no index to declare its hash, so its URL takes the line's only one."""
+    requirement, url = line.requirement, line.requirement.url or ""
+    if len(hashes) == 1 and url.startswith("file:"):
+        requirement = Requirement(str(requirement))
+        requirement.url = f"{url.partition('#')[0]}#sha256={min(hashes)}"
+    return replace(line, requirement=requirement, hashes=hashes)
 
 
 def plain_requirement(text: str, source: Source | None) -> Requirement:

@@ -13,7 +13,7 @@ from pinguard.project.conditions import NEVER, Condition
 from pinguard.project.document import Node
 from pinguard.project.pyproject.project import Project
 from pinguard.project.reading import Reading, Selection, merge, unchecked
-from pinguard.project.spec_syntax import DirectUrl, is_url, local_path, plain_requirement
+from pinguard.project.spec_syntax import DirectUrl, hashed, is_url, local_path, plain_requirement
 from pinguard.project.view import View, join
 
 T = TypeVar("T", bound=Hashable)
@@ -49,7 +49,7 @@ class LockFile:
                 return merge(local, unchecked(f"built from source: {place}", source, name))
             return local
         reading = read_link(link, source, self.view)
-        lines = tuple(replace(line, locked=True, hashes=hashes) for line in reading.step.demands)
+        lines = tuple(replace(hashed(line, hashes), locked=True) for line in reading.step.demands)
         return replace(reading, step=Step(demands=lines))
 
 
