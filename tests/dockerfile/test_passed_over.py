@@ -207,3 +207,8 @@ def test_a_bash_regex_picks_the_branch_unless_it_may_be_slow(value, pattern, exp
 def test_the_groups_of_a_bash_regex_are_kept():
     script = r"[[ 12.4.1 =~ ^([0-9]+)\. ]] && pip install a-cu${BASH_REMATCH[1]}"
     assert asked(after(f"RUN {script}")) == ["a-cu12"]
+
+
+def test_awk_splits_a_pin_at_its_two_signs():
+    script = "V=$(echo a==1.2 | awk -F'==' '{print $2}') && pip install b==$V"
+    assert asked(after(f"RUN {script}")) == ["b==1.2"]

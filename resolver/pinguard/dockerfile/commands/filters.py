@@ -225,7 +225,9 @@ def _awk(call: Call) -> CommandResult:
     program, *names = arguments.names or [""]
     printing = re.fullmatch(r'\s*\{\s*print((?:\s*(?:\$[1-9]|"[^"\\]*"))+)[\s;]*\}\s*', program)
     text, mark = _known_input(call, names), arguments.last("F")
-    if text is None or not printing or len(mark or "") > 1:
+    # awk's `-F==` has no `=` between the option and its value, and a longer one is a regex.
+    mark = next((value[2:] for value in call.values if value.startswith("-F=")), mark)
+    if text is None or not printing or not re.fullmatch(r".?|[=:,;@]+", mark or ""):
         return CommandResult()
 
     def edit(line: str) -> str:
