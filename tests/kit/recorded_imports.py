@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 from posixpath import basename
 
 import pinguard
@@ -20,9 +21,15 @@ def read_rows(paths):
 
 
 def findings_on(row, root, max_age):
-    options = pinguard.Options(root=root, no_deps=True, max_age=max_age)
-    (target,) = pinguard.check(row["pins"], options).targets
-    return target.findings
+    if "pinned" not in row:
+        options = pinguard.Options(root=root, no_deps=True, max_age=max_age)
+        return pinguard.check(row["pins"], options).targets[0].findings
+    with tempfile.NamedTemporaryFile("w", suffix=".txt") as pins:
+        print(*row["pins"], sep="\n", file=pins, flush=True)
+        options = pinguard.Options(
+            root=root, constraint_files=[pins.name], imports=[row["import"]], max_age=max_age
+        )
+        return pinguard.check(row["wanted"].split(), options).targets[0].findings
 
 
 def score(row, findings):
@@ -42,6 +49,10 @@ def names_the_error(finding, error):
             if kind is not Kind.EXECUTABLE_STACK:
                 named = finding.missing
             return finding.kind is kind and basename(found[1]) in map(basename, named)
+    if finding.kind in (Kind.MISSING_MODULE, Kind.MISSING_NAME):
+        return any(name.rpartition(".")[2] in re.findall(r"\w+", error) for name in finding.missing)
+    if finding.kind is Kind.ABI_MISMATCH:
+        return any(name in error.lower() for name in finding.missing)
     # Python code that searches for a library gives only its name: "PortAudio library not found".
     return finding.kind is Kind.MISSING_LIBRARY and any(
         _words(soname)[0] in _words(error) for soname in finding.missing

@@ -1,5 +1,6 @@
 """Every fact that a check can ask for. docs/architecture.md tells how to add one."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -11,10 +12,12 @@ from pinguard.model import codec
 from pinguard.model.elf import NOT_ELF, Elf, ElfKind, Symbols, Unread, UnreadableFileError
 from pinguard.model.errors import LimitError
 from pinguard.model.gpu import GpuCode
+from pinguard.model.module import ModuleCode
 
 T = TypeVar("T")
 
 NOT_STORED = Unread("a snapshot does not hold it")
+_NOT_WALKED = re.compile(r"/tests/(.*/)?test_|/python3[.0-9t]+/(?!(site|dist)-packages/)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Fact(Generic[T]):
     """Where snapshot 1 has another word for it."""
     omitted: T | Unread = NOT_STORED
     """The value that a snapshot leaves out. It must also be true of every older snapshot."""
+    needed_offline: bool = True
+    """False for one that older caches lack. Offline it is then unread, and the run goes on."""
 
     def read(self, files: DistributionFiles, path: str) -> T | Unread:
         """A broken file is `Unread`; a failed download raises."""
@@ -52,6 +57,11 @@ def _is_linked_against(path: str, elf: Elf | Unread) -> bool:
     if isinstance(elf, Unread) or elf.kind is ElfKind.LIBRARY:
         return True
     return elf.kind is ElfKind.EXECUTABLE and "python" in path.rpartition("/")[2]
+
+
+def _may_be_imported(path: str, _: Elf | Unread) -> bool:
+    """Tests and the standard library are never walked, and are much of an image's Python."""
+    return path.endswith((".py", ".pyi")) and not _NOT_WALKED.search(path)
 
 
 ELF: Fact[Elf] = Fact(
@@ -115,6 +125,29 @@ LISTING: Fact[tuple[str, ...]] = Fact(
     reader=lambda files, _: files.names,
 )
 """Every path in the distribution. The request's path is empty."""
+
+MODULE_PATHS: Fact[tuple[str, ...]] = Fact(
+    name="module-paths",
+    version=1,
+    encoding=JsonEncoding(list, tuple),
+    reader=_lazy("python.reader", "read_paths"),
+    needed_offline=False,
+)
+"""The paths of `LISTING` that an import can find."""
+
+MODULE_CODE: Fact[ModuleCode] = Fact(
+    name="module-code",
+    version=1,
+    encoding=PackedEncoding(
+        ModuleCode.to_bytes,
+        ModuleCode.from_bytes,
+        lambda code: [code.to_bytes()],
+        lambda part: ModuleCode.from_bytes(part(0)),
+    ),
+    reader=_lazy("python.reader", "read_code"),
+    kept_for=_may_be_imported,
+    needed_offline=False,
+)
 
 FACTS: dict[str, Fact[Any]] = {row.name: row for row in globals().values() if isinstance(row, Fact)}
 """Each row above, by name."""

@@ -177,6 +177,8 @@ class PythonChoice:
     isolated: bool = False
     """The packages that came with the image are not visible to it."""
     source: Source | None = None
+    seeded: bool = True
+    """Its environment was made with pip in it, which uv does only on request."""
 
 
 class Transfer(Enum):

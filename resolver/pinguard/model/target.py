@@ -45,6 +45,8 @@ class Python:
     free_threaded: bool = False
     command: str | None = field(default=None, compare=False)
     """The path that starts it, which for a virtual environment is not the real one."""
+    lacks: frozenset[str] = field(default=frozenset(), compare=False)
+    """Modules of the standard library that its distribution ships apart."""
     unlisted: str | None = field(default=None, compare=False)
     """Why it may have packages that `Files.installed` does not list. None if it has no others."""
     seeded: frozenset[str] = field(default=frozenset(), compare=False)

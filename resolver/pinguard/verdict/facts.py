@@ -1,8 +1,8 @@
 """How a check gets facts without doing I/O: it asks, and is run again once they are fetched."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 from pinguard.facts.table import Fact
 from pinguard.model.distribution import Distribution, FactRequest, FactValue
@@ -14,10 +14,21 @@ T = TypeVar("T")
 P = ParamSpec("P")
 
 
+class Store(Protocol):
+    """Keeps a result from run to run."""
+
+    def get(self, key: str) -> bytes | None: ...
+
+    def put(self, key: str, value: bytes) -> None: ...
+
+
 class Facts:
     """The facts of one environment. `known` may be shared with other environments."""
 
-    def __init__(self, fetch: Fetch, known: dict[FactRequest, FactValue]) -> None:
+    def __init__(
+        self, fetch: Fetch, known: dict[FactRequest, FactValue], store: Store | None = None
+    ) -> None:
+        self.store = store
         self.pending: list[FactRequest] = []
         self._fetch = fetch
         self._known = known
@@ -30,6 +41,13 @@ class Facts:
         if request not in self._known:
             self.pending.append(request)
         return cast("T | Unread | None", self._known.get(request))
+
+    def read(self, fact: Fact[T], files: Iterable[tuple[Distribution, str]]) -> list[T | Unread]:
+        """Fetch one batch now, for work that is too long to be run again after each batch."""
+        requests = [FactRequest(*file, fact.name) for file in files]
+        if new := [request for request in requests if request not in self._known]:
+            self._known.update(self._fetch(new))
+        return [cast("T | Unread", self._known[request]) for request in requests]
 
     def fetched(self, fact: Fact[T]) -> dict[FactRequest, T | Unread]:
         """All of one kind so far. When more of them come, every cached result is dropped."""

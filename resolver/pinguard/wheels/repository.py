@@ -52,9 +52,9 @@ class Repository:
         progress: Progress = silent,
     ) -> None:
         self.client = Client(offline=offline)
-        self._offline_ok = offline_ok
+        self._offline, self._offline_ok = offline, offline_ok
         self._progress = progress
-        self._cache = cache = Cache()
+        self.cache = cache = Cache()
         pages = RemotePages(self.client, cache, max_age=max_age, stale_ok=offline_ok)
         self._finder = Finder(self.client, pages)
         self._files = ArtifactFiles(
@@ -82,7 +82,7 @@ class Repository:
         if self._opened_reader is not None:
             self._opened_reader.close()
         self._files.close()
-        self._cache.close()
+        self.cache.close()
 
     @property
     def bytes_downloaded(self) -> int:
@@ -95,10 +95,10 @@ class Repository:
     @property
     def notes(self) -> list[str]:
         """Problems that affect no result."""
-        if self._cache.trouble is None:
+        if self.cache.trouble is None:
             return []
         return [
-            f"the cache in {self._cache.path.parent} is not being kept ({self._cache.trouble});"
+            f"the cache in {self.cache.path.parent} is not being kept ({self.cache.trouble});"
             " PINGUARD_CACHE_DIR moves it"
         ]
 
@@ -228,6 +228,6 @@ class Repository:
             item = fact_item(fact, path)
             return self._stored.get(artifact, item, lambda: self._reader.fact(artifact, path, fact))
         except UnreachableError as error:
-            if not self._offline_ok:
+            if not self._offline_ok and (fact.needed_offline or not self._offline):
                 raise
             return Unread(error.message)

@@ -126,8 +126,9 @@ def test_only_what_a_verdict_can_use_is_kept(tmp_path):
     kept = parse_snapshot(content, "it").tree()
     assert kept.file("/usr/lib/dri/libc.so").fact(SYMBOLS).exports >= {"a@A_1"}
     assert kept.text(f"{SITE}/pure-1.dist-info/direct_url.json") == "{}"
-    for path in ("/app/__init__.py", f"{SITE}/pure.py", "/root/.cache/libb.so"):
+    for path in ("/app/__init__.py", "/root/.cache/libb.so"):
         assert kept.file(path) is None
+    assert not isinstance(kept.text(f"{SITE}/pure.py"), str)
     assert content.count(b'"soname":"liba.so.1"') == 1
 
 

@@ -1,16 +1,19 @@
 """A wheel as a zip file, of which only the wanted parts are fetched."""
 
 import struct
+import threading
 import zipfile
 import zlib
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 
 from pinguard.elf.source import Bytes, MemoryBytes
 from pinguard.model.errors import LimitError
 from pinguard.wheels.deflate.inflate import BrokenMemberError, Compressed
 from pinguard.wheels.deflate.sparse import FIRST_HEAD, FIRST_TAIL, SparseMember, first_tail
-from pinguard.wheels.ranges import ByteRange, RangeFile, Ranges
+from pinguard.wheels.ranges import ByteRange, RangeFile, Ranges, merge
 from pinguard.wheels.zip.directory import Member, read_directory
 
 MAX_INFLATED_BYTES = 64 << 30
@@ -23,6 +26,7 @@ MAX_SLOW_BYTES = 128 << 20
 _FIRST_READ = 64 << 10
 """Holds the directory and METADATA of most wheels."""
 _SMALL = FIRST_HEAD + 2 * FIRST_TAIL
+_RUN_GAP, _LONGEST_RUN = 16 << 10, 256 << 10
 _LZMA_MEMORY = 128 << 20
 _SMALL_INFLATED = 4 << 20
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
@@ -41,6 +45,7 @@ class Archive:
         if sum(member.size for member in members) > MAX_INFLATED_BYTES:
             raise LimitError(f"it unpacks past the limit of {MAX_INFLATED_BYTES >> 30} GB")
         self._slow_bytes = sum(each.size for each in members if each.method not in _USUAL_METHODS)
+        self._run_locks: dict[ByteRange, threading.Lock] = {}
         self.names = tuple(self._members)
         """The files, under the paths at which they are unpacked."""
 
@@ -49,6 +54,8 @@ class Archive:
         member = self._member(name)
         if max(member.size, member.length // 2) > limit:
             raise BrokenMemberError(f"its {member.size:,} bytes are past the limit of {limit:,}")
+        if name.endswith(".py"):
+            self._fetch_run(member)
         self.ranges.prefetch(member.span(0, member.length))
         data = _unpack(member, self.ranges.read(self._data(member).start, member.length))
         if len(data) != member.size or zlib.crc32(data) != member.crc:
@@ -80,6 +87,19 @@ class Archive:
             return [member.span(0, member.length)]
         tail = first_tail(member.length)
         return [member.span(0, FIRST_HEAD), member.span(member.length - tail, tail)]
+
+    def _fetch_run(self, member: Member) -> None:
+        """Python files lie side by side and import each other, so one request serves many."""
+        runs = self._python_runs
+        run = runs[bisect_right(runs, member.start, key=lambda each: each.start) - 1]
+        with self._run_locks.setdefault(run, threading.Lock()):
+            if not self.ranges.holds(*run):
+                self.ranges.prefetch(run)
+
+    @cached_property
+    def _python_runs(self) -> list[ByteRange]:
+        spans = (m.span(0, m.length) for name, m in self._members.items() if name.endswith(".py"))
+        return merge(spans, gap=_RUN_GAP, longest=_LONGEST_RUN)
 
     def _member(self, name: str) -> Member:
         member = self._members.get(name)

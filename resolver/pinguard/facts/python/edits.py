@@ -1,0 +1,86 @@
+"""Signs, anywhere in a file, that it changes modules or the way in which they are found.
+
+They are looked for in the text, since a function that was not parsed may be called at import. A
+sign that misleads costs only a failure that goes unreported. Each pattern starts with a literal,
+which makes the search fast.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from pinguard.model.module import Edits
+
+_CHANGED = r"(?:\.(?:append|insert|extend|update|setdefault|__setitem__)\b|\s*[+|]?=(?!=))"
+_ITEM_SET = r"\[[^\n=]{1,200}\]\s*=(?!=)"
+_NOT_ONLY_READ = r"\(\)(?!\.(?:get|keys|items|values|copy|pop)\b)(?!\[(?![^\n=]{1,200}\]\s*=(?!=)))"
+_SIGNS = (
+    (Edits.OWN_NAMES, rf"globals(?<! in globals){_NOT_ONLY_READ}"),
+    (Edits.OWN_NAMES, rf"locals\(\)(?:{_CHANGED}|{_ITEM_SET})"),
+    (Edits.OWN_NAMES, rf"vars\(\)(?:{_CHANGED}|{_ITEM_SET})"),
+    (Edits.OWN_NAMES, r"exec(?<![\w.]exec)\("),
+    (Edits.OWN_NAMES, r"modules(?:\[|\.get\()__name__[\])](?!\s*=(?!=))"),
+    (Edits.OTHER_NAMES, r"f_(?:globals|locals)\b(?!\.get|\[[^\n=]*\](?!\s*=))"),
+    (Edits.PACKAGE_PATH, rf"__path__(?:{_CHANGED}|{_ITEM_SET}|: )"),
+    (Edits.PACKAGE_PATH, r"declare_namespace\("),
+    (Edits.SYS_PATH, rf"sys\.path(?:{_CHANGED}|{_ITEM_SET})"),
+    (Edits.SYS_PATH, r"addsitedir\("),
+    (Edits.MODULES, rf"meta_path(?:{_CHANGED}|{_ITEM_SET})"),
+    (Edits.MODULES, rf"path_hooks{_CHANGED}"),
+    (Edits.MODULES, rf"modules(?<![\w]modules)(?:{_CHANGED}|(?!\[__name__\]){_ITEM_SET})"),
+    (Edits.MODULES, r"__import__\s*=(?!=)"),
+)
+_COMPILED = [(edits, re.compile(pattern)) for edits, pattern in _SIGNS]
+_SYS_NAMES = {"sys.path": Edits.SYS_PATH, "sys.modules": Edits.MODULES}
+_GLOBAL = re.compile(r"global[ \t]+(\w+(?:[ \t]*,[ \t\\\n]*\w+)*)")
+_ASSIGNED = re.compile(r"\.(?<!self\.)(\w+) ?=(?!=)")
+_SETATTR = re.compile(r"""setattr\(\s*([^,\n]{1,200}),\s*(?:["'](\w+)["']\s*,)?""")
+_DICT = re.compile(rf"\.__dict__(?<!self\.__dict__)(?:{_CHANGED}|{_ITEM_SET})")
+_OWNER = re.compile(r"[\w.]*$")
+_QUOTED = re.compile(r"""["']([\w.]+)["']""")
+_FINDS_MODULES = re.compile(r"sys\.modules|import_module\(|__import__\(")
+
+
+def edits_in(text: str, aliases: Mapping[str, str]) -> Edits:
+    found = Edits.NONE
+    for edits, pattern in _COMPILED:
+        if not found & edits and any(_counts(text, each) for each in pattern.finditer(text)):
+            found |= edits
+    for origin in _SYS_NAMES.keys() & aliases.values():
+        found |= _SYS_NAMES[origin]
+    return found
+
+
+def _counts(text: str, sign: re.Match[str]) -> bool:
+    """Many objects have an attribute `modules`. A comment changes nothing."""
+    before = text[max(sign.start() - 200, 0) : sign.start()].rpartition("\n")[2]
+    is_of_sys = not sign[0].startswith("modules") or before.endswith("sys.")
+    return is_of_sys and not before.lstrip().startswith(("#", ">>>"))
+
+
+def declared_global(text: str) -> Iterator[str]:
+    return (name for names in _GLOBAL.findall(text) for name in re.findall(r"\w+", names))
+
+
+def quoted_names(text: str) -> Iterator[str]:
+    return (part for name in _QUOTED.findall(text) for part in name.split(".") if part)
+
+
+def attributes_set(text: str, aliases: Mapping[str, str]) -> tuple[set[str], Edits]:
+    """See `ModuleCode.sets`."""
+    found, edits = set(_ASSIGNED.findall(text)), Edits.NONE
+    owners = []
+    for owner, name in _SETATTR.findall(text):
+        if name:
+            found.add(name)
+        else:
+            owners.append(owner)
+    for each in _DICT.finditer(text):
+        owners += _OWNER.findall(text[max(each.start() - 100, 0) : each.start()])[:1]
+    for owner in set(owners) - {"self", "cls"}:
+        first, dot, rest = owner.partition(".")
+        if origin := aliases.get(first):
+            found.add(f"{origin}{dot}{rest}.*")
+            continue
+        found.add(f"{owner}.*")  # A function may import it.
+        edits |= Edits.OTHER_NAMES if _FINDS_MODULES.search(text) else Edits.NONE
+    return found, edits

@@ -1,0 +1,59 @@
+"""The facts of a distribution's Python files."""
+
+from importlib.util import decode_source
+
+from pinguard.facts.interface import DistributionFiles
+from pinguard.facts.python.edits import attributes_set, declared_global, edits_in, quoted_names
+from pinguard.facts.python.needs import NeedsReader
+from pinguard.facts.python.offers import Offers
+from pinguard.facts.python.outline import parse_outline
+from pinguard.model.module import Edits, ModuleCode
+
+MAX_SOURCE_BYTES = 4 << 20
+_IMPORTABLE = (".py", ".pyi", ".pyc", ".so", ".pth", ".zip", ".egg")
+
+
+def read_paths(files: DistributionFiles, _: str) -> tuple[str, ...]:
+    """Any other file stands as its folder, which can be imported as a namespace package."""
+    paths = (p if p.endswith(_IMPORTABLE) else p[: p.rfind("/") + 1] for p in files.names)
+    return tuple(filter(None, dict.fromkeys(paths)))
+
+
+def read_code(files: DistributionFiles, path: str) -> ModuleCode:
+    source = files.parse(path, lambda f: f.read(0, f.size) if f.size <= MAX_SOURCE_BYTES else None)
+    if source is None:
+        return ModuleCode(unparsed=f"it is past the limit of {MAX_SOURCE_BYTES >> 20} MB")
+    try:
+        return code_of(decode_source(source))
+    except (RecursionError, MemoryError):
+        return ModuleCode(unparsed="it is nested too deeply")
+    except (SyntaxError, ValueError, LookupError):
+        return ModuleCode(unparsed="it is not Python that pinguard can parse")
+
+
+def code_of(text: str) -> ModuleCode:
+    tree = parse_outline(text)
+    offers = Offers(tree)
+    rebound = dict.fromkeys(declared_global(text), "")
+    aliases = offers.aliases | rebound
+    needs = NeedsReader(aliases)
+    actions = needs.block(tree.body)
+    sets, edits = attributes_set(text, aliases)
+    edits |= edits_in(text, aliases)
+    if offers.is_open:
+        edits |= Edits.OWN_NAMES
+    elif offers.lazy:
+        edits &= ~Edits.OTHER_NAMES  # It keeps what it has looked up.
+    if edits & (Edits.MODULES | Edits.SYS_PATH):
+        offers.strings.update(quoted_names(text))
+    names = offers.names | rebound
+    return ModuleCode(
+        actions,
+        names,
+        frozenset(offers.strings),
+        tuple(sorted(set(offers.stars))),
+        tuple(needs.maybe),
+        frozenset(sets),
+        edits,
+        offers.lazy,
+    )

@@ -1,0 +1,1 @@
+"""Follow what importing a package certainly runs. `walk.walk` gives the result."""

@@ -1,0 +1,162 @@
+"""Whether a module or a name is proved absent, given all the code that may have run."""
+
+import re
+from functools import cached_property
+from types import ModuleType
+
+from packaging.version import Version
+
+from pinguard.data import table
+from pinguard.model.distribution import Distribution
+from pinguard.model.module import Edits, ModuleCode
+from pinguard.verdict.environment import Environment
+from pinguard.verdict.python.sources import ModuleSource, Sources, lineage
+
+_OF_EVERY_MODULE = frozenset(dir(ModuleType("any"))) | {
+    *("__file__", "__path__", "__cached__", "__builtins__", "__dict__", "__annotations__")
+}
+
+
+class Absence:
+    def __init__(self, environment: Environment, sources: Sources) -> None:
+        self._environment = environment
+        self._sources = sources
+        self._finder = sources.finder
+
+    def of_module(self, name: str, importer: Distribution) -> bool:
+        """For one that no file provides. Its parent, if it has one, was found."""
+        parent, _, last = name.rpartition(".")
+        if self._finder.stub(name) or self._finder.has_variant(name):
+            return False
+        if not parent:
+            return not self._may_be_added(name, importer)
+        *_, owner = above = self._sources.read(lineage(parent))
+        if owner.code is None or any(each.code is None for each in above):
+            return False  # An extension can make submodules.
+        if last in owner.code.names or self._has_open_star(owner):
+            return False
+        if owner.code.edits & Edits.OWN_NAMES and not owner.file.is_package:
+            return False
+        if owner.file.distribution == importer and self._has_extensions(importer):
+            return False
+        involved = {owner.file.distribution, importer}
+        for each in self._nearby(involved):
+            edits = each.edits
+            if edits & Edits.MODULES and (each in above or last in each.strings):
+                return False
+            if edits & (Edits.MODULES | Edits.PACKAGE_PATH) and _top(each.name) == _top(name):
+                return False
+        return True
+
+    def _may_be_added(self, name: str, importer: Distribution) -> bool:
+        if any(name in re.findall(r"\w+", line) for line in self._finder.pth_lines):
+            return True
+        for each in self._nearby({importer}):
+            if each.edits & (Edits.MODULES | Edits.SYS_PATH):
+                owner = each.file.distribution
+                if name in each.strings and (owner == importer or each.edits & Edits.MODULES):
+                    return True
+                if self._finder.holds_deeper(owner, name):
+                    return True
+                # What left Python or setuptools lies in no folder that a package would add.
+                if owner == importer and name not in table("modules")["providers"]:
+                    return True
+        return False
+
+    def of_name(self, source: ModuleSource, name: str, importer: Distribution) -> bool:
+        """For one that is no submodule."""
+        if source.code is None or name in source.code.names or name in _OF_EVERY_MODULE:
+            return False
+        owner = source.file.distribution
+        if name in _removed(source.name, owner.version):
+            return not self._is_set(source.name, name, {importer})
+        if self._may_offer(source, name, set()):
+            return False
+        if self._finder.has_variant(dotted := f"{source.name}.{name}") or self._finder.stub(dotted):
+            return False
+        stub = self._sources.stub(source.name)
+        if stub and self._may_offer(stub, name, set()):
+            return False
+        # A package was tried with its own files, so there the smallest doubt is enough.
+        if owner == importer and self._has_extensions(owner):
+            return False
+        for each in self._nearby({owner, importer}):
+            if each.file.distribution == owner:
+                is_near = owner == importer or self._is_beside(each, source)
+                if is_near and each.edits & (Edits.OTHER_NAMES | Edits.MODULES):
+                    return False
+                if each.edits & Edits.PACKAGE_PATH and each.name == source.name:
+                    return False
+        return not self._is_set(source.name, name, {owner, importer})
+
+    def may_bind(self, package: ModuleSource, name: str) -> bool:
+        """To something else than its submodule of that name."""
+        stars = package.code.stars if package.code else ()
+        found = (self._sources.reached.get(package.absolute(each)) for each in stars)
+        return any(each and each.code and name in each.code.names for each in found)
+
+    def of_standard_name(self, module: str, name: str, importer: Distribution) -> bool:
+        removed = _removed(module, self._environment.target.python.version)
+        return name in removed and not self._is_set(module, name, {importer})
+
+    def _is_beside(self, editor: ModuleSource, source: ModuleSource) -> bool:
+        """The module imports it, or is one of the packages that hold it."""
+        return (
+            f"{editor.name}.".startswith(f"{source.name}.")
+            and (editor.name.count(".") <= source.name.count(".") + 1)
+        ) or editor.name in self._sources.imported_by(source)
+
+    def _may_offer(self, source: ModuleSource | None, name: str, seen: set[str]) -> bool:
+        code = source.code if source else None
+        if source is None or code is None or code.edits & Edits.OWN_NAMES:
+            return True
+        # A lazy package has its star imports for type checkers, and finds those names itself.
+        if name in code.names or name in code.strings or (code.lazy and code.stars):
+            return True
+        if self._finder.find(f"{source.name}.{name}"):
+            return True
+        stars = {source.absolute(each) for each in code.stars} - seen
+        seen |= stars
+        return any(self._may_offer(self._sources.get(each), name, seen) for each in sorted(stars))
+
+    def _has_open_star(self, source: ModuleSource) -> bool:
+        stars = source.code.stars if source.code else ()
+        found = (self._sources.get(source.absolute(each)) for each in stars)
+        return any(each and each.code is None for each in found)
+
+    def _is_set(self, module: str, name: str, involved: set[Distribution]) -> bool:
+        for each in self._nearby(involved):
+            sets = (each.code or ModuleCode()).sets
+            patched = (each.absolute(target) for target in sets if target.endswith("*"))
+            if name in sets or f"{module}.*" in patched:
+                return True
+        return False
+
+    def _nearby(self, involved: set[Distribution]) -> list[ModuleSource]:
+        """All that was reached, and what the distributions involved import under conditions."""
+        reached = [*self._sources.reached.values(), *self._at_start_up]
+        own = (each for each in reached if each.code and each.file.distribution in involved)
+        maybe = {each.absolute(name) for each in own if each.code for name in each.code.maybe}
+        files = ((name, self._finder.find(name)) for name in sorted(maybe))
+        names = [name for name, file in files if file and file.distribution in involved]
+        return [*reached, *self._sources.read(names)]
+
+    @cached_property
+    def _at_start_up(self) -> list[ModuleSource]:
+        """The modules that .pth files and `site` import."""
+        lines = (line for line in self._finder.pth_lines if line.startswith("import"))
+        names = {name for line in lines for name in re.findall(r"[\w.]+", line)}
+        return self._sources.read(sorted({*names, "sitecustomize"}))
+
+    def _has_extensions(self, distribution: Distribution) -> bool:
+        return any(path.endswith(".so") for path in self._finder.paths.get(distribution, ()))
+
+
+def _removed(module: str, version: Version) -> set[str]:
+    releases = table("modules")["removed"].get(module, {})
+    gone = (names for since, names in releases.items() if version.release >= Version(since).release)
+    return {name for names in gone for name in names.split()}
+
+
+def _top(name: str) -> str:
+    return name.partition(".")[0]

@@ -1,0 +1,159 @@
+"""Which file an import finds once every wheel is installed."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from pinguard.data import table
+from pinguard.facts.table import MODULE_CODE, MODULE_PATHS, TEXT
+from pinguard.model.distribution import Distribution
+from pinguard.model.elf import Unread
+from pinguard.model.module import ModuleCode
+from pinguard.verdict.environment import Environment
+from pinguard.verdict.facts import Facts
+from pinguard.verdict.loading.layout import import_path
+
+_NOT_THE_PACKAGE = re.compile(r"tests?|testing|examples?|benchmarks?|docs?|setup|scripts|conftest")
+
+
+class ModuleFile(NamedTuple):
+    distribution: Distribution
+    path: str
+    """Empty for a namespace package."""
+    is_package: bool
+
+
+class ModuleFinder:
+    def __init__(
+        self, environment: Environment, facts: Facts, unread_modules: Iterable[str]
+    ) -> None:
+        self._facts = facts
+        python = environment.target.python
+        tag = python.minor.replace(".", "") + ("t" if python.free_threaded else "")
+        libc = "musl" if environment.target.libc.family == "musl" else "gnu"
+        own = f".cpython-{tag}-{environment.target.arch}-linux-"
+        self._suffixes = (f"{own}{libc}.so", f"{own}gnu.so", ".abi3.so", ".so", ".py", ".pyc")
+        self.standard = standard_library(python.version.minor) - python.lacks
+        self.opaque = self.standard.union(unread_modules)
+        """The top-level modules that are there, but are not read."""
+        self.unlisted: dict[Distribution, str] = {}
+        """Those whose list of files could not be read, and why."""
+        self.paths: dict[Distribution, list[str]] = {}
+        self._files: dict[str, tuple[Distribution, str]] = {}
+        self._folders: dict[str, Distribution] = {}
+        self._found: dict[str, ModuleFile | None] = {}
+        read = [each for each in environment.distributions.values() if not each.unread]
+        listings = facts.read(MODULE_PATHS, [(each, "") for each in read])
+        for distribution, listing in zip(read, listings, strict=True):
+            if isinstance(listing, Unread):
+                self.unlisted[distribution] = listing.reason
+            else:
+                self._add(distribution, listing)
+        self._roots = ["", *(f"{line}/" for line in self.pth_lines if line in self._folders)]
+
+    def _add(self, distribution: Distribution, listing: Iterable[str]) -> None:
+        files = {import_path(member): (distribution, member) for member in listing}
+        self.paths[distribution] = list(files)
+        self._files |= files
+        for folder in {path.rpartition("/")[0] for path in files}:
+            while folder and self._folders.get(folder) is not distribution:
+                self._folders[folder] = distribution
+                folder = folder.rpartition("/")[0]
+
+    @cached_property
+    def pth_lines(self) -> list[str]:
+        files = [f for path, f in self._files.items() if path.endswith(".pth") and "/" not in path]
+        texts = (text for text in self._facts.read(TEXT, files) if isinstance(text, str))
+        lines = (line.strip() for text in texts for line in text.splitlines())
+        return [posixpath.normpath(line) for line in lines if line and line[0] != "#"]
+
+    def find(self, name: str) -> ModuleFile | None:
+        if name not in self._found:
+            self._found[name] = self._search(name.replace(".", "/"))
+        return self._found[name]
+
+    def _search(self, stem: str) -> ModuleFile | None:
+        for root in self._roots:
+            for start, is_package in ((f"{root}{stem}/__init__", True), (root + stem, False)):
+                for suffix in self._suffixes:
+                    if file := self._files.get(start + suffix):
+                        return ModuleFile(*file, is_package)
+        owners = (self._folders.get(root + stem) for root in self._roots)
+        return next((ModuleFile(owner, "", True) for owner in owners if owner), None)
+
+    def stub(self, name: str) -> ModuleFile | None:
+        stem = name.replace(".", "/")
+        file = self._files.get(f"{stem}/__init__.pyi") or self._files.get(f"{stem}.pyi")
+        return ModuleFile(*file, file[1].endswith("__init__.pyi")) if file else None
+
+    def has_variant(self, name: str) -> bool:
+        """An extension with another tag, which the package may load in a way of its own."""
+        return name.replace(".", "/") in self._extensions
+
+    @cached_property
+    def _extensions(self) -> set[str]:
+        paths = (path.rpartition("/") for path in self._files if path.endswith(".so"))
+        return {folder + slash + name.partition(".")[0] for folder, slash, name in paths}
+
+    def holds_deeper(self, distribution: Distribution, name: str) -> bool:
+        """An addition to `sys.path` could make it a top-level module."""
+        paths = self.paths.get(distribution, ())
+        return any(
+            f"/{name}/" in p or f"/{name}." in p or p.endswith((".zip", ".egg")) for p in paths
+        )
+
+    def read(self, files: Iterable[ModuleFile]) -> list[ModuleCode | Unread]:
+        return self._facts.read(MODULE_CODE, [(file.distribution, file.path) for file in files])
+
+    def main_module(self, distribution: Distribution) -> str | None:
+        """The one that is named like the distribution, or else the largest.
+
+        The others are often plug-ins and tools, which need packages that it does not require.
+        """
+        sizes = Counter(self._top_modules(distribution))
+        own = _letters(distribution.name)
+
+        def rank(name: str) -> tuple[bool, bool, bool, int, str]:
+            letters = _letters(name)
+            return letters == own, name[0] != "_", letters in own, sizes[name], name
+
+        names = (n for n in sizes if _letters(n) == own or not _NOT_THE_PACKAGE.fullmatch(n))
+        return max(names, key=rank, default=None)
+
+    def _top_modules(self, distribution: Distribution) -> Iterator[str]:
+        """For each file, the outermost module or regular package that holds it."""
+        paths = self.paths.get(distribution, ())
+        packages = {path[:-12] for path in paths if path.endswith("/__init__.py")}
+        for path in paths:
+            if path.endswith((".py", ".so")):
+                root = next((each for each in self._roots[1:] if path.startswith(each)), "")
+                *folders, file = path[len(root) :].split("/")
+                depths = range(1, len(folders) + 1)
+                depth = next((n for n in depths if root + "/".join(folders[:n]) in packages), 0)
+                parts = folders[:depth] if depth else [*folders, file.partition(".")[0]]
+                is_module = depth or path.endswith(".py") or self._is_extension(distribution, path)
+                in_tests = not depth and any(map(_NOT_THE_PACKAGE.fullmatch, folders))
+                if is_module and not in_tests and all(map(str.isidentifier, parts)):
+                    yield ".".join(parts)
+
+    def _is_extension(self, distribution: Distribution, path: str) -> bool:
+        return path.endswith(self._suffixes[:3]) or bool(
+            getattr(distribution.libraries.get(path), "modules", ())
+        )
+
+
+def standard_library(minor: int) -> frozenset[str]:
+    """A release past the table's last has that one's modules."""
+    names: set[str] = set()
+    for release, changes in table("standard-library").items():
+        if not names or int(release.partition(".")[2]) <= minor:
+            names |= set(changes["added"].split())
+            names -= set(changes["removed"].split())
+    return frozenset(names)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[-_.]", "", name).lower()
