@@ -15,7 +15,9 @@ complete  the target's `complete`
 """
 
 import json
+import os
 import shlex
+import socket
 from pathlib import Path
 
 import pytest
@@ -30,6 +32,20 @@ CASES = {
     for number, case in enumerate(tomli.loads(path.read_text())["case"], 1)
 }
 DESCRIBING = {"why", "args", "files", "truth", "issue"}
+
+
+@pytest.fixture(autouse=True)
+def _without_pytorchs_index(monkeypatch):
+    """So that a case has the same answer with and without the internet."""
+    resolve = socket.getaddrinfo
+
+    def resolve_others(host, *more, **named):
+        if host == "download.pytorch.org":
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return resolve(host, *more, **named)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_others)
+    monkeypatch.setenv("no_proxy", f"download.pytorch.org,{os.environ.get('no_proxy', '')}")
 
 
 @pytest.mark.index

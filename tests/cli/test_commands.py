@@ -197,7 +197,7 @@ def test_cache_clear_empties_what_cache_info_counts(pinguard):
         ("check . --image ''", "--image was given an empty value"),
         ("check . --max-age nan", "--max-age takes 0 or more seconds"),
         ("check . --build-arg =1", "NAME=VALUE"),
-        ("check . --exclude-newer '1 week'", "--exclude-newer 1 week is not a date"),
+        ("check . --exclude-newer 'last May'", "--exclude-newer last May is not a date"),
         ("check -r absent.txt", "absent.txt"),
         ("releases", "REQUIREMENT"),
         ("releases engine --limit 0", "--limit"),

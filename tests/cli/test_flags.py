@@ -72,7 +72,7 @@ def test_the_bundle_has_each_target_flag_but_those_for_another_image(command, ca
         ("2025-08-08T12:00:00", "2025-08-08 12:00:00+00:00"),
         ("2025-08-08T12:00:00+02:00", "2025-08-08 12:00:00+02:00"),
         ("9999-12-31", "9999-12-31 23:59:59.999999+00:00"),
-        ("1 week", "None"),
+        ("1 month", "None"),
     ],
 )
 def test_exclude_newer_takes_a_whole_day_or_a_moment(text, expected):

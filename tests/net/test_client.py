@@ -11,7 +11,8 @@ import pytest
 from pinguard.model.errors import LimitError, PinguardError, UnreachableError
 from pinguard.net.client import Client
 from pinguard.net.errors import ChangedError
-from pinguard.net.retry import Attempts, TransientError, retry_after
+from pinguard.net.retry import Attempts, Hosts, TransientError, retry_after
+from pinguard.net.urls import origin_of
 from tests.kit.faults import ANY_REQUEST, first
 from tests.kit.index import Index, Served
 from tests.kit.loopback import Said, Server
@@ -73,10 +74,27 @@ def test_waits_grow_and_obey_retry_after(monkeypatch):
     waits = []
     closed = threading.Event()
     closed.wait = waits.append
-    attempts = Attempts("http://example.org/", 5, closed, {})
+    attempts = Attempts("http://example.org/", 5, closed, Hosts())
     for wait in (0, 0, 0, 30):
         attempts.failed(TransientError("busy", wait=wait))
     assert waits[0] == 0 < waits[1] < waits[2] < waits[3] == 30
+
+
+@pytest.mark.parametrize(
+    ("answered", "timed_out", "expected"), [(False, False, 3), (False, True, 2), (True, False, 6)]
+)
+def test_a_host_that_never_answered_is_given_up_sooner_and_once(answered, timed_out, expected):
+    closed, url = threading.Event(), "http://example.org/"
+    closed.wait = lambda seconds: False
+    hosts = Hosts({origin_of(url)} if answered else set())
+    attempts = Attempts(url, 5, closed, hosts)
+    error = TransientError("no connection", unsent=True, no_answer=True, timed_out=timed_out)
+    for _ in range(expected - 1):
+        attempts.failed(error)
+    with pytest.raises(UnreachableError, match=f"{expected} attempts"):
+        attempts.failed(error)
+    with pytest.raises(UnreachableError):
+        Attempts(f"{url}other", 5, closed, hosts)
 
 
 def test_retry_after_may_be_seconds_a_date_or_nonsense():

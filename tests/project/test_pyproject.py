@@ -312,7 +312,8 @@ def test_uvs_cutoff_is_a_date_or_a_span_and_a_date_in_another_form_is_refused():
     def cutoff(text):
         return read(f"tool.uv.exclude-newer = '{text}'", installer=UV).step.indexes.exclude_newer
 
-    assert (str(cutoff("2025-08-08")), cutoff("1 week")) == ("2025-08-09 00:00:00+00:00", None)
+    assert str(cutoff("2025-08-08")) == "2025-08-09 00:00:00+00:00"
+    assert round((cutoff("P1D") - cutoff("1 week, 2 days")).total_seconds() / 86400) == 8
     with pytest.raises(PinguardError, match="exclude-newer` is not a date"):
         cutoff("08/08/2025")
 

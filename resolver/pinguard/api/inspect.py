@@ -20,7 +20,7 @@ from pinguard.verdict.loading.tree import library_trees
 def inspect(what: str, options: Options | None = None) -> Inspection:
     """`what` is a wheel's path or URL, or a requirement."""
     options = options or Options()
-    with open_repository(options) as repository:
+    with open_repository(options, go_on=False) as repository:
         one = _retargeted(single(what, options, repository))
         result = _checked(one)
         if not result.packages:

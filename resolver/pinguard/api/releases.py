@@ -27,7 +27,7 @@ def releases(
 ) -> Report:
     """The rows, newest first, are the target's `packages`. A row covers its dependencies too."""
     options = options or Options()
-    with open_repository(options) as repository:
+    with open_repository(options, go_on=False) as repository:
         one = single(requirement, options, repository)
         versions = _versions(one)
         shown = versions[: limit or DEFAULT_LIMIT]

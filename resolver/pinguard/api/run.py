@@ -9,11 +9,13 @@ from pinguard.api.results import checker_for, unused_ignores
 from pinguard.api.settings import with_index_options
 from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.model.config import Ignore
-from pinguard.model.errors import PinguardError
+from pinguard.model.errors import PinguardError, UnreachableError
+from pinguard.model.finding import Verdict, not_checked
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.model.target import Target
 from pinguard.model.text import physical_lines
+from pinguard.net.errors import UNREACHABLE_HINT
 from pinguard.project.text import read_text
 from pinguard.solve.solver import Solver
 from pinguard.verdict.checker import CheckResult
@@ -25,10 +27,20 @@ Work = Callable[[Job, Repository], JobResult]
 _PIP_CONSTRAINT = "PIP_CONSTRAINT"
 
 
-def open_repository(options: Options) -> Repository:
+class NothingReachedError(UnreachableError):
+    """No package could be judged. `report` says what is known all the same."""
+
+    def __init__(self, cause: UnreachableError, report: Report) -> None:
+        super().__init__(cause.message, hint=cause.hint or UNREACHABLE_HINT)
+        self.report = report
+
+
+def open_repository(options: Options, *, go_on: bool = True) -> Repository:
+    """Without `go_on`, a place that does not answer ends the run."""
     return Repository(
         offline=options.offline,
         offline_ok=options.offline_ok,
+        go_on=go_on and not options.offline,
         max_age=options.max_age,
         progress=options.progress,
     )
@@ -41,7 +53,7 @@ def solver_for(job: Job, steps: Sequence[Step], repository: Repository) -> Solve
         checker_for(job.target, job.options, job.config, repository.answers),
         [with_index_options(step, job.options) for step in build.steps],
         job.build.gaps,
-        offline_ok=job.options.offline_ok,
+        offline_ok=repository.goes_on,
     )
 
 
@@ -85,6 +97,12 @@ def require_checked(job: Job, result: CheckResult) -> None:
     read = (not result.distributions[package.name].unread for package in result.packages)
     if any(read) or result.failures or job.options.offline_ok:
         return
+    environment = result.environment
+    files = (each.artifact for each in environment.checked)
+    if any(s.unreachable for s in environment.unchecked_steps) or any(
+        f and f.is_wheel for f in files
+    ):
+        return  # `run_jobs` reports what did not answer.
     where = f" in {job.label}" if job.label else ""
     reasons = [f"{f.package}: {f.message}" if f.version else f.message for f in result.findings]
     raise PinguardError(
@@ -115,4 +133,15 @@ def run_jobs(plan: Plan, options: Options, repository: Repository, work: Work) -
         last = reports[-1]
         notes = (*last.notes, *repository.notes)
         reports[-1] = replace(last, warnings=(*last.warnings, *warnings), notes=notes)
-    return report_of(reports, repository.bytes_downloaded, skipped)
+    whole_report = report_of(reports, repository.bytes_downloaded, skipped)
+    return whole_report if options.offline_ok else _with_outage(whole_report, repository.outages)
+
+
+def _with_outage(report: Report, outages: Sequence[UnreachableError]) -> Report:
+    if not outages:
+        return report
+    first = outages[0]
+    if all(each.verdict is Verdict.UNCHECKED for t in report.targets for each in t.packages):
+        raise NothingReachedError(first, report)
+    finding = not_checked(first.message, hint=first.hint or UNREACHABLE_HINT)
+    return replace(report, errors=(*report.errors, finding))

@@ -67,6 +67,10 @@ def with_index_options(step: Step, options: Options) -> Step:
             find_links=(*options.find_links, *own.find_links),
             no_index=own.no_index or options.no_index,
             exclude_newer=min(dates, default=None),
+            package_cutoffs=tuple(
+                (name, min(filter(None, (date, None if locked else newest)), default=None))
+                for name, date in own.package_cutoffs
+            ),
         )
 
     def placed(lines: tuple[RequirementLine, ...]) -> tuple[RequirementLine, ...]:

@@ -30,9 +30,14 @@ def check(
     With no input, judge what is installed on this system, or under --root, offline.
     """
     from pinguard.api.check import check  # Here, so that --help is quick.
+    from pinguard.api.run import NothingReachedError
 
-    with progress_bar() as progress:
-        report = check(inputs or (), replace(options, progress=progress))
+    try:
+        with progress_bar() as progress:
+            report = check(inputs or (), replace(options, progress=progress))
+    except NothingReachedError as error:
+        show(render(error.report, form, verbose=verbose))
+        raise
     show(render(report, form, verbose=verbose))
     if form is Format.GITHUB and (outputs := os.environ.get("GITHUB_OUTPUT")):
         with open(outputs, "a", encoding="utf-8") as stream:

@@ -75,6 +75,8 @@ def _folder_in_workspace() -> str:
 def exit_code(report: Report, *, strict: bool = False, unfinished: bool = False) -> int:
     """`unfinished`: the command has a reason of its own to exit 1, such as a stale file."""
     if report.errors and not report.failed:
+        for error in (each for each in report.errors if each not in report.skipped):
+            _show_error(error.message, error.hint)
         return COULD_NOT_RUN
     return FAILURE if report.failed or unfinished or (strict and not report.clean) else SUCCESS
 

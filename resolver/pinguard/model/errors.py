@@ -22,7 +22,12 @@ class PinguardError(Exception):
 
 
 class UnreachableError(PinguardError):
-    """The network gave no answer, or `--offline` forbade asking. A later run may succeed."""
+    """The network gave no answer or wants a login, or `--offline` forbade asking."""
+
+    @property
+    def cause(self) -> str:
+        """What the server did, without the address."""
+        return self.message
 
 
 class LimitError(PinguardError):

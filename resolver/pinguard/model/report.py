@@ -106,7 +106,8 @@ class Report:
     skipped: tuple[Finding, ...] = ()
     """Whole builds that could not be checked, while the run went on."""
     errors: tuple[Finding, ...] = ()
-    """Those of `skipped` that the user named or configured. The command exits 2 for them."""
+    """Those of `skipped` that the user named or configured, and an index or URL that did not
+    answer. The command exits 2 for them."""
 
     @property
     def failed(self) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pinguard.model.errors import PinguardError
+from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
 
 if TYPE_CHECKING:
@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 CHANGED = "changed while it was being read"
 LOGIN_HINT = "give valid credentials in the index's URL or in ~/.netrc"
+UNREACHABLE_HINT = (
+    "check the URL, the network and any proxy (HTTPS_PROXY), or accept the rest with --offline-ok"
+)
 
 _HINTS = {401: LOGIN_HINT, 403: LOGIN_HINT, 407: "give valid credentials in the proxy's URL"}
 
@@ -21,6 +24,17 @@ class ChangedError(PinguardError):
         super().__init__(f"{one_line(url)} {what}", hint="if it was replaced, try --max-age 0")
 
 
+class LoginNeededError(UnreachableError):
+    def __init__(self, who: str, status: str, hint: str) -> None:
+        super().__init__(f"{one_line(who)} answered {status}", hint=hint)
+        self._status = status
+
+    @property
+    def cause(self) -> str:
+        return self._status
+
+
 def refusal(url: str, head: "Head") -> PinguardError:
-    message = f"{one_line(url)} answered {head.status_text}"
-    return PinguardError(message, hint=_HINTS.get(head.status))
+    if hint := _HINTS.get(head.status):
+        return LoginNeededError(url, head.status_text, hint)
+    return PinguardError(f"{one_line(url)} answered {head.status_text}")

@@ -1,9 +1,10 @@
 """When to retry a request, and how long to wait first."""
 
+import math
 import random
 import threading
 import time
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 
 from pinguard.model.errors import UnreachableError
@@ -17,7 +18,9 @@ MAX_TIMEOUTS = 3
 RESUME_PROGRESS = 1 << 20
 """After this many more bytes, a download gets all its retries back."""
 DEAD_FOR = 60.0
-"""Seconds for which a host that answered none of the attempts is not asked again."""
+"""Seconds for which a host that stopped answering is not asked again."""
+FIRST_CONTACT_ATTEMPTS = 3
+"""For a host to which no connection was ever made. It is then not asked again in this run."""
 
 
 @dataclass(eq=False)
@@ -41,23 +44,28 @@ class GaveUpError(UnreachableError):
         super().__init__(f"cannot reach {one_line(url)}: {one_line(last.cause + detail)}")
         self.last = last
 
+    @property
+    def cause(self) -> str:
+        return one_line(self.last.cause)
 
-DeadHosts = dict[Origin, tuple[float, TransientError]]
-"""Until when each is not asked, and how it failed."""
+
+@dataclass
+class Hosts:
+    answered: set[Origin] = field(default_factory=set)
+    dead: dict[Origin, tuple[float, TransientError]] = field(default_factory=dict)
+    """Until when each is not asked, and how it failed."""
 
 
 class Attempts:
-    """The tries at one URL. `dead_hosts` is shared, so that a dead host costs its retries once."""
+    """The tries at one URL. `hosts` is shared, so that a dead host costs its retries once."""
 
-    def __init__(
-        self, url: str, retries: int, closed: threading.Event, dead_hosts: DeadHosts
-    ) -> None:
+    def __init__(self, url: str, retries: int, closed: threading.Event, hosts: Hosts) -> None:
         self._url = url
         self._retries = retries
         self._closed = closed
-        self._dead_hosts = dead_hosts
+        self._hosts = hosts
         self._failures = self._timeouts = self._progress = 0
-        if (dead := dead_hosts.get(origin_of(url))) and time.monotonic() < dead[0]:
+        if (dead := hosts.dead.get(origin_of(url))) and time.monotonic() < dead[0]:
             raise GaveUpError(url, dead[1])
 
     @property
@@ -71,9 +79,14 @@ class Attempts:
         if error.wait > LONGEST_RETRY_AFTER:
             detail = f"; it asks to be left alone for {error.wait:.0f} s"
             raise GaveUpError(self._url, error, detail)
-        if self._failures > self._retries or self._timeouts >= MAX_TIMEOUTS:
+        origin = origin_of(self._url)
+        is_absent = error.no_answer and error.unsent and origin not in self._hosts.answered
+        # A timeout counts twice: a firewall that drops packets would cost half a minute.
+        is_hopeless = is_absent and self._failures + self._timeouts >= FIRST_CONTACT_ATTEMPTS
+        if is_hopeless or self._failures > self._retries or self._timeouts >= MAX_TIMEOUTS:
             if error.no_answer:
-                self._dead_hosts[origin_of(self._url)] = (time.monotonic() + DEAD_FOR, error)
+                until = math.inf if is_absent else time.monotonic() + DEAD_FOR
+                self._hosts.dead[origin] = (until, error)
             count = f" ({self._failures} attempts)" if self._failures > 1 else ""
             raise GaveUpError(self._url, error, count) from error
         # The first retry is immediate: the usual cause is a kept connection that the server closed.

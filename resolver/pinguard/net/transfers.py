@@ -15,7 +15,7 @@ from pinguard.net.errors import ChangedError
 from pinguard.net.logins import Logins
 from pinguard.net.messages import HttpRequest, Reply, Stream, read_whole
 from pinguard.net.pip_config import PipConfig
-from pinguard.net.retry import Attempts, DeadHosts, GaveUpError, TransientError, retry_after
+from pinguard.net.retry import Attempts, GaveUpError, Hosts, TransientError, retry_after
 from pinguard.net.urls import is_remote, origin_of
 
 DEFAULT_RETRIES = 5
@@ -36,7 +36,7 @@ class Transfers:
         self._logins = logins
         self._retries = int(config.number("retries", DEFAULT_RETRIES))
         self._closed = closed
-        self._dead_hosts: DeadHosts = {}
+        self._hosts = Hosts()
 
     def prepare(
         self, method: str, url: str, headers: Mapping[str, str], login: bool, body: bytes | None
@@ -65,7 +65,7 @@ class Transfers:
                 yield replace(first, chunks=iter([_drain(first)]))
 
     def attempts(self, url: str) -> Attempts:
-        return Attempts(url, self._retries, self._closed, self._dead_hosts)
+        return Attempts(url, self._retries, self._closed, self._hosts)
 
     @contextmanager
     def attempt(self, request: HttpRequest, attempts: Attempts | None = None) -> Iterator[Stream]:
@@ -74,6 +74,7 @@ class Transfers:
         for _ in range(MAX_REDIRECTS + 1):
             request = self._with_login(request)
             with self.pool.send(request, is_last=is_last) as stream:
+                self._hosts.answered.add(origin_of(request.url))
                 if stream.status in _REDIRECTS and "location" in stream.headers:
                     _drain(stream)
                     request = self._redirected(request, stream.status, stream.headers["location"])

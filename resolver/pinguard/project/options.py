@@ -1,10 +1,20 @@
 """Values that a command line, a requirements file and uv's settings spell alike."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta, timezone
+from urllib.parse import quote
 
 from packaging.utils import canonicalize_name
+
+from pinguard.model.build import Indexes
+
+_AMOUNT = (
+    r"(\d+) *(w(?:eeks?|ks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?)"
+)
+_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def package_names(values: Iterable[str]) -> frozenset[str]:
@@ -16,11 +26,13 @@ def package_names(values: Iterable[str]) -> frozenset[str]:
 
 
 def cutoff(text: str) -> datetime | None:
-    """Parse `--exclude-newer`. None for what is no date, such as the span "1 week".
+    """Parse `--exclude-newer`: a date, or a span before now. None for anything else.
 
     A bare date includes that whole day, as in uv, but in UTC wherever it is run.
     """
     try:
+        if span := _span(text):
+            return datetime.now(timezone.utc) - span
         if len(text) > len("2025-01-31"):
             moment = datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
         else:
@@ -32,6 +44,35 @@ def cutoff(text: str) -> datetime | None:
     return moment.replace(tzinfo=moment.tzinfo or timezone.utc)
 
 
-def takes_first_index(strategy: str | None) -> bool:
-    """Parse `--index-strategy`. uv's other strategies also look in the later indexes."""
-    return (strategy or "first-index") == "first-index"
+def _span(text: str) -> timedelta | None:
+    """`7 days`, `1w 2d`, or ISO 8601's `P7D` and `PT12H`. uv refuses months and years."""
+    text = text.strip().lower()
+    if re.fullmatch(r"p(\d+[wd])*(t(\d+[hms])+)?", text):
+        text = text[1:].replace("t", "")
+    if not re.fullmatch(rf"({_AMOUNT},? *)+(ago)?", text):
+        return None
+    seconds = (int(count) * _SECONDS[unit[0]] for count, unit in re.findall(_AMOUNT, text))
+    return timedelta(seconds=sum(seconds))
+
+
+def package_cutoffs(entries: Iterable[str]) -> tuple[tuple[str, datetime | None], ...]:
+    """Parse `--exclude-newer-package NAME=DATE`, where `false` lifts the general cut-off."""
+    pairs = (entry.partition("=")[::2] for entry in entries)
+    return tuple((canonicalize_name(name), cutoff(value)) for name, value in pairs)
+
+
+def with_strategy(indexes: Indexes, strategy: str | None) -> Indexes:
+    """Apply uv's `--index-strategy`."""
+    is_first = (strategy or "first-index") == "first-index"
+    return replace(indexes, first_match=is_first, strategy=None if is_first else strategy)
+
+
+def with_index_login(url: str, name: str, env: Mapping[str, str]) -> str:
+    """uv takes a named index's login from UV_INDEX_<NAME>_USERNAME and _PASSWORD."""
+    prefix = f"UV_INDEX_{re.sub('[^A-Z0-9]', '_', name.upper())}"
+    # "\0" stands for a build secret, which pinguard's own environment may hold.
+    known = {**os.environ, **{key: value for key, value in env.items() if "\0" not in value}}
+    login = [known.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD")]
+    if not (name and any(login) and re.match(r"(?i)https?://[^/@]*(/|$)", url)):
+        return url
+    return url.replace("://", f"://{':'.join(quote(part, safe='') for part in login)}@", 1)

@@ -121,4 +121,6 @@ def joined_indexes(old: Indexes, new: Indexes, installer: Installer) -> Indexes:
         trusted_hosts=unique((*old.trusted_hosts, *new.trusted_hosts)),
         first_match=old.first_match or new.first_match,
         exclude_newer=old.exclude_newer or new.exclude_newer,
+        strategy=old.strategy or new.strategy,
+        package_cutoffs=(*new.package_cutoffs, *old.package_cutoffs),
     )

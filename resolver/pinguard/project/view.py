@@ -2,8 +2,9 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from pinguard.model.errors import PinguardError
@@ -20,6 +21,8 @@ class View(NamedTuple):
     locate: Locate | None = None
     """Maps a path in the image to the file that is copied there. None outside an image."""
     cwd: Path = Path()
+    env: Mapping[str, str] = MappingProxyType({})
+    """The variables of the command in the image."""
 
     def content(self, seen: str) -> Path | Lines | None:
         found = self.locate(seen) if self.locate else self.cwd / os.path.expanduser(seen)

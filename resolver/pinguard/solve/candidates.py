@@ -1,10 +1,11 @@
 """The releases that could meet a requirement, in the order in which pip would try them."""
 
+import heapq
 import threading
 from collections.abc import Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from packaging.specifiers import SpecifierSet
@@ -19,6 +20,9 @@ from pinguard.model.distribution import Distribution
 from pinguard.model.errors import PinguardError
 from pinguard.model.markers import Markers
 from pinguard.model.target import Target
+from pinguard.model.torch_builds import torch_build
+from pinguard.net.urls import without_secrets
+from pinguard.solve.unreachable import PartialLookup, described
 from pinguard.verdict.dependencies import Dependencies, is_exact, is_fixed
 from pinguard.wheels.index.listing import Releases
 from pinguard.wheels.repository import Repository
@@ -30,13 +34,15 @@ _Expected = tuple[NormalizedName, SpecifierSet, frozenset[str]]
 
 @dataclass(frozen=True)
 class Choice:
-    """One release, as a file to install or as it came with the target."""
+    """One release, as a file to install, or as it came with the target or stands in a table."""
 
     name: NormalizedName
     version: Version
     artifact: Artifact | None = None
     preinstalled: Distribution | None = None
     step: Step | None = field(default=None, compare=False, repr=False)
+    assumed: bool = field(default=False, compare=False)
+    """A place that did not answer may have another build. Only its dependencies are used."""
 
     def metadata(self, repository: Repository) -> Metadata:
         if self.preinstalled:
@@ -66,6 +72,9 @@ class CandidateFinder:
                 if line.hashes:
                     self._hashes[name] = line.hashes
         self._is_frozen = step.no_deps and all(is_fixed(each.requirement) for each in step.demands)
+        self.partial: dict[NormalizedName, PartialLookup] = {}
+        """The names for which a place gave no answer."""
+        self._given_up: set[NormalizedName] = set()
         self._first: dict[tuple[NormalizedName, str], Choice | None] = {}
         self._best: dict[tuple[NormalizedName, Version, bool], Artifact | None] = {}
 
@@ -79,7 +88,20 @@ class CandidateFinder:
         return self._indexes.get(name, self.step.indexes)
 
     def releases(self, name: NormalizedName) -> Releases:
-        return self.repository.releases(name, self.indexes(name))
+        indexes = self.indexes(name)
+        lookup = self.repository.lookup(name, indexes)
+        if lookup.unanswered and name not in self.partial:
+            before = indexes.cutoff_for(name)
+            self.partial[name] = PartialLookup(name, lookup, self._ranks.keys(), before)
+        return lookup.releases
+
+    def named(self, file: Artifact) -> Choice:
+        """For a file that is given by URL."""
+        build = torch_build(file.name, file.version) if self.repository.goes_on else None
+        if build and self.repository.distributions([file])[0].unread:
+            known = described(build, without_secrets(file.url))
+            return Choice(file.name, file.version, file, known, self.step)
+        return Choice(file.name, file.version, file, step=self.step)
 
     def choices(self, name: NormalizedName, specifier: SpecifierSet) -> Iterator[Choice]:
         """The first is cached: every solve asks again, and mostly stops there."""
@@ -91,6 +113,27 @@ class CandidateFinder:
             yield from islice(self._choices(name, specifier), 1, None)
 
     def _choices(self, name: NormalizedName, specifier: SpecifierSet) -> Iterator[Choice]:
+        """Raises `UnreachableError` if it is not known what there is."""
+        self.releases(name)
+        partial = self.partial.get(name)
+        if partial is None:
+            return self._offered(name, specifier)
+        if name in self._given_up or partial.knows_nothing(specifier):
+            raise partial.error
+        known = (Choice(name, d.version, None, d, self.step) for d in partial.described(specifier))
+        offered = self._offered(name, specifier) if partial.others_count else ()
+        if name not in self._hashes:
+            offered = (replace(c, assumed=partial.may_be_another_build(c.version)) for c in offered)
+        return heapq.merge(offered, known, key=lambda choice: choice.version, reverse=True)
+
+    def give_up(self, names: Iterable[NormalizedName]) -> bool:
+        """No known release of these fits. True if a place that did not answer may have one."""
+        new = (self.partial.keys() & names) - self._given_up
+        self._given_up |= new
+        self._first = {key: choice for key, choice in self._first.items() if key[0] not in new}
+        return bool(new)
+
+    def _offered(self, name: NormalizedName, specifier: SpecifierSet) -> Iterator[Choice]:
         exact = is_exact(specifier)
         wants_pre = self.step.pre or bool(specifier.prereleases)
         deferred: list[Choice] = []
@@ -119,7 +162,8 @@ class CandidateFinder:
         key = (name, version, yanked)
         if key not in self._best:
             files = self.releases(name).files(version, self._ranks.keys())
-            self._best[key] = self._pick(name, (f for f in files if yanked or f.yanked is None))
+            usable = (file for file in files if yanked or file.yanked is None)
+            self._best[key] = self._pick(usable, self._hashes.get(name))
         return self._best[key]
 
     def fits(self, artifact: Artifact) -> bool:
@@ -129,8 +173,12 @@ class CandidateFinder:
         # uv ignores upper bounds on Python, and a frozen list is not resolved at all.
         return self.markers.supports(requires_python, caps=not (self.is_uv or self._is_frozen))
 
-    def _pick(self, name: NormalizedName, files: Iterable[Artifact]) -> Artifact | None:
-        hashes = self._hashes.get(name)
+    def file_of_other_hash(self, name: NormalizedName, version: Version) -> Artifact | None:
+        """The file that would be taken, were it not for the hashes."""
+        files = self.releases(name).files(version, self._ranks.keys())
+        return self._pick(files, None) if name in self._hashes else None
+
+    def _pick(self, files: Iterable[Artifact], hashes: frozenset[str] | None) -> Artifact | None:
         usable = [
             file
             for file in files

@@ -17,8 +17,17 @@ _RETARGET = "--python, --arch and --image choose what it is resolved for"
 class UnresolvableError(PinguardError):
     """No set of releases meets the requirements."""
 
+    names: frozenset[NormalizedName] = frozenset()
+    """The packages of which no release fits."""
+
 
 def explain(causes: Sequence[Information], provider: Provider, target: Target) -> UnresolvableError:
+    error = _worded(causes, provider, target)
+    error.names = frozenset(cause.requirement.key.name for cause in causes)
+    return error
+
+
+def _worded(causes: Sequence[Information], provider: Provider, target: Target) -> UnresolvableError:
     lines = [cause.requirement.line for cause in causes if cause.requirement.line]
     source = next((line.source for line in lines if line.source), provider.finder.step.source)
     real = [cause for cause in causes if not cause.requirement.key.name.startswith("<")]
@@ -51,7 +60,7 @@ def _why_unavailable(
     """The cause and a hint, if one requirement cannot be met even on its own."""
     finder = provider.finder
     releases, indexes = finder.releases(name), finder.indexes(name)
-    dated = f" as of {indexes.exclude_newer:%Y-%m-%d}" if indexes.exclude_newer else ""
+    dated = f" as of {date:%Y-%m-%d}" if (date := indexes.cutoff_for(name)) else ""
     if not releases:
         places = ", ".join(finder.repository.searched(indexes)) or "any index, since none is set"
         hint = "check the spelling, or name its index with --extra-index-url"
@@ -65,6 +74,12 @@ def _why_unavailable(
             return f"{name} has no release {specifier}{dated}", f"the newest are {newest}"
         if any(finder.best_file(name, version, yanked=True) for version in matching):
             return f"every release of {name}{specifier} is yanked", "only == installs one"
+        if file := finder.file_of_other_hash(name, matching[0]):
+            message = f"no file of {name}{specifier} for {_platform(target)} has an allowed hash"
+            hint = (
+                f"{file.filename} has sha256:{file.sha256}; if you trust it, add that or lock anew"
+            )
+            return message, hint
         files = releases[matching[0]]
         limit = next((file.requires_python for file in files if file.requires_python), None)
         has = _joined([f.filename for f in files if "linux" in f.filename or not f.tags])

@@ -18,10 +18,11 @@ from pinguard.model.distribution import Distribution
 from pinguard.model.errors import LimitError, UnreachableError
 from pinguard.model.target import Target
 from pinguard.solve.candidates import CandidateFinder, Choice, tag_ranks
-from pinguard.solve.explain import explain
+from pinguard.solve.explain import UnresolvableError, explain
 from pinguard.solve.greedy import reached, resolve_greedily
 from pinguard.solve.provider import Candidate, Identifier, Provider, ResolverRequirement
 from pinguard.solve.restrictions import Release, Restrictions
+from pinguard.solve.unreachable import unanswered_places
 from pinguard.verdict.dependencies import Dependencies
 from pinguard.wheels.repository import Repository
 
@@ -100,6 +101,8 @@ class DryRun:
         constraints: list[RequirementLine] = []
         unchecked: dict[NormalizedName, UncheckedStep] = {}
         unfetched: set[Choice] = set()
+        unknown: dict[NormalizedName, bool] = {}
+        places: list[UncheckedStep] = []
         actions: list[Action] = []
         projects: frozenset[NormalizedName] = frozenset()
         settled: set[NormalizedName] = set()
@@ -114,17 +117,22 @@ class DryRun:
             projects = projects.difference(step.removes).union(step.projects)
             actions += (Action(present.pop(n), step, True) for n in step.removes if n in present)
             target, dependencies, _ = self._systems[step.builder]
+            unknown = {name: copy for name, copy in unknown.items() if name not in step.removes}
             provider = Provider(
-                finder, dependencies, present, restrictions, projects, self.offline_ok
+                finder, dependencies, present, restrictions, projects, self.offline_ok, unknown
             )
-            chosen = _only_adding(replace(provider, settled=settled)) if settled else None
-            chosen = chosen or _resolve(provider, target)
+            found = _only_adding(replace(provider, settled=settled)) if settled else None
+            found = found or _resolve(provider, target)
+            chosen = {name: c for name, c in found.items() if c and not c.assumed}
             skipped = {name: why for name, why in provider.unchecked.items() if name not in chosen}
-            for name in skipped:
+            left, unanswered = self._left_unknown(finder, found)
+            unknown = {n: copy for n, copy in (left | unknown).items() if n not in chosen}
+            places += unanswered
+            for name in (*skipped, *left):
                 present.pop(name, None)
             done = list(_apply(step, chosen, present))
             actions += done
-            if skipped or any(action.removes for action in done):
+            if skipped or left or any(action.removes for action in done):
                 settled = set()
             if plain and not (skipped or step.no_deps):
                 settled.update(chosen)
@@ -133,6 +141,7 @@ class DryRun:
             constraints += finder.applying((*step.constraints, *step.overrides), chosen)
             unchecked.update(skipped)
             unfetched |= provider.unfetched
+            unfetched.update(c for c in chosen.values() if c.artifact and c.preinstalled)
         kept = {choice.preinstalled for choice in present.values()}
         return Installation(
             choices=present,
@@ -141,10 +150,32 @@ class DryRun:
             lines=tuple(lines),
             constraints=tuple(constraints),
             replaced=tuple(each for each in self._preinstalled.values() if each not in kept),
-            unchecked=tuple(unchecked.values()),
+            unchecked=(
+                *unchecked.values(),
+                *(each for each in places if each.package is None or each.package in unknown),
+            ),
             unfetched=frozenset(unfetched.intersection(present.values())),
             actions=tuple(actions),
         )
+
+    def _left_unknown(
+        self, finder: CandidateFinder, found: Mapping[NormalizedName, Choice | None]
+    ) -> tuple[dict[NormalizedName, bool], list[UncheckedStep]]:
+        """What the step takes from a place that did not answer, as in `Provider.unknown`."""
+        step = finder.step
+        lookups = {
+            name: finder.partial[name]
+            for name, choice in sorted(found.items())
+            if name in finder.partial and (choice is None or choice.step is step)
+        }
+        self.repository.outages += (each.error for each in lookups.values())
+        left = {n: each for n, each in lookups.items() if (c := found[n]) is None or c.assumed}
+        copies = {name for name, each in left.items() if each.is_copy}
+        steps = list(unanswered_places(lookups, copies, step.source))
+        for name in sorted(left.keys() - copies):
+            source = next((line.source for line in finder.applying(step.demands, [name])), None)
+            steps.append(left[name].unchecked(source or step.source))
+        return {name: name in copies for name in left}, steps
 
     def offered(
         self, name: NormalizedName, installation: Installation, *, allowed: bool = False
@@ -178,23 +209,31 @@ def _apply(
     yield from (Action(choice, step) for choice in new.values())
 
 
-def _only_adding(provider: Provider) -> dict[NormalizedName, Choice] | None:
+def _only_adding(provider: Provider) -> dict[NormalizedName, Choice | None] | None:
     """The step's result, if it replaces nothing. Only then can what is settled be passed over.
 
     Going through it again in each step would make a long build quadratic.
     """
     with closing(provider.prefetcher):
         found = resolve_greedily(provider.roots(), provider) or {}
-    chosen = {key.name: each.choice for key, each in found.items() if each.choice}
+    chosen = {key.name: each.choice for key, each in found.items()}
     keeps = all(provider.installed.get(name, each) is each for name, each in chosen.items())
     return chosen if keeps and not (provider.unchecked or provider.unfetched) else None
 
 
-def _resolve(provider: Provider, target: Target) -> dict[NormalizedName, Choice]:
+def _resolve(provider: Provider, target: Target) -> dict[NormalizedName, Choice | None]:
     with closing(provider.prefetcher):
         roots = provider.roots()
-        found = resolve_greedily(roots, provider) or search(roots, provider, target)
-    return {key.name: each.choice for key, each in found.items() if each.choice}
+        while True:
+            try:
+                found = resolve_greedily(roots, provider) or search(roots, provider, target)
+            except UnresolvableError as error:
+                # A release that pinguard itself has ruled out is not one that may be elsewhere.
+                is_own = provider.restrictions != Restrictions()
+                if is_own or not provider.finder.give_up(error.names):
+                    raise
+            else:
+                return {key.name: each.choice for key, each in found.items()}
 
 
 def search(

@@ -22,6 +22,7 @@ from pinguard.model.text import one_line
 from pinguard.solve.candidates import CandidateFinder, Choice, Prefetcher
 from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.verdict.dependencies import Dependencies, Edge, is_exact
+from pinguard.verdict.gpu.builds import is_vendor_wheel
 from pinguard.wheels.metadata import InvalidMetadataError
 
 _ANY = SpecifierSet()
@@ -71,6 +72,8 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
     projects: frozenset[NormalizedName]
     """The local projects that are installed. A requirement on one of them is met."""
     offline_ok: bool
+    unknown: Mapping[NormalizedName, bool]
+    """What earlier steps took from a place that did not answer, and whether it copies PyPI's."""
     settled: Container[NormalizedName] = ()
     """Installed packages whose dependencies, at any depth, are known to be met."""
 
@@ -191,15 +194,22 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         for each in requirements:
             specifier = _both(specifier, each.specifier)
         direct = {each.direct for each in requirements if each.direct}
+        if not direct and self._stays_unknown(name, specifier):
+            yield None
+            return
         try:
             yield from self._restricted(name, self._unrestricted(name, specifier, direct))
-        except UnreachableError as error:
+        except UnreachableError:
             if not self.offline_ok:
                 raise
-            source = next((each.line.source for each in requirements if each.line), None)
-            reason = f"{name} could not be looked up: {error.message}"
-            self.unchecked[name] = UncheckedStep(reason, source, name)
             yield None
+
+    def _stays_unknown(self, name: NormalizedName, specifier: SpecifierSet) -> bool:
+        """The installer keeps what is there if it fits, and nothing shows that it does not."""
+        if name not in self.unknown or self._step.reinstall:
+            return False
+        is_certain = name in self._requested and (self._step.upgrade or is_exact(specifier))
+        return not (self.unknown[name] and is_certain)
 
     def _unrestricted(
         self, name: NormalizedName, specifier: SpecifierSet, direct: set[Artifact]
@@ -208,7 +218,7 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
             file = direct.pop()
             fits = self.finder.fits(file) and specifier.contains(file.version, prereleases=True)
             if fits and not direct:
-                yield Choice(name, file.version, file, step=self._step)
+                yield self.finder.named(file)
             return
         offered = self.finder.choices(name, specifier)
         present = self.installed.get(name)
@@ -264,6 +274,8 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         if extras:
             found.append(ResolverRequirement(Identifier(choice.name), release.exactly))
         for edge in () if self._step.no_deps else self.dependencies.of(metadata, extras):
+            if choice.assumed and is_vendor_wheel(edge.name):
+                continue
             if edge.guessed and self._is_unobtainable(edge):
                 reason = f"{release} lists {edge.name}, which has no file for this target"
                 self.unchecked[edge.name] = UncheckedStep(reason, self._step.source, edge.name)

@@ -93,7 +93,9 @@ class Checker:
         optional = tuple(finding for finding in found if finding.severity is Verdict.OK)
         traced = [_traced(f, graph, environment) for f in found if f.severity is not Verdict.OK]
         traced += (
-            not_checked(s.reason, s.package, source=s.source, incidental=not s.python_packages)
+            not_checked(
+                s.reason, s.package, source=s.source, hint=s.hint, incidental=not s.python_packages
+            )
             for s in dict.fromkeys(unchecked_steps)
         )
         findings, ignored = _apply_ignores(traced, self.ignores)

@@ -24,7 +24,7 @@ from pinguard.wheels.cache.facts import LIBRARIES, METADATA, ArtifactCache, fact
 from pinguard.wheels.cache.store import Cache
 from pinguard.wheels.files import ArtifactFiles
 from pinguard.wheels.index.filenames import declared_sha256, filename_in, release_of
-from pinguard.wheels.index.finder import Finder
+from pinguard.wheels.index.finder import Finder, Lookup
 from pinguard.wheels.index.listing import IndexLink, Releases, artifact_of
 from pinguard.wheels.index.places import location
 from pinguard.wheels.index.remote import RemotePages
@@ -41,18 +41,25 @@ V = TypeVar("V")
 
 
 class Repository:
-    """Safe to share between threads. With `offline_ok`, what cannot be reached is unread."""
+    """Safe to share between threads.
+
+    With `go_on`, what cannot be reached is unread. `offline_ok` also takes expired pages.
+    """
 
     def __init__(
         self,
         *,
         offline: bool = False,
         offline_ok: bool = False,
+        go_on: bool = False,
         max_age: float = 300.0,
         progress: Progress = silent,
     ) -> None:
         self.client = Client(offline=offline)
-        self._offline, self._offline_ok = offline, offline_ok
+        self._offline = offline
+        self.goes_on = go_on or offline_ok
+        self.outages: list[UnreachableError] = []
+        """Why something that a result needed is unread."""
         self._progress = progress
         self.cache = cache = Cache()
         pages = RemotePages(self.client, cache, max_age=max_age, stale_ok=offline_ok)
@@ -64,7 +71,7 @@ class Repository:
         self._pool = ThreadPoolExecutor(WHEELS_AT_ONCE, "pinguard-wheel")
         self._lock = threading.Lock()
         self._opened_reader: WheelReader | None = None
-        self._releases: Once[tuple[str, Indexes], Releases] = Once()
+        self._lookups: Once[tuple[str, Indexes], Lookup] = Once()
         self._metadata: Once[Artifact, Metadata] = Once()
         self._distributions: Once[Artifact, Distribution] = Once()
         self._facts: Once[FactRequest, FactValue] = Once()
@@ -107,10 +114,14 @@ class Repository:
 
     def releases(self, name: str, indexes: Indexes) -> Releases:
         """Newest first; empty if no index has the name. Only what is looked at is decoded."""
+        return self.lookup(name, indexes).releases
+
+    def lookup(self, name: str, indexes: Indexes) -> Lookup:
         project = canonicalize_name(name)
-        return self._releases.get(
-            (project, indexes), lambda: self._finder.releases(project, indexes)
-        )
+        found = self._lookups.get((project, indexes), lambda: self._finder.lookup(project, indexes))
+        if found.unanswered and not self.goes_on:
+            raise next(iter(found.unanswered.values()))
+        return found
 
     def direct(self, url: str) -> Artifact:
         """A wheel or an sdist that is named by URL or by path."""
@@ -213,8 +224,9 @@ class Repository:
                 artifact, LIBRARIES, lambda: self._reader.libraries(artifact)
             )
         except UnreachableError as error:
-            if not self._offline_ok:
+            if not self.goes_on:
                 raise
+            self.outages.append(error)
             return Distribution(key, metadata, artifact=artifact, unread=error.message)
         key = f"{self._files.identity(artifact)}/{artifact.filename}"
         return Distribution(key, metadata, libraries, artifact)
@@ -228,6 +240,8 @@ class Repository:
             item = fact_item(fact, path)
             return self._stored.get(artifact, item, lambda: self._reader.fact(artifact, path, fact))
         except UnreachableError as error:
-            if not self._offline_ok and (fact.needed_offline or not self._offline):
-                raise
+            if fact.needed_offline or not self._offline:
+                if not self.goes_on:
+                    raise
+                self.outages.append(error)
             return Unread(error.message)

@@ -96,8 +96,8 @@ def test_a_file_counts_only_if_an_installer_would_take_its_name(filename, projec
 def test_indexes_are_pooled_and_equal_versions_merge(demo):
     with Index(demo("1.0"), demo("3.0")) as main, Index(demo("1.0.0"), demo("2.0")) as extra:
         found = releases(Indexes(main.url, (extra.url,)))
-    assert list(found) == ["3.0", "2.0", "1.0"]
-    assert [a.url.startswith(main.origin) for a in found["1.0"]] == [True, False]
+    assert list(found) == ["3.0", "2.0", "1.0.0"]
+    assert [a.url.startswith(main.origin) for a in found["1.0.0"]] == [False, True]
 
 
 def test_under_first_match_a_later_index_is_not_even_asked(demo):
@@ -345,9 +345,9 @@ def test_pips_extra_index_does_not_shadow_the_index_of_a_uv_step(demo, monkeypat
         assert list(releases(Indexes(main.url, first_match=True))) == ["3.0"]
 
 
-def test_an_unreachable_extra_index_ends_the_run_and_says_why_pip_would_not(demo):
+def test_an_unreachable_extra_index_is_an_error_for_a_caller_that_does_not_go_on(demo):
     with Index(demo("1.0")) as index, Index(fault=lambda *_: Said(503)) as down:
         with Repository() as repository, pytest.raises(UnreachableError) as caught:
             repository.releases("demo", Indexes(index.url, (down.url,)))
         assert down.url in caught.value.message
-        assert "unlike pip" in caught.value.hint
+        assert "proxy" in caught.value.hint

@@ -90,7 +90,7 @@ def _proposals(
     inputs: Sequence[str], options: Options, choices: PrOptions, checkout: Checkout
 ) -> tuple[Report, list[Proposal]]:
     """Work out every target's change before anything is published."""
-    with open_repository(options) as repository:
+    with open_repository(options, go_on=False) as repository:
         planned = plan(inputs, options, repository.client)
         jobs = (replace(job, output=Path(choices.output or job.output)) for job in planned.jobs)
         planned = replace(planned, jobs=tuple(jobs))

@@ -48,7 +48,7 @@ def locate(call: Call, name: str) -> Path | Lines | None:
 
 
 def view_of(call: Call) -> View:
-    return View(partial(locate, call))
+    return View(partial(locate, call), env=call.env)
 
 
 def _as_variables(line: str) -> str:

@@ -10,7 +10,7 @@ from pinguard.dockerfile.shell.call import Call, is_true
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.dockerfile.tree import Written
 from pinguard.model.build import Indexes, Installer
-from pinguard.project.options import cutoff, takes_first_index
+from pinguard.project.options import cutoff, package_cutoffs, with_index_login, with_strategy
 
 _USER_CONFIGURATION = "~/.config/pip/pip.conf"
 _GLOBAL_CONFIGURATION = "/etc/pip.conf"
@@ -38,7 +38,15 @@ def uv_settings(call: Call, arguments: Arguments) -> Arguments:
         for name, option in known("uv.variables").items()
         if call.env.get(name)
     }
-    return Arguments(_options(call, "uv", variables) | arguments.options, arguments.operands)
+    options = _options(call, "uv", variables) | arguments.options
+    for name in options.keys() & {"index", "index-url"}:
+        options[name] = [_with_login(call, each) for each in options[name]]
+    return Arguments(options, arguments.operands)
+
+
+def _with_login(call: Call, index: Text) -> Text:
+    named = re.fullmatch(r"([\w.-]+)=(.*)", index.value)
+    return Text.at(with_index_login(named[2], named[1], call.env), call.source) if named else index
 
 
 def _options(call: Call, tool: str, settings: dict[str, str]) -> dict[str, list[Text]]:
@@ -87,22 +95,22 @@ def without_unknown_login(url: str) -> str:
 
 
 def _urls(arguments: Arguments, *options: str) -> list[str]:
-    # uv lets an index have a name: --index name=URL.
-    urls = map(without_unknown_login, arguments.values(*options))
-    return [re.sub(r"^[\w-]+=", "", url) for url in urls]
+    return list(map(without_unknown_login, arguments.values(*options)))
 
 
 def read_indexes(arguments: Arguments, installer: Installer) -> Indexes:
     extra = _urls(arguments, "index", "extra-index-url")
-    strategy = arguments.last("index-strategy")
-    return Indexes(
+    indexes = Indexes(
         index_url=next(reversed(_urls(arguments, "index-url")), None),
         extra_index_urls=tuple(dict.fromkeys(extra)),
         no_index=arguments.has("no-index"),
         trusted_hosts=tuple(filter(is_known, arguments.values("trusted-host"))),
-        first_match=installer is not Installer.PIP and takes_first_index(strategy),
         exclude_newer=cutoff(arguments.last("exclude-newer", "uploaded-prior-to") or ""),
+        package_cutoffs=package_cutoffs(arguments.values("exclude-newer-package")),
     )
+    if installer is Installer.PIP:
+        return indexes
+    return with_strategy(indexes, arguments.last("index-strategy"))
 
 
 def blocker_in(arguments: Arguments) -> str | None:

@@ -50,7 +50,7 @@ def _over_configured(arguments: Arguments, typed: Indexes, configured: Indexes) 
     """uv's options come before the settings in its files."""
     decisive = typed if arguments.has("index-strategy") else configured
     both = joined_indexes(typed, configured, Installer.UV_PIP)
-    return replace(both, first_match=decisive.first_match)
+    return replace(both, first_match=decisive.first_match, strategy=decisive.strategy)
 
 
 def _configured(call: Call, arguments: Arguments, reading: Reading) -> Reading:

@@ -16,7 +16,7 @@ from pinguard.project.conditions import ALWAYS, Condition
 from pinguard.project.document import Node, parse_toml, read_toml
 from pinguard.project.lock.entries import LockFile, check_version, from_index, reachable
 from pinguard.project.pyproject.declared import condition_in, parse_dependency
-from pinguard.project.pyproject.uv import default_groups, link_page, settings
+from pinguard.project.pyproject.uv import default_groups, link_page, settings, url_of
 from pinguard.project.reading import ALL, Reading, choose, unchecked
 from pinguard.project.spec_syntax import DirectUrl, digests, is_url
 
@@ -203,5 +203,9 @@ class _UvGraph:
         if place.rstrip("/") in pages or place.endswith((".html", ".htm")):
             return Indexes(find_links=(place,), no_index=True)
         if is_url(place):
-            return Indexes(place, first_match=True)
+            named = (
+                i for i in self.tool["index"] if i["url"].text().rstrip("/") == place.rstrip("/")
+            )
+            url = next((url_of(index, self.lock.view) for index in named), place)
+            return Indexes(url, first_match=True)
         return Indexes(Path(place).as_uri(), find_links=(place,), first_match=True)

@@ -12,7 +12,13 @@ from packaging.utils import canonicalize_name
 from pinguard.model.build import Indexes, RequirementLine, Step
 from pinguard.model.pin_comment import marked_pin
 from pinguard.project.document import Node, read_toml
-from pinguard.project.options import cutoff, package_names, takes_first_index
+from pinguard.project.options import (
+    cutoff,
+    package_cutoffs,
+    package_names,
+    with_index_login,
+    with_strategy,
+)
 from pinguard.project.spec_syntax import is_url, local_path, plain_requirement
 from pinguard.project.view import View, join
 
@@ -84,19 +90,26 @@ def _indexes(tables: Sequence[Node], folder: str, view: View) -> Indexes:
 
     listed = [index for table in tables for index in table["index"] if not index["explicit"].flag()]
     simple = [index for index in listed if index["format"].text() != "flat"]
-    flat = [index["url"].required() for index in listed if index not in simple]
-    default = [index["url"].required() for index in simple if index["default"].flag()]
-    extra = [index["url"].required() for index in simple if not index["default"].flag()]
+    flat = [url_of(index, view) for index in listed if index not in simple]
+    default = [url_of(index, view) for index in simple if index["default"].flag()]
+    extra = [url_of(index, view) for index in simple if not index["default"].flag()]
     default += texts("index-url")
     extra += texts("extra-index-url")
-    return Indexes(
+    by_package = option(tables, "exclude-newer-package")
+    indexes = Indexes(
         index_url=index_url(default[0], folder, view) if default else None,
         extra_index_urls=tuple(index_url(url, folder, view) for url in extra),
         find_links=tuple(link_page(p, folder, view) for p in (*flat, *texts("find-links"))),
         no_index=option(tables, "no-index").flag(),
-        first_match=takes_first_index(option(tables, "index-strategy").text()),
         exclude_newer=_cutoff(option(tables, "exclude-newer")),
+        package_cutoffs=package_cutoffs(f"{key}={each.value}" for key, each in by_package.items()),
     )
+    return with_strategy(indexes, option(tables, "index-strategy").text())
+
+
+def url_of(index: Node, view: View) -> str:
+    """Of a `[[tool.uv.index]]`, with its login."""
+    return with_index_login(index["url"].required(), index["name"].text(), view.env)
 
 
 def _cutoff(node: Node) -> datetime | None:

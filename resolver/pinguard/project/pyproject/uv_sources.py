@@ -13,7 +13,7 @@ from pinguard.model.build import Indexes, UncheckedStep
 from pinguard.project.conditions import condition
 from pinguard.project.document import Node, read_toml
 from pinguard.project.pyproject.declared import Dependencies, Dependency, condition_in
-from pinguard.project.pyproject.uv import index_url, link_page
+from pinguard.project.pyproject.uv import index_url, link_page, url_of
 from pinguard.project.spec_syntax import DirectUrl
 from pinguard.project.view import View, join
 
@@ -113,7 +113,7 @@ class Workspace:
         for owner in (self, self.root):
             for index in owner.tool["index"]:
                 if index["name"].text() == name.text():
-                    place = (index["url"].required(), owner.folder, self.view)
+                    place = (url_of(index, self.view), owner.folder, self.view)
                     if index["format"].text() == "flat":
                         return Indexes(find_links=(link_page(*place),), no_index=True)
                     return Indexes(index_url(*place), first_match=True)

@@ -21,6 +21,7 @@ from pinguard.verdict.gpu.builds import (
     is_vendor_wheel,
 )
 from pinguard.verdict.gpu.drivers import branch_for_ptx, newest_ptx
+from pinguard.verdict.gpu.stated_code import lacking_by_table
 from pinguard.verdict.loading.package import essential_files
 
 _ENOUGH = 0.2
@@ -55,6 +56,7 @@ def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
     for subject in environment.checked:
         if subject.name not in failed:
             yield from _check_package(environment, facts, subject, toolkits.get(subject.name))
+    yield from lacking_by_table(environment)
 
 
 def _check_package(
@@ -196,6 +198,8 @@ def _is_dependency(environment: Environment, distribution: Distribution) -> bool
     if not is_vendor_wheel(name):
         return False
     needed = any(name in names for names in environment.dependencies.values())
+    # The vendors' wheels that an unread framework requires are not known by name.
+    needed = needed or any(each.offers for each in environment.checked)
     return needed or name not in environment.requested
 
 

@@ -151,7 +151,9 @@ class Providers:
         rule = self._rules.library_owner(name)
         unseen_owner = rule and not self._installed(rule)
         for step in self._environment.unchecked_steps:
-            if unseen_owner or (step.package in self.related and not (gpu and other_major)):
+            # A build takes its GPU libraries from the image; a wheel may bring its own.
+            from_image = gpu and other_major and not step.unreachable
+            if unseen_owner or (step.package in self.related and not from_image):
                 return f"{step.reason} ({step.source})" if step.source else step.reason
         if rule and not (unseen_owner and any(each.gpu_libraries for each in self._target.doubts)):
             return None  # An image's own folders never hold a wheel's private library.

@@ -1,9 +1,10 @@
 """Which files the indexes and find-links offer for a name, on servers or on this machine."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import timezone
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, urljoin
 
 from packaging.utils import NormalizedName
@@ -11,8 +12,9 @@ from packaging.utils import NormalizedName
 from pinguard.model.build import Indexes
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.text import one_line
+from pinguard.model.torch_builds import torch_index
 from pinguard.net.client import Client
-from pinguard.net.errors import LOGIN_HINT
+from pinguard.net.errors import LOGIN_HINT, UNREACHABLE_HINT, LoginNeededError
 from pinguard.net.urls import is_remote, local_path
 from pinguard.wheels.index.filenames import filename_in, release_of
 from pinguard.wheels.index.listing import IndexLink, Listing, Releases
@@ -22,11 +24,15 @@ from pinguard.wheels.once import Once
 
 _Key = tuple[Place, NormalizedName | None]
 
-_UNREACHABLE = "check the URL, the network and any proxy; --offline-ok goes on with what is cached"
-_ONE_UNREACHABLE = (
-    "any index may hold the release that gets installed, so pinguard, unlike pip, skips none:"
-    " mend or remove this one, or go on with what is cached with --offline-ok"
-)
+_FORBIDDEN = "HTTP 403 Forbidden"
+
+
+class Lookup(NamedTuple):
+    releases: Releases
+    """What the places that answered offer."""
+    unanswered: Mapping[Place, UnreachableError]
+    indexed: bool
+    """An index, and not only a find-links page, has the name."""
 
 
 class Finder:
@@ -44,26 +50,41 @@ class Finder:
     def places(self, indexes: Indexes) -> tuple[Place, ...]:
         return self._places.get(indexes, lambda: places(indexes, self._client, self._pages.cache))
 
-    def releases(self, name: NormalizedName, indexes: Indexes) -> Releases:
-        pages = self._search(name, indexes, recheck=False)
+    def lookup(self, name: NormalizedName, indexes: Indexes) -> Lookup:
+        pages, unanswered = self._search(name, indexes, recheck=False)
         if not any(page.listing.has(name) for page in pages.values()):
             # The user may have just published it, or just been given access.
-            pages = self._search(name, indexes, recheck=True)
+            pages, unanswered = self._search(name, indexes, recheck=True)
         having = {place: page.listing for place, page in pages.items() if page.listing.has(name)}
         forbidden = [place for place, page in pages.items() if page.forbidden]
         self._serving.update(having)
         self._forbidden.update(forbidden)
-        if not having:
-            self._explain_absence(name, list(pages), forbidden)
+        self._missing.update(p for p, page in pages.items() if page.skipped and not page.forbidden)
+        # An index on S3 answers 403 for what it lacks. A proxy that blocks PyTorch's does so too.
+        for place in (each for each in forbidden if each not in self._serving):
+            if not having or torch_index(place.url):
+                hint = f"check the name; if the index is private, {LOGIN_HINT}"
+                unanswered[place] = LoginNeededError(
+                    f"{name} was not found: {place}", _FORBIDDEN, hint
+                )
+        if not (having or unanswered) and pages and self._missing.issuperset(pages):
+            raise PinguardError(
+                f"{name} was not found: {next(iter(pages))} does not exist",
+                hint="check the path; an address must start with https:// or http://",
+            )
         before = None
-        if date := indexes.exclude_newer:
+        if date := indexes.cutoff_for(name):
             before = date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp()
             self._undated.update(
                 place
                 for place, listing in having.items()
                 if not place.flat and listing.lacks_dates(name)
             )
-        return Releases(name, list(having.values()), before)
+        # Of two files of one name, pip takes the last and uv the first.
+        listings = list(having.values())[:: 1 if indexes.is_uv else -1]
+        in_turn = indexes.strategy == "unsafe-first-match"
+        releases = Releases(name, listings, before, in_turn=in_turn)
+        return Lookup(releases, unanswered, not all(place.flat for place in having))
 
     def warnings(self) -> Iterator[str]:
         for concerned, text in (
@@ -76,20 +97,19 @@ class Finder:
 
     def _search(
         self, name: NormalizedName, indexes: Indexes, *, recheck: bool
-    ) -> dict[Place, LoadedPage]:
-        pages = {}
-        places = self.places(indexes)
-        for place in places:
+    ) -> tuple[dict[Place, LoadedPage], dict[Place, UnreachableError]]:
+        pages, unanswered = {}, {}
+        for place in self.places(indexes):
             try:
                 page = self._page((place, None if place.flat else name), recheck)
             except UnreachableError as error:
-                alone = sum(is_remote(each.url) for each in places) == 1
-                hint = error.hint or (_UNREACHABLE if alone else _ONE_UNREACHABLE)
-                raise UnreachableError(error.message, hint=hint) from error
+                error.hint = error.hint or UNREACHABLE_HINT
+                unanswered[place] = error
+                continue
             pages[place] = page
             if place.exclusive and page.listing.has(name):
                 break
-        return pages
+        return pages, unanswered
 
     def _page(self, key: _Key, recheck: bool) -> LoadedPage:
         page = self._loaded.get(key, lambda: self._load(*key))
@@ -107,21 +127,6 @@ class Finder:
         except FileNotFoundError:
             self._missing.add(place)
             return LoadedPage(Listing.of())
-
-    def _explain_absence(
-        self, name: NormalizedName, searched: Sequence[Place], forbidden: Sequence[Place]
-    ) -> None:
-        """Raise if the likelier cause is a missing login or a wrong path, not a wrong name."""
-        if refusing := [place for place in forbidden if place not in self._serving]:
-            raise PinguardError(
-                f"{name} was not found: {refusing[0]} answered HTTP 403 Forbidden",
-                hint=f"check the name; if the index is private, {LOGIN_HINT}",
-            )
-        if searched and self._missing.issuperset(searched):
-            raise PinguardError(
-                f"{name} was not found: {searched[0]} does not exist",
-                hint="check the path; an address must start with https:// or http://",
-            )
 
 
 def _local_listing(place: Place, project: NormalizedName | None) -> Listing:

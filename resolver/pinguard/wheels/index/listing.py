@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from datetime import datetime, timezone
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 from urllib.parse import urljoin
 
@@ -146,8 +146,15 @@ class Releases(Mapping[Version, Sequence[Artifact]]):
     """One project across several listings, newest first; files in the order of the listings."""
 
     def __init__(
-        self, name: NormalizedName, listings: Sequence[Listing], before: float | None
+        self,
+        name: NormalizedName,
+        listings: Sequence[Listing],
+        before: float | None,
+        *,
+        in_turn: bool = False,
     ) -> None:
+        """With `in_turn`, all releases of one listing come before those of the next."""
+        self._in_turn = in_turn
         self._name = name
         self._listings = listings
         self._before = before
@@ -156,6 +163,8 @@ class Releases(Mapping[Version, Sequence[Artifact]]):
         each = [listing.versions(self._name, self._before) for listing in self._listings]
         if len(each) == 1:
             return each[0]
+        if self._in_turn:
+            return iter(dict.fromkeys(chain(*each)))
         return (version for version, _ in groupby(heapq.merge(*each, reverse=True)))
 
     def __bool__(self) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pinguard.model.build import Indexes
@@ -28,25 +28,35 @@ class Place:
     """If it has the project, no later place is asked."""
     sha256: str | None = None
     """Declared for a find-links entry that is itself a wheel or an sdist."""
+    default: bool = field(default=False, compare=False)
+    """The index that is asked when none is named."""
+    optional: bool = False
+    """A find-links page that the installer skips if it is refused or gone."""
 
     def __str__(self) -> str:
         return one_line(self.url if is_remote(self.url) else str(local_path(self.url)))
 
 
 def places(indexes: Indexes, client: Client, cache: Cache) -> tuple[Place, ...]:
-    """In the installer's order of preference. As in pip, lists add to the configured ones."""
+    """In the order of the installer's search. As in pip, lists add to the configured ones."""
     # uv reads none of pip's settings: they are used only when it is given no index.
-    config = PipConfig() if indexes.first_match and indexes.index_url else client.pip_config
+    config = PipConfig() if indexes.is_uv and indexes.index_url else client.pip_config
     client.trust(indexes.trusted_hosts)
     found = [
-        Place(location(link, client), flat=True, sha256=declared_sha256(link.partition("#")[2]))
+        Place(
+            location(link, client),
+            flat=True,
+            sha256=declared_sha256(link.partition("#")[2]),
+            optional=not indexes.is_uv,
+        )
         for link in (*config.words("find-links"), *indexes.find_links)
     ]
     if not (indexes.no_index or config.flag("no-index")):
         main = indexes.index_url or config.text("index-url") or default_index(cache)
         pooled = [_index(url, client) for url in (main, *config.words("extra-index-url"))]
+        pooled[0] = replace(pooled[0], default=not indexes.index_url)
         extras = [_index(url, client, indexes.first_match) for url in indexes.extra_index_urls]
-        found += [*extras, *pooled] if indexes.first_match else [*pooled, *extras]
+        found += [*extras, *pooled] if indexes.is_uv else [*pooled, *extras]
     return tuple(dict.fromkeys(found))
 
 

@@ -34,6 +34,8 @@ class LoadedPage(NamedTuple):
     forbidden: bool = False
     """The index answered 403 here and at its root, so the project may exist behind a login."""
     cached: bool = False
+    skipped: bool = False
+    """A find-links page that is refused or gone."""
 
 
 class _StoredPage(NamedTuple):
@@ -92,6 +94,8 @@ class RemotePages:
                 raise
             self.stale.add(place)
             return old.loaded(url)
+        if storable is None:
+            return page.loaded(url)._replace(skipped=True)
         self.cache.put(key, storable.to_bytes())
         return page.loaded(url)
 
@@ -103,7 +107,7 @@ class RemotePages:
 
     def _request(
         self, place: Place, project: NormalizedName | None, old: _StoredPage | None
-    ) -> tuple[_StoredPage, _StoredPage]:
+    ) -> tuple[_StoredPage, _StoredPage | None]:
         """The page to use, and the page to store."""
         url = _page_url(place, project)
         headers = {"accept": "text/html, */*;q=0.1" if place.flat else _ACCEPT}
@@ -117,6 +121,8 @@ class RemotePages:
             with self._parsing:  # A page takes ten times its size to parse; threads gain nothing.
                 return self._parsed(url, project, reply)
         absent = _StoredPage(_packed([], None))
+        if place.optional and reply.status in (403, 404, 410):
+            return absent._replace(forbidden=reply.status == 403), None
         if project and reply.status == 403 and "www-authenticate" not in reply.headers:
             absent = absent._replace(forbidden=self._root_is_forbidden(place))
             was_listed = old is not None and old.packed != absent.packed
