@@ -134,6 +134,10 @@ class Step:
     projects: tuple[NormalizedName, ...] = ()
     """Local projects that it installs: a requirement of that name is met."""
     run: Run | None = None
+    all_releases: frozenset[str] = frozenset()
+    """`pre`, for these normalized names alone."""
+    only_final: frozenset[str] = frozenset()
+    """Normalized names, or `:all:`, whose pre-releases are never taken."""
     builder: "Builder | None" = None
     """Where its wheels were chosen, if not on the image that runs them."""
 

@@ -101,6 +101,8 @@ def merge(*readings: Reading) -> Reading:
         build_isolation=all(step.build_isolation for step in steps),
         no_binary=frozenset().union(*(step.no_binary for step in steps)),
         only_binary=frozenset().union(*(step.only_binary for step in steps)),
+        all_releases=frozenset().union(*(step.all_releases for step in steps)),
+        only_final=frozenset().union(*(step.only_final for step in steps)),
         prefer_binary=any(step.prefer_binary for step in steps),
     )
     return Reading(merged, unique(each for reading in readings for each in reading.gaps))

@@ -158,6 +158,8 @@ class _RequirementsReader:
             pre=options.pre or ":all:" in package_names(options.all_releases or ()),
             no_binary=package_names(options.no_binary or ()),
             only_binary=package_names(options.only_binary or ()),
+            all_releases=package_names(options.all_releases or ()),
+            only_final=package_names(options.only_final or ()),
             prefer_binary=options.prefer_binary,
         )
         links = (self._find_links(place, file, source) for place in options.find_links or ())

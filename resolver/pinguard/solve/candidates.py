@@ -135,13 +135,15 @@ class CandidateFinder:
 
     def _offered(self, name: NormalizedName, specifier: SpecifierSet) -> Iterator[Choice]:
         exact = is_exact(specifier)
-        wants_pre = self.step.pre or bool(specifier.prereleases)
+        step = self.step
+        wants_pre = step.pre or name in step.all_releases or bool(specifier.prereleases)
+        only_final = bool({name, ":all:"} & step.only_final) and name not in step.all_releases
         deferred: list[Choice] = []
         found = False
         for version in self.releases(name):
             if not specifier.contains(version, prereleases=True):
                 continue
-            if version.is_prerelease and not wants_pre and found:
+            if version.is_prerelease and (only_final or (not wants_pre and found)):
                 continue
             artifact = self.best_file(name, version, yanked=exact)
             if artifact is None:

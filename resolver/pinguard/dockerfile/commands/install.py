@@ -135,18 +135,23 @@ class InstallCommand:
     def _step(self) -> Step:
         has, values = self.arguments.has, self.arguments.values
         only_binary = [":all:"] if has("no-build") else values("only-binary")
+        all_releases = package_names(filter(is_known, values("all-releases")))
         return Step(
             installer=self.installer,
             indexes=read_indexes(self.arguments, self.installer),
             source=self.call.source,
             no_deps=has("no-deps"),
-            pre=has("pre") or self.arguments.last("prerelease") == "allow",
+            pre=has("pre")
+            or ":all:" in all_releases
+            or self.arguments.last("prerelease") == "allow",
             upgrade=has("upgrade"),
             reinstall=has("force-reinstall", "ignore-installed"),
             sync=has("exact"),
             build_isolation=not has("no-build-isolation"),
             no_binary=package_names(filter(is_known, values("no-binary"))),
             only_binary=package_names(filter(is_known, only_binary)),
+            all_releases=all_releases,
+            only_final=package_names(filter(is_known, values("only-final"))),
             prefer_binary=has("prefer-binary"),
             run=self._run(),
         )
