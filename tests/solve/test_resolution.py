@@ -120,7 +120,7 @@ def test_a_finding_names_the_line_that_brought_this_release(world, first):
     world.add("old", requires=["core<1.1"])
     world.add("new", requires=["core>=1.1"])
     file = dockerfile(world, f"RUN pip install {first}", "RUN pip install new")
-    (finding,) = world.check(file).findings
+    finding = world.check(file).findings[0]
     assert (finding.source.line, finding.chain) == (3, ("new",))
 
 

@@ -227,7 +227,9 @@ def _destination(image: StageState, other: StageState, install: Install, target:
     if _prefix_in(target) in image.environments:
         return _prefix_in(target)
     builder = install.step.builder if install.step else None
-    if builder and builder.transfer is Transfer.PACKAGES and image.base_python:
+    from_os = any(each.name.startswith("python3") for each in image.os_packages)
+    has_one = image.base_python or (from_os and not image.providers)
+    if builder and builder.transfer is Transfer.PACKAGES and has_one:
         return system_environment(image, minor_in(target))
     python = choice_of(other, install.environment)
     return system_environment(image, minor_in(target) or python.version or other.base_python)

@@ -80,6 +80,8 @@ def test_a_plain_folder_suits_any_python_but_its_extensions_do_not(world):
     world.add("stable", files={"stable.abi3.so": module("stable")}, tag=f"cp39-abi3-{PLATFORMS[0]}")
     assert said(check(world, LATER, NEW, TARGET, "pure stable")) == ""
     assert "chosen for Python 3.12" in said(check(world, LATER, NEW, TARGET))
+    with_apt = TARGET[0], f"RUN apt-get install -y python3\n{TARGET[1]}"
+    assert "chosen for Python 3.11" in said(check(world, NEW, "ubuntu:24.04", with_apt))
 
 
 @pytest.mark.parametrize(

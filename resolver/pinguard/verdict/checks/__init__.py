@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable
 
 from pinguard.model.finding import Finding
 from pinguard.verdict.checks import (
+    broken_requirements,
     capabilities,
     driver,
+    file_conflicts,
     gpu_code,
     gpu_vendor,
     libraries,
@@ -29,6 +31,8 @@ CHECKS: tuple[Check, ...] = (
     libraries.check,
     wheel_platform.check,
     replaced_builds.check,
+    broken_requirements.check,
+    file_conflicts.check,
     driver.check,
     gpu_code.check,
     gpu_vendor.check,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pinguard.model.finding import Finding, Verdict
+from pinguard.verdict.checks.other_stage import usable
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.loading.linker import linker_for
@@ -12,7 +13,7 @@ from pinguard.verdict.loading.wording import findings_for
 
 
 def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
-    read = [subject for subject in environment.checked if not subject.unread]
+    read = [subject for subject in usable(environment, facts) if not subject.unread]
     errors = {subject: package_errors(environment, facts, subject) for subject in read}
     if facts.pending:
         return  # Wording a finding searches the image, which is slow.

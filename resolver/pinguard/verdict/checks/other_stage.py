@@ -14,12 +14,23 @@ from pinguard.model.finding import Finding, FixKind, Kind, Verdict
 from pinguard.model.patterns import matches
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
-from pinguard.verdict.facts import Facts
+from pinguard.verdict.facts import Facts, cached
 
 _HINT = "base both stages on the same release of the system and of Python"
 
 
-def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
+@cached
+def check(environment: Environment, facts: Facts) -> list[Finding]:
+    return list(_findings(environment, facts))
+
+
+def usable(environment: Environment, facts: Facts) -> list[Distribution]:
+    """The subjects but those for another system, of whose libraries more would only mislead."""
+    others = {f.package for f in check(environment, facts) if f.mend is FixKind.OTHER}
+    return [subject for subject in environment.checked if subject.name not in others]
+
+
+def _findings(environment: Environment, facts: Facts) -> Iterator[Finding]:
     target = environment.target
     stranded: dict[Builder, list[Distribution]] = {}
     for subject in environment.checked:

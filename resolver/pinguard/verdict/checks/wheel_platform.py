@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pinguard.model.elf import ElfKind
 from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.verdict.checks.other_stage import usable
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.loading.layout import Role, role_of
@@ -12,7 +13,7 @@ from pinguard.verdict.loading.linker import linker_for
 
 def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
     target, layout = environment.target, linker_for(environment, facts).layout
-    for subject in environment.checked:
+    for subject in usable(environment, facts):
         files = [f for f in layout.of(subject.name) if f.elf and f.elf.kind is ElfKind.LIBRARY]
         if not files or any(role_of(file, target) is not Role.SKIPPED for file in files):
             continue
