@@ -275,7 +275,7 @@ def test_a_registry_or_digest_does_not_hide_a_known_image(name, mirrored):
         ("nvida/cuda:12.9.0-devel-ubuntu24.04", "did you mean nvidia/cuda?"),
         ("nvcr.io/nvidia/pytorch:29.01-py3", "not 29.01"),
         ("rocm/dev-ubuntu-24.04:9.0", "ROCm 5, 6, 7, 10, not of 9.0"),
-        ("pytorch/pytorch:latest", "floats, and names no release as pytorch/pytorch:2"),
+        ("pytorch/pytorch:latest", "only its registry knows"),
         ("debian:sid", "the tag sid floats"),
         ("nvidia/cuda:12.9-devel-ubuntu24.04", "does not read as a tag"),
         ("python:3.12-slim-bokworm", "bokworm is no distribution"),
@@ -364,7 +364,7 @@ def test_a_python_that_names_no_release_is_refused():
 )
 def test_an_image_comes_with_its_torch_unread(name, packages, offer):
     target = image(name)
-    installed = target.files.installed(target.python)
+    installed = [d for d in target.files.installed(target.python) if d.version.local != "unknown"]
     assert [f"{each.name}=={each.version}" for each in installed] == packages.split()
     assert all(each.unread for each in installed)
     assert offer in installed[0].offers

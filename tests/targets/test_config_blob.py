@@ -107,3 +107,28 @@ def test_a_history_that_speaks_of_cuda_without_a_release_rules_no_gpu_library_ou
 def test_a_configuration_that_tells_too_little_is_an_unknown_image(env):
     with pytest.raises(UnknownImageError, match=r"example\.org/base:1"):
         blob(env)
+
+
+@pytest.mark.parametrize(
+    ("history", "release"),
+    [
+        (["ARG LAUNCHPAD_BUILD_ARCH", "LABEL org.opencontainers.image.version=22.04"], "22.04"),
+        (
+            [
+                "umoci config --config.label org.opencontainers.image.version=26.04",
+                "umoci config --config.label org.opencontainers.image.title=ubuntu",
+            ],
+            "26.04",
+        ),
+    ],
+)
+def test_ubuntu_is_known_without_the_label_of_its_name(history, release):
+    assert blob(history=history).distro.release == release
+
+
+def test_a_cuda_that_is_only_a_build_argument_gives_torch_and_no_toolkit():
+    env = {"PYTORCH_VERSION": "2.5.1", "PATH": "/opt/conda/bin:/usr/bin"}
+    target = blob(env, [*UBUNTU, "RUN |2 PYTORCH_VERSION=2.5.1 CUDA_VERSION=12.4.1 /bin/sh -c :"])
+    assert (str(target.cuda), target.nvcc, target.python.minor) == ("12.4.1", None, "3.11")
+    assert state(target, "libcublas.so.12") == "absent"
+    assert "torch" in [each.name for each in target.files.installed(target.python)]

@@ -70,8 +70,10 @@ class Plan:
         return [each.error for each in self.skipped if each.required]
 
 
-def plan(inputs: Sequence[str], options: Options, client: "Client | None" = None) -> Plan:
-    """It raises only if an error leaves no job at all."""
+def plan(
+    inputs: Sequence[str], options: Options, client: "Client | None" = None, *, assume: bool = False
+) -> Plan:
+    """It raises only if an error leaves no job at all. `assume` is `find_target`'s."""
     config = find_config(inputs, options)
     whole_project = not options.requirement_files and all(_is_home(config, i) for i in inputs)
     named = chosen_targets(config, options.targets) if whole_project or options.targets else []
@@ -84,7 +86,7 @@ def plan(inputs: Sequence[str], options: Options, client: "Client | None" = None
             merged = replace(merged, requirement_files=each.requirement_files)
         elif whole_project:
             given = given or [str(config.path.parent) if config.path else "."]
-        found += _jobs(given, merged, config, each, client)
+        found += _jobs(given, merged, config, each, client, assume)
     jobs = _with_distinct_outputs([each for each in found if isinstance(each, Job)])
     planned = Plan(config, jobs, tuple(each for each in found if isinstance(each, Skipped)))
     if planned.errors and not jobs:
@@ -103,6 +105,7 @@ def _jobs(
     config: Config,
     named: NamedTarget,
     client: "Client | None",
+    assume: bool,
 ) -> Iterator[Job | Skipped]:
     try:
         builds = read_inputs(
@@ -128,8 +131,9 @@ def _jobs(
         if name:
             label = f"{name} ({label})" if len(builds) > 1 and label else name
         try:
-            build = with_builders(_with_image(build, options), options, config)
-            target = find_target(options, config, build, client)
+            build = with_builders(build, options, config)
+            target = find_target(options, config, build, client, assume=assume)
+            build = _without_unnamed_base(build)
         except PinguardError as error:
             allowed = discovered or (options.offline_ok and isinstance(error, UnreachableError))
             yield Skipped(label or "the project", error, required=not allowed)
@@ -148,17 +152,12 @@ def _platform_args(arch: str | None) -> dict[str, str]:
     return {"TARGETARCH": name, "TARGETPLATFORM": f"linux/{name}"}
 
 
-def _with_image(build: Build, options: Options) -> Build:
-    """A Dockerfile is never checked against this system."""
-    if build.image or build.dockerfile is None:
+def _without_unnamed_base(build: Build) -> Build:
+    """An option has named the image, or else the target says that it was not seen."""
+    if build.image:
         return build
-    if options.image or options.root or options.snapshot:
-        others = (s for s in build.gaps if s.source != build.image_source or s.system_libraries)
-        return replace(build, gaps=tuple(others))
-    unchecked = build.gaps[0] if build.gaps else None
-    problem = unchecked.reason if unchecked else f"{shown(build.dockerfile)} names no base image"
-    hint = "name the image with --image, or give its ARG with --build-arg"
-    raise PinguardError(problem, hint=hint, source=unchecked.source if unchecked else None)
+    others = (s for s in build.gaps if s.source != build.image_source or s.system_libraries)
+    return replace(build, gaps=tuple(others)) if build.dockerfile else build
 
 
 def _label(build: Build) -> str | None:

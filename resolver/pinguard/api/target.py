@@ -8,7 +8,7 @@ from pinguard.api.options import Options
 from pinguard.model.architecture import DOCKER_NAMES
 from pinguard.model.build import Build, PythonChoice
 from pinguard.model.config import Config
-from pinguard.model.errors import PinguardError
+from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.target import Target
 from pinguard.targets.hardware.options import parse_hardware, system_hardware
 from pinguard.targets.mpi import find_mpi
@@ -18,13 +18,21 @@ if TYPE_CHECKING:
 
 
 def find_target(
-    options: Options, config: Config, build: Build | None = None, client: "Client | None" = None
+    options: Options,
+    config: Config,
+    build: Build | None = None,
+    client: "Client | None" = None,
+    *,
+    assume: bool = False,
 ) -> Target:
+    """With `assume`, an image that cannot be seen gives a target that is `unseen`, not an error."""
     build = build or Build()
     if options.python and "/" not in options.python:
         build = replace(build, python=replace(build.python, version=options.python))
     options = replace(options, arch=options.arch or build.arch)
     target = _named(options, config, build, client)
+    if target and target.unseen and not assume:
+        raise target.unseen
     if target is None:
         target = _this_system(options)
         hardware = system_hardware(options.driver, options.gpus)
@@ -59,12 +67,33 @@ def _named(
     if options.image is not None:
         return _image(options.image, options, config, build.python, client)
     if build.image is None:
-        return None
+        if build.dockerfile is None:
+            return None
+        return _unseen("an unnamed image", _unnamed(build), options, build.python)
     try:
-        return _image(build.image, options, config, build.python, client)
+        target = _image(build.image, options, config, build.python, client)
     except PinguardError as error:
-        source = error.source or build.image_source
-        raise error.reworded(error.message, hint=error.hint, source=source) from error
+        raise _at_from(error, build) from error
+    return replace(target, unseen=target.unseen and _at_from(target.unseen, build))
+
+
+def _at_from(error: PinguardError, build: Build) -> PinguardError:
+    return error.reworded(error.message, hint=error.hint, source=error.source or build.image_source)
+
+
+def _unnamed(build: Build) -> PinguardError:
+    reasons = (step.reason for step in build.gaps if step.source == build.image_source)
+    return PinguardError(
+        next(reasons, "the Dockerfile names no base image"),
+        hint="name the image with --image, or give its ARG with --build-arg",
+        source=build.image_source,
+    )
+
+
+def _unseen(image: str, why: PinguardError, options: Options, python: PythonChoice) -> Target:
+    from pinguard.targets.catalogue import assume
+
+    return assume(image, why, arch=options.arch, python=python)
 
 
 def _this_system(options: Options) -> Target:
@@ -81,6 +110,7 @@ def _image(
     image: str, options: Options, config: Config, python: PythonChoice, client: "Client | None"
 ) -> Target:
     from pinguard.targets.catalogue import UnknownImageError, describe, facts_for
+    from pinguard.targets.described.pythons import choose_python
 
     facts = facts_for(image, config.images)
     if facts and facts.snapshot:
@@ -96,11 +126,18 @@ def _image(
     except UnknownImageError as unknown:
         try:
             return _from_registry(image, options, python, client)
-        except UnknownImageError:
-            raise
+        except UnknownImageError as error:
+            why: PinguardError = error
         except PinguardError as error:
             message = f"{unknown.message}, and its registry did not help: {error.message}"
-            raise error.reworded(message, hint=unknown.hint) from error
+            why = error.reworded(message, hint=unknown.hint)
+        unanswered = isinstance(why, UnreachableError | UnknownImageError)
+        if unknown.closest and unanswered:
+            return choose_python(unknown.closest, python)
+        # An --image that its registry denies, or that is nearly a known one, may be misspelt.
+        if image == options.image and (unknown.suspect or not unanswered):
+            raise why from None
+        return _unseen(image, why, options, python)
 
 
 def _from_registry(

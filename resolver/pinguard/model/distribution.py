@@ -19,11 +19,11 @@ and `0+unknown` is any."""
 
 
 def may_satisfy(version: Version, specifier: SpecifierSet) -> bool:
-    """An unknown release meets no `==`, and any range that its major does not rule out."""
+    """An unknown release meets no other `==`, and any range that its major does not rule out."""
     if version.local != UNKNOWN_RELEASE:
         return specifier.contains(version, prereleases=True)
     if any(each.operator in ("==", "===") and "*" not in each.version for each in specifier):
-        return False
+        return specifier.contains(version)
     others = (s for s in specifier if Version(s.version.rstrip(".*")).major != version.major)
     return not version.major or all(each.contains(f"{version.major}.1") for each in others)
 

@@ -30,6 +30,7 @@ class Client:
         self._closed = threading.Event()
         self._transfers: Transfers | None = None
         self._trusted: set[str] = set()
+        self._limited: Client | None = None
 
     def __enter__(self) -> "Client":
         return self
@@ -39,6 +40,8 @@ class Client:
 
     def close(self) -> None:
         self._closed.set()
+        if self._limited:
+            self._limited.close()
         if self._transfers:
             self._transfers.pool.close()
 
@@ -52,18 +55,22 @@ class Client:
 
     @contextmanager
     def limited(self, *, timeout: float, retries: int) -> Iterator["Client"]:
-        """A client that gives up sooner, for an optional look-up. Its bytes are counted here."""
+        """A client that gives up sooner, for an optional look-up. Its bytes are counted here.
+
+        It is made once, so that it remembers the hosts that did not answer.
+        """
         config = self.pip_config
         limits = {
             "timeout": str(min(timeout, config.number("timeout", timeout) or timeout)),
             "retries": str(min(retries, config.number("retries", retries))),
         }
-        with Client(offline=self.offline) as client:
-            client.pip_config = PipConfig({**config.values, **limits})
-            try:
-                yield client
-            finally:
-                self._count(client.bytes_downloaded)
+        client = self._limited = self._limited or Client(offline=self.offline)
+        client.pip_config = PipConfig({**config.values, **limits})
+        before = client.bytes_downloaded
+        try:
+            yield client
+        finally:
+            self._count(client.bytes_downloaded - before)
 
     def trust(self, hosts: Iterable[str]) -> None:
         """Accept any certificate from each `host` or `host:port`, as `--trusted-host` does."""

@@ -13,7 +13,7 @@ from pinguard.targets.described.notes import add_note
 from pinguard.targets.described.pythons import choose_python
 from pinguard.targets.described.releases import UncoveredError
 from pinguard.targets.linux import parse_arch
-from pinguard.targets.reference import parse_reference
+from pinguard.targets.reference import Reference, parse_reference
 from pinguard.targets.tags import nvidia, official, rocm
 from pinguard.targets.tags.grammar import CatalogueImage
 
@@ -33,7 +33,14 @@ _GRAMMARS: dict[str, Callable[[CatalogueImage], Target]] = {
 
 
 class UnknownImageError(PinguardError):
-    def __init__(self, image: str, cause: str) -> None:
+    def __init__(
+        self, image: str, cause: str, *, suspect: bool = False, closest: Target | None = None
+    ) -> None:
+        self.reason = cause
+        self.suspect = suspect
+        """It is so like a known image that it may be misspelt."""
+        self.closest = closest
+        """What the catalogue takes it to mean, should its registry not answer."""
         super().__init__(
             f"unknown image {image}: {cause}",
             hint=f"read it with `pinguard snapshot {image} -o image.json` and pass `--snapshot "
@@ -53,7 +60,7 @@ def describe(
         if stated:
             message = f"cannot use the facts for {stated.pattern}: {error}"
             raise PinguardError(message, source=stated.source) from None
-        raise UnknownImageError(image, str(error)) from None
+        raise UnknownImageError(image, str(error), suspect=True) from None
     return choose_python(target, python)
 
 
@@ -80,6 +87,13 @@ def describe_config(
     return choose_python(target, python)
 
 
+def assume(image: str, why: PinguardError, *, arch: str | None, python: PythonChoice) -> Target:
+    """An image of which nothing is known."""
+    from pinguard.targets.described.unlisted import describe_unseen
+
+    return choose_python(describe_unseen(image, parse_arch(arch) or _DEFAULT_ARCH, why), python)
+
+
 def facts_for(image: str, facts: Sequence[ImageFacts]) -> ImageFacts | None:
     """The first entry that fits. A pattern without a tag or digest fits any."""
     tagged = image.partition("@")[0]
@@ -91,34 +105,59 @@ def facts_for(image: str, facts: Sequence[ImageFacts]) -> ImageFacts | None:
 def _from_facts(image: str, arch: str, facts: ImageFacts) -> Target:
     from pinguard.targets.described.unlisted import describe_stated
 
-    return describe_stated(image, arch, facts, _from_name(facts.like, arch) if facts.like else None)
+    try:
+        like = _from_name(facts.like, arch) if facts.like else None
+    except UnknownImageError as error:
+        if not (like := error.closest):
+            raise UncoveredError(error.reason) from None
+    return describe_stated(image, arch, facts, like)
 
 
 def _from_name(name: str, arch: str) -> Target:
     reference = parse_reference(name)
     facts = table("images")
-    parts = reference.repository.split("/")
-    if len(parts) == 1:
-        parts.insert(0, "library" if reference.host in facts["hubs"] else reference.host)
-    repository = "/".join(parts[-2:])
-    known = facts["repository"]
-    entry = next((entry for key, entry in known.items() if fnmatchcase(repository, key)), None)
-    if entry is None:
-        raise UncoveredError(f"the catalogue does not have it{_did_you_mean(repository, known)}")
+    *prefix, last = reference.host, *reference.repository.split("/")
+    path = "/".join(prefix)
+    is_hub = path in facts["hubs"]
+    # A host stands for the first part where there is no other: registry.access.redhat.com/ubi9.
+    repository, place = f"{prefix[-1]}/{last}", "/".join(prefix[:-1] or prefix)
+    if is_hub:
+        repository, place = f"library/{last}", path
     if reference.digest and ":" not in name.partition("@")[0].rpartition("/")[2]:
-        raise UncoveredError("a digest alone does not say which release it is")
-    image = CatalogueImage(name, repository, reference.tag, reference.digest, arch, entry)
-    try:
-        target = _GRAMMARS[entry["grammar"]](image)
-    except UncoveredError:
-        if reference.tag not in facts["floating"]:
-            raise
-        fixed = f"{repository.removeprefix('library/')}:{entry['example']}"
-        cause = f"the tag {reference.tag} floats, and names no release as {fixed} does"
-        raise UncoveredError(cause) from None
-    if "/".join([reference.host, *parts[:-2]]) in (*facts["hubs"], *facts["registries"]):
+        raise UnknownImageError(name, "a digest alone does not say which release it is")
+    target = _from_tag(name, repository, reference, arch)
+    if place in (*facts["hubs"], *facts["registries"]):
         return target
     return add_note(target, f"it is taken to be a mirror of {repository}")
+
+
+def _from_tag(name: str, repository: str, reference: Reference, arch: str) -> Target:
+    facts, tag = table("images"), reference.tag
+    known = facts["repository"]
+    entry = next((entry for key, entry in known.items() if fnmatchcase(repository, key)), None)
+    cause = None
+    if entry:
+        try:
+            image = CatalogueImage(name, repository, tag, reference.digest, arch, entry)
+            return _GRAMMARS[entry["grammar"]](image)
+        except UncoveredError as error:
+            cause = str(error)
+    # Imported late: most images do not need it.
+    from pinguard.targets.tags.families import describe_family, examples, find_family
+
+    if family := find_family(repository, tag):
+        target = describe_family(name, arch, family, _from_name)
+        if family.floats or family.is_newer:
+            raise UnknownImageError(name, "only its registry knows what it holds", closest=target)
+        return target
+    example = entry["example"] if entry else examples().get(repository)
+    if example is None:
+        meant = _did_you_mean(repository, known | examples())
+        raise UnknownImageError(name, f"the catalogue does not have it{meant}", suspect=bool(meant))
+    fixed = f"{repository.removeprefix('library/')}:{example}"
+    if tag in facts["floating"]:
+        raise UnknownImageError(name, f"the tag {tag} floats, and names no release as {fixed} does")
+    raise UnknownImageError(name, cause or f"its tag does not read like {fixed}", suspect=True)
 
 
 def _did_you_mean(repository: str, known: Mapping[str, object]) -> str:

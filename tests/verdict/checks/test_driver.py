@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from pinguard.facts.table import ELF
@@ -186,3 +188,42 @@ def test_a_dependency_that_is_named_for_its_cuda_leaves_the_blame_where_a_pin_he
     main.requires += ("kernels-cu13",)
     kernels = Package("kernels-cu13", {"k.so": lib(module=True)})
     assert told(run_checks([main, kernels, vendor], old())) == FAILS
+
+
+@pytest.mark.parametrize(
+    ("gpu", "driver", "needed"),
+    [
+        ("RTX 5090", "535.183.01", 570),
+        ("sm_120", "565", 570),
+        ("H100", "470.256.02", 520),
+        ("RTX 5090", "570", None),
+        ("V100", "450.80.02", None),
+        ("MI300X", "470", None),
+    ],
+)
+def test_a_driver_that_is_older_than_the_gpu_fails(gpu, driver, needed):
+    findings = run_checks([], target(driver=driver, gpus=[gpu]))
+    assert told(findings) == ["fail driver-too-old target"] * bool(needed)
+    assert all(f"needs driver {needed} or newer" in each.message for each in findings)
+
+
+@pytest.mark.parametrize(
+    ("cuda", "driver", "gpus", "refused"),
+    [
+        ("12.8.1", "550.54.15", ["RTX 4090"], True),
+        ("12.8.1", "570", ["RTX 4090"], False),
+        ("12.8.1", "550.54.15", ["H100"], False),
+        ("12.8.1", "550.54.15", [], False),
+        ("12.8.1", "545.23", ["H100"], True),
+    ],
+)
+def test_the_container_runtime_admits_what_the_image_lists(cuda, driver, gpus, refused):
+    on = target(f"nvidia/cuda:{cuda}-base-ubuntu22.04", driver=driver, gpus=gpus)
+    assert told(run_checks([], on)) == ["warn driver-too-old target"] * refused
+    assert run_checks([], replace(on, env={**on.env, "NVIDIA_DISABLE_REQUIRE": "true"})) == []
+
+
+@pytest.mark.parametrize(("driver", "expected"), [("570", []), ("560", FAILS)])
+def test_cuda_13_1_has_its_own_branches(driver, expected):
+    on = target("nvidia/cuda:13.1.0-runtime-ubuntu24.04", driver=driver, gpus=["H100"])
+    assert told(run_checks(framework(13), on)) == expected

@@ -140,6 +140,7 @@ def test_a_vendors_library_is_judged_only_when_the_user_asks_for_it_alone():
 )
 def test_ptx_needs_a_driver_that_knows_its_version(where, expected):
     findings = run_checks(modules(m=code({"sm_80 compute_80@8.8": 9})), where)
+    findings = [each for each in findings if each.package]
     assert told(findings) == expected
     assert all("PTX 8.8, which needs driver 575" in finding.message for finding in findings)
 

@@ -1,16 +1,12 @@
-"""The Python of a described target, and the torch that its image comes with."""
+"""The Python of a described target."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pinguard.data import table
-from pinguard.model.artifact import Metadata
 from pinguard.model.build import PythonChoice
-from pinguard.model.distribution import Distribution
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Python, Target
 from pinguard.targets.described.distros import release_of, unknown_release
@@ -22,6 +18,8 @@ from pinguard.targets.described.files import (
     put_libraries,
 )
 from pinguard.targets.described.notes import add_note, add_unknown_libraries, record
+from pinguard.targets.described.packages import preinstall_torch as preinstall_torch
+from pinguard.targets.described.releases import as_of, minor_of
 from pinguard.targets.described.system import NO_PYTHON, compiler_runtime
 from pinguard.targets.os_packages.debian import add_base
 
@@ -36,6 +34,9 @@ def choose_python(target: Target, choice: PythonChoice) -> Target:
     """Changes nothing if the target already has that Python."""
     current = target.python
     version, free_threaded = _parse(choice) if choice.version else (None, current.free_threaded)
+    if version and current.guessed:
+        target = assume_python(target, version, origin=str(choice.source or "as asked"))
+        current = target.python
     another = version is not None and (
         version.release[:2] != current.version.release[:2] or free_threaded != current.free_threaded
     )
@@ -65,7 +66,9 @@ def install_python(
     on_apt = installer_of(target) == "apt"
     packages = "dist-packages" if provider in ("os", "image") and on_apt else "site-packages"
     folders = (f"{prefix}/lib/python{abi}/{packages}",)
-    target = replace(target, python=Python(version, prefix, folders, free_threaded=free_threaded))
+    unlisted = table("image-packages")["unlisted"].get(provider)
+    python = Python(version, prefix, folders, free_threaded=free_threaded, unlisted=unlisted)
+    target = replace(target, python=replace(python, seeded=_seeded(version)))
     target = _add_its_libraries(target, provider, f"libpython{abi}.so.1.0", on_apt=on_apt)
     return record(target, "Python", f"{version}{'t' if free_threaded else ''}", origin)
 
@@ -74,7 +77,14 @@ def enter_environment(target: Target, prefix: str, *, isolated: bool) -> Target:
     python = target.python
     own = f"{prefix}/lib/python{python.minor}{'t' if python.free_threaded else ''}/site-packages"
     folders = (own,) if isolated else (own, *python.site_packages)
-    return replace(target, python=replace(python, prefix=prefix, site_packages=folders))
+    python = replace(python, prefix=prefix, site_packages=folders)
+    if isolated:
+        python = replace(python, unlisted=None, seeded=_seeded(python.version))
+    return replace(target, python=python)
+
+
+def _seeded(version: Version) -> frozenset[str]:
+    return frozenset(str(as_of(table("image-packages")["seeded"], version)).split())
 
 
 def confirm_python(target: Target, origin: str) -> Target:
@@ -85,6 +95,26 @@ def confirm_python(target: Target, origin: str) -> Target:
         return target
     notes = tuple(each for each in target.notes if each != note)
     return record(replace(target, notes=notes), "Python", version, origin)
+
+
+def assume_python(target: Target, version: Version, *, origin: str | None = None) -> Target:
+    """Take the image's own Python to be this release. With no `origin`, that is a guess."""
+    old, files = target.python, files_of(target)
+    note = "nothing says which Python the image has, so {} is assumed; --python names another"
+
+    def moved(path: str | None) -> str:
+        return (path or "").replace(f"python{old.minor}", f"python{minor_of(version)}")
+
+    folders = tuple(map(moved, old.site_packages))
+    own = tuple(replace(each, location=moved(each.location)) for each in files.distributions)
+    target = replace(
+        target,
+        python=replace(old, version=version, site_packages=folders, guessed=origin is None),
+        files=replace(files, distributions=own),
+        notes=tuple(each for each in target.notes if each != note.format(old.version)),
+    )
+    target = record(target, "Python", version, origin or "assumed")
+    return target if origin else add_note(target, note.format(version))
 
 
 def distribution_python(target: Target) -> Version:
@@ -118,9 +148,10 @@ def _install_chosen(
     if provider == "image" and version.release[:2] == distribution_python(target).release[:2]:
         provider = "os"
     prefix = choice.prefix if provider == "conda" else None
-    return install_python(
+    target = install_python(
         target, version, provider, origin, prefix=prefix, free_threaded=free_threaded
     )
+    return replace(target, python=replace(target.python, guessed=own.guessed))
 
 
 def _assumption(target: Target, version: Version, provider: str) -> str:
@@ -151,44 +182,3 @@ def _add_its_libraries(target: Target, provider: str, libpython: str, *, on_apt:
         return add_unsure(target, [libpython], "this Python may be built with a shared library")
     # Debian links its Python statically, and ships libpython in another package.
     return target if on_apt else add_libraries(target, [libpython])
-
-
-def preinstall_torch(
-    target: Target, torch: Version, backend: str, origin: str, *, brings: Iterable[str] = ()
-) -> Target:
-    """`backend` is `cuda` or `rocm`. `brings` are the sonames of its own dependencies."""
-    facts = table("images")["torch"]
-    offers = [*facts["libraries"].split(), *facts[backend].split(), *brings]
-    own = [_preinstalled(target, "torch", torch, offers)]
-    for name, public in _companions(torch).items():
-        version = Version(f"{public}+{torch.local}" if torch.local else public)
-        own.append(_preinstalled(target, name, version, ()))
-    files = files_of(target)
-    target = replace(target, files=replace(files, distributions=(*files.distributions, *own)))
-    note = "of the image's own Python packages only torch and its companions are known"
-    return record(add_note(target, note), "torch", torch, origin)
-
-
-def _companions(torch: Version) -> dict[str, str]:
-    facts = table("images")["torch"]
-    found = {}
-    if torch.major == facts["major"]:
-        stage = "".join(map(str, torch.pre or ()))
-        found["torchvision"] = f"0.{torch.minor + facts['vision-offset']}.{torch.micro}{stage}"
-        # NGC's images, which have pre-releases of torch, leave torchaudio out.
-        if not torch.is_prerelease and Version(torch.public) <= Version(facts["last-audio"]):
-            found["torchaudio"] = torch.public
-    return {**found, **facts["companions"].get(torch.public, {})}
-
-
-def _preinstalled(
-    target: Target, name: str, version: Version, offers: Iterable[str]
-) -> Distribution:
-    location = target.python.site_packages[0]
-    return Distribution(
-        key=f"{target.name}:{location}/{name}-{version}.dist-info",
-        metadata=Metadata(canonicalize_name(name), version),
-        location=location,
-        unread="it comes with the image, and the catalogue only names it",
-        offers=frozenset(offers),
-    )

@@ -1,4 +1,4 @@
-"""An image that the catalogue lacks: from facts that the user states, or its ENV and history."""
+"""An image that the catalogue lacks: from the user's facts, its ENV and history, or nothing."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ from pinguard.data import table
 from pinguard.model.build import OsPackage, PythonChoice
 from pinguard.model.config import ImageFacts
 from pinguard.model.elf import Unread
+from pinguard.model.errors import PinguardError
 from pinguard.model.target import Target
 from pinguard.targets.described.cuda import (
     NCCL,
@@ -21,15 +22,16 @@ from pinguard.targets.described.cuda import (
 )
 from pinguard.targets.described.distros import DistroRelease, parse_release, unknown_release
 from pinguard.targets.described.files import add_libraries, add_unsure, installer_of, put_libraries
-from pinguard.targets.described.notes import add_note, add_unknown_libraries, set_env
+from pinguard.targets.described.notes import add_note, add_unknown_libraries, record, set_env
+from pinguard.targets.described.packages import preinstall_torch
 from pinguard.targets.described.pythons import (
     CONDA_PREFIX,
+    assume_python,
     choose_python,
     distribution_python,
     install_python,
-    preinstall_torch,
 )
-from pinguard.targets.described.releases import UncoveredError
+from pinguard.targets.described.releases import UncoveredError, as_of
 from pinguard.targets.described.rocm import install_rocm
 from pinguard.targets.described.system import NO_PYTHON, minimal_system
 from pinguard.targets.os_packages.changes import install_packages
@@ -41,6 +43,8 @@ _NUMBER = r"\d{1,4}(?:\.\d{1,4}){0,2}"
 # Where a history names the distribution: in a base image, or a repository of NVIDIA or AMD.
 _DISTRO_PATTERNS = (
     r"(?s)image\.ref\.name=(ubuntu)\b.{0,200}?image\.version=(\d\d\.\d\d)",
+    r"(?s)LAUNCHPAD_BUILD_ARCH.{0,300}?image\.version=(\d\d\.\d\d)",
+    r"(?s)image\.version=(\d\d\.\d\d).{0,600}?image\.title=ubuntu\b",
     r"debian\.sh --arch \S+ out/ '([a-z]+)'",
     r"\b(alpine)-minirootfs-(3\.\d+)",
     r"redhat\.component=\"?(ubi\d+)",
@@ -77,6 +81,17 @@ def describe_stated(name: str, arch: str, facts: ImageFacts, like: Target | None
     return add_unknown_libraries(target, "its facts need not list every library", facts.source)
 
 
+def describe_unseen(name: str, arch: str, why: PinguardError) -> Target:
+    """What holds on any image. It may have any library and any Python package."""
+    target = minimal_system(name, unknown_release(), arch)
+    named = re.search(r"(?<![a-z])py(?:thon)?[-:]?3\.?(1\d|[89])(?!\d)", name, re.ASCII)
+    python = Version(f"3.{named[1]}") if named else distribution_python(target)
+    target = assume_python(install_python(target, python, "image", "assumed"), python)
+    target = add_unknown_libraries(target, "the image was not seen", gpu=True)
+    note = f"glibc {target.libc.version} and {arch} are assumed; --arch names another machine"
+    return replace(add_note(target, note), unseen=why, nvcc_known=False)
+
+
 def _version(key: str, text: str) -> Version:
     try:
         return Version(text)
@@ -98,7 +113,7 @@ def read_config_blob(
         note = f"it does not say what it is built on, so glibc {target.libc.version} is assumed"
         target = add_note(target, note)
     note = "it is described from its ENV and history; `pinguard snapshot` reads its files"
-    target = add_note(set_env(_add_torch(target, env), env), note)
+    target = add_note(set_env(_add_torch(target, env, text), env), note)
     hidden_gpu = not (target.cuda or target.rocm) and bool(_GPU_WORD.search(f"{text}{[*env]}"))
     return add_unknown_libraries(target, "only its configuration was read", gpu=hidden_gpu)
 
@@ -106,7 +121,8 @@ def read_config_blob(
 def _release(text: str) -> DistroRelease | None:
     for pattern in _DISTRO_PATTERNS:
         if match := re.search(pattern, text, re.ASCII):
-            parts = match.groups()
+            # A number alone is Ubuntu's, whose newer images no longer label their name first.
+            parts = ("ubuntu", match[1]) if match[1][0].isdigit() else match.groups()
             with suppress(UncoveredError):
                 return parse_release(("." if parts[0][-1].isdigit() else "").join(parts))
     return None
@@ -133,11 +149,14 @@ def _add_cuda(target: Target, env: Mapping[str, str], text: str) -> Target:
         return target
     # A later COPY can have added the rest of this toolkit, and the history would not say so.
     reason = "the image's configuration does not say whether it has this"
+    return mark_rest_unsure(target, cuda, reason, cudnn=not target.cudnn)
+
+
+def mark_rest_unsure(target: Target, cuda: Version, reason: str, *, cudnn: bool = True) -> Target:
+    """What the target is not known to have of this toolkit, and of any cuDNN."""
     rest = {NCCL, *(entry.soname for entry in toolkit_libraries(cuda) if not entry.folder)}
     target = put_libraries(target, dict.fromkeys(rest - target.ld_cache.keys(), Unread(reason)))
-    if target.cudnn:
-        return target
-    majors = table("cuda-libraries")["cudnn"]
+    majors = table("cuda-libraries")["cudnn"] if cudnn else ()
     return add_unsure(target, [n for major in majors for n in cudnn_sonames(int(major))], reason)
 
 
@@ -167,10 +186,18 @@ def _add_python(target: Target, env: Mapping[str, str], text: str) -> Target:
     return install_python(target, version, provider, _ORIGIN)
 
 
-def _add_torch(target: Target, env: Mapping[str, str]) -> Target:
+def _add_torch(target: Target, env: Mapping[str, str], text: str) -> Target:
     match = re.fullmatch(r"\d\.\d\d?\.\d(a\d)?(\+[a-z\d]+)?", env.get("PYTORCH_VERSION", ""))
+    # pytorch/pytorch's runtime images have no toolkit, and name CUDA only as a build argument.
+    argument = _first_version(*re.findall(r"\bCUDA_VERSION=(\S+)", text))
+    if match and argument and not (target.cuda or target.rocm):
+        target = record(replace(target, cuda=argument), "CUDA", argument, _ORIGIN)
+        target = add_unknown_libraries(target, "torch brings CUDA libraries of its own", gpu=True)
     if not match or not (target.cuda or target.rocm):
         return target
-    if target.python is NO_PYTHON:
+    if target.python is NO_PYTHON and CONDA_PREFIX in env.get("PATH", ""):
+        python = as_of(table("images")["pytorch"]["python"], Version(match[0]))
+        target = install_python(target, Version(python or "3.10"), "conda", "assumed")
+    elif target.python is NO_PYTHON:
         target = install_python(target, distribution_python(target), "os", "assumed")
     return preinstall_torch(target, Version(match[0]), "rocm" if target.rocm else "cuda", _ORIGIN)

@@ -6,6 +6,7 @@ from pinguard.data import table
 from pinguard.model.target import Target
 from pinguard.targets.described import pythons
 from pinguard.targets.described.notes import set_env
+from pinguard.targets.described.packages import preinstall_listed, preinstall_torch
 from pinguard.targets.described.releases import as_of
 from pinguard.targets.described.rocm import install_rocm
 from pinguard.targets.os_packages.debian import add_base
@@ -37,4 +38,5 @@ def rocm_pytorch_image(image: CatalogueImage) -> Target:
         target = pythons.install_python(target, Version(python), "image", TAG)
         target = pythons.enter_environment(target, prefix, isolated=True)
     target = set_env(target, {"ROCM_PATH": "/opt/rocm"})
-    return pythons.preinstall_torch(target, Version(f"{torch}+rocm{rocm}"), "rocm", TAG)
+    target = preinstall_listed(target, table("image-packages")["rocm"], rocm)
+    return preinstall_torch(target, Version(f"{torch}+rocm{rocm}"), "rocm", TAG)

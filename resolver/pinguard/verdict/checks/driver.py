@@ -1,4 +1,4 @@
-"""Whether NVIDIA's driver is new enough for the CUDA that the packages run on."""
+"""Whether NVIDIA's driver is new enough for the GPU, the image and the packages' CUDA."""
 
 from dataclasses import replace
 
@@ -7,12 +7,18 @@ from packaging.version import Version
 from pinguard.data import table
 from pinguard.model.finding import Finding, FixKind, Kind, Verdict
 from pinguard.model.gpu import NVIDIA
-from pinguard.model.remedy import Advice, combine
+from pinguard.model.remedy import Advice, SetVariable, combine
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.gpu.builds import GpuBuild, GpuBuilds, gpu_builds
-from pinguard.verdict.gpu.drivers import forward_compatibility, oldest_driver, runs_cuda
+from pinguard.verdict.gpu.drivers import (
+    first_branch,
+    forward_compatibility,
+    oldest_driver,
+    runs_cuda,
+    unmet_requirement,
+)
 
 
 def check(environment: Environment, facts: Facts) -> list[Finding]:
@@ -30,7 +36,46 @@ def check(environment: Environment, facts: Facts) -> list[Finding]:
     if image and not runs_cuda(driver, image.major) and not findings:
         finding = _unless_forward(target, image.major, _image_too_new(driver, image))
         findings += [finding] if finding else []
-    return findings
+    if not findings and (needed := unmet_requirement(target)):
+        findings.append(_refused_by_runtime(driver, needed))
+    return [*_older_than_gpus(target, driver), *findings]
+
+
+def _older_than_gpus(target: Target, driver: str) -> list[Finding]:
+    if target.hardware.driver_detected:
+        return []  # A GPU that is named for another machine says nothing of that one's driver.
+    return [
+        Finding(
+            Kind.DRIVER_TOO_OLD,
+            Verdict.FAIL,
+            None,
+            None,
+            f"{gpu} needs driver {branch} or newer",
+            detail=f"driver {driver} is older than that GPU, and does not drive it",
+            hint=f"upgrade the driver to {branch}",
+            summary=f"{gpu.name or gpu} needs driver {branch}, the driver is {driver}",
+        )
+        for gpu in target.hardware.gpus
+        if (branch := first_branch(gpu)) > Version(driver).major
+    ]
+
+
+def _refused_by_runtime(driver: str, cuda: str) -> Finding:
+    """A warning, since `docker run -e` can switch the test off, and other runtimes lack it."""
+    branch = table("drivers")["toolkits"].get(cuda, {}).get("branch", f"one for CUDA {cuda}")
+    return Finding(
+        Kind.DRIVER_TOO_OLD,
+        Verdict.WARN,
+        None,
+        None,
+        f"NVIDIA's container runtime refuses this image on driver {driver}",
+        detail=f"NVIDIA_REQUIRE_CUDA asks for cuda>={cuda}, or a brand and a branch that it lists",
+        remedies=(
+            Advice(f"upgrade the driver to {branch}"),
+            SetVariable("NVIDIA_DISABLE_REQUIRE", "1", "switches the test off"),
+        ),
+        summary=f"the image asks for a driver for CUDA {cuda}, the driver is {driver}",
+    )
 
 
 def _gets_cuda(build: GpuBuild, environment: Environment) -> bool:

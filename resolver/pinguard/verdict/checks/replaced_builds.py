@@ -1,28 +1,56 @@
-"""An install that replaces a build which the image's maker compiled."""
+"""An install that replaces a build which the image's other packages were compiled against."""
 
 import re
 from collections.abc import Iterator
+from posixpath import basename
 
+from packaging.utils import canonicalize_name
+
+from pinguard.model.distribution import UNKNOWN_RELEASE, Distribution
+from pinguard.model.elf import Elf
 from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.model.text import listed
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
 
 # The local versions of PyTorch's own indexes; any other is an image maker's build.
-_UPSTREAM_BUILD = re.compile(r"cpu|cu[0-9]+")
+_UPSTREAM_BUILD = re.compile(rf"cpu|cu[0-9]+|{UNKNOWN_RELEASE}")
 
 
 def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
+    kept = [each for each in environment.distributions.values() if each.artifact is None]
     for old in environment.replaced:
         new = environment.distributions.get(old.name)
+        if new is None or old.name not in environment.subjects:
+            continue
         build = old.version.local
-        if new and old.name in environment.subjects and build and not _UPSTREAM_BUILD.match(build):
-            yield Finding(
-                Kind.BUILD_MISMATCH,
-                Verdict.WARN,
-                new.name,
-                new.version,
-                f"it replaces the image's own build, {old.name} {old.version}",
-                detail="the image's other packages were compiled against that one",
-                hint=f"loosen or drop the requirement on {old.name}, so that the image's is kept",
-                summary=f"replaces the image's own {old.name}",
-            )
+        moved = new.version.public != old.version.public
+        users = sorted(each.name for each in kept if moved and _is_built_against(each, old))
+        if not users and (not build or _UPSTREAM_BUILD.match(build)):
+            continue
+        unknown = build == UNKNOWN_RELEASE
+        others = listed(users) if users else "other packages"
+        verb = "was" if len(users) == 1 else "were"
+        yield Finding(
+            Kind.BUILD_MISMATCH,
+            Verdict.WARN,
+            new.name,
+            new.version,
+            f"it may replace the image's own {old.name}, whose release is not known"
+            if unknown
+            else f"it replaces the image's own build, {old.name} {old.version}",
+            detail=f"the image's {others} {verb} compiled against that one",
+            hint=f"loosen or drop the requirement on {old.name}, so that the image's is kept"
+            + (f"; or reinstall {others} for the new one" if users else ""),
+            summary=f"replaces the image's own {old.name}",
+        )
+
+
+def _is_built_against(user: Distribution, old: Distribution) -> bool:
+    if user.unread:
+        required = (canonicalize_name(each.name) for each in user.metadata.requires)
+        return bool(old.offers) and old.name in required
+    offered = set(map(basename, old.libraries)) - set(map(basename, user.libraries))
+    needed = (elf.needed for elf in user.libraries.values() if isinstance(elf, Elf))
+    # A numbered soname is a promise that later releases keep.
+    return any(name in offered and name.endswith(".so") for names in needed for name in names)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from pinguard.data import table
-from pinguard.model.gpu import NVIDIA, native_cuda
+from pinguard.model.gpu import NVIDIA, Gpu, native_cuda
 from pinguard.model.target import Target
 
 _COMPAT_FOLDERS = ("/usr/local/cuda/compat", "/usr/local/cuda/compat/lib.real")
@@ -72,6 +72,36 @@ def oldest_driver(major: int) -> str | None:
     floors: dict[str, str] = table("drivers")["floors"]
     known = max((int(number) for number in floors if int(number) <= major), default=None)
     return floors.get(str(known))
+
+
+def first_branch(gpu: Gpu) -> int:
+    """The oldest driver branch that knows the GPU; 0 if the table does not say."""
+    facts = table("drivers")
+    cuda = facts["gpus"].get(gpu.architecture)
+    return int(facts["toolkits"][cuda]["branch"]) if cuda else 0
+
+
+def unmet_requirement(target: Target) -> str | None:
+    """The `cuda>=X.Y` of NVIDIA_REQUIRE_CUDA, if none of its alternatives admits the host.
+
+    The format is libnvidia-container's: spaces mean "or", and commas "and".
+    """
+    hardware, text = target.hardware, target.env.get("NVIDIA_REQUIRE_CUDA", "")
+    needed = re.search(r"\bcuda>=(\d{1,3}\.\d{1,3})", text, re.ASCII)
+    disabled = target.env.get("NVIDIA_DISABLE_REQUIRE", "").lower() in ("1", "t", "true")
+    if not (needed and hardware.driver) or disabled or hardware.driver_detected:
+        return None
+    if (hardware.driver_cuda or Version("0")) >= Version(needed[1]):
+        return None
+    branch = Version(hardware.driver).major
+    is_consumer = any(gpu.data_center is False for gpu in hardware.gpus)
+    for clause in (each for each in text.split() if "cuda>=" not in each):
+        first = re.search(r"driver>=(\d{1,4})", clause, re.ASCII)
+        end = re.search(r"driver<(\d{1,4})", clause, re.ASCII)
+        in_range = (not first or branch >= int(first[1])) and (not end or branch < int(end[1]))
+        if in_range and (not is_consumer or re.search("brand=(geforce|titan)", clause)):
+            return None
+    return needed[1]
 
 
 def runs_cuda(driver: str, major: int) -> bool:
