@@ -64,6 +64,11 @@ def test_without_a_gpu_the_cpu_build_is_no_failure(world):
     assert found(after(world, "install gpu; install cpu", SLIM)) == [("warn", "gpu")]
 
 
+def test_a_statically_linked_gpu_build_is_not_taken_for_a_cpu_build(world):
+    world.add("rt-gpu", files={"rt/core.so": module("core")})
+    assert found(after(world, "install gpu; install rt-gpu")) == [("warn", "gpu")]
+
+
 def test_harmless_overlaps_are_not_reported(world):
     for name in "ab":
         own = dict.fromkeys(["ns/__init__.py", "tests/test_it.py", "LICENSE"], f"# {name}\n")

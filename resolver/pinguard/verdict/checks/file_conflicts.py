@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -24,7 +25,8 @@ _STRAY |= {"setup.py", "conftest.py", "build", ".."}
 def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
     # Those that came with the target are there before any step.
     latest = {change.distribution: n for n, change in enumerate(environment.changes)}
-    every = [*environment.distributions.values(), *latest]
+    removed = (change.distribution for change in environment.changes if change.removes)
+    every = [*environment.distributions.values(), *removed]
     for first, second, paths in _overlaps(dict.fromkeys(every), environment, facts):
         first, second = sorted((first, second), key=lambda each: latest.get(each, -1))
         before, after = (
@@ -34,7 +36,7 @@ def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
             continue
         if after and after.removes:
             yield from _uninstalled(first, after, paths, environment, facts)
-        else:
+        elif {first.name, second.name} <= environment.distributions.keys():
             ordered = bool(after) and not (before and after and before.step is after.step)
             found = _overwritten(first, second, paths, ordered, environment, facts)
             yield from (replace(f, source=after.step.source) if after else f for f in found)
@@ -209,4 +211,6 @@ def _last_written(
 def _uses_gpu(distribution: Distribution, environment: Environment) -> bool:
     needed = (n for elf in distribution.libraries.values() for n in getattr(elf, "needed", ()))
     by_rule = any(rule.when for rule in environment.rules.of(distribution.name))
-    return by_rule or any(map(gpu_vendor, needed))
+    # A build that links its toolkit statically shows it only in its name.
+    by_name = re.search(r"-(gpu|cuda|cu\d|rocm)", distribution.name)
+    return by_rule or bool(by_name) or any(map(gpu_vendor, needed))
