@@ -33,7 +33,7 @@ def summary(target):
         (DEVEL, "12.9.0 9 - 3.12 2.39"),
         ("nvcr.io/nvidia/cuda:11.0.3-cudnn8-runtime-ubuntu20.04", "11.0.3 8 - 3.8 2.31"),
         ("nvidia/cuda:13.9.7-base-ubuntu26.04", "13.9.7 - - 3.14 2.43"),
-        ("nvidia/cuda:12.3.2-cudnn9-devel-rockylinux9", "12.3.2 9 - 3.9 2.34"),
+        ("nvidia/cuda:12.3.2-cudnn9-devel-rockylinux9", "12.3.2 9.0 - 3.9 2.34"),
         ("nvidia/cuda:11.8.0-runtime-centos7", "11.8.0 - - 3.6 2.17"),
         ("nvidia/cuda:13.0.0-runtime-azl3", "13.0.0 - - 3.12 2.38"),
         ("nvcr.io/nvidia/pytorch:24.10-py3", "12.6.2 9.5.0 - 3.10 2.35"),

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
-from pinguard.facts import release
+from pinguard.facts import protobuf, release
 from pinguard.facts.interface import DistributionFiles, JsonEncoding, PackedEncoding
 from pinguard.model import codec
 from pinguard.model.elf import NOT_ELF, Elf, ElfKind, Symbols, Unread, UnreadableFileError
 from pinguard.model.errors import LimitError
 from pinguard.model.gpu import GpuCode
 from pinguard.model.module import ModuleCode
+from pinguard.model.numpy_abi import NumpyAbi, is_python_glue
 
 T = TypeVar("T")
 
@@ -147,6 +148,22 @@ MODULE_CODE: Fact[ModuleCode] = Fact(
     reader=_lazy("python.reader", "read_code"),
     kept_for=_may_be_imported,
     needed_offline=False,
+)
+
+NUMPY_ABI: Fact[NumpyAbi] = Fact(
+    name="numpy-abi",
+    version=1,
+    encoding=JsonEncoding(lambda abi: abi.value, NumpyAbi),
+    reader=_lazy("numpy_abi", "read_numpy_abi"),
+    kept_for=lambda path, elf: bool(getattr(elf, "modules", ())) or is_python_glue(path),
+)
+
+PROTOBUF_CODE: Fact[str | None] = Fact(
+    name="protobuf-code",
+    version=1,
+    encoding=JsonEncoding(lambda text: text, protobuf.from_data),
+    reader=protobuf.read_generated,
+    kept_for=lambda path, _: path.endswith("_pb2.py"),
 )
 
 FACTS: dict[str, Fact[Any]] = {row.name: row for row in globals().values() if isinstance(row, Fact)}

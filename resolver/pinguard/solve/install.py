@@ -123,6 +123,10 @@ class DryRun:
             )
             found = _only_adding(replace(provider, settled=settled)) if settled else None
             found = found or _resolve(provider, target)
+            picking = self._beside(provider, {**present, **found})
+            if picking is not dependencies:
+                provider = replace(provider, dependencies=picking)
+                found = _resolve(provider, target)
             chosen = {name: c for name, c in found.items() if c and not c.assumed}
             skipped = {name: why for name, why in provider.unchecked.items() if name not in chosen}
             left, unanswered = self._left_unknown(finder, found)
@@ -176,6 +180,13 @@ class DryRun:
             source = next((line.source for line in finder.applying(step.demands, [name])), None)
             steps.append(left[name].unchecked(source or step.source))
         return {name: name in copies for name in left}, steps
+
+    def _beside(
+        self, provider: Provider, choices: Mapping[NormalizedName, Choice | None]
+    ) -> Dependencies:
+        """What an sdist's build depends on may follow from the framework that was just chosen."""
+        known = {name: c for name, c in choices.items() if c and c not in provider.unfetched}
+        return provider.dependencies.beside(known, lambda n: known[n].metadata(self.repository))
 
     def offered(
         self, name: NormalizedName, installation: Installation, *, allowed: bool = False

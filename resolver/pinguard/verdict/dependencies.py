@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple, TypeVar
 
 from packaging.requirements import Requirement
@@ -14,10 +14,13 @@ from packaging.utils import NormalizedName, canonicalize_name
 from pinguard.model.artifact import Metadata
 from pinguard.model.build import RequirementLine
 from pinguard.model.markers import Markers
+from pinguard.model.patterns import matches
 from pinguard.model.target import Target
 from pinguard.verdict.rules import Rules
 
 T = TypeVar("T")
+_CUDA_MAJOR = re.compile(r"\bcu(1[0-9])")
+"""In `2.8.0+cu128` and in `nvidia-cudnn-cu12`."""
 
 
 class Edge(NamedTuple):
@@ -49,10 +52,12 @@ def is_fixed(requirement: Requirement) -> bool:
 class Dependencies:
     """What a release requires on one target."""
 
-    def __init__(self, target: Target, rules: Rules) -> None:
+    def __init__(self, target: Target, rules: Rules, cuda: int | None = None) -> None:
         self.markers = Markers(target)
         self.rules = rules
-        self._toolkit = target.nvcc or target.cuda
+        toolkit = target.nvcc or target.cuda
+        self._cuda = cuda or (toolkit.major if toolkit else None)
+        self._for_cuda = cache(partial(Dependencies, target, rules))
         self._known: dict[object, tuple[Metadata, tuple[Edge, ...]]] = {}
 
     def of(self, metadata: Metadata, extras: Iterable[str] = ()) -> tuple[Edge, ...]:
@@ -62,9 +67,22 @@ class Dependencies:
             self._known[key] = metadata, tuple(self._edges(metadata, key[1]))
         return self._known[key][1]
 
+    def beside(
+        self, names: Collection[NormalizedName], metadata: Callable[[NormalizedName], Metadata]
+    ) -> "Dependencies":
+        """The same, once a framework is chosen by whose CUDA an sdist's build picks."""
+        rules = (rule for rule in self.rules.entries if rule.picks_by in names)
+        rule = next((r for r in rules if any(matches(name, r.packages) for name in names)), None)
+        if rule is None:
+            return self
+        framework = metadata(NormalizedName(rule.picks_by))
+        words = [framework.version.local or "", *(edge.name for edge in self.of(framework))]
+        cuda = next((int(found[1]) for found in map(_CUDA_MAJOR.search, words) if found), None)
+        return self if cuda in (None, self._cuda) else self._for_cuda(cuda)
+
     def _edges(self, metadata: Metadata, extras: frozenset[str]) -> Iterator[Edge]:
         rules = self.rules.of(metadata.name) if metadata.guessed else ()
-        certain = {rule.compiles_against for rule in rules}
+        certain = {name for rule in rules for name in (rule.compiles_against, rule.picks_by)}
         picks = [pick for rule in rules for pick in rule.build_picks]
         for requirement in metadata.requirements(extras):
             if self.markers.applies(requirement, extras):
@@ -75,8 +93,8 @@ class Dependencies:
     def _picked(self, edge: Edge, picks: Iterable[str]) -> Edge:
         for pick in picks:
             family = r"\d+".join(map(re.escape, pick.split("{cuda}")))
-            if self._toolkit and re.fullmatch(family, edge.name):
-                name = canonicalize_name(pick.replace("{cuda}", str(self._toolkit.major)))
+            if self._cuda and re.fullmatch(family, edge.name):
+                name = canonicalize_name(pick.replace("{cuda}", str(self._cuda)))
                 return Edge(name, Requirement(f"{name}{edge.requirement.specifier}"))
         return edge
 
@@ -141,7 +159,7 @@ def build_graph(
         return satisfied(name, line.requirement), is_fixed(line.requirement)
 
     named = [(canonicalize_name(line.requirement.name), line) for line in lines]
-    edges, extras = _edges(packages, named, dependencies)
+    edges, extras = _edges(packages, named, dependencies.beside(packages, packages.__getitem__))
     roots: dict[NormalizedName, RequirementLine] = {}
     for name, line in named:
         if name in packages and weight(name, line) >= weight(name, roots.get(name, line)):

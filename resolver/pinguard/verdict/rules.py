@@ -14,7 +14,11 @@ from pinguard.model.source import Source
 from pinguard.model.text import suggest
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_CHOICES = {"when": ("cuda", "rocm"), "elsewhere": ("warn",), "severity": ("fail", "warn")}
+_CHOICES = {
+    "when": ("cuda", "rocm"),
+    "elsewhere": ("warn", "other-major"),
+    "severity": ("fail", "warn"),
+}
 
 
 @dataclass(frozen=True)
@@ -27,12 +31,20 @@ class Rule:
     elsewhere: str = ""
     severity: str = "fail"
     unless: tuple[str, ...] = ()
+    with_gpu_code: bool = False
     read_package: str = ""
     read_file: str = ""
     read_pattern: str = ""
     essential: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     opens: tuple[str, ...] = ()
+    preloads: tuple[str, ...] = ()
+    preloads_nothing: bool = False
+    cpu_only: bool = False
+    needs_cudnn: str = ""
+    needs_compiler: bool = False
+    optional_for: tuple[str, ...] = ()
+    hint: str = ""
     finds_wheels: bool = False
     finds_folders: tuple[str, ...] = ()
     lends_search: bool = False
@@ -42,6 +54,7 @@ class Rule:
     compiles_against: str = ""
     unless_variables: tuple[str, ...] = ()
     build_picks: tuple[str, ...] = ()
+    picks_by: str = ""
 
 
 _TYPES = {each.name.replace("_", "-"): each.type for each in fields(Rule)}
@@ -77,7 +90,7 @@ def _parse(entry: Mapping[str, Any], source: Source) -> Rule:
     for key in ("packages", "reason"):
         if not values.get(key):
             raise PinguardError(f"a rule needs `{key}`", source=source)
-    for key in ("packages", "unless"):
+    for key in ("packages", "unless", "optional_for"):
         values[key] = tuple(re.sub(r"[-_.]+", "-", name).lower() for name in values.get(key, ()))
     rule = Rule(**values)
     _check_placeholders(rule, source)
@@ -104,7 +117,7 @@ def _check_placeholders(rule: Rule, source: Source) -> None:
     except re.error as error:
         message = f"`read-pattern` is not a regular expression: {error}"
         raise PinguardError(message, source=source) from error
-    for text in (*rule.essential, *rule.opens):
+    for text in (*rule.essential, *rule.opens, rule.needs_cudnn):
         if unknown := set(PLACEHOLDER.findall(text)) - set(groups):
             message = f"`read-pattern` has no group named {min(unknown)}, which `{text}` uses"
             raise PinguardError(message, source=source)

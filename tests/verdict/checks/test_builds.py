@@ -40,6 +40,19 @@ def test_a_rule_says_which_dependency_a_build_would_pick(world):
     assert "transformer-engine-cu12" in versions(world.check("transformer-engine-torch"))
 
 
+def test_a_build_that_picks_by_the_framework_follows_its_cuda_and_not_the_images(world):
+    world.add("torch", requires=["nvidia-cudnn-cu13"])
+    world.add("nvidia-cudnn-cu13")
+    world.add("transformer-engine-cu12", "3.0")
+    world.add("transformer-engine-cu13", "3.0")
+    world.sdist(
+        "transformer-engine-torch", "3.0", "torch", "transformer-engine-cu12==3.0", dynamic=True
+    )
+    report = world.check("transformer-engine-torch")
+    assert [name for name in versions(report) if "engine-cu" in name] == ["transformer-engine-cu13"]
+    assert not failures(report)
+
+
 def test_what_is_reached_only_through_a_guess_warns_and_is_never_pinned(world):
     world.native("core", "1.0")
     world.native("core", "1.1", "libcublas.so.13")

@@ -118,6 +118,7 @@ def install_cudnn(
     if development:
         names += [name.rpartition(".")[0] for name in names]
     target = add_libraries(target, names)
-    if target.cudnn and target.cudnn.major >= cudnn.major:
+    # A package of the same major may be an upgrade, so the image's minor no longer holds.
+    if target.cudnn and target.cudnn.major > cudnn.major:
         return target
     return record(replace(target, cudnn=cudnn), "cuDNN", cudnn, origin)

@@ -10,6 +10,7 @@ from pinguard.model.target import Target
 
 _TOOLS = frozenset({"pip", "setuptools", "wheel", "packaging"})
 """wheel has required packaging since 0.46."""
+_TK = "libtk8.6.so"
 _LAST_IMAGE_WITH_SETUPTOOLS = Version("3.12.5")
 _PACKAGING = re.compile(r"python[0-9.]*-(pip|setuptools|wheel|venv|dev|devel|full|distutils)")
 _PART_OF_PYTHON = re.compile(r"(lib)?python[0-9.]*(-(minimal|stdlib|tk|tkinter|gdbm|is-.*))?")
@@ -57,6 +58,11 @@ def _split_off(target: Target, build: Build, packages: list[str]) -> frozenset[s
     python = target.python
     if not (target.distro and target.distro.installer == "apt"):
         return frozenset()
+    is_images_own = f"{target.env.get('PYTHON_VERSION')}.".startswith(f"{python.minor}.")
+    if is_images_own and not target.exact and build.python.provider in ("image", "os"):
+        # The slim images keep the module, and drop the Tk that it links.
+        has_tk = _TK in target.ld_cache or any(each.reaches(_TK) for each in target.doubts)
+        return frozenset(() if has_tk or build.gaps else ("tkinter", "_tkinter"))
     lacks = set()
     library = f"/usr/lib/python{python.minor}"
     if target.exact:

@@ -49,8 +49,9 @@ def cuda_image(image: CatalogueImage) -> Target:
         if not cudnn and cudnn_in_tag(cuda) != "cudnn":
             numbered = image.tag.replace("cudnn", cudnn_in_tag(cuda))
             raise UncoveredError(f"the tags of CUDA {cuda} name cuDNN's major, as in {numbered}")
-        major = Version(cudnn or cudnn_major(cuda))
-        target = install_cudnn(target, major, TAG, development=flavour == "devel")
+        major, known = cudnn or cudnn_major(cuda), facts["cudnn-of"].get(release, "")
+        version = Version(known if known.startswith(f"{major}.") else major)
+        target = install_cudnn(target, version, TAG, development=flavour == "devel")
     return set_env(target, _cuda_env(target, cuda))
 
 

@@ -6,6 +6,9 @@ from pinguard.model.finding import Finding
 from pinguard.verdict.checks import (
     broken_requirements,
     capabilities,
+    compiler,
+    cpu_only,
+    cudnn,
     driver,
     file_conflicts,
     gpu_code,
@@ -13,7 +16,9 @@ from pinguard.verdict.checks import (
     libraries,
     mpi,
     named_imports,
+    numpy_abi,
     other_stage,
+    protobuf,
     replaced_builds,
     source_build,
     unread,
@@ -36,8 +41,13 @@ CHECKS: tuple[Check, ...] = (
     driver.check,
     gpu_code.check,
     gpu_vendor.check,
+    cpu_only.check,
+    cudnn.check,
+    compiler.check,
     mpi.check,
     capabilities.check,
     named_imports.check,
+    numpy_abi.check,
+    protobuf.check,
 )
 """They run in this order. One gets its facts only after those before it have theirs."""

@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pinguard.model.finding import Finding, Verdict
+from packaging.utils import NormalizedName
+
+from pinguard.model.finding import Finding, FixKind, Verdict
+from pinguard.model.patterns import matches
+from pinguard.model.sonames import toolkit_of
 from pinguard.verdict.checks.other_stage import usable
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
@@ -19,6 +23,21 @@ def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
         return  # Wording a finding searches the image, which is slow.
     linker = linker_for(environment, facts)
     for subject, (decisive, optional) in errors.items():
-        yield from findings_for(subject, decisive, linker, locate=True)
+        for finding in findings_for(subject, decisive, linker, locate=True):
+            yield _with_framework(finding, environment)
         for finding in findings_for(subject, optional, linker, locate=False):
             yield replace(finding, severity=Verdict.OK)
+
+
+def _with_framework(finding: Finding, environment: Environment) -> Finding:
+    """A wheel that an sdist picks for its framework's CUDA changes only with that framework."""
+    if finding.mend is not FixKind.RELEASE or not any(map(toolkit_of, finding.missing)):
+        return finding
+    for name, source in environment.distributions.items():
+        for rule in environment.rules.of(name) if source.metadata.guessed else ():
+            picks = tuple(pick.replace("{cuda}", "*") for pick in rule.build_picks)
+            if rule.picks_by in environment.distributions and matches(str(finding.package), picks):
+                detail = f"{finding.detail}; {name} picks it for the CUDA of {rule.picks_by}"
+                partner = NormalizedName(rule.picks_by)
+                return replace(finding, detail=detail, partner=partner, mend=FixKind.PARTNER)
+    return finding

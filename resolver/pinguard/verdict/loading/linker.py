@@ -10,12 +10,15 @@ from pinguard.facts.table import ELF
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Unread
 from pinguard.model.finding import Kind, Verdict
+from pinguard.model.patterns import matches
+from pinguard.model.sonames import stem
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts, cached
 from pinguard.verdict.loading.dlopen import Closure, Loader, Mapped, Route
 from pinguard.verdict.loading.errors import ErrorCause, LoadError, unread_error
 from pinguard.verdict.loading.layout import InstallLayout, Library
+from pinguard.verdict.loading.package_rules import read_values
 from pinguard.verdict.loading.providers import Providers
 from pinguard.verdict.loading.symbols import SymbolCheck, lacking_versions, not_defined
 
@@ -53,7 +56,28 @@ class Linker:
         second = self.loader.open(library, before=providers.preloaded, after=providers.fallback)
         stays = {(e.kind, e.name) for e in self._errors(second, subject, facts, symbols)}
         kept = (e if (e.kind, e.name) in stays else _shadowed(e, closure, second) for e in errors)
-        return [error for error in kept if error]
+        settled = (self._after_preloads(error, facts) for error in kept if error)
+        return [error for error in settled if error]
+
+    def _after_preloads(self, error: LoadError, facts: Facts) -> LoadError | None:
+        """Whether a wheel's copy is loaded first is up to the framework that depends on it."""
+        user, provider, environment = error.needed_by, error.provider, self.environment
+        is_open = error.cause is ErrorCause.SHADOWED and error.severity is Verdict.WARN
+        if not (is_open and user and user.owner and provider):
+            return error
+        for name, framework in environment.distributions.items():
+            rules = [r for r in environment.rules.of(name) if r.preloads or r.preloads_nothing]
+            if not rules or user.owner.name not in environment.reach(name):
+                continue
+            linked = {stem(each) for file in self.layout.of(name) for each in file.needed}
+            for rule in rules:
+                if not isinstance(read_values(rule, framework, environment, facts), dict):
+                    continue
+                if stem(provider.name) in linked or matches(provider.name, rule.preloads):
+                    return None
+                if rule.preloads_nothing and stem(user.name) in linked:
+                    return replace(error, severity=Verdict.FAIL)
+        return error
 
     def _errors(
         self, closure: Closure, subject: Distribution, facts: Facts, symbols: bool

@@ -25,6 +25,11 @@ from pinguard.verdict.loading.errors import ErrorCause, LoadError, unread_error
 from pinguard.verdict.loading.layout import Library, Role, import_path, module_name, role_of
 from pinguard.verdict.loading.linker import Linker, linker_for
 from pinguard.verdict.loading.package_rules import RuleLibrary, apply_rules
+from pinguard.verdict.loading.python_code import (
+    loaded_by_imports,
+    opened_by_ctypes,
+    reached_extensions,
+)
 
 BLOCKED_SHARE = 0.9
 _TOP_LEVEL_DEPTH = 1
@@ -112,24 +117,44 @@ class _PackageLoader:
         for file in counted if role is Role.MODULE else ():
             self._modules[module_name(file)].append(file)
         bound = {*counted, *(file for _, variants in self._essential for file in variants)}
-        self._errors = {f: linker.errors(f, subject, facts, symbols=f in bound) for f in roles}
+        self._errors = {
+            file: [
+                error
+                for error in linker.errors(file, subject, facts, symbols=file in bound)
+                if not self._is_loaded_first(error, file.member)
+            ]
+            for file in roles
+        }
 
     def errors(self) -> PackageErrors:
         decisive: list[FileError] = []
         for rule, variants in self._essential:
             decisive += self._errors_of(variants, rule.severity, rule.reason)
-        for opened in self._applied.opens:
-            if error := self._unopened(opened):
+        literal = opened_by_ctypes(self._environment, self._facts).get(self._subject.name, ())
+        for opened in (*self._applied.opens, *literal):
+            error = self._unopened(opened)
+            # Of several names, it is not known which one is opened.
+            if error and (opened.patterns[1:] or not self._is_loaded_first(error, None)):
                 decisive.append(FileError(None, _capped(error, opened.severity), opened.reason))
         decisive += self._unread()
         if any(self._errors.values()):
-            decisive += [*self._by_share(), *self._by_imports(), *self._by_symbols()]
+            # Where its essential modules fail, what the others lack besides is beside the point.
+            named = (each.file for each in decisive if each.error.severity is Verdict.FAIL)
+            if not any(file and self._files[file] is Role.MODULE for file in named):
+                decisive += self._by_share()
+            decisive += [*self._by_imports(), *self._by_symbols()]
             if not any(each.error.severity is Verdict.FAIL for each in decisive):
                 decisive += self._by_toolkit()
         failing = {each.file for each in decisive}
         others = (file for file in self._files if file not in failing)
         optional = (FileError(file, error) for file in others for error in self._errors[file])
         return PackageErrors(tuple(decisive), tuple(optional))
+
+    def _is_loaded_first(self, error: LoadError, before: str | None) -> bool:
+        """The package itself imports one that has loaded the other wheel's copy."""
+        return error.cause is ErrorCause.IMPORT_ORDER and error.name in loaded_by_imports(
+            self._environment, self._facts, self._subject, before
+        )
 
     def _matching(self, patterns: tuple[str, ...]) -> list[Library]:
         return [file for file in self._files if matches(import_path(file.member), patterns)]
@@ -191,7 +216,8 @@ class _PackageLoader:
             if name in files or name.lower().replace("_", "-") == self._subject.name
         }
         named = self._environment.imports
-        reached: set[str] = set()
+        walked = reached_extensions(self._environment, self._facts, self._subject)
+        reached = {name for name in failing if any(f.member in walked for f in self._modules[name])}
         for start, depth in ((entries, _TOP_LEVEL_DEPTH), (named, _NAMED_IMPORT_DEPTH)):
             found, unread = imported_by(start, self._subject, files, self._facts, depth=depth)
             reached |= found

@@ -2,15 +2,18 @@
 
 import re
 from dataclasses import dataclass, field
+from posixpath import basename
 from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
-from pinguard.facts.table import LISTING, TEXT
+from pinguard.facts.table import GPU_SAMPLE, LISTING, TEXT
 from pinguard.model.distribution import Distribution
-from pinguard.model.elf import Unread
+from pinguard.model.elf import Elf, Unread
 from pinguard.model.finding import Verdict
+from pinguard.model.gpu import GpuCode
 from pinguard.model.patterns import matches
+from pinguard.model.sonames import stem
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts, cached
@@ -38,39 +41,63 @@ def apply_rules(environment: Environment, facts: Facts, subject: Distribution) -
     applied = AppliedRules()
     for rule in environment.rules.of(subject.name):
         applied.optional += rule.optional
-        severity = _severity(rule, environment)
+        severity = severity_of(rule, environment)
         if severity is None or not (rule.essential or rule.opens):
             continue
-        values = _read(rule, subject, environment, facts)
+        values = read_values(rule, subject, environment, facts)
         if isinstance(values, Unread):
             applied.unread.append(values.reason)
         elif values is not None:
-            applied.essential += [
-                _rule_library(text, values, severity, rule) for text in rule.essential
-            ]
-            applied.opens += [_rule_library(text, values, severity, rule) for text in rule.opens]
+            essential = [_rule_library(text, values, severity, rule) for text in rule.essential]
+            opens = [_rule_library(text, values, severity, rule) for text in rule.opens]
+            if rule.elsewhere == "other-major" and not is_for(rule.when, environment.target):
+                essential, opens = [], [o for o in opens if _has_other_major(o, environment)]
+            if (essential or opens) and (not rule.with_gpu_code or _has_gpu_code(subject, facts)):
+                applied.essential += essential
+                applied.opens += opens
     return applied
 
 
+def filled(text: str, values: dict[str, str]) -> str:
+    return PLACEHOLDER.sub(lambda found: values[found[1]], text)
+
+
 def _rule_library(text: str, values: dict[str, str], severity: Verdict, rule: Rule) -> RuleLibrary:
-    filled = PLACEHOLDER.sub(lambda found: values[found[1]], text)
-    return RuleLibrary(tuple(part.strip() for part in filled.split("|")), severity, rule.reason)
+    patterns = tuple(part.strip() for part in filled(text, values).split("|"))
+    return RuleLibrary(patterns, severity, rule.reason)
 
 
-def _severity(rule: Rule, environment: Environment) -> Verdict | None:
+def severity_of(rule: Rule, environment: Environment) -> Verdict | None:
+    """None where the rule does not apply."""
     if rule.unless and any(matches(name, rule.unless) for name in environment.distributions):
         return None
-    if rule.when and not _is_for(rule.when, environment.target):
-        return Verdict(rule.elsewhere) if rule.elsewhere else None
+    if rule.when and not is_for(rule.when, environment.target):
+        return Verdict.WARN if rule.elsewhere else None
     return Verdict(rule.severity)
 
 
-def _is_for(vendor: str, target: Target) -> bool:
+def is_for(vendor: str, target: Target) -> bool:
     toolkit, prefix = (target.cuda, "sm_") if vendor == "cuda" else (target.rocm, "gfx")
     return bool(toolkit) or any(g.architecture.startswith(prefix) for g in target.hardware.gpus)
 
 
-def _read(
+def _has_other_major(library: RuleLibrary, environment: Environment) -> bool:
+    """The wheels bring the library, but none of them under the number that is opened."""
+    stems = set(map(stem, library.patterns))
+    paths = (path for each in environment.distributions.values() for path in each.libraries)
+    names = [name for name in map(basename, paths) if stem(name) in stems]
+    return bool(names) and not any(matches(name, library.patterns) for name in names)
+
+
+def _has_gpu_code(subject: Distribution, facts: Facts) -> bool:
+    sizes = {p: elf.gpu_bytes for p, elf in subject.libraries.items() if isinstance(elf, Elf)}
+    if any(sizes.values()):
+        return True
+    samples = [facts.get(GPU_SAMPLE, subject, path) for path in sizes if sizes[path] is None]
+    return any(not isinstance(sample, GpuCode) or sample.size for sample in samples)
+
+
+def read_values(
     rule: Rule, subject: Distribution, environment: Environment, facts: Facts
 ) -> dict[str, str] | Unread | None:
     """The values that the rule takes from a wheel; None if it has none, and so does not apply."""
