@@ -53,6 +53,7 @@ class Rule:
     brings_gpu_libraries: bool = False
     compiles_against: str = ""
     unless_variables: tuple[str, ...] = ()
+    checks_bounds: tuple[str, ...] = ()
     build_picks: tuple[str, ...] = ()
     picks_by: str = ""
 

@@ -69,6 +69,15 @@ def test_a_statically_linked_gpu_build_is_not_taken_for_a_cpu_build(world):
     assert found(after(world, "install gpu; install rt-gpu")) == [("warn", "gpu")]
 
 
+def test_a_package_that_checks_its_bound_fails_at_the_later_line(world):
+    world.add("tqdm", "1.0", {"tqdm.py": ""})
+    world.add("tqdm", "2.0", {"tqdm.py": ""})
+    files = {"transformers/dependency_versions_check.py": ""}
+    world.add("transformers", files=files, requires=["tqdm>=2"])
+    report = after(world, "install transformers; install tqdm==1.0")
+    assert (found(report), report.findings[0].source.line) == ([("fail", "transformers")], 3)
+
+
 def test_harmless_overlaps_are_not_reported(world):
     for name in "ab":
         own = dict.fromkeys(["ns/__init__.py", "tests/test_it.py", "LICENSE"], f"# {name}\n")

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 
-from pinguard.model.distribution import UNKNOWN_RELEASE
+from pinguard.facts.table import LISTING
+from pinguard.model.distribution import UNKNOWN_RELEASE, Distribution
 from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.model.patterns import matches
 from pinguard.verdict.dependencies import Edge
 from pinguard.verdict.environment import Environment, StepChange
 from pinguard.verdict.facts import Facts
@@ -23,19 +25,31 @@ def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
             own, other = map(environment.installed_by.get, (name, edge.name))
             if environment.changes and not (own or other):
                 continue
-            if environment.changes and _is_meant(edge, own, other):
+            reasons = [
+                rule.reason
+                for rule in environment.rules.of(name)
+                if matches(edge.name, rule.checks_bounds) and not found.version.is_prerelease
+                if not rule.read_file or _has(user, rule.read_file, facts)
+            ]
+            if environment.changes and not reasons and _is_meant(edge, own, other):
                 continue
             yield Finding(
                 Kind.BROKEN_REQUIREMENT,
-                Verdict.WARN,
+                Verdict.FAIL if reasons and name in environment.subjects else Verdict.WARN,
                 name,
                 user.version,
                 f"it requires {edge.name}{bound}, and {found.name} {found.version} is installed",
                 missing=(edge.name,),
+                detail=reasons[0] if reasons else None,
                 hint=f"install {name} and {edge.name} in one step, so that both are resolved",
                 summary=f"requires {edge.name}{bound}, not {found.version}",
                 source=other.step.source if other else None,
             )
+
+
+def _has(distribution: Distribution, pattern: str, facts: Facts) -> bool:
+    listing = facts.get(LISTING, distribution)
+    return isinstance(listing, tuple) and any(matches(path, (pattern,)) for path in listing)
 
 
 def _is_meant(edge: Edge, own: StepChange | None, other: StepChange | None) -> bool:
