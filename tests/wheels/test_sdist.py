@@ -124,3 +124,21 @@ def test_too_many_members_are_refused(tmp_path, monkeypatch):
 def test_a_long_description_is_not_taken_for_a_long_header(tmp_path):
     path = sdist(tmp_path, {"PKG-INFO": f"{NEW}Requires-Dist: a\n\n" + "text\n" * 500_000})
     assert metadata(path).requires == (Requirement("a"),)
+
+
+STUB = """
+[build-system]
+build-backend = "wheel_stub.buildapi"
+[tool.wheel_stub]
+index_url = "https://user:secret@wheels.invalid/"
+"""
+
+
+@pytest.mark.parametrize(("more", "verdict"), [("", "unchecked"), ("stub_only = true", "fail")])
+def test_a_stub_names_the_index_that_has_its_wheel(world, more, verdict):
+    sdist(world.wheels, {"PKG-INFO": NEW, "pyproject.toml": STUB + more})
+    world.add("other")
+    finding = world.check("demo", "other").findings[0]
+    assert finding.severity.value == verdict
+    assert "stub" in finding.message
+    assert "--extra-index-url https://wheels.invalid/" in finding.hint

@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
-from pinguard.model.artifact import Metadata
+from pinguard.model.artifact import Metadata, Stub
 from pinguard.model.errors import LimitError
 
 MAX_HEADER_LINES = 100_000
@@ -35,6 +35,7 @@ class RawMetadata(NamedTuple):
     extras: Sequence[str] = ()
     requires_python: str | None = None
     guessed: bool = False
+    stub: tuple[str, bool] | None = None
 
     @classmethod
     def of(cls, fields: Mapping[str, list[str]]) -> "RawMetadata":
@@ -57,7 +58,10 @@ class RawMetadata(NamedTuple):
                 requires.append(requirement)
         extras = frozenset(canonicalize_name(extra) for extra in self.extras if extra)
         python = python_specifier(self.requires_python)
-        return Metadata(name, version, tuple(requires), extras, python, self.guessed, optional)
+        stub = Stub(*self.stub) if self.stub else None
+        return Metadata(
+            name, version, tuple(requires), extras, python, self.guessed, optional, stub
+        )
 
 
 def read_fields(data: bytes | str) -> dict[str, list[str]]:

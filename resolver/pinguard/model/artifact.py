@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -41,6 +42,14 @@ class Artifact:
         return bool(self.tags)
 
 
+class Stub(NamedTuple):
+    """An sdist made by wheel-stub. Its build downloads the real wheel from another index."""
+
+    index_url: str
+    refuses: bool
+    """`stub_only`: the build fails on purpose instead."""
+
+
 @dataclass(frozen=True)
 class Metadata:
     name: NormalizedName
@@ -52,6 +61,7 @@ class Metadata:
     """From an sdist that does not promise that its build keeps these dependencies."""
     optional: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
     """Plain requirements of one extra, as text: most lines are such, and few are ever needed."""
+    stub: Stub | None = None
 
     def requirements(self, extras: Iterable[str]) -> list[Requirement]:
         """Those whose markers may hold under these extras."""

@@ -25,6 +25,7 @@ from pinguard.solve.replacements import Replacements, newly_unchecked
 from pinguard.solve.restrictions import MAX_WALK, Restrictions
 from pinguard.solve.solver import Solution, Solver
 from pinguard.solve.unfixed import TriedReleases
+from pinguard.verdict.checks import Check
 
 MAX_ROUNDS = 2 * MAX_WALK + 1
 
@@ -153,7 +154,7 @@ class _PinSearch:
                 continue
             try:
                 exclusions = self._exclusions(attempt, next_failures)
-                state, blocking, passed_over = self._round(exclusions, tolerated)
+                state, blocking, passed_over = self._round(exclusions, tolerated, attempt)
             except (UnresolvableError, LimitError):
                 continue
             except _NoPinError as end:
@@ -182,12 +183,13 @@ class _PinSearch:
 
     def _cap(self, failure: Finding, attempt: _Attempt) -> Exclusion:
         solution, exclusions = attempt.state.solution, attempt.state.exclusions
+        checks = solution.result.failed_checks
 
         def probe(pin: Pin) -> Solution | None:
             given = [*self._given, pin]
             limits = restrictions_for(exclusions, self._start, allow_major=True, given=given)
             try:
-                found = self._solver.solve(replace(limits, start_versions={}), gpu_code=False)
+                found = self._solver.solve(replace(limits, start_versions={}), checks=checks)
             except (UnresolvableError, LimitError):
                 return None
             return self._tried.add(found)
@@ -198,13 +200,15 @@ class _PinSearch:
         return cap
 
     def _round(
-        self, exclusions: Sequence[Exclusion], tolerated: Sequence[Finding]
+        self, exclusions: Sequence[Exclusion], tolerated: Sequence[Finding], before: _Attempt
     ) -> tuple[PinnedSolution, list[Finding], list[Exclusion]]:
         """Solve with these exclusions. Give what still fails, and what could not be checked."""
         solver, start, allow_major = self._solver, self._start, self._allow_major
 
-        def solve(limits: Restrictions) -> tuple[Solution, list[Finding], list[Exclusion]]:
-            solution = self._tried.add(solver.solve(limits))
+        def solve(
+            limits: Restrictions, checks: tuple[Check, ...] | None = None
+        ) -> tuple[Solution, list[Finding], list[Exclusion]]:
+            solution = self._tried.add(solver.solve(limits, checks=checks))
             blocking = [f for f in solution.result.failures if not _is_among(f, tolerated)]
             replacements = Replacements(solver, start, solution, exclusions, allow_major)
             obstacle = replacements.obstacle()
@@ -213,7 +217,10 @@ class _PinSearch:
             return solution, blocking, list(replacements.exclusions())
 
         limits = restrictions_for(exclusions, start, allow_major=allow_major, given=self._given)
-        solution, blocking, passed_over = solve(limits)
+        # Most releases on the way fail as the last did. The other checks need not read those.
+        solution, blocking, passed_over = solve(limits, before.state.solution.result.failed_checks)
+        if set(map(_cause, blocking)).isdisjoint(map(_cause, before.blocking)):
+            solution, blocking, passed_over = solve(limits)
         pins: Sequence[Pin] = ()
         if not (blocking or passed_over):
             # Solve again with the pins alone, as an installer would. It may choose otherwise.

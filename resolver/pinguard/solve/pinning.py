@@ -166,7 +166,9 @@ class _PinReview:
         chosen = Release(pin.name, self._chosen[pin.name])
         if is_cap(pin) and not (chosen in barred and self._loads(chosen)):
             return [pin]
-        passing = [release for release in barred[:MAX_WALK] if self._loads(release)]
+        # A cap on a provider can bar a hundred releases, which no installer goes back to.
+        barred = barred[:MAX_WALK] if is_cap(pin) else barred
+        passing = [release for release in barred if self._loads(release)]
         if not passing:
             return [pin]
         self.lifted.append(replace(pin, reason=f"{passing[0]} loads on this target"))

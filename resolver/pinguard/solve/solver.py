@@ -12,6 +12,7 @@ from pinguard.solve.candidates import Choice
 from pinguard.solve.install import DryRun, Installation
 from pinguard.solve.restrictions import Restrictions
 from pinguard.verdict.checker import Checker, CheckResult
+from pinguard.verdict.checks import Check
 from pinguard.verdict.environment import StepChange
 from pinguard.wheels.once import Once
 from pinguard.wheels.repository import Repository
@@ -60,16 +61,23 @@ class Solver:
         *,
         only: Iterable[NormalizedName] | None = None,
         gpu_code: bool = True,
+        checks: tuple[Check, ...] | None = None,
     ) -> Solution:
-        """With `only`, the other packages only provide libraries."""
+        """With `only`, the other packages only provide libraries. `checks` defaults to all."""
         installation = self.dry_run.install(restrictions or Restrictions())
         subjects = installation.touched if only is None else installation.touched & set(only)
         key = (frozenset(installation.choices.values()), subjects, installation.unchecked, gpu_code)
-        result = self._results.get(key, lambda: self._check(installation, subjects, gpu_code))
+        result = self._results.get(
+            (key, checks), lambda: self._check(installation, subjects, gpu_code, checks)
+        )
         return Solution(installation, result)
 
     def _check(
-        self, installation: Installation, subjects: frozenset[NormalizedName], gpu_code: bool
+        self,
+        installation: Installation,
+        subjects: frozenset[NormalizedName],
+        gpu_code: bool,
+        checks: tuple[Check, ...] | None,
     ) -> CheckResult:
         choices, actions = installation.choices.values(), installation.actions
         files = [c.artifact for c in choices if c.artifact]
@@ -93,6 +101,7 @@ class Solver:
             switches=self._switches,
             changes=tuple(StepChange(distribution(c), s, gone, fits(c)) for c, s, gone in actions),
             gpu_code=gpu_code,
+            checks=checks,
         )
 
 

@@ -18,6 +18,7 @@ from pinguard.verdict.dependencies import Dependencies, Graph, build_graph
 from pinguard.verdict.environment import Environment, StepChange
 from pinguard.verdict.facts import Facts, Fetch, cached
 from pinguard.verdict.gpu.builds import uses_gpu
+from pinguard.verdict.origins import Origins
 from pinguard.verdict.rules import Rules
 
 
@@ -29,6 +30,7 @@ class CheckResult(NamedTuple):
     findings: tuple[Finding, ...]
     optional: tuple[Finding, ...]
     ignored: frozenset[Ignore]
+    failed_checks: tuple[Check, ...]
 
     @property
     def distributions(self) -> Mapping[NormalizedName, Distribution]:
@@ -65,6 +67,7 @@ class Checker:
         switches: frozenset[str] = frozenset(),
         changes: tuple[StepChange, ...] = (),
         gpu_code: bool = True,
+        checks: Sequence[Check] | None = None,
     ) -> CheckResult:
         by_name = {each.name: each for each in distributions}
         graph = build_graph({n: d.metadata for n, d in by_name.items()}, lines, self.dependencies)
@@ -89,9 +92,14 @@ class Checker:
             requirements=graph.edges,
         )
         facts = Facts(self._fetch, self._known)
-        found = facts.complete(lambda: _run_checks(environment, facts))
+        by_check = facts.complete(lambda: _run_checks(environment, facts, checks or CHECKS))
+        found = [finding for each in by_check.values() for finding in each]
+        failed = (c for c, each in by_check.items() if Verdict.FAIL in (f.severity for f in each))
+        origins = Origins(graph, environment, lines)
         optional = tuple(finding for finding in found if finding.severity is Verdict.OK)
-        traced = [_traced(f, graph, environment) for f in found if f.severity is not Verdict.OK]
+        traced = [
+            _traced(f, origins, graph, environment) for f in found if f.severity is not Verdict.OK
+        ]
         traced += (
             not_checked(
                 s.reason, s.package, source=s.source, hint=s.hint, incidental=not s.python_packages
@@ -105,7 +113,9 @@ class Checker:
             by_package.setdefault(finding.package, []).append(finding)
         packages = tuple(_package(d, by_package.get(d.name, ())) for d in environment.checked)
         own = tuple(finding for finding in findings if not _is_repeat(finding, by_package))
-        return CheckResult(environment, facts, graph, packages, own, optional, ignored)
+        return CheckResult(
+            environment, facts, graph, packages, own, optional, ignored, tuple(failed)
+        )
 
     def _fetch(self, requests: Sequence[FactRequest]) -> Mapping[FactRequest, FactValue]:
         found = {r: self.target.files.answer(r) for r in requests if not r.distribution.artifact}
@@ -115,10 +125,12 @@ class Checker:
         return found
 
 
-def _run_checks(environment: Environment, facts: Facts) -> list[Finding]:
-    findings: list[Finding] = []
-    for check in CHECKS:
-        findings += _run(environment, facts, check)
+def _run_checks(
+    environment: Environment, facts: Facts, checks: Sequence[Check]
+) -> dict[Check, list[Finding]]:
+    findings = {}
+    for check in checks:
+        findings[check] = _run(environment, facts, check)
         if facts.pending:
             break
     return findings
@@ -129,12 +141,12 @@ def _run(environment: Environment, facts: Facts, check: Check) -> list[Finding]:
     return list(check(environment, facts))
 
 
-def _traced(finding: Finding, graph: Graph, environment: Environment) -> Finding:
+def _traced(finding: Finding, origins: Origins, graph: Graph, environment: Environment) -> Finding:
     name = finding.package
     if name is None or name not in environment.distributions:
         return finding
-    line = graph.line_for(name)
-    chain: list[str] = list(reversed(graph.ancestors(name)))
+    line, ancestors = origins.of(name)
+    chain: list[str] = list(ancestors)
     if line and chain and line.requirement.extras:
         chain[0] += f"[{','.join(sorted(line.requirement.extras))}]"
     distribution = environment.distributions[name]

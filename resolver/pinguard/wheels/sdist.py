@@ -9,7 +9,9 @@ import tomli
 from packaging.utils import canonicalize_name
 
 from pinguard.facts.metadata import RawMetadata, egg_requirements, read_fields, with_marker
-from pinguard.model.artifact import Artifact
+from pinguard.model.artifact import Artifact, Stub
+from pinguard.model.text import one_line
+from pinguard.net.urls import without_secrets
 from pinguard.wheels.metadata import MAX_METADATA, contradiction
 from pinguard.wheels.ranges import RangeFile
 from pinguard.wheels.tar_stream import GrowingRanges, tar_members
@@ -17,6 +19,8 @@ from pinguard.wheels.zip.archive import Archive
 
 MAX_FURTHER_BYTES = 16 << 20
 """How much more is fetched in search of requires.txt, once PKG-INFO has been read."""
+LARGEST_STUB = 256 << 10
+"""A smaller sdist is always searched for its pyproject.toml, which shows whether it is a stub."""
 
 _WANTED = re.compile(
     r"(?:\./)?[^/]+/(?:(?P<top>PKG-INFO|pyproject\.toml)"
@@ -30,7 +34,22 @@ def read_sdist(file: RangeFile, artifact: Artifact, check_hash: Callable[[], Non
     if contradiction(RawMetadata.of(read_fields(found.get("PKG-INFO", b""))), artifact):
         check_hash()
     # Only a build would confirm the name inside, so take the file's.
-    return _conclude(found)._replace(name=artifact.name, version=str(artifact.version))
+    stub = _stub(found.get("pyproject.toml", b""))
+    return _conclude(found)._replace(name=artifact.name, version=str(artifact.version), stub=stub)
+
+
+def _stub(pyproject: bytes) -> Stub | None:
+    try:
+        document = tomli.loads(pyproject.decode())
+        if document["build-system"]["build-backend"] != "wheel_stub.buildapi":
+            return None
+        settings = document["tool"]["wheel_stub"]
+        settings = settings | settings.get("extra", {})
+        return Stub(
+            one_line(without_secrets(settings["index_url"])), bool(settings.get("stub_only"))
+        )
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return None
 
 
 def _role(path: str, artifact: Artifact) -> str | None:
@@ -57,7 +76,8 @@ def _search_tar(file: RangeFile, artifact: Artifact) -> dict[str, bytes]:
             if content is not None and (role := _role(path, artifact)):
                 found[role] = content
                 so_far = _conclude(found)
-                if not so_far.guessed or (so_far.requires and source.is_partial):
+                is_known = not so_far.guessed or (so_far.requires and source.is_partial)
+                if is_known and ("pyproject.toml" in found or file.size > LARGEST_STUB):
                     break
                 if role == "PKG-INFO":
                     give_up_at = source.fetched + MAX_FURTHER_BYTES
