@@ -141,4 +141,4 @@ def test_a_stub_names_the_index_that_has_its_wheel(world, more, verdict):
     finding = world.check("demo", "other").findings[0]
     assert finding.severity.value == verdict
     assert "stub" in finding.message
-    assert "--extra-index-url https://wheels.invalid/" in finding.hint
+    assert "--extra-index-url https://wheels.invalid/" in (finding.hint or finding.message)

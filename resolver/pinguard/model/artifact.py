@@ -49,6 +49,10 @@ class Stub(NamedTuple):
     refuses: bool
     """`stub_only`: the build fails on purpose instead."""
 
+    def __str__(self) -> str:
+        # An index that only a package names is never contacted.
+        return f"its sdist is a stub, and the wheel needs --extra-index-url {self.index_url}"
+
 
 @dataclass(frozen=True)
 class Metadata:

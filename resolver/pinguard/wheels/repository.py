@@ -219,7 +219,12 @@ class Repository:
         try:
             metadata = self.metadata(artifact)
             if not artifact.is_wheel:
-                return Distribution(key, metadata, artifact=artifact, unread="built from source")
+                return Distribution(
+                    key,
+                    metadata,
+                    artifact=artifact,
+                    unread=str(metadata.stub or "built from source"),
+                )
             libraries = self._stored.get(
                 artifact, LIBRARIES, lambda: self._reader.libraries(artifact)
             )

@@ -1,4 +1,4 @@
-"""An sdist that compiles CUDA code, with no nvcc or with one of the wrong major."""
+"""An sdist whose build will stop: a stub, or CUDA code with no nvcc or one of the wrong major."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from packaging.utils import NormalizedName
 
 from pinguard.model.distribution import Distribution
 from pinguard.model.finding import Finding, FixKind, Kind, Verdict
+from pinguard.model.remedy import Advice
 from pinguard.model.sonames import Toolkit, toolkit_of
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
@@ -18,7 +19,13 @@ _ISOLATION = (
 
 def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
     for subject in environment.checked:
-        if subject.artifact and not subject.artifact.is_wheel and not environment.target.rocm:
+        if (stub := subject.metadata.stub) and stub.refuses:
+            message = "its sdist is a stub whose build stops on purpose"
+            finding = Finding(
+                Kind.BUILD_MISMATCH, Verdict.FAIL, subject.name, subject.version, message
+            )
+            yield finding.with_remedies(Advice(f"install with --extra-index-url {stub.index_url}"))
+        elif subject.artifact and not subject.artifact.is_wheel and not environment.target.rocm:
             yield from _check_sdist(subject, environment)
 
 
