@@ -71,6 +71,15 @@ def library(nv=None, hip=None, *, placeholder=False, flags=(), **options):
         return shared_object.__wrapped__(flags=(f"{scratch}/code.s", *flags), **options)
 
 
+def kernels(package, cuda, *capabilities, bundled=True):
+    """The files of a wheel whose module has code for these GPUs, and needs that CUDA."""
+    runtime = f"libcudart.so.{cuda}"
+    code = container(*(f"sm_{each}" for each in capabilities))
+    core = library(nv=code, module="core", needs=(runtime,), runpath="$ORIGIN")
+    files = {f"{package}/core.so": core}
+    return files | {f"{package}/{runtime}": shared_object(runtime)} if bundled else files
+
+
 def cuda_program(name):
     """From NVIDIA's own wheel, which the test group installs, or else from the PATH."""
     for distribution in metadata.distributions(name=f"nvidia-cuda-{name}"):

@@ -28,6 +28,9 @@ class Options:
     arch: str | None = None
     driver: str | None = None
     gpus: Sequence[str] = ()
+    machines: Sequence[str] = ()
+    """`H100@570.133.20`."""
+    machines_file: Path | str | None = None
     require: Sequence[str] = ()
     imports: Sequence[str] = ()
 

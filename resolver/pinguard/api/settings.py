@@ -11,7 +11,7 @@ from pinguard.api.options import Options
 from pinguard.model.build import Indexes, RequirementLine, Step
 from pinguard.model.config import Config, NamedTarget
 from pinguard.model.errors import PinguardError
-from pinguard.model.flags import CONFIGURABLE, IMAGE_OPTIONS
+from pinguard.model.flags import CONFIGURABLE, IMAGE_OPTIONS, replaced_by
 from pinguard.model.text import suggest
 from pinguard.project.config.location import load_config
 from pinguard.project.options import cutoff
@@ -42,6 +42,7 @@ def over(options: Options, named: NamedTarget) -> Options:
     flags = [f"--{name}" for name in IMAGE_OPTIONS if getattr(options, name) is not None]
     if len(flags) > 1:
         raise PinguardError(f"{' and '.join(flags)} each name a target", hint="give one of them")
+    replaced = replaced_by([name for name in CONFIGURABLE if getattr(options, name)])
     merged: dict[str, Any] = {}
     for name, flag in CONFIGURABLE.items():
         given, configured = getattr(options, name), getattr(named, name)
@@ -49,7 +50,7 @@ def over(options: Options, named: NamedTarget) -> Options:
             merged[name] = {**configured, **given}
         elif flag.adds:
             merged[name] = (*configured, *given)
-        elif not (flags and name in IMAGE_OPTIONS):
+        elif name not in replaced:
             merged[name] = given or configured
     return replace(options, **merged)
 

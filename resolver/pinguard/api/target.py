@@ -4,13 +4,13 @@ from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from pinguard.api.hardware import named_hardware
 from pinguard.api.options import Options
 from pinguard.model.architecture import DOCKER_NAMES
 from pinguard.model.build import Build, PythonChoice
 from pinguard.model.config import Config
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.target import Target
-from pinguard.targets.hardware.options import parse_hardware, system_hardware
 from pinguard.targets.mpi import find_mpi
 
 if TYPE_CHECKING:
@@ -33,11 +33,8 @@ def find_target(
     target = _named(options, config, build, client)
     if target and target.unseen and not assume:
         raise target.unseen
-    if target is None:
-        target = _this_system(options)
-        hardware = system_hardware(options.driver, options.gpus)
-    else:
-        hardware = parse_hardware(options.driver, options.gpus)
+    hardware = named_hardware(options, detect=target is None)
+    target = target or _this_system(options)
     if build.dockerfile:
         from pinguard.targets.extend import extend
 

@@ -32,6 +32,8 @@ class NamedTarget:
     build_args: Mapping[str, str] = field(default_factory=dict, repr=False)
     extras: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
+    machines: tuple[str, ...] = ()
+    machines_file: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,8 @@ class Finding:
     incidental: bool = False
     """Though unchecked, it leaves the result complete: an sdist that does not use the GPU, or a
     step that installs no Python package."""
+    machines: tuple[str, ...] = ()
+    """Those of a fleet that it is about. Empty if it does not depend on the machine."""
 
     def __post_init__(self) -> None:
         if self.hint and not self.remedies:

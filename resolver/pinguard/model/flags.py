@@ -5,6 +5,7 @@ of `TARGET` also gives the bundle's flag. `Options` and `NamedTarget` repeat the
 of typing, and a test compares them with these tables.
 """
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +58,8 @@ TARGET = {
     "arch": Flag("--arch ARCH", "x86_64 or aarch64."),
     "driver": Flag("--driver VERSION", "The NVIDIA driver it will run on: 570.133.20."),
     "gpus": Flag("--gpu GPU", "A GPU it will run on: sm_90, H100, gfx942.", list),
+    "machines": Flag("--machine GPU@DRIVER", "A machine of a fleet: H100@570.133.20.", list),
+    "machines_file": Flag("--machines FILE", "A fleet, as nvidia-smi lists it in CSV.", Path),
     "require": Flag(
         "--require CAPABILITY", "Fail without it: fp8 or gpu-aware-mpi.", list, adds=True
     ),
@@ -83,3 +86,11 @@ CONFIGURABLE = TARGET | BUILD
 """Each is also a key of the configuration, with `-` for `_`."""
 IMAGE_OPTIONS = ("image", "root", "snapshot")
 """Three ways to name the image. Only one may be given, and it replaces a configured one."""
+_ONE_MACHINE = ("driver", "gpus")
+_FLEET = ("machines", "machines_file")
+
+
+def replaced_by(given: Collection[str]) -> set[str]:
+    """The inherited options that no longer count, since `given` names the same in another way."""
+    rivals = {IMAGE_OPTIONS: IMAGE_OPTIONS, _FLEET: _FLEET + _ONE_MACHINE, _ONE_MACHINE: _FLEET}
+    return {name for way, names in rivals.items() if set(way) & set(given) for name in names}

@@ -71,6 +71,8 @@ class Hardware:
     driver_detected: bool = False
     doubt: str | None = None
     """Why detection may have missed a GPU."""
+    machines: tuple["Machine", ...] = ()
+    """Of a fleet. `gpus` then holds those of all its machines."""
 
     @property
     def main_gpus(self) -> tuple[Gpu, ...]:
@@ -81,6 +83,12 @@ class Hardware:
     def driver_cuda(self) -> Version | None:
         """The newest known toolkit that the driver runs in full."""
         return native_cuda(self.driver) if self.driver else None
+
+
+class Machine(NamedTuple):
+    name: str
+    """`H100@570.133.20`."""
+    hardware: Hardware
 
 
 def native_cuda(driver: str) -> Version | None:

@@ -60,15 +60,16 @@ def _document(bytes_downloaded: int, targets: list[Data], skipped: Sequence[Find
 
 
 def _result(report: TargetReport, written: bool) -> Data:
+    machines = wording.machine_names(report.target)
     return {
         **_target(report.target),
         "label": report.label,
         "verdict": report.verdict.value,
         "complete": report.complete,
         "packages": [_package(package) for package in report.packages],
-        "findings": [_finding(f) for f in report.findings],
-        "optional": [_finding(f) for f in report.optional],
-        "avoided": [_finding(f) for f in report.avoided],
+        "findings": [_finding(f, machines) for f in report.findings],
+        "optional": [_finding(f, machines) for f in report.optional],
+        "avoided": [_finding(f, machines) for f in report.avoided],
         "constraints": report.constraints,
         "moves": [{"name": m.name, "before": m.before, "after": m.after} for m in report.moves],
         "file": report.file and _file(report.file, written),
@@ -91,6 +92,7 @@ def _target(target: Target) -> Data:
         "interpreter": wording.interpreter(target),
         "driver": target.hardware.driver,
         "gpus": [gpu.architecture for gpu in target.hardware.gpus],
+        "machines": wording.machine_names(target),
     }
 
 
@@ -129,7 +131,7 @@ def _package(package: Package) -> Data:
     }
 
 
-def _finding(finding: Finding) -> Data:
+def _finding(finding: Finding, machines: Sequence[str] = ()) -> Data:
     return {
         "kind": finding.kind.value,
         "severity": finding.severity.value,
@@ -145,6 +147,7 @@ def _finding(finding: Finding) -> Data:
         "culprit": finding.culprit,
         "source": _source(finding.source),
         "chain": finding.chain,
+        "machines": finding.machines or machines,
     }
 
 

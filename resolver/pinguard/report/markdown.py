@@ -62,6 +62,7 @@ def entries(findings: Iterable[Finding]) -> list[str]:
             sentence = "; ".join(filter(None, (wording.message(finding), finding.detail)))
             lines.append(f"- **{code(wording.subject(finding))}**: {prose(sentence)}")
             about = {
+                "on": ", ".join(map(code, finding.machines)),
                 "required by": prose(wording.trail(finding)),
                 "wheel": finding.wheel and code(finding.wheel),
                 "file": finding.file and code(finding.file),

@@ -130,8 +130,8 @@ def _group(
     if verbose and (first.kind in _SHORTENED or len(first.missing) > LONGEST_MESSAGE_LIST):
         for name in first.missing:
             page.line(Span(f"- {name}", Style.DIM), indent=INDENT)
-    if first.detail:
-        page.line(first.detail, indent=INDENT)
+    for line in filter(None, (first.detail, wording.on_machines(first))):
+        page.line(line, indent=INDENT)
     for fix in dict.fromkeys(fixes):
         page.line(Span("fix:", Style.GREEN), " ", fix, indent=INDENT)
     page.gap()

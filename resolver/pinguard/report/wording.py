@@ -70,10 +70,21 @@ def traits(target: Target) -> str:
         f"Python {target.python.minor}{'t' if target.python.free_threaded else ''}",
         f"{target.libc.family} {target.libc.version}",
         target.arch,
-        target.hardware.driver and f"driver {target.hardware.driver}",
-        ", ".join(dict.fromkeys(gpu.architecture for gpu in target.hardware.gpus)),
     ]
+    if machines := machine_names(target):
+        facts.append(listed(machines))
+    else:
+        facts.append(target.hardware.driver and f"driver {target.hardware.driver}")
+        facts.append(", ".join(dict.fromkeys(gpu.architecture for gpu in target.hardware.gpus)))
     return " · ".join(fact for fact in facts if fact)
+
+
+def machine_names(target: Target) -> list[str]:
+    return [machine.name for machine in target.hardware.machines]
+
+
+def on_machines(finding: Finding) -> str | None:
+    return f"on {', '.join(finding.machines)}" if finding.machines else None
 
 
 def interpreter(target: Target) -> str | None:
@@ -117,8 +128,7 @@ def fixes(finding: Finding) -> list[str]:
 def explanation(finding: Finding, report: TargetReport | None) -> list[str]:
     """All about one finding, for formats that show each by itself."""
     lines = [f"{subject(finding)}: {message(finding)}" if finding.package else message(finding)]
-    if finding.detail:
-        lines.append(finding.detail)
+    lines += filter(None, (finding.detail, on_machines(finding)))
     if finding.chain:
         lines.append(f"required by {' → '.join(finding.chain)}")
     lines += [f"fix: {fix}" for fix in fixes(finding)]
@@ -226,7 +236,7 @@ def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
     groups: dict[Hashable, list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: order.index(finding.severity)):
         what = frozenset(finding.missing) or finding.message
-        key = (finding.severity, finding.kind, what, finding.detail)
+        key = (finding.severity, finding.kind, what, finding.detail, finding.machines)
         groups.setdefault(key, []).append(finding)
     return list(groups.values())
 

@@ -10,7 +10,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from pinguard.model.config import Config, Ignore, ImageFacts, NamedTarget
-from pinguard.model.flags import CONFIGURABLE, IMAGE_OPTIONS
+from pinguard.model.flags import CONFIGURABLE, IMAGE_OPTIONS, replaced_by
 from pinguard.model.text import suggest
 from pinguard.project.document import Node, parse_toml
 from pinguard.project.spec_syntax import is_url, looks_like_path
@@ -90,7 +90,8 @@ def _target(table: Node, inherited: NamedTarget, base: Path) -> NamedTarget:
     images = [key for key in IMAGE_OPTIONS if table[key]]
     if len(images) > 1:
         raise table[images[1]].error(f"and `{images[0]}` both name the target", "keep one")
-    given: dict[str, Any] = dict.fromkeys(IMAGE_OPTIONS if images else ())
+    replaced = replaced_by([field for key, field in _FIELDS.items() if table[key]])
+    given: dict[str, Any] = {name: getattr(NamedTarget, name) for name in replaced}
     for key, field in _FIELDS.items():
         if node := table[key]:
             given[field] = _value(node, CONFIGURABLE[field].kind, getattr(inherited, field), base)

@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 
 from pinguard.data import table
 from pinguard.model.gpu import Gpu
-from pinguard.model.text import closest
 
 _DATA_CENTER = {"data-center": True, "consumer": False}
 
@@ -27,9 +26,15 @@ def gpu_by_name(text: str) -> Gpu | None:
     return Gpu(architecture, " ".join(text.split()), data_center=_DATA_CENTER.get(group))
 
 
-def similar_name(text: str) -> str | None:
-    names = {name.lower(): name for name, _, _ in _known() if "?" not in name}
-    return names.get(closest(text.lower(), names) or "")
+def similar_names(text: str) -> list[str]:
+    from difflib import get_close_matches  # Only a mistake needs it.
+
+    names = {"".join(_words(name)): name.replace("?", "x") for name, _, _ in _known()}
+    words = _words(text)
+    # What follows the model, such as SXM4-80GB, would hide the likeness.
+    starts = ("".join(words[:count]) for count in range(min(len(words), 3), 0, -1))
+    nearest = next(filter(None, (get_close_matches(start, names, 3, 0.6) for start in starts)), [])
+    return [names[each] for each in nearest]
 
 
 def _known() -> Iterator[tuple[str, str, str]]:

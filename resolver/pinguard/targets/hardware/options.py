@@ -7,7 +7,7 @@ from dataclasses import replace
 from pinguard.model.errors import PinguardError
 from pinguard.model.gpu import CAPABILITIES, Gpu, Hardware
 from pinguard.targets.hardware.detection import detect_hardware
-from pinguard.targets.hardware.names import gpu_by_name, similar_name
+from pinguard.targets.hardware.names import gpu_by_name, similar_names
 
 _DRIVER = re.compile(r"r?([1-9][0-9]{2,3}(?:\.[0-9]{1,4}){0,2})", re.IGNORECASE)
 _NVIDIA = re.compile(r"(?:sm|compute)?[_-]?([3-9]|1[0-9])\.?([0-9])[af]?")
@@ -56,7 +56,7 @@ def _parse_gpu(text: str) -> Gpu:
         return Gpu(match[1], features=frozenset(match[2].split(":")[1:]))
     if gpu := gpu_by_name(text):
         return gpu
-    similar = similar_name(plain)
+    similar = " or ".join(similar_names(plain))
     raise PinguardError(
         f"unknown GPU {text!r}" + (f" (did you mean {similar}?)" if similar else ""),
         hint="an architecture such as sm_90, 9.0 or gfx942 always works; "

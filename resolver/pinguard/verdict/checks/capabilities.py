@@ -10,8 +10,10 @@ from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.gpu.builds import gpu_builds
 from pinguard.verdict.gpu.mpi import aware_mpi_hint, evidence_for, mpi_in_use, unaware
+from pinguard.verdict.machines import on_each_machine
 
 
+@on_each_machine
 def check(environment: Environment, facts: Facts) -> list[Finding]:
     findings = []
     if FP8 in environment.required:

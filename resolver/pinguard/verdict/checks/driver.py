@@ -19,8 +19,10 @@ from pinguard.verdict.gpu.drivers import (
     runs_cuda,
     unmet_requirement,
 )
+from pinguard.verdict.machines import on_each_machine
 
 
+@on_each_machine
 def check(environment: Environment, facts: Facts) -> list[Finding]:
     target, builds = environment.target, gpu_builds(environment, facts)
     cuda = [build for build in builds.all if build.toolkit.vendor == NVIDIA.toolkit]

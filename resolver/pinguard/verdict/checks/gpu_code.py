@@ -23,6 +23,7 @@ from pinguard.verdict.gpu.builds import (
 from pinguard.verdict.gpu.drivers import branch_for_ptx, newest_ptx
 from pinguard.verdict.gpu.stated_code import lacking_by_table
 from pinguard.verdict.loading.package import essential_files
+from pinguard.verdict.machines import on_each_machine
 
 _ENOUGH = 0.2
 """The share of a library's units that must run. Libraries keep many for their newest GPUs:
@@ -46,6 +47,7 @@ def architectures(
     return in_order(target for code in _decisive(read).values() for target in _common(code))
 
 
+@on_each_machine
 def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
     if not environment.target.hardware.gpus:
         return

@@ -6,8 +6,10 @@ from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.gpu.builds import GpuBuild, gpu_builds, labelled_toolkit
+from pinguard.verdict.machines import on_each_machine
 
 
+@on_each_machine
 def check(environment: Environment, facts: Facts) -> list[Finding]:
     target, builds = environment.target, gpu_builds(environment, facts)
     foreign = [b for b in builds.all if _foreign_gpus(target, b) or _foreign_image(target, b)]
