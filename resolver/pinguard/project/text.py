@@ -2,7 +2,9 @@
 
 import codecs
 import os
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +32,35 @@ class TextFile(NamedTuple):
         return self.mark + text.encode(self.encoding, "surrogateescape")
 
 
+_drafts: ContextVar[tuple[dict[Path, TextFile], Mapping[Path, TextFile]] | None]
+_drafts = ContextVar("drafts", default=None)
+
+
+@contextmanager
+def reading_from(
+    originals: dict[Path, TextFile], edited: Mapping[Path, TextFile]
+) -> Iterator[None]:
+    """Within it, `edited` stands for the disk, and other files are read once, into `originals`.
+
+    So an edit is checked by the readers of the real files before it is written.
+    """
+    token = _drafts.set((originals, edited))
+    try:
+        yield
+    finally:
+        _drafts.reset(token)
+
+
 def read_file(path: Path) -> TextFile:
+    if (drafts := _drafts.get()) is None:
+        return _from_disk(path)
+    (originals, edited), real = drafts, Path(os.path.realpath(path))
+    if real not in edited and real not in originals:
+        originals[real] = _from_disk(path)
+    return edited.get(real) or originals[real]
+
+
+def _from_disk(path: Path) -> TextFile:
     """Bytes that are not UTF-8, as in a comment saved by an old editor, are kept as they are."""
     try:
         with path.open("rb") as stream:

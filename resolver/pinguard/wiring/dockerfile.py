@@ -42,7 +42,7 @@ def wire_dockerfile(
         changes.to(rules.ignore_file).append(f"!{name}\n")
     editor = _DockerfileEditor(changes.to(dockerfile), name, base_env)
     left = [step for step in steps if step.run and not editor.wire(step, step.run)]
-    if constraint_file.exists() and not ignored and not editor.pending.insertions:
+    if constraint_file.exists() and not ignored and not editor.pending.pieces:
         left = list(steps)  # COPY and ENV are there, so these commands must drop the variable.
     changes.left += [f"{step.source}: add `-c {IN_IMAGE}` to this command" for step in left]
 
@@ -65,7 +65,7 @@ class _DockerfileEditor:
         """False where the command is left to be changed by hand."""
         variable = _VARIABLES[step.installer]
         instruction = next(i for i in self.instructions if i.first_line <= run.line <= i.last_line)
-        earlier = self._before(instruction)
+        earlier = lineage(self.instructions[: self.instructions.index(instruction)])
         copies = [each.arguments.value for each in earlier if each.keyword == "COPY"]
         copied = any(self.name in words and IN_IMAGE in words for words in copies)
         if not copied and not self._in_force("COPY", [*earlier, instruction]):
@@ -82,20 +82,6 @@ class _DockerfileEditor:
             value = f'"${{{variable}}} {IN_IMAGE}"' if inherited else IN_IMAGE
             self._add(variable, instruction, f"ENV {variable}={value}")
         return True
-
-    def _before(self, instruction: Instruction) -> list[Instruction]:
-        """The instructions that run before it, in its stage and in that stage's parents."""
-        found: list[Instruction] = []
-        parent = None
-        stage: list[Instruction] = []
-        for each in reversed(self.instructions[: self.instructions.index(instruction)]):
-            stage.insert(0, each)
-            if each.keyword == "FROM":
-                words = each.arguments.value.lower().split()
-                if parent is None or words[2:] == [parent]:
-                    found, parent = stage + found, words[0]
-                stage = []
-        return found
 
     def _in_force(self, what: str, history: list[Instruction]) -> bool:
         for each in reversed(history):
@@ -126,7 +112,26 @@ class _DockerfileEditor:
         return bool(calls)
 
     def _offset(self, row: int) -> int:
-        return sum(len(text) + 1 for text in self.rows[:row])
+        return line_offset(self.pending.file.text, row + 1)
+
+
+def line_offset(text: str, line: int) -> int:
+    return min(len(text), sum(len(row) + 1 for row in text.split("\n")[: line - 1]))
+
+
+def lineage(instructions: Sequence[Instruction]) -> list[Instruction]:
+    """Those of the last stage and of its parents, in the order in which they run."""
+    found: list[Instruction] = []
+    parent = None
+    stage: list[Instruction] = []
+    for each in reversed(instructions):
+        stage.insert(0, each)
+        if each.keyword == "FROM":
+            words = each.arguments.value.lower().split()
+            if parent is None or words[2:] == [parent]:
+                found, parent = stage + found, words[0]
+            stage = []
+    return found
 
 
 def _sets(instruction: Instruction, variable: str) -> bool:

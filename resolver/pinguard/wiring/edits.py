@@ -1,4 +1,4 @@
-"""Changes to the user's files. They only add text, and keep every other byte."""
+"""Changes to the user's files. They keep every byte that they do not replace."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,8 +6,13 @@ from difflib import unified_diff
 from pathlib import Path
 
 from pinguard.atomic import FileChange
+from pinguard.model.errors import PinguardError
 from pinguard.model.text import physical_lines
 from pinguard.project.text import TextFile, read_file, shown
+
+
+class NotEditableError(PinguardError):
+    """What to change is known, and is left to the user."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +48,16 @@ class PendingEdit:
 
     path: Path
     file: TextFile
-    insertions: list[tuple[int, str]] = field(default_factory=list)
+    pieces: list[tuple[int, int, str]] = field(default_factory=list)
 
     def insert(self, offset: int, text: str) -> None:
+        self.replace(offset, offset, text)
+
+    def replace(self, start: int, end: int, text: str) -> None:
         newline = re.search(r"\r\n|\r|\n", self.file.text)
-        insertion = (offset, text.replace("\n", newline[0]) if newline else text)
-        if insertion not in self.insertions:
-            self.insertions.append(insertion)
+        piece = (start, end, text.replace("\n", newline[0]) if newline else text)
+        if piece not in self.pieces:
+            self.pieces.append(piece)
 
     def append(self, lines: str) -> None:
         text = self.file.text
@@ -59,11 +67,11 @@ class PendingEdit:
         self.insert(len(text), f"\n{lines}" if re.search(r"\\\r?\n?\Z", text) else lines)
 
     def edit(self) -> Edit:
-        text, pieces, done = self.file.text, [], 0
-        for offset, addition in sorted(self.insertions, key=lambda insertion: insertion[0]):
-            pieces += [text[done:offset], addition]
-            done = offset
-        return Edit(self.path, self.file, "".join([*pieces, text[done:]]))
+        text, parts, done = self.file.text, [], 0
+        for start, end, new in sorted(self.pieces, key=lambda piece: piece[0]):
+            parts += [text[done:start], new]
+            done = end
+        return Edit(self.path, self.file, "".join([*parts, text[done:]]))
 
 
 @dataclass
@@ -79,4 +87,4 @@ class Changes:
         return self.files[path.resolve()]
 
     def edits(self) -> list[Edit]:
-        return [pending.edit() for pending in self.files.values() if pending.insertions]
+        return [pending.edit() for pending in self.files.values() if pending.pieces]

@@ -1,0 +1,182 @@
+"""Change or add one requirement where it is written, and keep every other byte."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from pinguard.model.build import RequirementLine
+from pinguard.model.source import Source
+from pinguard.model.text import physical_lines
+from pinguard.project.document import Keys, parse_toml
+from pinguard.project.names import is_dockerfile
+from pinguard.project.text import read_file
+from pinguard.wiring.edits import Edit, NotEditableError, PendingEdit
+
+_CLAUSE = r"(?:===|[=~!<>]=|[<>])[ \t]*v?(?:\d[\w.*+!-]*|\$\{?\w+\}?)+(?:[\w.*+!-]|\$\{?\w+\}?)*"
+_SPECIFIER = rf"(?:(?:[ \t(]|\\\r?\n)*(?P<specifier>{_CLAUSE}(?:[ \t]*,[ \t]*{_CLAUSE})*))?"
+_HASHES = re.compile(r"(?:(?P<gap>(?:\s|\\(?=\r|\n))+)--hash[= ]\w+:\w+)+")
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+_GAP_OF_HASHES = " \\\n    "
+
+
+class RequirementText:
+    """The place of a requirement: in a requirements file, a TOML file, setup.cfg or a command."""
+
+    def __init__(self, line: RequirementLine) -> None:
+        self._wanted, self._hashed = line.requirement, bool(line.hashes)
+        if not (line.source and line.source.line and Path(line.source.path).is_file()):
+            raise NotEditableError(f"{line.requirement.name} is not named in a file of the project")
+        self._source: Source = line.source
+        self._path = Path(line.source.path)
+        self._pending = PendingEdit(self._path, read_file(self._path))
+        self._text = self._pending.file.text
+        rows, first = physical_lines(self._text), line.source.line - 1
+        last = next(
+            (n for n in range(first, len(rows)) if rows[n].rstrip()[-1:] != "\\"), len(rows)
+        )
+        self._span = len("".join(rows[:first])), len("".join(rows[: last + 1]).rstrip("\r\n"))
+        shell = is_dockerfile(self._path) or self._path.suffix == ".sh"
+        self._in_command = shell or bool(re.search(r"(?im)^(FROM |#!)", self._text))
+
+    def with_specifier(self, specifier: str, hashes: Sequence[str] = ()) -> Edit:
+        if entry := self._poetry_entry():
+            start, end = entry
+            bare = self._text[start].isdigit()
+            self._pending.replace(start, end, specifier.removeprefix("==") if bare else specifier)
+        elif self._wanted.url:
+            self._replace_url(specifier)
+        elif "$" in ((found := self._find())["specifier"] or ""):
+            self._replace_default(found, specifier)
+        elif found["specifier"]:
+            # `name == 1.0` keeps its spaces.
+            spaces = re.match(r"[=~!<>]*([ \t]*)", found["specifier"])
+            spaced = re.sub(r"(?<==)(?=\d)", spaces[1] if spaces else "", specifier)
+            self._pending.replace(*found.span("specifier"), spaced)
+        else:
+            self._pending.insert(found.end(), specifier)
+        if old := _HASHES.search(self._text, *self._span):
+            self._pending.replace(*old.span(), _hash_options(hashes, old["gap"]))
+        return self._pending.edit()
+
+    def with_clause(self, clause: str) -> Edit:
+        """Narrow what it admits."""
+        if entry := self._poetry_entry():
+            old = self._text[slice(*entry)]
+            self._pending.replace(*entry, clause if old == "*" else f"{old},{clause}")
+        else:
+            found = self._find()
+            self._pending.insert(found.end(), f",{clause}" if found["specifier"] else clause)
+        return self._pending.edit()
+
+    def with_sibling(self, wanted: Requirement, hashes: Sequence[str] = ()) -> Edit:
+        """Another requirement in the same list."""
+        if self._path.suffix == ".toml":
+            return with_toml_entry(self._path, self._toml_keys()[:-1], wanted)
+        start, end = self._span
+        row = self._text[start:end]
+        indent = row[: -len(row.lstrip())]
+        if self._path.suffix == ".py":
+            quote = self._find().start() - 1
+            gap = " " if self._text[start:quote].strip() else f"\n{indent}"
+            self._pending.insert(quote, f'"{wanted}",{gap}')
+        elif self._in_command:
+            word = re.compile(r"\S*\Z").search(self._text, start, self._find().start())
+            self._pending.insert(word.start() if word else start, f"{shlex.quote(str(wanted))} ")
+        elif self._hashed:
+            self._pending.append(f"{wanted}{_hash_options(hashes, _GAP_OF_HASHES)}\n")
+        else:
+            indent = indent or ("    " if self._path.suffix == ".cfg" else "")
+            self._pending.insert(end, f"\n{indent}{wanted}")
+        return self._pending.edit()
+
+    def renamed(self, name: str) -> Edit:
+        self._pending.replace(*self._find().span("name"), name)
+        return self._pending.edit()
+
+    def _find(self) -> re.Match[str]:
+        name = "[-_.]+".join(map(re.escape, canonicalize_name(self._wanted.name).split("-")))
+        pattern = (
+            rf"(?i)(?<![\w./$-])(?P<name>{name})(?![\w./-])(?:[ \t]*\[[^\]\n]*\])?{_SPECIFIER}"
+        )
+        matches = re.compile(pattern).finditer(self._text, *self._span)
+        # In `gpu = ["gpu==1"]` and `--no-binary x x==1`, the first is not the requirement.
+        fitting = (m for m in matches if bool(m["specifier"]) is bool(self._wanted.specifier))
+        if found := next(fitting, None):
+            return found
+        raise NotEditableError(f"{self._source} does not spell out {self._wanted}")
+
+    def _replace_url(self, specifier: str) -> None:
+        filename = re.escape((self._wanted.url or "").partition("#")[0].rpartition("/")[2])
+        pattern = rf"""(?:[\w.-]+(?:\[[^\]]*\])?[ \t]*@[ \t]*)?[^\s"']*{filename}[^\s"';]*"""
+        found = re.compile(pattern).search(self._text, *self._span)
+        if found is None or (self._path.suffix == ".toml" and "@" not in found[0]):
+            raise NotEditableError(f"{self._source} does not spell out the file's address")
+        extras = f"[{','.join(sorted(self._wanted.extras))}]" if self._wanted.extras else ""
+        self._pending.replace(*found.span(), f"{self._wanted.name}{extras}{specifier}")
+
+    def _replace_default(self, found: re.Match[str], specifier: str) -> None:
+        """`name==${VERSION}`: the ARG, ENV or shell assignment before it has the version."""
+        written, variable = found["specifier"], _VARIABLE.search(found["specifier"])
+        assert variable
+        suffix = _VARIABLE.split(written)[2].partition("+")[0]
+        value = specifier[2:] if "+" not in written else specifier[2:].partition("+")[0]
+        assignment = rf"""(?m)^[^#\n]*\b{variable[1]}(?:=|[ \t]+)["']?(\d[\w.+!-]*)"""
+        defaults = list(re.compile(assignment).finditer(self._text, 0, found.start()))
+        if suffix or not (defaults and written.startswith("==$")):
+            raise NotEditableError(f"{self._source} takes the version from ${variable[1]}")
+        self._pending.replace(*defaults[-1].span(1), value)
+
+    def _toml_keys(self) -> Keys:
+        """Of its string in a list, or of its entry in one of Poetry's tables."""
+        name = canonicalize_name(self._wanted.name)
+        for keys, at in parse_toml(self._path, self._text).document.positions.items():
+            named = [n for n, key in enumerate(keys) if canonicalize_name(str(key)) == name]
+            if at.line != self._source.line:
+                continue
+            if keys[:2] == ("tool", "poetry") and named and "dependencies" in str(keys[:-1]):
+                return keys[: named[-1] + 1]
+            if isinstance(keys[-1], int) and at.start <= self._find().start() < at.end:
+                return keys
+        raise NotEditableError(f"{self._source} does not spell out {self._wanted}")
+
+    def _poetry_entry(self) -> tuple[int, int] | None:
+        """The text between the quotes of its constraint."""
+        if self._path.suffix != ".toml" or isinstance((keys := self._toml_keys())[-1], int):
+            return None
+        for inner, at in parse_toml(self._path, self._text).document.positions.items():
+            plain = inner == keys and self._text[at.start] in "\"'"
+            nested = inner[: len(keys)] == keys and inner[-1] == "version"
+            if plain or (nested and at.line >= (self._source.line or 0)):
+                return at.start + 1, at.end - 1
+        raise NotEditableError(f"{self._source} gives {self._wanted.name} no version")
+
+
+def _hash_options(hashes: Sequence[str], gap: str) -> str:
+    if not hashes:
+        raise NotEditableError("the file needs hashes, and the index gives none")
+    return "".join(f"{gap}--hash=sha256:{each}".replace("\r\n", "\n") for each in hashes)
+
+
+def with_toml_entry(path: Path, keys: Keys, wanted: Requirement) -> Edit:
+    """Add to the list at `keys`, which is made if need be, or to that table of Poetry's."""
+    import tomlkit  # Slow to import, and few fixes need it.
+
+    file = read_file(path)
+    try:
+        document = tomlkit.parse(file.text)
+    except ValueError as error:
+        raise NotEditableError(f"{path.name} cannot be rewritten: {error}") from error
+    table = document
+    for key in map(str, keys[:-1]):
+        table = table.setdefault(key, tomlkit.table(is_super_table=key == "tool"))
+    listing = table.setdefault(str(keys[-1]), [])
+    if isinstance(listing, list):
+        listing.append(str(wanted))
+    else:
+        listing[wanted.name] = str(wanted.specifier) or "*"
+    text = tomlkit.dumps(document)
+    return Edit(path, file, re.sub(r"\r?\n", "\r\n", text) if "\r\n" in file.text else text)
