@@ -14,8 +14,8 @@ from tests.kit.manual import CHECKOUT, code_blocks, examples, headings, read, st
 from tests.kit.project import engine_project, engine_wheels
 
 PAGES = sorted({page.name for page in CHECKOUT.glob("docs/*.md")} - {"architecture.md"})
-# These two open with scripts that need the real index. test_scripts.py runs them.
-SESSIONS = [page for page in PAGES if page not in {"accuracy.md", "speed.md"}]
+# These open with commands that need the real index, and have tests of their own.
+SESSIONS = [page for page in PAGES if page not in {"accuracy.md", "speed.md", "check-imports.md"}]
 OTHERS = ["architecture.md", "../README.md", "../constraints/README.md", "../tests/cases/README.md"]
 
 

@@ -74,7 +74,7 @@ def test_the_released_cache_answers_with_no_request(project):
     assert_as_released(result, "check-every-fact")
     (target,) = result["stdout"]["targets"]
     unchecked = [each["package"] for each in target["findings"] if each["kind"] == "not-checked"]
-    assert unchecked == ["glue"]
+    assert unchecked == [None, "glue"]  # It holds no Python files.
     assert (result["stdout"]["bytes_downloaded"], project.proxy.requests) == (0, [])
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pinguard.model.build import Build
 from pinguard.model.target import Target
+from pinguard.targets.described.modules import with_build_modules
 from pinguard.targets.described.notes import add_unknown_libraries, set_env
 from pinguard.targets.described.pythons import choose_python
 from pinguard.targets.os_packages.changes import install_packages
@@ -15,7 +16,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)(?::?([-+])((?:[^{}]|\{[^{}]*\})*))?\}")
 
 def extend(target: Target, build: Build) -> Target:
     target = install_packages(target, build.os_packages, build.removed_files)
-    target = choose_python(target, build.python)
+    target = with_build_modules(choose_python(target, build.python), build)
     base = target.env
     target = set_env(target, {name: _expand(value, base) for name, value in build.env.items()})
     if build.library_folders:

@@ -52,6 +52,8 @@ class Environment:
     """In the order of the steps. There are none for an installed environment."""
     requirements: Mapping[NormalizedName, tuple[Edge, ...]] = field(default_factory=dict)
     """`dependencies`, with their bounds."""
+    own_code: Mapping[str, bytes] = field(default_factory=dict)
+    """The project's own Python files, by path."""
     _reach: dict[NormalizedName, frozenset[NormalizedName]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )

@@ -151,7 +151,7 @@ def _environment(call: Call, arguments: Arguments) -> str:
     if prefix in call.image.environments:
         return prefix
     python, _ = _interpreter(call, arguments)
-    return call.create_environment(prefix, python)
+    return call.create_environment(prefix, python, seeded=False)
 
 
 def _read(call: Call, arguments: Arguments) -> Reading:
@@ -253,7 +253,8 @@ def _venv(call: Call, arguments: Arguments) -> CommandResult:
     name = (arguments.names or [call.setting("UV_PROJECT_ENVIRONMENT") or ".venv"])[0]
     choice, environment = _interpreter(call, arguments)
     system_site = environment if arguments.has("system-site-packages") else None
-    call.create_environment(call.path(name), choice, system_site)
+    seeded = arguments.has("seed") or bool(call.setting("UV_VENV_SEED"))
+    call.create_environment(call.path(name), choice, system_site, seeded=seeded)
     return QUIET
 
 

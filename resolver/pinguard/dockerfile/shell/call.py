@@ -151,7 +151,12 @@ class Call:
         return environment_of(self.image, self.which(name))
 
     def create_environment(
-        self, prefix: str, python: PythonChoice, system_site: str | None = None
+        self,
+        prefix: str,
+        python: PythonChoice,
+        system_site: str | None = None,
+        *,
+        seeded: bool = True,
     ) -> str:
         prefix = self.tree.link_chain(prefix)[-1]
         python = replace(
@@ -159,6 +164,7 @@ class Call:
             prefix=prefix if is_known(prefix) else None,
             isolated=system_site is None or python.isolated,
             source=python.source or self.source,
+            seeded=seeded,
         )
         system_site = None if system_site == prefix else system_site
         self.image.environments[prefix] = PythonEnvironment(python, system_site)

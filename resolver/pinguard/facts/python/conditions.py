@@ -2,7 +2,7 @@
 
 import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pinguard.model.module import EVERY_MINOR, MINORS
@@ -16,6 +16,7 @@ _KNOWN: dict[str, object] = {
     "platform.system()": "Linux",
     "platform.python_implementation()": "CPython",
 }
+_MUTABLE = (ast.List, ast.Set)
 _VERSION = "sys.version_info"
 _OPERATORS: dict[type, Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
@@ -32,16 +33,20 @@ Resolve = Callable[[ast.expr], str | None]
 """The dotted name of what was imported."""
 
 
-def decide(test: ast.expr, resolve: Resolve) -> tuple[int, int]:
+def decide(test: ast.expr, resolve: Resolve, constants: Mapping[str, ast.expr]) -> tuple[int, int]:
     """The minor releases on which it is true, and those on which it is false, as bits."""
     match test:
+        # A list or a set may be filled later.
+        case ast.Name(name) if name in constants and not isinstance(constants[name], _MUTABLE):
+            others = {key: value for key, value in constants.items() if key != name}
+            return decide(constants[name], resolve, others)
         case ast.UnaryOp(ast.Not(), operand):
-            true, false = decide(operand, resolve)
+            true, false = decide(operand, resolve, constants)
             return false, true
         case ast.BoolOp(kind, values):
             stops = int(isinstance(kind, ast.And))
             every, some = EVERY_MINOR, 0
-            for outcome in (decide(value, resolve) for value in values):
+            for outcome in (decide(value, resolve, constants) for value in values):
                 every &= outcome[1 - stops]
                 some |= outcome[stops]
             return (every, some) if stops else (some, every)

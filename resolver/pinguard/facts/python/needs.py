@@ -44,9 +44,10 @@ def below(module: str, name: str) -> str:
 
 
 class NeedsReader:
-    def __init__(self, aliases: Mapping[str, str]) -> None:
+    def __init__(self, aliases: Mapping[str, str], constants: Mapping[str, ast.expr]) -> None:
         self.maybe: dict[str, None] = {}
         self._aliases = aliases
+        self._constants = constants
         self._annotations = _EAGER_ANNOTATIONS
 
     def resolve(self, node: ast.expr) -> str | None:
@@ -110,7 +111,7 @@ class NeedsReader:
         yield from self._uses(annotations, minors & self._annotations)
 
     def _if(self, node: ast.If, minors: int) -> Iterator[Action]:
-        true, false = decide(node.test, self.resolve)
+        true, false = decide(node.test, self.resolve, self._constants)
         yield from self._uses([node.test], minors)
         if false != EVERY_MINOR:
             yield from self.block(node.body, minors & true)

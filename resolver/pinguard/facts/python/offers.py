@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from pinguard.facts.python.needs import below, dotted, source_of
@@ -20,6 +21,7 @@ class Offers:
         self.strings: set[str] = set()
         self.stars: list[str] = []
         self._values: dict[str, list[ast.expr]] = {}
+        self._bindings: Counter[str] = Counter()
         self._getters: list[ast.AST] = []
         self._calls: list[ast.Call] = []
         self._visit(tree.body, in_class=False)
@@ -31,7 +33,13 @@ class Offers:
         self.is_open = not all(map(self._is_table_lookup, [*self._getters, *handed]))
         """It may answer for names that it does not spell."""
 
+    def constants(self) -> dict[str, ast.expr]:
+        """The names that one assignment binds, and nothing else."""
+        once = (name for name in self._values if self._bindings[name] == 1 and not self.stars)
+        return {name: self._values[name][0] for name in once}
+
     def _bind(self, name: str, origin: str, *, in_class: bool) -> None:
+        self._bindings[name] += 1
         for table in (self.aliases,) if in_class else (self.aliases, self.names):
             table[name] = origin if table.get(name, origin) == origin else ""
 
@@ -84,7 +92,7 @@ class Offers:
         for target in targets:
             match target:
                 case ast.Tuple(items) | ast.List(items):
-                    self._assign(items, value)
+                    self._assign(items, value if isinstance(value, ast.Call) else target)
                 case ast.Name("__getattr__") | ast.Subscript(_, ast.Name("__name__")):
                     self._getters.append(value)
                 case ast.Name(name):

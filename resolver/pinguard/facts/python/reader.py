@@ -23,21 +23,23 @@ def read_code(files: DistributionFiles, path: str) -> ModuleCode:
     source = files.parse(path, lambda f: f.read(0, f.size) if f.size <= MAX_SOURCE_BYTES else None)
     if source is None:
         return ModuleCode(unparsed=f"it is past the limit of {MAX_SOURCE_BYTES >> 20} MB")
+    return parse_code(source)
+
+
+def parse_code(source: bytes) -> ModuleCode:
     try:
-        return code_of(decode_source(source))
+        return _code_of(decode_source(source))
     except (RecursionError, MemoryError):
         return ModuleCode(unparsed="it is nested too deeply")
     except (SyntaxError, ValueError, LookupError):
         return ModuleCode(unparsed="it is not Python that pinguard can parse")
 
 
-def code_of(text: str) -> ModuleCode:
+def _code_of(text: str) -> ModuleCode:
     tree = parse_outline(text)
     offers = Offers(tree)
     rebound = dict.fromkeys(declared_global(text), "")
     aliases = offers.aliases | rebound
-    needs = NeedsReader(aliases)
-    actions = needs.block(tree.body)
     sets, edits = attributes_set(text, aliases)
     edits |= edits_in(text, aliases)
     if offers.is_open:
@@ -46,6 +48,9 @@ def code_of(text: str) -> ModuleCode:
         edits &= ~Edits.OTHER_NAMES  # It keeps what it has looked up.
     if edits & (Edits.MODULES | Edits.SYS_PATH):
         offers.strings.update(quoted_names(text))
+    constants = {} if edits & Edits.OWN_NAMES else offers.constants()
+    needs = NeedsReader(aliases, {k: v for k, v in constants.items() if k not in rebound})
+    actions = needs.block(tree.body)
     names = offers.names | rebound
     return ModuleCode(
         actions,

@@ -68,7 +68,7 @@ def install_python(
     folders = (f"{prefix}/lib/python{abi}/{packages}",)
     unlisted = table("image-packages")["unlisted"].get(provider)
     python = Python(version, prefix, folders, free_threaded=free_threaded, unlisted=unlisted)
-    target = replace(target, python=replace(python, seeded=_seeded(version)))
+    target = replace(target, python=replace(python, seeded=_seeded(version, provider)))
     target = _add_its_libraries(target, provider, f"libpython{abi}.so.1.0", on_apt=on_apt)
     return record(target, "Python", f"{version}{'t' if free_threaded else ''}", origin)
 
@@ -79,12 +79,16 @@ def enter_environment(target: Target, prefix: str, *, isolated: bool) -> Target:
     folders = (own,) if isolated else (own, *python.site_packages)
     python = replace(python, prefix=prefix, site_packages=folders)
     if isolated:
-        python = replace(python, unlisted=None, seeded=_seeded(python.version))
+        python = replace(python, unlisted=None, seeded=_seeded(python.version, "venv"))
     return replace(target, python=python)
 
 
-def _seeded(version: Version) -> frozenset[str]:
-    return frozenset(str(as_of(table("image-packages")["seeded"], version)).split())
+def _seeded(version: Version, origin: str) -> frozenset[str]:
+    """A tag without a patch release has the newest."""
+    seeded = table("image-packages")["seeded"]
+    newest = version if version.release[2:] else Version(f"{version}.99")
+    names = as_of(seeded[origin], newest) if origin in ("docker", "venv") else seeded["system"]
+    return frozenset(str(names).split())
 
 
 def confirm_python(target: Target, origin: str) -> Target:

@@ -118,6 +118,10 @@ def _visit_search_path(
 
 
 def _visit_packages(recorder: _RecordingTree, python: Python) -> None:
+    # A module that no distribution lists can be imported all the same.
+    for site in python.site_packages:
+        for name in set(recorder.names(site)) - {"__pycache__"}:
+            recorder.resolve(join(site, name))
     for installed in read_installed(recorder, python.site_packages):
         distribution = installed.distribution
         location = distribution.location or "/"

@@ -19,6 +19,7 @@ from pinguard.verdict.checks import (
     numpy_abi,
     other_stage,
     protobuf,
+    python_imports,
     replaced_builds,
     source_build,
     unread,
@@ -49,5 +50,6 @@ CHECKS: tuple[Check, ...] = (
     named_imports.check,
     numpy_abi.check,
     protobuf.check,
+    python_imports.check,
 )
 """They run in this order. One gets its facts only after those before it have theirs."""

@@ -65,7 +65,7 @@ class Absence:
 
     def of_name(self, source: ModuleSource, name: str, importer: Distribution) -> bool:
         """For one that is no submodule."""
-        if source.code is None or name in source.code.names or name in _OF_EVERY_MODULE:
+        if source.code is None or source.binds(name) or name in _OF_EVERY_MODULE:
             return False
         owner = source.file.distribution
         if name in _removed(source.name, owner.version):
@@ -111,7 +111,7 @@ class Absence:
         if source is None or code is None or code.edits & Edits.OWN_NAMES:
             return True
         # A lazy package has its star imports for type checkers, and finds those names itself.
-        if name in code.names or name in code.strings or (code.lazy and code.stars):
+        if source.binds(name) or name in code.strings or (code.lazy and code.stars):
             return True
         if self._finder.find(f"{source.name}.{name}"):
             return True

@@ -1,9 +1,7 @@
 """Which file an import finds once every wheel is installed."""
 
 import posixpath
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,8 +13,6 @@ from pinguard.model.module import ModuleCode
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.loading.layout import import_path
-
-_NOT_THE_PACKAGE = re.compile(r"tests?|testing|examples?|benchmarks?|docs?|setup|scripts|conftest")
 
 
 class ModuleFile(NamedTuple):
@@ -35,7 +31,7 @@ class ModuleFinder:
         tag = python.minor.replace(".", "") + ("t" if python.free_threaded else "")
         libc = "musl" if environment.target.libc.family == "musl" else "gnu"
         own = f".cpython-{tag}-{environment.target.arch}-linux-"
-        self._suffixes = (f"{own}{libc}.so", f"{own}gnu.so", ".abi3.so", ".so", ".py", ".pyc")
+        self.suffixes = (f"{own}{libc}.so", f"{own}gnu.so", ".abi3.so", ".so", ".py", ".pyc")
         self.standard = standard_library(python.version.minor) - python.lacks
         self.opaque = self.standard.union(unread_modules)
         """The top-level modules that are there, but are not read."""
@@ -52,7 +48,7 @@ class ModuleFinder:
                 self.unlisted[distribution] = listing.reason
             else:
                 self._add(distribution, listing)
-        self._roots = ["", *(f"{line}/" for line in self.pth_lines if line in self._folders)]
+        self.roots = ["", *(f"{line}/" for line in self.pth_lines if line in self._folders)]
 
     def _add(self, distribution: Distribution, listing: Iterable[str]) -> None:
         files = {import_path(member): (distribution, member) for member in listing}
@@ -76,12 +72,12 @@ class ModuleFinder:
         return self._found[name]
 
     def _search(self, stem: str) -> ModuleFile | None:
-        for root in self._roots:
+        for root in self.roots:
             for start, is_package in ((f"{root}{stem}/__init__", True), (root + stem, False)):
-                for suffix in self._suffixes:
+                for suffix in self.suffixes:
                     if file := self._files.get(start + suffix):
                         return ModuleFile(*file, is_package)
-        owners = (self._folders.get(root + stem) for root in self._roots)
+        owners = (self._folders.get(root + stem) for root in self.roots)
         return next((ModuleFile(owner, "", True) for owner in owners if owner), None)
 
     def stub(self, name: str) -> ModuleFile | None:
@@ -108,42 +104,6 @@ class ModuleFinder:
     def read(self, files: Iterable[ModuleFile]) -> list[ModuleCode | Unread]:
         return self._facts.read(MODULE_CODE, [(file.distribution, file.path) for file in files])
 
-    def main_module(self, distribution: Distribution) -> str | None:
-        """The one that is named like the distribution, or else the largest.
-
-        The others are often plug-ins and tools, which need packages that it does not require.
-        """
-        sizes = Counter(self._top_modules(distribution))
-        own = _letters(distribution.name)
-
-        def rank(name: str) -> tuple[bool, bool, bool, int, str]:
-            letters = _letters(name)
-            return letters == own, name[0] != "_", letters in own, sizes[name], name
-
-        names = (n for n in sizes if _letters(n) == own or not _NOT_THE_PACKAGE.fullmatch(n))
-        return max(names, key=rank, default=None)
-
-    def _top_modules(self, distribution: Distribution) -> Iterator[str]:
-        """For each file, the outermost module or regular package that holds it."""
-        paths = self.paths.get(distribution, ())
-        packages = {path[:-12] for path in paths if path.endswith("/__init__.py")}
-        for path in paths:
-            if path.endswith((".py", ".so")):
-                root = next((each for each in self._roots[1:] if path.startswith(each)), "")
-                *folders, file = path[len(root) :].split("/")
-                depths = range(1, len(folders) + 1)
-                depth = next((n for n in depths if root + "/".join(folders[:n]) in packages), 0)
-                parts = folders[:depth] if depth else [*folders, file.partition(".")[0]]
-                is_module = depth or path.endswith(".py") or self._is_extension(distribution, path)
-                in_tests = not depth and any(map(_NOT_THE_PACKAGE.fullmatch, folders))
-                if is_module and not in_tests and all(map(str.isidentifier, parts)):
-                    yield ".".join(parts)
-
-    def _is_extension(self, distribution: Distribution, path: str) -> bool:
-        return path.endswith(self._suffixes[:3]) or bool(
-            getattr(distribution.libraries.get(path), "modules", ())
-        )
-
 
 def standard_library(minor: int) -> frozenset[str]:
     """A release past the table's last has that one's modules."""
@@ -153,7 +113,3 @@ def standard_library(minor: int) -> frozenset[str]:
             names |= set(changes["added"].split())
             names -= set(changes["removed"].split())
     return frozenset(names)
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[-_.]", "", name).lower()

@@ -41,10 +41,8 @@ class Importer:
         self._depth = 0
         self._unread: dict[str, UnreadCode] = {}
 
-    def run(self, starts: list[str]) -> ImportWalk:
-        self._sources.reach(starts)
-        roots = self._sources.read([parent for name in starts for parent in lineage(name)])
-        unmet = _distinct(need for root in roots for need in self._load(root))
+    def run(self, roots: list[ModuleSource]) -> ImportWalk:
+        unmet = _distinct(need for root in roots for need in self.load(root))
         modules: dict[str, ReachedModule] = {}
         calls: dict[object, ReachedCall] = {}
         pending = [("", _Event(0, root, ())) for root in reversed(roots)]
@@ -63,17 +61,19 @@ class Importer:
                     both = tuple(sorted({*catches, *event.catches})) if catches else event.catches
                     pending.append((what.name, event._replace(catches=both)))
         unread = (
-            v for k, v in self._unread.items() if not is_caught("ImportError", modules[k].catches)
+            each
+            for name, each in self._unread.items()
+            if name in modules and not is_caught("ImportError", modules[name].catches)
         )
         return ImportWalk(modules, tuple(calls.values()), tuple(unmet), tuple(unread))
 
-    def _load(self, source: ModuleSource) -> list[UnmetNeed]:
-        name, (owner, path, _) = source.name, source.file
+    def load(self, source: ModuleSource) -> list[UnmetNeed]:
+        name = source.name
         if name not in self._unmet:
             self._unmet[name], self._events[name] = [], []
             too_deep = f"it lies past the limit of {MAX_DEPTH} nested imports"
             if reason := source.unread or (self._depth >= MAX_DEPTH and too_deep):
-                self._unread[name] = UnreadCode(owner.name, path, reason)
+                self._unread[name] = UnreadCode(source.file.distribution.name, name, reason)
             elif source.code:
                 self._depth += 1
                 self._unmet[name] = _distinct(self._block(source, source.code.actions, ()))
@@ -124,13 +124,12 @@ class Importer:
             parent = found
         assert parent
         for name in statement.names:
-            origin = parent.code.names.get(name) if parent.code else None
             dotted = f"{module}.{name}"
-            if name == "*" or (origin is not None and parent.absolute(origin) != dotted):
+            if name == "*" or parent.binds(name):
                 continue
             if found := self._sources.get(dotted):
                 # A package that may bind the name in another way need not import the submodule.
-                if origin or not self._absence.may_bind(parent, name):
+                if not self._absence.may_bind(parent, name):
                     unmet += self._enter(source, line, found, catches)
             elif self._absence.of_name(parent, name, owner):
                 unmet.append(_need(source, line, dotted, "ImportError", parent))
@@ -146,7 +145,7 @@ class Importer:
             return []
         self._events[source.name].append(_Event(line, module, catches))
         place = CodePlace(source.name, source.file.path, line)
-        return [need._replace(chain=(place, *need.chain)) for need in self._load(module)]
+        return [need._replace(chain=(place, *need.chain)) for need in self.load(module)]
 
     def _attribute(self, source: ModuleSource, use: AttributeUse) -> Iterator[UnmetNeed]:
         first, *parts = source.absolute(use.name).split(".")

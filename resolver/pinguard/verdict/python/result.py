@@ -74,7 +74,8 @@ class UnmetNeed(NamedTuple):
 
 class UnreadCode(NamedTuple):
     package: NormalizedName
-    path: str
+    module: str
+    """Empty where even the list of its files was not read."""
     reason: str
 
 
@@ -115,4 +116,5 @@ class ImportWalk:
 
 def describe_chain(chain: Sequence[CodePlace]) -> str:
     places = " -> ".join(f"{each.path}:{each.line}" for each in chain)
-    return f"import {chain[0].module} runs {places}"
+    is_own = chain[0].module.startswith("<")
+    return f"through {places}" if is_own else f"import {chain[0].module} runs {places}"

@@ -18,11 +18,12 @@ class WalkScope(NamedTuple):
     """The target has them, but their files are not known."""
     is_complete: bool
     """Nothing else could provide a module."""
+    own_code: tuple[tuple[str, bytes], ...] = ()
 
 
 def scope_of(environment: Environment) -> WalkScope:
     return WalkScope(
-        tuple(sorted(_starts(environment) & environment.subjects)),
+        tuple(sorted(_starts(environment))),
         environment.imports,
         tuple(sorted(_seeded(environment))),
         is_complete=not (environment.partial or any(doubts(environment))),
@@ -35,10 +36,12 @@ def _steps(environment: Environment) -> Iterable[Step]:
 
 def _starts(environment: Environment) -> frozenset[NormalizedName]:
     """A lock or a frozen list fixes a package with all that it needs, which nobody asked for."""
-    lines = (line for step in _steps(environment) for line in step.demands)
+    if not environment.changes:
+        return environment.requested & environment.subjects
+    lines = [line for step in _steps(environment) for line in step.demands]
     fixed = {canonicalize_name(e.requirement.name) for e in lines if is_fixed(e.requirement)}
-    present = environment.distributions.keys()
-    frozen = [n for n in fixed & present if environment.reach(n) & environment.subjects <= fixed]
+    present = environment.installed_by.keys()
+    frozen = [name for name in fixed & present if environment.reach(name) & present <= fixed]
     needed = {
         other
         for name in frozen

@@ -30,6 +30,11 @@ class ModuleSource:
     def strings(self) -> frozenset[str]:
         return self.code.strings if self.code else frozenset()
 
+    def binds(self, name: str) -> bool:
+        """`from . import name` in a package only gives what is there without it."""
+        origin = self.code.names.get(name) if self.code else None
+        return origin is not None and self.absolute(origin) != f"{self.name}.{name}"
+
     def absolute(self, name: str) -> str:
         rest = name.lstrip(".")
         if rest == name:
@@ -54,6 +59,10 @@ class Sources:
         while new := self.read(sorted(level - self.reached.keys())):
             self.reached |= {each.name: each for each in new}
             level = {name for each in new for name in self.imported_by(each)}
+
+    def add(self, source: ModuleSource) -> None:
+        """One that no distribution has."""
+        self.reached[source.name] = self._known[source.name] = source
 
     def imported_by(self, source: ModuleSource) -> set[str]:
         found: set[str] = set()

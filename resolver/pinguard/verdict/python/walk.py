@@ -2,7 +2,6 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from pkgutil import get_data
 
@@ -10,45 +9,40 @@ from pinguard.data import shipped
 from pinguard.facts.table import MODULE_CODE, MODULE_PATHS, TEXT
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts, cached
-from pinguard.verdict.python.result import ImportWalk, UnreadCode
+from pinguard.verdict.python.result import ImportWalk
 from pinguard.verdict.python.scope import WalkScope, scope_of
 
-_CODE = ("absence", "finder", "importer", "result", "sources", "walk")
+_CODE = ("absence", "finder", "importer", "result", "sources", "starts")
 _TABLES = ("modules", "standard-library")
 
 
 @cached
 def walk(environment: Environment, facts: Facts) -> ImportWalk:
-    """It has read all that it needs when it returns.
+    """From what the user asked for. It has read all that it needs when it returns."""
+    return _stored(environment, facts, scope_of(environment))
 
-    Going through the thousands of files of a large stack takes longer than the rest of a warm
-    run, so the result is stored under a digest of all that it rests on.
+
+def walk_project(environment: Environment, facts: Facts) -> ImportWalk:
+    """From the project's own files, whose distribution has the name ''."""
+    own = tuple(environment.own_code.items())
+    return _stored(environment, facts, scope_of(environment)._replace(starts=(), own_code=own))
+
+
+def _stored(environment: Environment, facts: Facts, scope: WalkScope) -> ImportWalk:
+    """The thousands of files of a large stack take longer than all the rest of a warm run.
+
+    So the result is stored, under a digest of all that it rests on.
     """
-    scope = scope_of(environment)
     key = f"walk/{_digest(environment, facts, scope)}" if facts.store else ""
     if facts.store and (stored := facts.store.get(key)):
         with suppress(ValueError, TypeError, LookupError):
             return ImportWalk.from_bytes(stored)
-    result, is_repeatable = _walk(environment, facts, scope)
+    from pinguard.verdict.python.starts import walk_from_starts  # A warm run needs none of it.
+
+    result, is_repeatable = walk_from_starts(environment, facts, scope)
     if facts.store and is_repeatable:
         facts.store.put(key, result.to_bytes())
     return result
-
-
-def _walk(environment: Environment, facts: Facts, scope: WalkScope) -> tuple[ImportWalk, bool]:
-    # A warm run needs none of these.
-    from pinguard.verdict.python.finder import ModuleFinder
-    from pinguard.verdict.python.importer import Importer
-    from pinguard.verdict.python.sources import Sources
-
-    finder = ModuleFinder(environment, facts, scope.unread_modules)
-    sources = Sources(finder, environment.target.python.version.minor)
-    mains = (finder.main_module(environment.distributions[n]) for n in scope.starts)
-    importer = Importer(environment, sources, is_complete=scope.is_complete and not finder.unlisted)
-    result = importer.run([*scope.imports, *filter(None, mains)])
-    unlisted = (UnreadCode(each.name, "", why) for each, why in finder.unlisted.items())
-    result = replace(result, unread=(*unlisted, *result.unread))
-    return result, sources.is_repeatable and not finder.unlisted
 
 
 def _digest(environment: Environment, facts: Facts, scope: WalkScope) -> str:
@@ -69,7 +63,8 @@ def _digest(environment: Environment, facts: Facts, scope: WalkScope) -> str:
         facts.read(TEXT, pth_files),
         (str(target.python.version), target.python.free_threaded, target.arch, target.libc.family),
         sorted(target.python.lacks),
-        scope,
+        scope._replace(own_code=()),
+        [(path, hashlib.sha256(source).digest()) for path, source in scope.own_code],
     )
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()
 
