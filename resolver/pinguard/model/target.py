@@ -15,6 +15,8 @@ from pinguard.model.mpi import Mpi
 from pinguard.model.sonames import gpu_vendor
 from pinguard.model.source import Source
 
+TKINTER = frozenset({"tkinter", "_tkinter"})
+
 
 @dataclass(frozen=True)
 class Libc:

@@ -108,6 +108,14 @@ def test_ubuntu_ships_tkinter_apart_and_setuptools_with_pip(world, more, missing
     assert [each.missing for each in failures(report)] == missing
 
 
+def test_the_slim_images_lack_the_tk_that_tkinter_links(world):
+    add(world, "app", "import tkinter")
+    (found,) = failures(world.check("app", image=SLIM))
+    assert found.hint == "apt-get install -y libtk8.6"
+    assert not build(world, f"FROM {SLIM}", f"RUN {found.hint} && pip install app").findings
+    assert not world.check("app", image="python:3.12-bookworm").findings
+
+
 def test_an_unread_neighbour_may_provide_a_module_but_not_a_name(world):
     add(world, "app", "import gone\nfrom lib import old", requires=["lib"])
     add(world, "lib")

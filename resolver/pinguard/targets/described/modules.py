@@ -5,13 +5,18 @@ from dataclasses import replace
 
 from pinguard.data import table
 from pinguard.model.build import Build
-from pinguard.model.target import Target
+from pinguard.model.target import TKINTER, Target
 
+_TK = "libtk8.6.so"
 _PACKAGING = re.compile(r"(python[0-9.]*|py3)-(pip|setuptools|wheel|venv|dev|devel|full|distutils)")
 _PART_OF_PYTHON = re.compile(r"python[0-9.]*-(minimal|stdlib|tk|tkinter|gdbm|is-.*)")
 _BRINGS_MODULES = re.compile(r"(python[0-9.]*|py3|ros)-.*|software-properties-common|awscli")
 _BRINGS_TK = re.compile(r"python[0-9.]*-(tk|full)|idle.*")
 _SYSTEM_PYTHON = re.compile(r"python3[0-9.]*(-pip|-venv|-dev)?")
+
+
+def may_have_tk(target: Target) -> bool:
+    return _TK in target.ld_cache or any(doubt.reaches(_TK) for doubt in target.doubts)
 
 
 def with_build_modules(target: Target, build: Build) -> Target:
@@ -35,8 +40,10 @@ def with_build_modules(target: Target, build: Build) -> Target:
     is_debian = target.distro is not None and target.distro.installer == "apt"
     is_known = not (target.exact or python.unlisted or others or build.gaps)
     if is_debian and is_system and is_known and any(map(_SYSTEM_PYTHON.fullmatch, packages)):
-        lacks = set() if any(map(_BRINGS_TK.fullmatch, packages)) else {"tkinter", "_tkinter"}
+        lacks = set(() if any(map(_BRINGS_TK.fullmatch, packages)) else TKINTER)
         if python.version.minor < 12 and not has_packaging:
             lacks.add("distutils")
         python = replace(python, lacks=frozenset(lacks))
+    elif build.gaps or any(map(_BRINGS_TK.fullmatch, packages)) or may_have_tk(target):
+        python = replace(python, lacks=frozenset())
     return replace(target, python=python)

@@ -8,7 +8,7 @@ from packaging.version import Version
 from pinguard.data import table
 from pinguard.model.build import PythonChoice
 from pinguard.model.errors import PinguardError
-from pinguard.model.target import Python, Target
+from pinguard.model.target import TKINTER, Python, Target
 from pinguard.targets.described.distros import release_of, unknown_release
 from pinguard.targets.described.files import (
     add_libraries,
@@ -17,6 +17,7 @@ from pinguard.targets.described.files import (
     installer_of,
     put_libraries,
 )
+from pinguard.targets.described.modules import may_have_tk
 from pinguard.targets.described.notes import add_note, add_unknown_libraries, record
 from pinguard.targets.described.packages import preinstall_torch as preinstall_torch
 from pinguard.targets.described.releases import as_of, minor_of
@@ -68,7 +69,9 @@ def install_python(
     folders = (f"{prefix}/lib/python{abi}/{packages}",)
     unlisted = table("image-packages")["unlisted"].get(provider)
     python = Python(version, prefix, folders, free_threaded=free_threaded, unlisted=unlisted)
-    target = replace(target, python=replace(python, seeded=_seeded(version, provider)))
+    # The slim images keep tkinter, and drop the Tk that it links.
+    lacks = TKINTER if provider == "docker" and on_apt and not may_have_tk(target) else frozenset()
+    target = replace(target, python=replace(python, seeded=_seeded(version, provider), lacks=lacks))
     target = _add_its_libraries(target, provider, f"libpython{abi}.so.1.0", on_apt=on_apt)
     return record(target, "Python", f"{version}{'t' if free_threaded else ''}", origin)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from packaging.version import Version
 
 from pinguard.model.elf import ElfKind
-from pinguard.model.target import Python
+from pinguard.model.target import TKINTER, Python
 from pinguard.targets.tree.base import FileTree, join
 
 _VERSIONED = re.compile(r"python([23]\.[0-9]+)[dm]*(t?)d?")
@@ -41,6 +41,7 @@ def read_python(tree: FileTree, path: str, env: Mapping[str, str]) -> Python | N
         executable=real,
         free_threaded=tag.endswith("t"),
         command=path,
+        lacks=_split_off(tree, prefix, tag),
     )
 
 
@@ -133,6 +134,12 @@ def _base_sites(tree: FileTree, prefix: str, tag: str) -> list[str]:
         places = ("/usr/local/lib64", "/usr/local/lib", "/usr/lib64", "/usr/lib")
         return [join(place, f"python{tag}/site-packages") for place in places]
     return _plain_sites(tree, prefix, tag)
+
+
+def _split_off(tree: FileTree, prefix: str, tag: str) -> frozenset[str]:
+    modules = tree.names(f"/usr/lib/python{tag}/lib-dynload") if prefix == "/usr" else ()
+    has_tk = any(name.startswith("_tkinter.") for name in modules)
+    return TKINTER if modules and not has_tk and tree.file("/etc/debian_version") else frozenset()
 
 
 def _user_site(tag: str, env: Mapping[str, str]) -> list[str]:

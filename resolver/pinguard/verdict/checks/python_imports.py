@@ -90,7 +90,8 @@ def _finding(needs: Sequence[UnmetNeed], environment: Environment) -> Finding:
     if provider and provider.name != need.package:
         return replace(finding, partner=provider.name, mend=FixKind.PARTNER)
     if need.name in python.lacks:
-        package = table("modules")["split-off"][need.name]
+        is_official = "PYTHON_VERSION" in environment.target.env
+        package = table("modules")["split-off"]["official" if is_official else "debian"][need.name]
         install = AddOsPackages("apt-get install -y", (package,))
         return replace(finding, mend=FixKind.OTHER).with_remedies(install)
     if known := table("modules")["providers"].get(need.name):
