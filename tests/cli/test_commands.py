@@ -79,7 +79,7 @@ def test_a_build_that_could_not_be_judged_is_named_in_every_format(pinguard, for
 
 
 @pytest.mark.parametrize(
-    "broken", ['image = "nowhere/unknown:1"', 'inputs = "nowhere-to-be-found"']
+    "broken", ['image = "nvida/cuda:12.9.0"', 'inputs = "nowhere-to-be-found"']
 )
 @pytest.mark.parametrize(
     ("line", "requirement", "expected"),

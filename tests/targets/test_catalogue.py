@@ -39,7 +39,7 @@ def summary(target):
         ("nvcr.io/nvidia/pytorch:24.10-py3", "12.6.2 9.5.0 - 3.10 2.35"),
         ("nvcr.io/nvidia/pytorch:26.12-py3", "13.5.1 9.29.0 - 3.14 2.43"),
         ("nvcr.io/nvidia/tritonserver:25.04-vllm-python-py3", "12.9.0 9 - 3.12 2.39"),
-        ("nvcr.io/nvidia/tritonserver:25.10-trtllm-python-py3", "12.9.1 9 - 3.12 2.39"),
+        ("nvcr.io/nvidia/tritonserver:25.10-trtllm-python-py3", "12.9.1 9.10.2 - 3.12 2.39"),
         ("nvcr.io/nvidia/tritonserver:25.10-py3-min", "13.0.2 9 - 3.12 2.39"),
         ("pytorch/pytorch:2.1.0-cuda12.1-cudnn8-devel", "12.1 - - 3.10 2.31"),
         ("pytorch/pytorch:2.10.0-cuda12.8-cudnn9-runtime", "12.8 - - 3.12 2.39"),
@@ -276,6 +276,8 @@ def test_a_registry_or_digest_does_not_hide_a_known_image(name, mirrored):
         ("nvcr.io/nvidia/pytorch:29.01-py3", "not 29.01"),
         ("rocm/dev-ubuntu-24.04:9.0", "ROCm 5, 6, 7, 10, not of 9.0"),
         ("pytorch/pytorch:latest", "only its registry knows"),
+        ("vllm/vllm-opnai:v0.9.0", "did you mean vllm/vllm-openai?"),
+        ("tensorflow/tensorflow:2.16.1-gup", "does not read like tensorflow/tensorflow:2"),
         ("debian:sid", "the tag sid floats"),
         ("nvidia/cuda:12.9-devel-ubuntu24.04", "does not read as a tag"),
         ("python:3.12-slim-bokworm", "bokworm is no distribution"),
@@ -402,7 +404,7 @@ def test_stated_facts_can_start_from_a_known_image_and_fit_any_tag():
     target = image(f"example.org:5000/base:2@{DIGEST}", facts=[facts])
     assert target.name.startswith("example.org")
     assert summary(target) == "12.9.1 9.10.2 - 3.12 2.39"
-    assert target.files.installed(target.python)[0].name == "torch"
+    assert "torch" in [each.name for each in target.files.installed(target.python)]
 
 
 def test_stated_cuda_and_python_replace_those_of_the_image_it_is_like():

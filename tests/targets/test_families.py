@@ -39,7 +39,7 @@ def packages(target):
         ("mambaorg/micromamba:1.5.8-jammy", "ubuntu22.04 ? -"),
         ("public.ecr.aws/lambda/python:3.11", "amzn2 3.11 -"),
         ("amazon/aws-lambda-python:3.12", "amzn2023 3.12 -"),
-        ("distroless/python3-debian12:nonroot", "debian12 3.11 -"),
+        ("gcr.io/distroless/python3-debian12:nonroot", "debian12 3.11 -"),
         ("opensuse/leap:15.6", "opensuse15 3.6 -"),
     ],
 )
@@ -96,3 +96,12 @@ def test_a_newer_tag_fails_no_gpu_library(world):
 def test_each_family_reads_its_own_example(family):
     options = pinguard.Options(image=family["example"], offline=True)
     assert pinguard.info(options=options).targets[0].target.name == family["example"]
+
+
+@pytest.mark.parametrize(
+    "prefix", ["git.example.org/team/dependency_proxy/containers", "harbor.example.org/dockerhub"]
+)
+def test_a_proxy_of_docker_hub_holds_its_official_images(prefix):
+    target = image(f"{prefix}/python:3.11-slim-bookworm")
+    assert target.python.minor == "3.11"
+    assert "it is taken to be a mirror of library/python" in target.notes

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -11,6 +12,7 @@ from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
 from pinguard.api.run import JobResult, open_repository, require_checked, run_jobs, solver_for
+from pinguard.api.unseen import with_guesses, with_unseen_images
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
@@ -35,8 +37,9 @@ def check(inputs: Sequence[str] | str = (), options: Options | None = None) -> R
 
         return check_installed(options)
     with open_repository(options) as repository:
-        planned = plan(inputs, options, repository.client)
-        report = run_jobs(planned, options, repository, _check)
+        planned = plan(inputs, options, repository.client, assume=True)
+        report = run_jobs(planned, options, repository, partial(with_guesses, _check))
+    report = with_unseen_images(report, planned)
     folders = [Path(each) for each in inputs if os.path.isdir(each) and not options.targets]
     return _with_passed_over(report, planned, folders) if folders and report.targets else report
 

@@ -118,7 +118,7 @@ def _from_name(name: str, arch: str) -> Target:
     facts = table("images")
     *prefix, last = reference.host, *reference.repository.split("/")
     path = "/".join(prefix)
-    is_hub = path in facts["hubs"]
+    is_hub = path in facts["hubs"] or any(fnmatchcase(path, each) for each in facts["proxies"])
     # A host stands for the first part where there is no other: registry.access.redhat.com/ubi9.
     repository, place = f"{prefix[-1]}/{last}", "/".join(prefix[:-1] or prefix)
     if is_hub:

@@ -13,6 +13,7 @@ from pinguard.model.finding import Finding, FixKind, Verdict, not_checked
 from pinguard.model.patterns import matches
 from pinguard.model.report import Package
 from pinguard.model.target import Target
+from pinguard.verdict.assumptions import why_unproved
 from pinguard.verdict.checks import CHECKS, Check
 from pinguard.verdict.dependencies import Dependencies, Graph, build_graph
 from pinguard.verdict.environment import Environment, StepChange
@@ -176,6 +177,8 @@ def _if_certain(finding: Finding, graph: Graph, environment: Environment) -> Fin
     involved = {finding.package, finding.partner, finding.culprit} - {None}
     if step := next((s for s in environment.unchecked_steps if s.package in involved), None):
         severity, why = Verdict.UNCHECKED, f"{step.package} may be another release: {step.reason}"
+    elif assumed := why_unproved(finding, graph, environment):
+        severity, why = Verdict.UNCHECKED, assumed
     elif graph.guessed & involved:
         severity, why = Verdict.WARN, "it is a guess from an sdist, whose build may choose another"
     else:

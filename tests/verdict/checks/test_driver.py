@@ -215,6 +215,8 @@ def test_a_driver_that_is_older_than_the_gpu_fails(gpu, driver, needed):
         ("12.8.1", "550.54.15", ["H100"], False),
         ("12.8.1", "550.54.15", [], False),
         ("12.8.1", "545.23", ["H100"], True),
+        ("12.4.1", "535", ["RTX 4090"], False),
+        ("13.4.1", "610", ["H100"], False),
     ],
 )
 def test_the_container_runtime_admits_what_the_image_lists(cuda, driver, gpus, refused):

@@ -23,10 +23,9 @@ def preinstall_torch(
     facts = table("images")["torch"]
     offers = [*facts["libraries"].split(), *facts[backend].split(), *brings]
     target = preinstall(target, "torch", torch, offers=offers)
-    requires = "torch" if torch.local == UNKNOWN_RELEASE else f"torch=={torch.public}"
     for name, public in _companions(torch).items():
         version = Version(f"{public}+{torch.local}" if torch.local else public)
-        target = preinstall(target, name, version, requires=requires)
+        target = preinstall(target, name, version)
     return record(target, "torch", torch, origin)
 
 
@@ -41,21 +40,12 @@ def preinstall_listed(
 
 
 def preinstall(
-    target: Target,
-    name: str,
-    version: Version,
-    *,
-    offers: Iterable[str] = (),
-    requires: str | None = None,
+    target: Target, name: str, version: Version, *, offers: Iterable[str] = ()
 ) -> Target:
-    if requires is None and name in table("image-packages")["extensions"].split():
-        requires = "torch"
     location = target.python.site_packages[0]
     distribution = Distribution(
         key=f"{target.name}:{location}/{name}-{version}.dist-info",
-        metadata=Metadata(
-            canonicalize_name(name), version, (Requirement(requires),) if requires else ()
-        ),
+        metadata=Metadata(canonicalize_name(name), version, _requirements(target, name)),
         location=location,
         unread="it comes with the image, and the catalogue only names it",
         offers=frozenset(offers),
@@ -65,6 +55,17 @@ def preinstall(
     unlisted = "the catalogue knows only the main Python packages of this image"
     target = replace(target, files=files, python=replace(target.python, unlisted=unlisted))
     return add_note(target, unlisted)
+
+
+def _requirements(target: Target, name: str) -> tuple[Requirement, ...]:
+    """Only that on the torch which the image already has."""
+    facts = table("image-packages")
+    torch = next((e.version for e in files_of(target).distributions if e.name == "torch"), None)
+    is_bound = name in facts["bound-extensions"].split()
+    if not (torch and (is_bound or name in facts["extensions"].split())):
+        return ()
+    is_exact = is_bound and torch.local != UNKNOWN_RELEASE
+    return (Requirement(f"torch=={torch.public}" if is_exact else "torch"),)
 
 
 def _companions(torch: Version) -> dict[str, str]:

@@ -19,7 +19,6 @@ from pinguard.targets.described.files import (
 )
 from pinguard.targets.described.modules import may_have_tk
 from pinguard.targets.described.notes import add_note, add_unknown_libraries, record
-from pinguard.targets.described.packages import preinstall_torch as preinstall_torch
 from pinguard.targets.described.releases import as_of, minor_of
 from pinguard.targets.described.system import NO_PYTHON, compiler_runtime
 from pinguard.targets.os_packages.debian import add_base

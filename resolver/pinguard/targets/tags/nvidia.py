@@ -6,11 +6,13 @@ from fnmatch import fnmatchcase
 from packaging.version import Version
 
 from pinguard.data import table
+from pinguard.model.distribution import UNKNOWN_RELEASE
 from pinguard.model.target import Target
 from pinguard.targets.described.cuda import (
     cudnn_sonames,
     install_cudnn,
     install_flavour,
+    install_toolkit,
     members,
     toolkit_libraries,
 )
@@ -22,7 +24,8 @@ from pinguard.targets.described.files import (
     installer_of,
 )
 from pinguard.targets.described.notes import add_note, mark_incomplete, record, set_env
-from pinguard.targets.described.pythons import distribution_python, install_python, preinstall_torch
+from pinguard.targets.described.packages import preinstall_listed, preinstall_torch
+from pinguard.targets.described.pythons import distribution_python, install_python
 from pinguard.targets.described.releases import UncoveredError, as_of, minor_of
 from pinguard.targets.os_packages.debian import add_base
 from pinguard.targets.tags.grammar import TAG, CatalogueImage
@@ -67,11 +70,14 @@ def ngc_image(image: CatalogueImage) -> Target:
     match = image.match_tag(_NGC_TAG)
     facts = table("ngc")
     month, variant = match[1], match["variant"] or ""
+    # Such an image is built on the PyTorch image of an earlier month.
+    if "trtllm" in variant and month in facts["trtllm"]:
+        month = facts["trtllm"][month]
     if month not in facts["months"]:
         first, *_, last = facts["months"]
         raise UncoveredError(f"the catalogue knows NGC's releases {first} to {last}, not {month}")
     row, origin = facts["months"][month], f"NGC's release {month}"
-    cuda = Version(facts["trtllm"].get(month, row["cuda"]) if "trtllm" in variant else row["cuda"])
+    cuda = Version(row["cuda"])
     if match["cuda"] and Version(match["cuda"]) != minor_of(cuda):
         cuda, origin = Version(match["cuda"]), TAG
 
@@ -86,17 +92,21 @@ def ngc_image(image: CatalogueImage) -> Target:
     if is_pytorch and (constraints := as_of(facts["constraint-file"], Version(month))):
         target = set_env(target, {"PIP_CONSTRAINT": constraints})
     is_vllm = "vllm" in variant and Version(month) >= Version(facts["vllm-with-ngc-torch"])
-    if (is_pytorch or is_vllm) and "torch" in row:
-        torch = Version(f"{row['torch']}+nv{month}")
-        return preinstall_torch(target, torch, "cuda", f"NGC's release {month}")
+    is_trtllm = "trtllm" in variant and match[1] in facts["trtllm"]
+    if is_pytorch or is_vllm or is_trtllm:
+        torch = f"{row['torch']}+nv{month}" if "torch" in row else f"2+{UNKNOWN_RELEASE}"
+        target = preinstall_torch(target, Version(torch), "cuda", f"NGC's release {month}")
+        return preinstall_listed(target, facts["packages"] if is_pytorch else {}, Version(month))
     note = "the image's own Python packages are not known; `pinguard snapshot` reads them"
-    return add_note(target, note) if is_pytorch or variant else target
+    return add_note(target, note) if variant else target
 
 
 def _cuda_env(target: Target, cuda: Version) -> dict[str, str]:
     facts = table("images")["cuda"]
     branches: list[int] = as_of(facts["drivers"], cuda) or []
-    clauses = [f"brand=tesla,driver>={branch},driver<{branch + 1}" for branch in branches]
+    ranges = [f",driver>={branch},driver<{branch + 1}" for branch in branches] or [""]
+    brands = str(as_of(facts["brands"], cuda)).split()
+    clauses = [f"brand={brand}{each}" for each in ranges for brand in brands]
     return {
         "CUDA_VERSION": str(cuda),
         "LD_LIBRARY_PATH": str(as_of(facts["library-path"], cuda)),
@@ -135,7 +145,11 @@ def pytorch_image(image: CatalogueImage) -> Target:
         raise UncoveredError(f"the catalogue knows the images of torch {first} and later")
     origin = f"the catalogue, for torch {torch}"
     target = mark_incomplete(image.system(str(as_of(facts["distro"], torch)), origin))
-    if match[4] == "devel":
+    library_path = facts["library-path"]
+    if match[4] == "devel" and layout == "pip":
+        target = install_toolkit(target, cuda, ["cuda-toolkit"], TAG)
+        library_path = f"/usr/local/cuda/lib64:{library_path}"
+    elif match[4] == "devel":
         target = install_flavour(target, cuda, "devel", TAG)
     else:
         target = record(replace(target, cuda=cuda), "CUDA", cuda, "the tag; it comes with torch")
@@ -150,5 +164,6 @@ def pytorch_image(image: CatalogueImage) -> Target:
         target = add_libraries(target, shared, f"{target.python.prefix}/lib")
     else:
         torch = Version(f"{torch}+cu{cuda.major}{cuda.minor}")
-    env = {"LD_LIBRARY_PATH": facts["library-path"], "PYTORCH_VERSION": match[1]}
+    target = preinstall_listed(target, table("image-packages")["pytorch"], Version(match[1]))
+    env = {"LD_LIBRARY_PATH": library_path, "PYTORCH_VERSION": match[1]}
     return preinstall_torch(set_env(target, env), torch, "cuda", TAG, brings=brought)

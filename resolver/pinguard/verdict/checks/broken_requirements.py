@@ -25,6 +25,8 @@ def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
             own, other = map(environment.installed_by.get, (name, edge.name))
             if environment.changes and not (own or other):
                 continue
+            if not own and any(o.name == edge.name and o.offers for o in environment.replaced):
+                continue  # `replaced_builds` says what this breaks.
             reasons = [
                 rule.reason
                 for rule in environment.rules.of(name)

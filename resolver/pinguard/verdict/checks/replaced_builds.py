@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from posixpath import basename
 
-from packaging.utils import canonicalize_name
+from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.model.distribution import UNKNOWN_RELEASE, Distribution
 from pinguard.model.elf import Elf
@@ -25,25 +25,36 @@ def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
             continue
         build = old.version.local
         moved = new.version.public != old.version.public
-        users = sorted(each.name for each in kept if moved and _is_built_against(each, old))
+        built = [each for each in kept if moved and _is_built_against(each, old)]
+        users = sorted(each.name for each in built)
         if not users and (not build or _UPSTREAM_BUILD.match(build)):
             continue
         unknown = build == UNKNOWN_RELEASE
+        # The ABI changes with each minor. Files that can be read are judged by their symbols.
+        breaks = not unknown and new.version.release[:2] != old.version.release[:2]
+        broken = [each.name for each in built if breaks and each.unread]
+        needed = next((name for name in broken if _is_needed(name, environment)), None)
         others = listed(users) if users else "other packages"
         verb = "was" if len(users) == 1 else "were"
         yield Finding(
             Kind.BUILD_MISMATCH,
-            Verdict.WARN,
+            Verdict.FAIL if needed else Verdict.WARN,
             new.name,
             new.version,
             f"it may replace the image's own {old.name}, whose release is not known"
             if unknown
             else f"it replaces the image's own build, {old.name} {old.version}",
-            detail=f"the image's {others} {verb} compiled against that one",
+            detail=f"the image's {others} {verb} compiled against that one"
+            + (f", and the build asks for {needed}" if needed else ""),
             hint=f"loosen or drop the requirement on {old.name}, so that the image's is kept"
             + (f"; or reinstall {others} for the new one" if users else ""),
             summary=f"replaces the image's own {old.name}",
+            partner=needed,
         )
+
+
+def _is_needed(name: NormalizedName, environment: Environment) -> bool:
+    return any(name in environment.reach(each) for each in environment.requested)
 
 
 def _is_built_against(user: Distribution, old: Distribution) -> bool:
