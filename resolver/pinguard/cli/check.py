@@ -8,6 +8,7 @@ from pinguard.cli.console import Format, exit_code, render, show
 from pinguard.cli.options import AnyFormat, Inputs, Strict, Verbose, takes
 from pinguard.cli.progress import progress_bar
 from pinguard.model.flags import INDEX, PROJECT, TARGET
+from pinguard.model.report import Report
 
 EXAMPLES = """
 pinguard check .
@@ -39,7 +40,11 @@ def check(
         show(render(error.report, form, verbose=verbose))
         raise
     show(render(report, form, verbose=verbose))
+    write_action_outputs(report, form)
+    return exit_code(report, strict=strict)
+
+
+def write_action_outputs(report: Report, form: Format) -> None:
     if form is Format.GITHUB and (outputs := os.environ.get("GITHUB_OUTPUT")):
         with open(outputs, "a", encoding="utf-8") as stream:
             stream.write(f"complete={str(report.complete).lower()}\n")
-    return exit_code(report, strict=strict)

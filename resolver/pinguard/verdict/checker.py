@@ -107,7 +107,7 @@ class Checker:
             )
             for s in dict.fromkeys(unchecked_steps)
         )
-        findings, ignored = _apply_ignores(traced, self.ignores)
+        findings, ignored = apply_ignores(traced, self.ignores)
         findings.sort(key=lambda f: (-f.severity.rank, f.package or "", f.kind.value, f.message))
         by_package: dict[NormalizedName | None, list[Finding]] = {}
         for finding in findings:
@@ -208,7 +208,7 @@ def _is_repeat(finding: Finding, others: Mapping[NormalizedName | None, list[Fin
     )
 
 
-def _apply_ignores(
+def apply_ignores(
     findings: Iterable[Finding], ignores: Sequence[Ignore]
 ) -> tuple[list[Finding], frozenset[Ignore]]:
     """What is left of the findings, and the ignores that matched."""

@@ -47,6 +47,20 @@ def architectures(
     return in_order(target for code in _decisive(read).values() for target in _common(code))
 
 
+def has_code_for(gpu: Gpu, distribution: Distribution, facts: Facts) -> bool | Unread | None:
+    """None until it is known. Only a whole section, not a sample, shows that code is absent."""
+    codes = _main_code(distribution, PackageLibraries(distribution.libraries), frozenset(), facts)
+    if codes is None:
+        return None
+    if any(isinstance(code, GpuCode) and _serves(code, gpu, None) for code in codes.values()):
+        return True
+    whole = [facts.get(GPU_CODE, distribution, path) for path in codes]
+    read = [code for code in whole if isinstance(code, GpuCode)]
+    if any(code.external or _serves(code, gpu, None) for code in read):
+        return True
+    return next((code for code in whole if not isinstance(code, GpuCode)), False)
+
+
 @on_each_machine
 def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
     if not environment.target.hardware.gpus:
