@@ -7,6 +7,9 @@ from pinguard.facts.interface import DistributionFiles
 OWN_DESCRIPTORS = "own descriptors"
 """Before 3.19, protoc wrote code that builds its descriptors itself."""
 
+IMPLEMENTATION = "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION"
+NO_CHECK = "TEMPORARILY_DISABLE_PROTOBUF_VERSION_CHECK"
+
 _DESCRIPTOR = rb"(?m)^\w+ = _descriptor\.(?:Enum|Field)?Descriptor\("
 _VERSION_CHECK = (
     rb"(?m)^_runtime_version\.ValidateProtobufRuntimeVersion\(\s*[\w.]+,"
@@ -20,6 +23,11 @@ def read_generated(files: DistributionFiles, path: str) -> str | None:
     if check := re.search(_VERSION_CHECK, source):
         return b".".join(check.groups()).decode()
     return OWN_DESCRIPTORS if re.search(_DESCRIPTOR, source) else None
+
+
+def names_a_switch(files: DistributionFiles, path: str) -> bool:
+    source = files.read(path)
+    return IMPLEMENTATION.encode() in source or NO_CHECK.encode() in source
 
 
 def from_data(data: object) -> str | None:

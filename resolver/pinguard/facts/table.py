@@ -154,7 +154,7 @@ NUMPY_ABI: Fact[NumpyAbi] = Fact(
     name="numpy-abi",
     version=1,
     encoding=JsonEncoding(lambda abi: abi.value, NumpyAbi),
-    reader=_lazy("numpy_abi", "read_numpy_abi"),
+    reader=_lazy("extensions", "read_numpy_abi"),
     kept_for=lambda path, elf: bool(getattr(elf, "modules", ())) or is_python_glue(path),
 )
 
@@ -164,6 +164,24 @@ PROTOBUF_CODE: Fact[str | None] = Fact(
     encoding=JsonEncoding(lambda text: text, protobuf.from_data),
     reader=protobuf.read_generated,
     kept_for=lambda path, _: path.endswith("_pb2.py"),
+)
+
+PROTOBUF_SWITCH: Fact[bool] = Fact(
+    name="protobuf-switch",
+    version=1,
+    encoding=JsonEncoding(bool, bool),
+    reader=protobuf.names_a_switch,
+    kept_for=_may_be_imported,
+    omitted=False,
+)
+"""The file names a variable that makes the runtime accept any generated code."""
+
+TYPE_NAMES: Fact[tuple[str, ...]] = Fact(
+    name="type-names",
+    version=1,
+    encoding=JsonEncoding(list, tuple),
+    reader=_lazy("extensions", "read_type_names"),
+    needed_offline=False,
 )
 
 FACTS: dict[str, Fact[Any]] = {row.name: row for row in globals().values() if isinstance(row, Fact)}

@@ -38,6 +38,7 @@ class Rule:
     essential: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
     opens: tuple[str, ...] = ()
+    runs: tuple[str, ...] = ()
     preloads: tuple[str, ...] = ()
     preloads_nothing: bool = False
     cpu_only: bool = False

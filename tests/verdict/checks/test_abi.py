@@ -1,33 +1,19 @@
 """Extensions for NumPy 1, protobuf's generated code, and libraries that Python code opens."""
 
-import subprocess
-
 import pytest
 
 from pinguard.elf.source import MemoryBytes
-from pinguard.facts import numpy_abi
+from pinguard.facts import extensions
 from pinguard.model.finding import FixKind
+from tests.kit.extensions import IMPORT_ARRAY, with_strings
 from tests.kit.world import CUDA_12_BASE, SLIM, library, module, verdicts
 
-IMPORT_ARRAY = ("_ARRAY_API", "module compiled against ABI version 0x%x")
 CYTHON = ("size changed, may indicate binary", "flatiter", "numpy.core.multiarray failed to import")
 PYBIND = ("pybind11 numpy support requires numpy >= 1.7.0", "numpy.core.multiarray")
 OLD_CODE = "_descriptor = None\n_POINT = _descriptor.Descriptor(\n  name='Point')\n"
 NEW_CODE = (
     "_runtime_version.ValidateProtobufRuntimeVersion(\n  Domain.PUBLIC,\n  5,\n  28,\n  1,\n)"
 )
-
-
-@pytest.fixture
-def extension(tmp_path):
-    def build(name, *strings, padding=1):
-        lines = [f'const char *s{n} = "{text}";' for n, text in enumerate(strings)]
-        source = f"const char pad[{padding}] = {{1}}; void PyInit_{name}(void) {{}}{''.join(lines)}"
-        command = ["gcc", "-shared", "-fPIC", "-nostdlib", "-xc", "-", "-o", tmp_path / "out"]
-        subprocess.run(command, input=source, text=True, check=True)
-        return (tmp_path / "out").read_bytes()
-
-    return build
 
 
 def with_numpy(world, files, *wanted):
@@ -47,14 +33,17 @@ def with_numpy(world, files, *wanted):
         (("numpy.core.multiarray",), "ok"),
     ],
 )
-def test_the_strings_of_a_reached_extension_tell_its_numpy(world, extension, strings, expected):
-    files = {"demo/__init__.py": "from . import core", "demo/core.so": extension("core", *strings)}
+def test_the_strings_of_a_reached_extension_tell_its_numpy(world, strings, expected):
+    files = {
+        "demo/__init__.py": "from . import core",
+        "demo/core.so": with_strings("core", *strings),
+    }
     assert verdicts(with_numpy(world, files))["demo"] == expected
     assert verdicts(with_numpy(world, files, "numpy<2"))["demo"] == "ok"
 
 
-def test_the_pin_goes_on_numpy(world, extension):
-    files = {"demo/__init__.py": "import demo.a", "demo/a.so": extension("a", *IMPORT_ARRAY)}
+def test_the_pin_goes_on_numpy(world):
+    files = {"demo/__init__.py": "import demo.a", "demo/a.so": with_strings("a", *IMPORT_ARRAY)}
     (finding,) = with_numpy(world, files).findings
     assert (finding.kind, finding.missing) == ("abi-mismatch", ("numpy",))
     assert (finding.partner, finding.mend) == ("numpy", FixKind.PARTNER)
@@ -70,14 +59,14 @@ def test_the_pin_goes_on_numpy(world, extension):
         ("try:\n import demo.a\nexcept ImportError:\n pass", {}, "warn"),
     ],
 )
-def test_an_unreached_extension_warns_unless_it_is_all(world, extension, source, others, expected):
-    files = {"demo/__init__.py": source, "demo/a.so": extension("a", *IMPORT_ARRAY), **others}
+def test_an_unreached_extension_warns_unless_it_is_all(world, source, others, expected):
+    files = {"demo/__init__.py": source, "demo/a.so": with_strings("a", *IMPORT_ARRAY), **others}
     assert verdicts(with_numpy(world, files))["demo"] == expected
 
 
-def test_a_string_is_found_across_two_reads(extension, monkeypatch):
-    monkeypatch.setattr(numpy_abi, "_CHUNK", 16)
-    assert numpy_abi._scan(MemoryBytes(extension("a", *IMPORT_ARRAY, padding=99))) == "1"
+def test_a_string_is_found_across_two_reads(monkeypatch):
+    monkeypatch.setattr(extensions, "_CHUNK", 16)
+    assert extensions._numpy_abi(MemoryBytes(with_strings("a", *IMPORT_ARRAY, padding=99))) == "1"
 
 
 def protobuf(world, version, files, *lines):

@@ -7,6 +7,7 @@ import pytest
 
 import pinguard
 from pinguard import Kind
+from tests.kit.extensions import with_strings
 from tests.kit.world import CUDA_12, SLIM, World, library, module
 
 
@@ -114,3 +115,21 @@ def test_a_really_installed_environment_tells_the_same(world, steps, expected):
         subprocess.run(command, check=True)
     report = pinguard.check((), pinguard.Options(python=str(python), gpus=["H100"]))
     assert found(report.targets[0]) == expected
+
+
+@pytest.mark.parametrize(
+    ("spelled", "loader", "expected"),
+    [
+        ("cv2.dnn_Value", "__collect_extra_submodules()", "fail"),
+        ("cv2.dnn.Value", "__collect_extra_submodules()", "warn"),
+        ("cv2.dnn_Value", "", "warn"),
+    ],
+)
+def test_what_is_left_of_a_twin_must_find_its_types(world, spelled, loader, expected):
+    files = {"cv2/__init__.py": loader, "cv2/cv2.so": with_strings("cv2", "cv2.dnn.Value", "new")}
+    world.add(
+        "opencv-a", files={**files, "cv2/typing/__init__.py": "import cv2\nV = cv2.dnn.Value"}
+    )
+    world.add("opencv-b", files={**files, "cv2/cv2.so": with_strings("cv2", spelled)})
+    assert found(after(world, "install opencv-a; install opencv-b")) == [(expected, "opencv-a")]
+    assert found(after(world, "install opencv-b; install opencv-a")) == [("warn", "opencv-b")]

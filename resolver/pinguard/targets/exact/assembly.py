@@ -1,11 +1,13 @@
 """Read a target from a file tree."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from pinguard.model.target import Provenance, Target
+from pinguard.model.target import TKINTER, Provenance, Target
 from pinguard.targets.exact.files import TreeFiles
 from pinguard.targets.exact.interpreter_search import ChosenPython, choose_python
 from pinguard.targets.exact.platform import LD_CACHE, Platform, read_platform
+from pinguard.targets.exact.tk import lacks_tk
 from pinguard.targets.exact.toolkits import find_toolkits
 from pinguard.targets.tree.base import FileTree
 
@@ -33,12 +35,15 @@ def assemble(
     ]
     if search_path := env.get("LD_LIBRARY_PATH"):
         provenance.append(Provenance("LD_LIBRARY_PATH", search_path, "the environment"))
+    python = choice.python
+    if lacks_tk(tree, python, platform, env):
+        python = replace(python, lacks=TKINTER)
     return Target(
         name=name,
         exact=True,
         arch=platform.arch,
         libc=platform.libc,
-        python=choice.python,
+        python=python,
         files=TreeFiles(tree),
         distro=platform.distro,
         cuda=versions.get("cuda"),

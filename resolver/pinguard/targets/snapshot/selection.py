@@ -11,13 +11,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pinguard.data import table
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Unread
+from pinguard.model.patterns import matches
 from pinguard.model.progress import Progress
 from pinguard.model.sonames import is_shared_object
 from pinguard.model.target import Python
-from pinguard.targets.exact.installed import read_installed
+from pinguard.targets.exact.installed import InstalledDistribution, read_installed
 from pinguard.targets.exact.interpreter import is_interpreter_name, read_python
 from pinguard.targets.exact.interpreter_search import find_pythons
 from pinguard.targets.exact.platform import Platform, read_platform
+from pinguard.targets.exact.tk import lacks_tk
 from pinguard.targets.exact.toolkits import find_toolkits
 from pinguard.targets.snapshot.stored import CONTENT, StoredFile, has_stored_facts, store
 from pinguard.targets.tree.base import (
@@ -70,6 +72,7 @@ def select_files(
     pythons = find_pythons(recorder, env)
     for python in dict.fromkeys([*pythons, *(read_python(recorder, path, env) for path in starts)]):
         if python:
+            lacks_tk(recorder, python, platform, env)
             _visit_packages(recorder, python)
     # A link can make the folder that holds it worth keeping, and so a link to that folder.
     while useful := {link for link in links - recorder.seen if tree.resolve(link) in recorder.seen}:
@@ -129,8 +132,19 @@ def _visit_packages(recorder: _RecordingTree, python: Python) -> None:
             full = posixpath.join(location, path)
             if path in distribution.libraries or has_stored_facts(full):
                 recorder.resolve(full)
-        for path in _importers(distribution, installed.paths):
+        for path in (*_importers(distribution, installed.paths), *_read_by_rules(installed)):
             recorder.text(posixpath.join(location, path))
+
+
+def _read_by_rules(installed: InstalledDistribution) -> list[str]:
+    name = installed.distribution.name
+    patterns = tuple(
+        rule["read-file"]
+        for rule in table("rules")["rules"]
+        if "read-file" in rule and "read-pattern" in rule
+        if rule.get("read-package") == name or matches(name, tuple(rule["packages"]))
+    )
+    return [path for path in installed.paths if matches(path, patterns)] if patterns else []
 
 
 def _importers(distribution: Distribution, paths: Sequence[str]) -> Iterator[str]:

@@ -35,6 +35,7 @@ def condense(name: str, content: bytes) -> bytes:
     elif name in ("METADATA", "PKG-INFO") or name.endswith(".egg-info"):
         fields = read_fields(text)
         text = _lines(f"{key}: {value}" for key in _FIELDS for value in fields.get(key, ()))
+        text += _lines(f"classifier: {c}" for c in fields.get("classifier", ()) if " GPU " in c)
     elif name == "direct_url.json":
         text = '{"dir_info": {"editable": true}}' if is_editable(text) else "{}"
     return redact(text).encode()
@@ -51,4 +52,6 @@ def _quoted(path: str) -> str:
 @cache
 def _names() -> re.Pattern[str]:
     names = table("roots")["snapshot"]
-    return any_of([*_PACKAGING, *names["texts"], *names["texts-anywhere"]])
+    read = (rule["read-file"] for rule in table("rules")["rules"] if "read-file" in rule)
+    by_rules = (path.rpartition("/")[2] for path in read)
+    return any_of([*_PACKAGING, *names["texts"], *names["texts-anywhere"], *by_rules])

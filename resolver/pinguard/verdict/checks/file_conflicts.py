@@ -8,14 +8,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
 
-from pinguard.facts.table import LISTING, MODULE_PATHS, TEXT
+from pinguard.facts.table import LISTING, MODULE_CODE, MODULE_PATHS, TEXT, TYPE_NAMES
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import GONE
 from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.model.module import AttributeUse, ModuleCode
+from pinguard.model.patterns import matches
 from pinguard.model.sonames import gpu_vendor
 from pinguard.verdict.environment import Environment, StepChange
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.loading.layout import import_path, is_vendored
+from pinguard.verdict.loading.package_rules import read_values
 
 _STRAY = {"test", "tests", "testing", "example", "examples", "benchmarks", "doc", "docs", "scripts"}
 _STRAY |= {"setup.py", "conftest.py", "build", ".."}
@@ -164,7 +167,10 @@ def _overwritten(
         return
     target = environment.target
     has_gpu = target.cuda or target.rocm or target.hardware.gpus
-    if not ordered:
+    unmet = _unmet_leftover(old, new, paths[0], environment, facts) if ordered else None
+    if unmet:
+        detail = unmet
+    elif not ordered:
         detail = "the installer decides whose are left"
     elif for_gpu == [old]:
         detail = "that is a build for the CPU, so the GPU is not used"
@@ -173,7 +179,7 @@ def _overwritten(
     subject = old if old.name in environment.subjects else new
     yield Finding(
         Kind.FILE_CONFLICT,
-        Verdict.FAIL if ordered and for_gpu == [old] and has_gpu else Verdict.WARN,
+        Verdict.FAIL if unmet or (ordered and for_gpu == [old] and has_gpu) else Verdict.WARN,
         subject.name,
         subject.version,
         f"{new.name} {new.version} {'overwrites' if ordered else 'also has'} "
@@ -185,6 +191,32 @@ def _overwritten(
         + _reinstall(old),
         summary=f"shares files with {(new if subject is old else old).name}",
     )
+
+
+def _unmet_leftover(
+    old: Distribution, new: Distribution, extension: str, environment: Environment, facts: Facts
+) -> str | None:
+    """A file that is left of `old` runs on import, and needs a type that `new` has elsewhere."""
+    rules = (rule for rule in environment.rules.of(new.name) if rule.runs)
+    applied = (r for r in rules if isinstance(read_values(r, new, environment, facts), dict))
+    runs = tuple(pattern for rule in applied for pattern in rule.runs)
+    if not runs or extension not in new.libraries:
+        return None
+    own, written = _code(old, facts), _code(new, facts)
+    left = sorted(path for path in set(own) - set(written) if matches(path, runs))
+    bit = 1 << environment.target.python.version.minor
+    for path, code in [(path, facts.get(MODULE_CODE, old, path)) for path in left]:
+        for use in code.actions if isinstance(code, ModuleCode) else ():
+            if isinstance(use, AttributeUse) and use.minors & bit:
+                top, _, rest = use.name.partition(".")
+                types = facts.get(TYPE_NAMES, new, extension)
+                flat = f"{top}.{rest.replace('.', '_')}"
+                # Python code of the package could give the type its dotted name.
+                in_python = f"{top}/{rest.partition('.')[0]}/__init__.py" in (*own, *written)
+                is_moved = isinstance(types, tuple) and flat in types and use.name not in types
+                if is_moved and not in_python:
+                    return f"{path}:{use.line} is left, and needs {use.name}, which is now {flat}"
+    return None
 
 
 def _hashes(distribution: Distribution, facts: Facts) -> dict[str, str]:

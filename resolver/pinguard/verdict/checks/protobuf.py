@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from packaging.utils import NormalizedName
 from packaging.version import Version
 
-from pinguard.facts.protobuf import OWN_DESCRIPTORS
-from pinguard.facts.table import MODULE_PATHS, PROTOBUF_CODE, TEXT
+from pinguard.facts.protobuf import IMPLEMENTATION, NO_CHECK, OWN_DESCRIPTORS
+from pinguard.facts.table import MODULE_PATHS, PROTOBUF_CODE, PROTOBUF_SWITCH
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Unread
 from pinguard.model.finding import Finding, FixKind, Kind, Verdict, not_checked
@@ -20,8 +20,6 @@ MAX_FILES = 4
 """Of one package: the first and the last that are imported. Most come from one protoc."""
 
 _GENERATED = "_pb2.py"
-_IMPLEMENTATION = "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION"
-_NO_CHECK = "TEMPORARILY_DISABLE_PROTOBUF_VERSION_CHECK"
 
 
 def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
@@ -98,10 +96,10 @@ def _refusal(need: object, runtime: Distribution, environment: Environment) -> s
     env = environment.target.env
     if need == OWN_DESCRIPTORS:
         # The runtime's pure Python implementation still accepts them.
-        is_compiled = runtime.libraries and env.get(_IMPLEMENTATION) != "python"
+        is_compiled = runtime.libraries and env.get(IMPLEMENTATION) != "python"
         return "by a protoc before 3.19" if runtime.version.major >= 4 and is_compiled else None
     if isinstance(need, str) and runtime.version.release < Version(need).release:
-        return None if env.get(_NO_CHECK, "").lower() == "true" else f"for protobuf {need}"
+        return None if env.get(NO_CHECK, "").lower() == "true" else f"for protobuf {need}"
     return None
 
 
@@ -112,5 +110,4 @@ def _sets_a_switch(result: ImportWalk, name: str, environment: Environment, fact
     names = {".".join(parts[:n]) for parts in dotted for n in range(1, len(parts) + 1)} - {name}
     modules = (result.modules[each] for each in sorted(names & result.modules.keys()))
     files = ((environment.distributions[m.distribution], m.path) for m in modules if m.path)
-    texts = [facts.get(TEXT, *file) for file in files]
-    return any(isinstance(t, str) and (_IMPLEMENTATION in t or _NO_CHECK in t) for t in texts)
+    return True in [facts.get(PROTOBUF_SWITCH, *file) for file in files]
