@@ -4,8 +4,10 @@ import pytest
 
 import pinguard
 from pinguard.data import table
-from pinguard.targets.catalogue import UnknownImageError
+from pinguard.model.build import PythonChoice
+from pinguard.targets.catalogue import UnknownImageError, describe_config
 from tests.kit.described import image, state
+from tests.kit.world import verdicts, versions
 
 
 def summary(target):
@@ -28,6 +30,11 @@ def packages(target):
         ("vllm/vllm-openai:v0.16.0", "ubuntu22.04 3.12 12.9"),
         ("vllm/vllm-openai:v0.15.1-cu130", "ubuntu22.04 3.12 13.0"),
         ("vllm/vllm-openai:v0.10.1.1", "ubuntu22.04 3.12 12"),
+        ("vllm/vllm-openai:v0.22.0-x86_64-cu129-ubuntu2404", "ubuntu24.04 3.12 12.9"),
+        ("runpod/pytorch:2.0.1-py3.10-cuda11.8.0-devel", "? 3.10 11.8.0"),
+        ("ghcr.io/mamba-org/micromamba:1.4-jammy-cuda-12.1.1", "ubuntu22.04 ? 12.1.1"),
+        ("ghcr.io/prefix-dev/pixi:0.40.0-noble-cuda-12.6.3", "ubuntu24.04 3.12 12.6.3"),
+        ("gcr.io/distroless/python3-debian11", "debian11 3.9 -"),
         ("lmsysorg/sglang:v0.4.9.post5-cu128-b200", "? ? 12.8"),
         ("runpod/pytorch:2.4.0-py3.11-cuda12.4.1-devel-ubuntu22.04", "ubuntu22.04 3.11 12.4.1"),
         ("runpod/pytorch:1.0.7-cu1281-torch280-ubuntu2404", "ubuntu24.04 3.12 12.8.1"),
@@ -70,10 +77,12 @@ def test_a_stated_python_settles_a_guess_and_keeps_the_packages():
 @pytest.mark.parametrize(
     ("name", "note"),
     [
-        ("rocm/pytorch:latest", "taken to mean rocm 10.0"),
+        ("rocm/pytorch:latest", "taken to mean ROCm 10.0"),
         ("pytorch/pytorch", "taken to mean pytorch/pytorch:2.2.1-cuda12.1"),
-        ("tensorflow/tensorflow:latest-gpu", "cuda 12.3"),
+        ("tensorflow/tensorflow:latest-gpu", "release 2.21, ubuntu22.04, Python 3.11, CUDA 12.3"),
         ("vllm/vllm-openai:v0.99.0", "the catalogue is older than this tag"),
+        ("nvcr.io/nvidia/pytorch:29.01-py3", "it knows this image up to 26.12"),
+        ("gcr.io/distroless/python3", "taken to mean debian13, Python 3.13"),
     ],
 )
 def test_without_its_registry_a_moving_or_newer_tag_says_what_it_is_taken_for(name, note):
@@ -83,13 +92,52 @@ def test_without_its_registry_a_moving_or_newer_tag_says_what_it_is_taken_for(na
     assert any(note in each for each in report.target.notes)
 
 
+@pytest.mark.parametrize(
+    ("name", "is_newer"),
+    [
+        ("pytorch/pytorch:2.40.0-cuda13.0-cudnn9-runtime", True),
+        ("pytorch/pytorch:2.9.1-cuda13.0-cudnn9-runtime", False),
+        ("nvidia/cuda:13.40.0-base-ubuntu24.04", True),
+        ("rocm/pytorch:rocm10.40_ubuntu24.04_py3.12_pytorch_release_2.13.0", True),
+        ("python:3.40-slim-trixie", True),
+        ("python:3.15.2-slim-trixie", False),
+        ("debian:13.2", False),
+    ],
+)
+def test_a_tag_that_its_grammar_reads_may_still_be_newer_than_the_catalogue(name, is_newer):
+    assert any("older than this tag" in note for note in image(name).notes) == is_newer
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "pytorch/pytorch:1.12.1-cuda11.3-cudnn8-runtime",
+        "nvcr.io/nvidia/pytorch:22.12-py3",
+        "vllm/vllm-openai:gptoss",
+    ],
+)
+def test_a_tag_with_no_recipe_keeps_its_torch_and_fails_no_gpu_library(world, name):
+    world.add("torch", "2.7.1")
+    world.add("torchvision", "0.22.1", requires=["torch==2.7.1"])
+    world.native("user", "1", "libcublas.so.11", requires=["torchvision"])
+    report = world.check("user", image=name, offline=True)
+    assert versions(report)["torchvision"] == "0+unknown"
+    assert verdicts(report)["user"] == "unchecked"
+
+
+def test_what_a_registry_says_is_joined_with_the_familys_packages():
+    name, env = "vllm/vllm-openai:latest", {"CUDA_VERSION": "12.8.1"}
+    target = describe_config(name, env, [], {}, arch=None, python=PythonChoice())
+    assert (str(target.cuda), packages(target)["torch"]) == ("12.8.1", "2+unknown")
+
+
 def test_a_newer_tag_fails_no_gpu_library(world):
     world.native("engine", "1", "libcublas.so.12")
-    verdicts = [
+    found = [
         world.check("engine", image=f"vllm/vllm-openai:{tag}", offline=True).verdict
         for tag in ("v0.35.0", "v0.99.0")
     ]
-    assert verdicts == ["fail", "unchecked"]
+    assert found == ["fail", "unchecked"]
 
 
 @pytest.mark.parametrize("family", table("image-families")["family"], ids=lambda f: f["example"])

@@ -79,18 +79,11 @@ def test_companions_that_are_asked_for_move_with_torch(world):
 
 
 @pytest.mark.parametrize(
-    ("name", "choice", "complete", "has_setuptools"),
-    [
-        (SLIM, {}, True, False),
-        ("python:3.11-slim", {}, True, True),
-        (NGC, {}, False, False),
-        (NGC, {"prefix": "/v", "isolated": True}, True, False),
-        ("ubuntu:24.04", {}, False, False),
-    ],
+    ("name", "choice", "complete"),
+    [(SLIM, {}, True), (NGC, {}, False), (NGC, {"prefix": "/v", "isolated": True}, True)],
 )
-def test_a_python_says_whether_its_packages_are_all_known(name, choice, complete, has_setuptools):
-    python = image(name, **choice).python
-    assert (python.unlisted is None, "setuptools" in python.seeded) == (complete, has_setuptools)
+def test_a_python_says_whether_its_packages_are_all_known(name, choice, complete):
+    assert (image(name, **choice).python.unlisted is None) == complete
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
 """Describe an image from its name, from its configuration, or from facts that the user states."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
+
+from packaging.version import Version
 
 from pinguard.data import table
 from pinguard.model.build import PythonChoice
@@ -9,9 +12,10 @@ from pinguard.model.config import ImageFacts
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Target
 from pinguard.model.text import closest
-from pinguard.targets.described.notes import add_note
+from pinguard.targets.described.notes import add_note, outdated
+from pinguard.targets.described.packages import preinstall_like
 from pinguard.targets.described.pythons import choose_python
-from pinguard.targets.described.releases import UncoveredError
+from pinguard.targets.described.releases import UncoveredError, is_after
 from pinguard.targets.linux import parse_arch
 from pinguard.targets.reference import Reference, parse_reference
 from pinguard.targets.tags import nvidia, official, rocm
@@ -81,6 +85,11 @@ def describe_config(
         target = read_config_blob(name, env, history, labels, parse_arch(arch) or _DEFAULT_ARCH)
     except UncoveredError as error:
         raise UnknownImageError(name, str(error)) from None
+    try:
+        _from_name(name, target.arch)
+    except UnknownImageError as unknown:
+        # A configuration seldom names Python packages.
+        target = preinstall_like(target, unknown.closest) if unknown.closest else target
     reference = parse_reference(name)
     if reference.tag in table("images")["floating"] and not reference.digest:
         target = add_note(target, "the tag floats, and is read as its registry has it today")
@@ -135,19 +144,23 @@ def _from_tag(name: str, repository: str, reference: Reference, arch: str) -> Ta
     facts, tag = table("images"), reference.tag
     known = facts["repository"]
     entry = next((entry for key, entry in known.items() if fnmatchcase(repository, key)), None)
-    cause = None
+    cause = age = None
     if entry:
+        number = re.match(r"(?:rocm)?(\d{1,4}(?:\.\d{1,4})?)", tag, re.ASCII)
+        if number and is_after(Version(number[1]), entry.get("through")):
+            age = outdated(entry["through"])
         try:
             image = CatalogueImage(name, repository, tag, reference.digest, arch, entry)
-            return _GRAMMARS[entry["grammar"]](image)
+            target = _GRAMMARS[entry["grammar"]](image)
+            return add_note(target, age) if age else target
         except UncoveredError as error:
-            cause = str(error)
+            cause = age or str(error)
     # Imported late: most images do not need it.
     from pinguard.targets.tags.families import describe_family, examples, find_family
 
     if family := find_family(repository, tag):
         target = describe_family(name, arch, family, _from_name)
-        if family.floats or family.is_newer:
+        if family.needs_registry:
             raise UnknownImageError(name, "only its registry knows what it holds", closest=target)
         return target
     example = entry["example"] if entry else examples().get(repository)
@@ -157,7 +170,9 @@ def _from_tag(name: str, repository: str, reference: Reference, arch: str) -> Ta
     fixed = f"{repository.removeprefix('library/')}:{example}"
     if tag in facts["floating"]:
         raise UnknownImageError(name, f"the tag {tag} floats, and names no release as {fixed} does")
-    raise UnknownImageError(name, cause or f"its tag does not read like {fixed}", suspect=True)
+    # Only a grammar covers all the tags of its repository.
+    suspect = bool(entry and not age)
+    raise UnknownImageError(name, cause or f"its tag does not read like {fixed}", suspect=suspect)
 
 
 def _did_you_mean(repository: str, known: Mapping[str, object]) -> str:

@@ -35,3 +35,7 @@ def set_env(target: Target, env: Mapping[str, str]) -> Target:
 def mark_incomplete(target: Target) -> Target:
     reason = "the catalogue lists only some of this image's ordinary libraries"
     return add_unknown_libraries(target, reason)
+
+
+def outdated(through: str) -> str:
+    return f"the catalogue is older than this tag: it knows this image up to {through}"

@@ -14,6 +14,7 @@ from pinguard.model.target import Target
 from pinguard.targets.described.files import files_of
 from pinguard.targets.described.notes import add_note, record
 from pinguard.targets.described.releases import as_of
+from pinguard.targets.described.system import NO_PYTHON
 
 
 def preinstall_torch(
@@ -36,6 +37,17 @@ def preinstall_listed(
     for name, majors in packages.items():
         if major := as_of(majors, release):
             target = preinstall(target, name, Version(f"{major}+{UNKNOWN_RELEASE}"))
+    return target
+
+
+def preinstall_like(target: Target, other: Target) -> Target:
+    """Add those of `other`'s packages that it lacks."""
+    present = {each.name for each in files_of(target).distributions}
+    missing = [each for each in files_of(other).distributions if each.name not in present]
+    if missing and target.python is NO_PYTHON:
+        target = replace(target, python=other.python)
+    for each in missing:
+        target = preinstall(target, each.name, each.version, offers=each.offers)
     return target
 
 

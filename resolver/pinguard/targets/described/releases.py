@@ -26,6 +26,12 @@ def as_of(steps: Mapping[str, T], release: Version) -> T | None:
     return steps[max(reached, key=Version)] if reached else None
 
 
+def is_after(release: Version, through: str | None) -> bool:
+    """`through` stands for its patch releases too."""
+    last = Version(through).release if through else ()
+    return release.release[: len(last)] > last
+
+
 def with_members(names: Iterable[str], groups: Mapping[str, str]) -> set[str]:
     """The names, and at any depth the members of those that are groups."""
     found: set[str] = set()

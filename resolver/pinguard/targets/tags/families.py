@@ -18,16 +18,18 @@ from pinguard.targets.described.notes import (
     add_note,
     add_unknown_libraries,
     mark_incomplete,
+    outdated,
     set_env,
 )
 from pinguard.targets.described.packages import preinstall, preinstall_torch
-from pinguard.targets.described.releases import as_of
+from pinguard.targets.described.releases import as_of, is_after
 from pinguard.targets.described.rocm import install_rocm
 from pinguard.targets.described.system import NO_PYTHON, minimal_system
 from pinguard.targets.described.unlisted import mark_rest_unsure
 from pinguard.targets.os_packages.changes import install_packages
 
 _ORIGIN = "the catalogue, from its recipe"
+_WORDS = {"distro": "{}", "python": "Python {}", "cuda": "CUDA {}", "rocm": "ROCm {}"}
 _ANY_RELEASE = Version(f"0+{UNKNOWN_RELEASE}")
 
 
@@ -50,10 +52,11 @@ class FamilyTag:
     @property
     def is_newer(self) -> bool:
         """Than the last release for which the recipe was read."""
-        through = self.facts.get("through")
-        return bool(
-            through and self.release and self.release.release[:2] > Version(through).release
-        )
+        return bool(self.release and is_after(self.release, self.facts.get("through")))
+
+    @property
+    def needs_registry(self) -> bool:
+        return self.floats or self.is_newer or "unsure" in self.facts
 
     def get(self, key: str) -> str:
         fact = self.facts.get(key, "")
@@ -96,13 +99,10 @@ def describe_family(
     target = _add_packages(_add_python(_add_libraries(target, tag), tag), tag)
     if tag.floats:
         parts = [f"release {tag.facts['through']}"] if "through" in tag.facts else []
-        parts += (f"{key} {tag.get(key)}" for key in ("distro", "cuda", "rocm") if tag.get(key))
+        parts += (form.format(tag.get(key)) for key, form in _WORDS.items() if tag.get(key))
         meaning = like or ", ".join(parts)
         return add_note(target, f"the tag floats, and is taken to mean {meaning}")
-    if tag.is_newer:
-        known = f"it knows this image up to {tag.facts['through']}, and takes it to be like that"
-        return add_note(target, f"the catalogue is older than this tag: {known}")
-    return target
+    return add_note(target, outdated(tag.facts["through"])) if tag.is_newer else target
 
 
 def _add_libraries(target: Target, tag: FamilyTag) -> Target:
@@ -129,7 +129,7 @@ def _add_libraries(target: Target, tag: FamilyTag) -> Target:
 def _add_python(target: Target, tag: FamilyTag) -> Target:
     stated, conda = tag.get("python"), tag.get("conda")
     if target.python is NO_PYTHON:
-        version = Version(stated or unknown_release().facts["python"])
+        version = Version(stated or tag.get("guess") or unknown_release().facts["python"])
         if not (stated or conda or "packages" in tag.facts):
             return target  # A bare distribution.
         provider, prefix = "conda" if conda else "image", conda or tag.get("prefix") or None

@@ -73,6 +73,8 @@ def ngc_image(image: CatalogueImage) -> Target:
     # Such an image is built on the PyTorch image of an earlier month.
     if "trtllm" in variant and month in facts["trtllm"]:
         month = facts["trtllm"][month]
+    elif "trtllm" in variant and month > (last := max(facts["trtllm"])):
+        raise UncoveredError(f"the catalogue knows the TensorRT-LLM images up to {last}")
     if month not in facts["months"]:
         first, *_, last = facts["months"]
         raise UncoveredError(f"the catalogue knows NGC's releases {first} to {last}, not {month}")
