@@ -122,7 +122,7 @@ def _jobs(
         yield Skipped(named.name, error, required=True)
         return
     folders = [Path(each) for each in inputs if os.path.isdir(each)]
-    discovered = len(builds) > 1 and bool(folders)
+    discovered = len(builds) > 1 and (bool(folders) or all(build.name for build in builds))
     home = folders[0] if len(inputs) == len(folders) == 1 else Path()
     home = config.path.parent if config.path else home
     name = None if named is config.defaults else named.name
@@ -162,7 +162,7 @@ def _without_unnamed_base(build: Build) -> Build:
 
 def _label(build: Build) -> str | None:
     if build.dockerfile:
-        return shown(build.dockerfile)
+        return build.name or shown(build.dockerfile)
     return next((step.source.path for step in build.steps if step.source), None)
 
 

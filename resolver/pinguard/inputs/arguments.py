@@ -14,6 +14,7 @@ from pinguard.model.text import closest
 from pinguard.project.names import (
     CONFIG_NAME,
     PROJECT_FILES,
+    defines_builds,
     is_dockerfile,
     is_input,
     is_lock,
@@ -27,7 +28,7 @@ from pinguard.project.view import no_such_path
 
 _BARE_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 _FILE_NAME = re.compile(
-    r"(?i:.*\.(txt|in|toml|lock|dockerfile))|(Docker|Container)file.*|setup\.py"
+    r"(?i:.*\.(txt|in|toml|lock|dockerfile|hcl)|.*compose.*\.ya?ml)|(Docker|Container)file.*|setup\.py"
 )
 _FROM = re.compile(r"^[ \t]*(FROM[ \t]+[\w$-]|from[ \t]+\S+([ \t]+(?i:as)[ \t]+\S+)?\s*$)", re.M)
 _LOCK_TABLE = re.compile(r"^(\[\[packages?\]\]|lock-version\s*=)", re.MULTILINE)
@@ -44,6 +45,8 @@ class InputKind(Enum):
     """Whatever `pip install` takes as an argument, wheels included."""
     REQUIREMENTS = auto()
     DOCKERFILE = auto()
+    DEFINITIONS = auto()
+    """A compose file, a bake file or a workflow."""
     LOCK = auto()
     PROJECT = auto()
     FOLDER = auto()
@@ -77,7 +80,11 @@ def read_inputs(
 
             builds += read_folder(path, reader)
         elif kind is InputKind.DOCKERFILE:
-            builds += reader.dockerfile(path)
+            builds += _dockerfile(path, reader)
+        elif kind is InputKind.DEFINITIONS:
+            from pinguard.inputs.defined import read_defined
+
+            builds += read_defined(path, reader)
         else:
             read = reader.lock if kind is InputKind.LOCK else reader.project
             builds.append(read(path).as_build())
@@ -86,6 +93,15 @@ def read_inputs(
     reader.refuse_unused(builds)
     files = [_requirements(_existing(name), constraints=True) for name in constraint_files]
     return [_constrained(build, merge(*files)) for build in builds] if files else builds
+
+
+def _dockerfile(path: Path, reader: InputReader) -> list[Build]:
+    builds = reader.dockerfile(path)
+    if all(build.image for build in builds):
+        return builds
+    from pinguard.inputs.defined import with_defined_args
+
+    return with_defined_args(path, builds, reader)
 
 
 def _existing(name: Path | str) -> Path:
@@ -140,6 +156,8 @@ def _kind_of_file(path: Path) -> InputKind:
         return InputKind.LOCK
     if is_dockerfile(path):
         return InputKind.DOCKERFILE
+    if defines_builds(path):
+        return InputKind.DEFINITIONS
     _refuse_other_format(path)
     # A pipe can be read only once.
     text = read_text(path) if path.is_file() else ""

@@ -10,6 +10,7 @@ from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.dockerfile.discovery import find_dockerfiles
 from pinguard.dockerfile.knowledge import is_one_of
+from pinguard.inputs.defined import builds_of, find_definitions, with_skipped
 from pinguard.inputs.reader import InputReader
 from pinguard.model.build import Build, Step, UncheckedStep
 from pinguard.model.errors import PinguardError
@@ -29,8 +30,15 @@ _RUNS_PYTHON = re.compile(r"python|\bpip|conda|torch|cuda|rocm|nvcr\.io|tensorfl
 
 
 def read_folder(folder: Path, reader: InputReader) -> list[Build]:
-    images, errors = [], {}
-    for path in find_dockerfiles(folder):
+    defined, skipped = builds_of(find_definitions(folder), reader)
+    return with_skipped(_read_folder(folder, reader, defined), skipped)
+
+
+def _read_folder(folder: Path, reader: InputReader, defined: list[Build]) -> list[Build]:
+    """A Dockerfile that a compose file or its like builds is not read with its defaults too."""
+    images, errors = list(defined), {}
+    built = {build.dockerfile.resolve() for build in defined if build.dockerfile}
+    for path in (each for each in find_dockerfiles(folder) if each.resolve() not in built):
         try:
             images += reader.dockerfile(path)
         except PinguardError as error:

@@ -238,6 +238,8 @@ class Build:
     """Folders that it adds to ld.so.conf."""
     gaps: tuple[UncheckedStep, ...] = ()
     removed_files: tuple[RemovedFiles, ...] = ()
+    name: str | None = None
+    """That of the compose service, bake target or workflow job which defines it."""
 
 
 # Released names.

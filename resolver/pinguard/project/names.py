@@ -8,6 +8,7 @@ from pinguard.data import table
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 LOCK_NAMES = ("uv.lock", "poetry.lock", "pylock.toml")
 CONFIG_NAME = "pinguard.toml"
+BUILD_ACTION = "docker/build-push-action"
 
 _DOCKERFILE = re.compile(r"(?i)(.+[._-])?(docker|container)file|(docker|container)file[._-].+")
 
@@ -16,6 +17,22 @@ def is_dockerfile(path: Path) -> bool:
     if not _DOCKERFILE.fullmatch(path.name):
         return False
     return path.suffix.lower() not in table("dockerfile")["discovery"]["other_suffixes"]
+
+
+def is_compose(path: Path) -> bool:
+    return bool(re.fullmatch(r"(?i)(.*[._-])?compose([._-].*)?\.ya?ml", path.name))
+
+
+def is_bake(path: Path) -> bool:
+    return bool(re.fullmatch(r"(?i)(.*[._-])?bake([._-].*)?\.hcl|docker-bake.*\.json", path.name))
+
+
+def is_workflow(path: Path) -> bool:
+    return path.suffix.lower() in (".yml", ".yaml") and path.absolute().parent.name == "workflows"
+
+
+def defines_builds(path: Path) -> bool:
+    return is_compose(path) or is_bake(path) or is_workflow(path) or path.suffix.lower() == ".hcl"
 
 
 def is_pylock(path: Path) -> bool:

@@ -1,0 +1,1 @@
+"""Compose files, bake files and workflows: which Dockerfile is built, and with what."""
