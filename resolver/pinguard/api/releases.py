@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from pinguard.api.options import Options
@@ -13,8 +12,11 @@ from pinguard.api.run import open_repository
 from pinguard.api.single import Single, gpu_architectures, single
 from pinguard.model.errors import LimitError
 from pinguard.model.finding import Finding, Verdict
-from pinguard.model.report import Package, Report, TargetReport
+from pinguard.model.report import Package, Pin, Report, TargetReport
 from pinguard.solve.explain import UnresolvableError
+from pinguard.solve.movable import is_about_provider
+from pinguard.solve.pin_search import find_pins
+from pinguard.solve.pins import under
 from pinguard.solve.restrictions import Restrictions
 from pinguard.wheels.zip.directory import InvalidArchiveError
 
@@ -64,16 +66,22 @@ def _versions(one: Single) -> list[Version]:
 
 def _row(one: Single, version: Version) -> tuple[Package, tuple[Finding, ...]]:
     name, solver = one.name, one.solver()
+    exactly = Pin(name, f"==={version}", "")
     try:
-        result = solver.solve(Restrictions({name: SpecifierSet(f"==={version}")})).result
+        solution = solver.solve(under([exactly]))
     except (UnresolvableError, LimitError, InvalidArchiveError) as error:
         finder = solver.dry_run.finders[0]
         installable = one.line.requirement.url or finder.best_file(name, version, yanked=True)
         why = error.message if installable else "has no file for this target"
         return Package(name, version, Verdict.UNCHECKED, why), ()
+    result = solution.result
     own = next(package for package in result.packages if package.name == name)
     worst = max((own, *result.packages), key=lambda package: package.verdict.rank)
     reason = own.reason if worst is own else f"{worst.name} {worst.version} {worst.reason}"
+    if any(map(is_about_provider, result.failures)):
+        pinned = find_pins(solver, solution, allow_major=one.options.allow_major, given=[exactly])
+        if not pinned.solution.result.failures:
+            reason = f"{reason}; passes with {' '.join(map(str, pinned.pins))}"
     distribution = result.distributions[name]
     if distribution.artifact and distribution.artifact.yanked is not None:
         reason = "; ".join(filter(None, [reason, "yanked"]))

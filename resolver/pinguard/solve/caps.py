@@ -13,7 +13,7 @@ from pinguard.solve.pins import Exclusion, release_of
 from pinguard.solve.restrictions import major
 from pinguard.solve.solver import Solution, Solver
 
-MAX_GUESSES = 12
+MAX_GUESSES = 16
 """How many releases are tried in search of one that works, before bisection can begin."""
 
 Probe = Callable[[Pin], Solution | None]
@@ -109,6 +109,11 @@ def _spread(count: int) -> Iterator[int]:
 
 
 def _exclusion(name: NormalizedName, failure: Finding, solution: Solution) -> Exclusion:
-    assert failure.package
-    reason = f"{release_of(solution, failure.package)} {failure.summary or failure.message}"
+    reason = importers_reason(failure, solution)
     return Exclusion(release_of(solution, name), reason, failure, and_newer=True)
+
+
+def importers_reason(failure: Finding, solution: Solution) -> str:
+    """The pin is on another package than the finding, so its reason names the importer."""
+    assert failure.package
+    return f"{release_of(solution, failure.package)} {failure.summary or failure.message}"

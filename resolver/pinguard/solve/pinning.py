@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 from packaging.utils import NormalizedName
 from packaging.version import Version
@@ -12,8 +12,9 @@ from pinguard.model.errors import LimitError
 from pinguard.model.finding import Finding, FixKind, Verdict
 from pinguard.model.remedy import Remedy
 from pinguard.model.report import Pin
+from pinguard.solve.caps import importers_reason
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.movable import is_pinned_by_user
+from pinguard.solve.movable import is_about_provider, is_pinned_by_user
 from pinguard.solve.pin_search import PinnedSolution, find_pins
 from pinguard.solve.pins import (
     Exclusion,
@@ -148,6 +149,7 @@ class _PinReview:
         self._solution = probe.solution
         self._chosen = probe.solution.installation.versions
         self._old_names = {pin.name for pin in old}
+        self._reasons: dict[Release, str] = {}
         self.lifted: list[Pin] = []
         uncovered = [pin for pin in old if not any(covers(each, pin) for each in new)]
         kept = [each for pin in uncovered for each in self._review(pin, new)]
@@ -166,14 +168,18 @@ class _PinReview:
         chosen = Release(pin.name, self._chosen[pin.name])
         if is_cap(pin) and not (chosen in barred and self._loads(chosen)):
             return [pin]
-        # A cap on a provider can bar a hundred releases, which no installer goes back to.
-        barred = barred[:MAX_WALK] if is_cap(pin) else barred
+        if is_cap(pin):
+            # It can bar a hundred releases, to most of which no installer goes back.
+            edges = chain.from_iterable(self._solution.result.graph.edges.values())
+            wanted = [edge.requirement for edge in edges if edge.name == pin.name]
+            barred = [r for r in barred if r == chosen or all(map(r.meets, wanted))][:MAX_WALK]
         passing = [release for release in barred if self._loads(release)]
         if not passing:
             return [pin]
         self.lifted.append(replace(pin, reason=f"{passing[0]} loads on this target"))
         reason = pin.reason.partition(" on: ")[2] or pin.reason
-        return [Pin(pin.name, f"!={r.version}", reason) for r in barred if r not in passing]
+        left = (release for release in barred if release not in passing)
+        return [Pin(pin.name, f"!={r.version}", self._reasons.get(r, reason)) for r in left]
 
     def _sees_everything(self) -> bool:
         """What could not be looked up, or was not understood, may still bring a package."""
@@ -188,6 +194,9 @@ class _PinReview:
             solution = self._probe.probe(release, alone=False)
         if solution is None or solution.unreachable:
             return False
+        for failure in filter(is_about_provider, solution.result.failures):
+            if failure.partner == release.name:
+                self._reasons.setdefault(release, importers_reason(failure, solution))
         graph = solution.result.graph
         tied = (name for name in self._old_names if release.name in graph.pinned_by(name))
         involved = {release.name, *tied}
