@@ -12,6 +12,8 @@ import pytest
 from pinguard.cli.console import guarded
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
+from tests.kit.index import Index
+from tests.kit.loopback import Said
 from tests.kit.project import IMAGE, engine_wheels
 
 pty = pytest.importorskip("pty")
@@ -123,6 +125,23 @@ def test_slow_work_shows_a_bar_on_a_terminal_and_ctrl_c_ends_it_with_130():
     assert process.returncode == 130
     assert shown.endswith(b"interrupted\r\n")
     assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l"), "the cursor is back"
+
+
+def test_a_terminal_shows_the_verdict_while_the_fix_is_searched_for(tmp_path):
+    def hold_the_older_release(asked, said):
+        return Said(wire="hang") if "engine-1.0" in asked.path else None
+
+    with Index(*engine_wheels(tmp_path).glob("*.whl"), fault=hold_the_older_release) as index:
+        ours, theirs = pty.openpty()
+        command = [*PINGUARD, "pin", "engine", "--image", IMAGE, "--index-url", index.url, "-o-"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs) as process:
+            os.close(theirs)
+            shown = b""
+            while b"searching for a fix" not in shown:
+                shown += os.read(ours, 65536)
+            process.kill()
+            os.close(ours)
+    assert b"engine 1.1 needs CUDA 13" in shown
 
 
 def test_a_check_off_a_terminal_imports_nothing_slow(failing):

@@ -15,7 +15,7 @@ from pinguard.api.check import unknown_extras, wiring_warnings
 from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
-from pinguard.api.run import JobResult, open_repository, require_checked, run_jobs, solver_for
+from pinguard.api.run import JobResult, first_solution, open_repository, run_jobs, solver_for
 from pinguard.atomic import FileChange, content_of, write_together
 from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.model.errors import PinguardError
@@ -92,8 +92,7 @@ def pin_job(job: Job, repository: Repository) -> JobResult:
     before = existing.text if existing else None
     old = read_pins(before or "", source_of(job.output))
     solver = solver_for(job, _unpinned(job, old), repository)
-    start = solver.solve()
-    require_checked(job, start.result)
+    start = first_solution(job, solver)
     pinning = repin(solver, start, old, allow_major=job.options.allow_major)
     final = pinning.solution
     was = start.installation

@@ -5,19 +5,20 @@ from dataclasses import replace
 
 from pinguard.api.jobs import Job, Plan, Skipped, report_of
 from pinguard.api.options import Options
-from pinguard.api.results import checker_for, unused_ignores
+from pinguard.api.results import checker_for, target_report, unused_ignores
 from pinguard.api.settings import with_index_options
 from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.model.config import Ignore
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.finding import Verdict, not_checked
+from pinguard.model.progress import ShowsFailures
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.model.target import Target
 from pinguard.model.text import physical_lines
 from pinguard.net.errors import UNREACHABLE_HINT
 from pinguard.project.text import read_text
-from pinguard.solve.solver import Solver
+from pinguard.solve.solver import Solution, Solver
 from pinguard.verdict.checker import CheckResult
 from pinguard.wheels.repository import Repository
 
@@ -90,6 +91,15 @@ def _limits(target: Target, path: str) -> tuple[RequirementLine, ...]:
 def _inherits(step: Step) -> bool:
     value = step.run.constraint_variable if step.run else None
     return step.installer is Installer.PIP and (value is None or f"${{{_PIP_CONSTRAINT}}}" in value)
+
+
+def first_solution(job: Job, solver: Solver) -> Solution:
+    """What an installer gets with no new pin."""
+    solution = solver.solve()
+    require_checked(job, solution.result)
+    if solution.result.failures and isinstance(job.options.progress, ShowsFailures):
+        job.options.progress.failed(replace(target_report(solution.result), label=job.label))
+    return solution
 
 
 def require_checked(job: Job, result: CheckResult) -> None:
