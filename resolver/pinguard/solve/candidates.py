@@ -44,6 +44,10 @@ class Choice:
     assumed: bool = field(default=False, compare=False)
     """A place that did not answer may have another build. Only its dependencies are used."""
 
+    def __hash__(self) -> int:
+        # Backtracking hashes each one thousands of times.
+        return hash(self.artifact.url if self.artifact else self.name)
+
     def metadata(self, repository: Repository) -> Metadata:
         if self.preinstalled:
             return self.preinstalled.metadata
@@ -75,6 +79,7 @@ class CandidateFinder:
         self.partial: dict[NormalizedName, PartialLookup] = {}
         """The names for which a place gave no answer."""
         self._given_up: set[NormalizedName] = set()
+        self._releases: dict[NormalizedName, Releases] = {}
         self._first: dict[tuple[NormalizedName, str], Choice | None] = {}
         self._best: dict[tuple[NormalizedName, Version, bool], Artifact | None] = {}
 
@@ -88,11 +93,14 @@ class CandidateFinder:
         return self._indexes.get(name, self.step.indexes)
 
     def releases(self, name: NormalizedName) -> Releases:
+        if name in self._releases:
+            return self._releases[name]
         indexes = self.indexes(name)
         lookup = self.repository.lookup(name, indexes)
         if lookup.unanswered and name not in self.partial:
             before = indexes.cutoff_for(name)
             self.partial[name] = PartialLookup(name, lookup, self._ranks.keys(), before)
+        self._releases[name] = lookup.releases
         return lookup.releases
 
     def named(self, file: Artifact) -> Choice:
@@ -105,6 +113,9 @@ class CandidateFinder:
 
     def choices(self, name: NormalizedName, specifier: SpecifierSet) -> Iterator[Choice]:
         """The first is cached: every solve asks again, and mostly stops there."""
+        # Nearly all that a long search asks is whether two ranges overlap.
+        if name in self._releases and name not in self.partial and specifier.is_unsatisfiable():
+            return
         key = (name, str(specifier))
         if key not in self._first:
             self._first[key] = next(self._choices(name, specifier), None)
@@ -140,9 +151,7 @@ class CandidateFinder:
         only_final = bool({name, ":all:"} & step.only_final) and name not in step.all_releases
         deferred: list[Choice] = []
         found = False
-        for version in self.releases(name):
-            if not specifier.contains(version, prereleases=True):
-                continue
+        for version in self.releases(name).matching(specifier):
             if version.is_prerelease and (only_final or (not wants_pre and found)):
                 continue
             artifact = self.best_file(name, version, yanked=exact)

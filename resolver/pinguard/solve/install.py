@@ -250,6 +250,7 @@ def _resolve(provider: Provider, target: Target) -> dict[NormalizedName, Choice 
 def search(
     roots: Sequence[ResolverRequirement], provider: Provider, target: Target
 ) -> Mapping[Identifier, Candidate]:
+    provider.matches.clear()
     rounds = MAX_BACKTRACKING_ROUNDS + len(roots)
     try:
         # `Resolver` recurses for ever on a dependency cycle that a withdrawn release left behind.

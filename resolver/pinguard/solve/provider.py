@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, takewhile
+from itertools import chain, filterfalse, takewhile, tee
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
@@ -81,8 +82,10 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         self.prefetcher = Prefetcher(self.finder, self.dependencies)
         self.unchecked: dict[NormalizedName, UncheckedStep] = {}
         self.unfetched: set[Choice] = set()
+        self.matches: dict[object, Iterator[Candidate]] = {}
         self._step = step = self.finder.step
         self._order: dict[NormalizedName, int] = {}
+        self._requirements: dict[Candidate, Sequence[ResolverRequirement]] = {}
         self._first = {first.name for first, _ in self.restrictions.pairs}
         self._requested = {canonicalize_name(each.requirement.name) for each in step.demands}
         self.constraints = self._by_name(step.constraints)
@@ -174,8 +177,13 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         asked = list(requirements[identifier])
         if identifier.extras:
             asked += requirements.get(Identifier(identifier.name), ())
+        # Backtracking meets the same requirements again and again. They live as long as the search.
+        key = (identifier, *map(id, asked))
+        if (matches := self.matches.get(key)) is None:
+            (matches,) = tee(self.candidates(identifier, asked), 1)
+            self.matches[key] = matches
         refused = set(incompatibilities[identifier])
-        return lambda: (c for c in self.candidates(identifier, asked) if c not in refused)
+        return lambda: filterfalse(refused.__contains__, copy(matches))
 
     def candidates(
         self, key: Identifier, requirements: Sequence[ResolverRequirement]
@@ -251,6 +259,11 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         return requirement.met_by[0] is candidate
 
     def get_dependencies(self, candidate: Candidate) -> Sequence[ResolverRequirement]:
+        if (found := self._requirements.get(candidate)) is None:
+            found = self._requirements[candidate] = self._requirements_of(candidate)
+        return found
+
+    def _requirements_of(self, candidate: Candidate) -> Sequence[ResolverRequirement]:
         choice, extras = candidate.choice, candidate.key.extras
         if choice is None:
             return []

@@ -6,10 +6,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from datetime import datetime, timezone
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 from urllib.parse import urljoin
 
+from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
 from packaging.utils import NormalizedName, canonicalize_version
 from packaging.version import Version
@@ -19,6 +20,7 @@ from pinguard.net.urls import is_remote
 from pinguard.wheels.index.filenames import may_fit_a_target, release_of, tags_of
 
 _PART = 16 << 10
+_NEWEST = 8
 _UNDATED = str(None)
 _SHA256 = re.compile(r"[0-9a-fA-F]{64}")
 _FRACTION = re.compile(r"\.[0-9]+")
@@ -167,15 +169,20 @@ class Releases(Mapping[Version, Sequence[Artifact]]):
             return iter(dict.fromkeys(chain(*each)))
         return (version for version, _ in groupby(heapq.merge(*each, reverse=True)))
 
+    def matching(self, specifier: SpecifierSet) -> Iterator[Version]:
+        """Most callers stop among the newest. The rest are parsed once, for backtracking."""
+        yield from specifier.filter(islice(self, _NEWEST), prereleases=True)
+        yield from specifier.filter(self._all[_NEWEST:], prereleases=True)
+
     def __bool__(self) -> bool:
         return next(iter(self), None) is not None
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._all)
 
     @cached_property
-    def _length(self) -> int:
-        return sum(1 for _ in self)
+    def _all(self) -> list[Version]:
+        return list(iter(self))
 
     def __getitem__(self, version: Version) -> Sequence[Artifact]:
         if files := self.files(version):
