@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from pinguard.api.check import check as check
+    from pinguard.api.fix.run import fix as fix
     from pinguard.api.host import host as host
     from pinguard.api.info import info as info
     from pinguard.api.inspect import inspect as inspect
@@ -33,6 +34,7 @@ _HOMES = {
     "PinguardError": "model.errors",
     "Report": "model.report",
     "Verdict": "model.finding",
+    "fix": "api.fix.run",
     **{
         name: f"api.{name}"
         for name in ("check", "host", "info", "inspect", "pin", "releases", "snapshot")

@@ -85,7 +85,7 @@ def test_a_dry_run_shows_the_diff_and_writes_nothing(capsys):
 )
 def test_on_a_terminal_it_asks_first(monkeypatch, arguments, answer, written):
     write({"Dockerfile": DOCKERFILE})
-    monkeypatch.setattr("pinguard.cli.init.is_terminal", lambda stream: True)
+    monkeypatch.setattr("pinguard.cli.console.is_terminal", lambda stream: True)
     monkeypatch.setattr("sys.stdin", io.StringIO(answer))
     assert main(["init", *arguments]) == 0
     assert Path("pinguard.toml").exists() == written

@@ -1,7 +1,7 @@
 """Check what an installer would install."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
 from pinguard.api.run import JobResult, open_repository, require_checked, run_jobs, solver_for
+from pinguard.api.solved import SolvedJob, is_left_to_pin
 from pinguard.api.unseen import with_guesses, with_unseen_images
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import Report, TargetReport
@@ -37,11 +38,37 @@ def check(inputs: Sequence[str] | str = (), options: Options | None = None) -> R
 
         return check_installed(options)
     with open_repository(options) as repository:
-        planned = plan(inputs, options, repository.client, assume=True)
-        report = run_jobs(planned, options, repository, partial(with_guesses, _check))
-    report = with_unseen_images(report, planned)
+        report, solved = check_jobs(inputs, options, repository)
+        if any(
+            f.needs_fix and not is_left_to_pin(f, t) for t in report.targets for f in t.findings
+        ):
+            from pinguard.api.fix.draft import Draft  # Most runs have nothing to fix.
+            from pinguard.api.fix.search import FixSearch
+
+            report = FixSearch(inputs, options, repository, Draft.of(inputs, options), solved).run(
+                report
+            )
+    return report
+
+
+def check_jobs(
+    inputs: Sequence[str], options: Options, repository: Repository
+) -> tuple[Report, list[SolvedJob]]:
+    """The report with no fixes but pins, and the job of each of its targets."""
+    solved: list[SolvedJob] = []
+
+    def work(job: Job, repository: Repository) -> JobResult:
+        tried = [SolvedJob(job, None)]
+        result = with_guesses(partial(_check, tried.append), job, repository)
+        solved.append(tried[-1])
+        return result
+
+    planned = plan(inputs, options, repository.client, assume=True)
+    report = with_unseen_images(run_jobs(planned, options, repository, work), planned)
     folders = [Path(each) for each in inputs if os.path.isdir(each) and not options.targets]
-    return _with_passed_over(report, planned, folders) if folders and report.targets else report
+    if folders and report.targets:
+        report = _with_passed_over(report, planned, folders)
+    return report, solved
 
 
 def _with_passed_over(report: Report, planned: Plan, folders: Sequence[Path]) -> Report:
@@ -55,7 +82,7 @@ def _with_passed_over(report: Report, planned: Plan, folders: Sequence[Path]) ->
     return replace(report, targets=(*others, replace(last, notes=(*last.notes, *notes))))
 
 
-def _check(job: Job, repository: Repository) -> JobResult:
+def _check(keep: Callable[[SolvedJob], None], job: Job, repository: Repository) -> JobResult:
     solver = solver_for(job, job.build.steps, repository)
     solution = solver.solve()
     require_checked(job, solution.result)
@@ -65,6 +92,7 @@ def _check(job: Job, repository: Repository) -> JobResult:
         # The verdict is still valid without the fix.
         report = target_report(solution.result)
         report = replace(report, notes=(*report.notes, f"no fix was worked out: {error.message}"))
+    keep(SolvedJob(job, solution if any(each.needs_fix for each in report.findings) else None))
     unwired = wiring_warnings(job)
     warnings = (*unwired, *unknown_extras(solution))
     return replace(report, warnings=warnings, unwired=bool(unwired)), solution.result.ignored

@@ -46,14 +46,14 @@ def init(
     planned = plan(inputs, options)
     if planned.errors:  # A file that targets share can be wired only if all of them are known.
         raise planned.errors[0]
-    jobs = [_in_build_context(job) for job in planned.jobs]
+    jobs = with_wirable_outputs(planned.jobs)
     if not any(step.demands for job in jobs for step in job.build.steps):
         if planned.skipped and not planned.jobs:
             raise planned.skipped[0].error
         hint = "name a Dockerfile, a requirements file or a pyproject.toml"
         raise PinguardError("found no install step that names a package", hint=hint)
     home = Path(inputs[0]) if len(inputs) == 1 and os.path.isdir(inputs[0]) else Path()
-    changes = wire([ConstrainedBuild(job.build, job.output, _base_env(job)) for job in jobs])
+    changes = wire([ConstrainedBuild(job.build, job.output, base_env(job)) for job in jobs])
     outputs = dict.fromkeys(job.output for job in jobs if not os.path.exists(job.output))
     edits = [Edit(path, None, with_pins(None, ()), public=True) for path in outputs]
     if planned.config.path is None:
@@ -71,6 +71,21 @@ def init(
     return setup
 
 
+def with_wirable_outputs(jobs: Sequence[Job]) -> list[Job]:
+    """Targets that differ only in their machines run one image, which can hold one file."""
+    outputs: dict[object, Path] = {}
+    found = []
+    for job in map(_in_build_context, jobs):
+        if job.build.dockerfile:
+            first = outputs.setdefault(
+                (job.build.dockerfile, job.options.stage, job.target.name), job.output
+            )
+            is_new = not (job.configured_output or os.path.exists(job.output))
+            job = replace(job, output=first) if is_new else job
+        found.append(job)
+    return found
+
+
 def _in_build_context(job: Job) -> Job:
     """A new constraint file goes where its Dockerfile can COPY it."""
     context = job.build.context
@@ -81,7 +96,7 @@ def _in_build_context(job: Job) -> Job:
     return replace(job, output=context / job.output.parent.name / job.output.name)
 
 
-def _base_env(job: Job) -> Mapping[str, str] | None:
+def base_env(job: Job) -> Mapping[str, str] | None:
     """None if the base image may set variables that the catalogue does not list."""
     image, options = job.build.image or "", job.options
     replaced = job.build.builder_image or options.image or options.root or options.snapshot

@@ -33,7 +33,7 @@ def check_installed(options: Options | None = None) -> Report:
     names = (each.name for each in distributions)
     result = checker_for(target, options, config).check(distributions, names)
     unfixed = {
-        name: [Advice(f"install another release: see `pinguard releases {name}`")]
+        name: [Advice(f"install another release of {name}: `pinguard fix` names a checked command")]
         for failure in result.failures
         if (name := failure.package) and failure.mend is FixKind.RELEASE
     }

@@ -108,6 +108,16 @@ def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
+def can_ask() -> bool:
+    return is_terminal(sys.stdin) and is_terminal(sys.stderr)
+
+
+def agreed() -> bool:
+    show_on_stderr("\nMake these changes? [Y/n] ")
+    answer = sys.stdin.readline()
+    return bool(answer) and answer.strip().lower() in ("", "y", "yes")
+
+
 def guarded(run: Callable[[], int]) -> int:
     """The one place where an exception becomes a message and an exit code."""
     try:

@@ -1,11 +1,10 @@
 """`pinguard init`."""
 
-import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from pinguard.api.options import Options
-from pinguard.cli.console import is_terminal, say, show, show_on_stderr
+from pinguard.cli.console import agreed, can_ask, say, show
 from pinguard.cli.options import Inputs, option, takes
 from pinguard.cli.progress import progress_bar
 from pinguard.model.flags import PROJECT, TARGET
@@ -41,7 +40,7 @@ def init(
     show(_page(setup))
     if not setup.edits:
         return
-    if dry_run or not (yes or _agreed()):
+    if dry_run or (can_ask() and not (yes or agreed())):
         say("", "Nothing was changed.")
         return
     setup.apply()
@@ -61,11 +60,3 @@ def _page(setup: "Setup") -> Page:
     if not setup.edits:
         page.line("Nothing to change." if setup.unwired else "Already set up.")
     return page
-
-
-def _agreed() -> bool:
-    if not (is_terminal(sys.stdin) and is_terminal(sys.stderr)):
-        return True
-    show_on_stderr("\nMake these changes? [Y/n] ")
-    answer = sys.stdin.readline()
-    return bool(answer) and answer.strip().lower() in ("", "y", "yes")

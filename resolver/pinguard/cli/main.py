@@ -20,6 +20,7 @@ from pinguard.model.flags import Flag
 
 COMMANDS = (
     "check",
+    "fix",
     "pin",
     "releases",
     "inspect",
@@ -116,7 +117,7 @@ _VERSION = option("--version -V", "Show the version.", callback=_show_version, i
 def _pinguard(version: Annotated[bool, _VERSION] = False) -> None:
     """Find the wheels that will not load on your image, before anything is installed.
 
-    Start with `pinguard check .` in a project with a Dockerfile; `pinguard pin .` writes the fix.
+    Start with `pinguard check .` in a project with a Dockerfile; `pinguard fix .` makes the fix.
 
     Exit codes: 0 nothing fails, 1 something will not load, 2 could not run.
     """

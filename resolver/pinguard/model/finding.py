@@ -7,7 +7,7 @@ from typing import Any
 from packaging.utils import NormalizedName
 from packaging.version import Version
 
-from pinguard.model.remedy import Advice, MoveRelease, Remedy
+from pinguard.model.remedy import AddOsPackages, Advice, Fix, MoveRelease, Remedy
 from pinguard.model.source import Source
 
 
@@ -88,6 +88,8 @@ class Finding:
     incidental: bool = False
     """Though unchecked, it leaves the result complete: an sdist that does not use the GPU, or a
     step that installs no Python package."""
+    fixes: tuple[Fix, ...] = ()
+    """The remedies that were checked in the user's own files, the best first."""
     machines: tuple[str, ...] = ()
     """Those of a fleet that it is about. Empty if it does not depend on the machine."""
 
@@ -97,6 +99,18 @@ class Finding:
         elif self.remedies and not self.hint:
             words = (str(each) for each in self.remedies if not isinstance(each, MoveRelease))
             object.__setattr__(self, "hint", "; or ".join(words) or None)
+
+    @property
+    def moves(self) -> tuple[MoveRelease, ...]:
+        """The pins that together fix it."""
+        return tuple(each for each in self.remedies if isinstance(each, MoveRelease))
+
+    @property
+    def needs_fix(self) -> bool:
+        """It fails, or it runs only until it calls a compiler that the image lacks."""
+        lacks_tool = self.kind is Kind.BUILD_MISMATCH and self.severity is Verdict.WARN
+        has_package = any(isinstance(each, AddOsPackages) for each in self.remedies)
+        return self.severity is Verdict.FAIL or (lacks_tool and has_package)
 
     def with_remedies(self, *remedies: Remedy | None) -> "Finding":
         return replace(self, hint=None, remedies=tuple(filter(None, remedies)))

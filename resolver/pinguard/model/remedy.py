@@ -7,6 +7,7 @@ from packaging.utils import NormalizedName
 from packaging.version import Version
 
 from pinguard.model.build import RequirementLine
+from pinguard.model.source import Source
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,38 @@ Remedy = (
     | Advice
     | Combined
 )
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """Whole lines of a file, from `start` to before `end`, and the text that takes their place."""
+
+    path: str
+    start: int
+    end: int
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A remedy in its place: the build was checked again with it, and the failure was gone."""
+
+    description: str
+    source: Source | None = None
+    command: str | None = None
+    """To run after the edit, or in its place."""
+    replacements: tuple[Replacement, ...] = ()
+    automatic: bool = False
+    """`pinguard fix` can make it."""
+    obstacle: str | None = None
+    """Why it cannot, if the user would expect it to."""
+
+    def __str__(self) -> str:
+        where = f"{self.source}, " if self.source else ""
+        is_named = not self.command or self.command in self.description
+        then = "" if is_named else f", then run `{self.command}`"
+        by_hand = f"; by hand, since {self.obstacle}" if self.obstacle else ""
+        return f"{self.description}{then} ({where}checked){by_hand}"
 
 
 def combine(parts: Iterable[Remedy | None], *, all_needed: bool) -> Remedy | None:

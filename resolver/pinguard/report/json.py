@@ -8,6 +8,7 @@ from pinguard import __version__
 from pinguard.model.elf import Elf, Unread
 from pinguard.model.finding import Finding
 from pinguard.model.gpu import Gpu
+from pinguard.model.remedy import Fix
 from pinguard.model.report import ConstraintFile, Package, Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.model.target import Target
@@ -147,8 +148,19 @@ def _finding(finding: Finding, machines: Sequence[str] = ()) -> Data:
         "culprit": finding.culprit,
         "source": _source(finding.source),
         "chain": finding.chain,
+        "fixes": fixes(finding),
         "machines": finding.machines or machines,
     }
+
+
+def fixes(finding: Finding) -> list[Data]:
+    pins = (Fix(f"pin {m.name}{m.specifier}, which gives {m.version}") for m in finding.moves)
+    return [_fix(each) for each in (*finding.fixes, *pins)]
+
+
+def _fix(fix: Fix) -> Data:
+    place = _source(fix.source) or {"path": None, "line": None}
+    return {"description": fix.description, **place, "command": fix.command}
 
 
 def _source(source: Source | None) -> Data | None:

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from hashlib import sha256
+from itertools import groupby
 from urllib.parse import quote
 
 from pinguard import __version__
 from pinguard.model.finding import Finding, Kind, Verdict
+from pinguard.model.remedy import Fix
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
-from pinguard.model.text import one_line
+from pinguard.model.text import one_line, redact
 from pinguard.report import wording
-from pinguard.report.json import Data, dumps
+from pinguard.report.json import Data, dumps, fixes
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {Verdict.FAIL: "error", Verdict.WARN: "warning"}
@@ -119,6 +121,7 @@ def _result(finding: Finding, report: TargetReport | None, folder: str) -> Data:
     target = report and (report.label or report.target.name)
     what = sorted(finding.missing) or finding.message
     identity = ascii((target, finding.package, finding.kind.value, what))
+    edits = [_fix(each, folder) for each in finding.fixes if _can_be_shown(each)]
     return {
         "ruleId": finding.kind.value,
         "ruleIndex": list(Kind).index(finding.kind),
@@ -126,7 +129,34 @@ def _result(finding: Finding, report: TargetReport | None, folder: str) -> Data:
         "message": _message(wording.explanation(finding, report)),
         "locations": [{"physicalLocation": _location(source, folder)}],
         "partialFingerprints": {"pinguard/v1": sha256(identity.encode()).hexdigest()},
+        **({"fixes": edits} if edits else {}),
+        **({"properties": {"fixes": named}} if (named := fixes(finding)) else {}),
     }
+
+
+def _fix(fix: Fix, folder: str) -> Data:
+    changes = []
+    for path, group in groupby(fix.replacements, key=lambda each: each.path):
+        replacements = [
+            {
+                "deletedRegion": {
+                    "startLine": r.start,
+                    "startColumn": 1,
+                    "endLine": r.end,
+                    "endColumn": 1,
+                },
+                "insertedContent": {"text": r.text},
+            }
+            for r in group
+        ]
+        place = _location(Source(path), folder)["artifactLocation"]
+        changes.append({"artifactLocation": place, "replacements": replacements})
+    return {"description": _message([str(fix)]), "artifactChanges": changes}
+
+
+def _can_be_shown(fix: Fix) -> bool:
+    """A line that holds a password would be shown, and applied, without it."""
+    return bool(fix.replacements) and all(redact(r.text) == r.text for r in fix.replacements)
 
 
 def _location(source: Source, folder: str) -> Data:

@@ -8,7 +8,6 @@ from shlex import quote
 from packaging.version import Version
 
 from pinguard.model.finding import Finding, Kind, Verdict
-from pinguard.model.remedy import MoveRelease
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.sonames import gpu_vendor
 from pinguard.model.source import Source
@@ -120,9 +119,9 @@ def message(finding: Finding) -> str:
 
 
 def fixes(finding: Finding) -> list[str]:
-    """A line for each checked move, and one for all other remedies."""
-    moves = [str(remedy) for remedy in finding.remedies if isinstance(remedy, MoveRelease)]
-    return [*moves, finding.hint] if finding.hint else moves
+    """A line for each checked remedy. The hint has those that were not checked."""
+    checked = [*map(str, finding.moves), *map(str, finding.fixes)]
+    return [*checked, finding.hint] if finding.hint and not finding.fixes else checked
 
 
 def explanation(finding: Finding, report: TargetReport | None) -> list[str]:
@@ -194,6 +193,8 @@ def partial(report: TargetReport) -> str | None:
 
 
 def _next_step(report: TargetReport, written: bool) -> str | None:
+    if any(fix.automatic for finding in report.findings for fix in finding.fixes):
+        return "Run `pinguard fix` to make the changes."
     if report.file is None and report.constraints and report.verdict is Verdict.FAIL:
         if report.unwired:
             return "The pins do not reach the installer: run `pinguard init`."

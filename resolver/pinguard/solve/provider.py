@@ -229,6 +229,8 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
                 yield self.finder.named(file)
             return
         offered = self.finder.choices(name, specifier)
+        if name in self.restrictions.preferred:
+            offered = self._nearest(name, specifier, offered)
         present = self.installed.get(name)
         if present is None or not may_satisfy(present.version, specifier):
             yield from offered
@@ -242,6 +244,17 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
                 yield from takewhile(lambda choice: choice.version > present.version, newer)
             yield present
             yield from (choice for choice in offered if choice.version != present.version)
+
+    def _nearest(
+        self, name: NormalizedName, specifier: SpecifierSet, offered: Iterable[Choice]
+    ) -> Iterator[Choice]:
+        """The preferred release, then upward, then downward; and what has no wheel last."""
+        now = self.restrictions.preferred[name]
+        yield from self.finder.choices(name, specifier & Release(name, now).exactly)
+        others = [choice for choice in offered if choice.version != now]
+        up = [choice for choice in reversed(others) if choice.version > now]
+        down = [choice for choice in others if choice.version < now]
+        yield from sorted(up + down, key=lambda c: not (c.artifact and c.artifact.is_wheel))
 
     def _restricted(self, name: NormalizedName, choices: Iterable[Choice]) -> Iterator[Choice]:
         restrictions, walked = self.restrictions, 0

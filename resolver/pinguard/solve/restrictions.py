@@ -47,6 +47,8 @@ class Restrictions:
     start_versions: Mapping[NormalizedName, Version] = field(default_factory=dict)
     """The releases at which the search began, which limit how far it goes back."""
     allow_major: bool = False
+    preferred: Mapping[NormalizedName, Version] = field(default_factory=dict)
+    """These releases are tried first and then the nearest, not the newest."""
 
     def is_too_far(self, name: NormalizedName, version: Version, walked: int) -> bool:
         start = self.start_versions.get(name, version)

@@ -40,6 +40,19 @@ def remedy(target: Target, sonames: Iterable[str], package: str) -> Remedy | Non
     return combine((*images, install), all_needed=True)
 
 
+def nearest_images(target: Target, remedy: UseImage) -> list[str]:
+    """Its example with the flavour and distribution that the target has now, and then as it is."""
+    now, example = (_CUDA_IMAGE.fullmatch(name or "") for name in (target.name, remedy.image))
+    if not (remedy.needs and now and example):
+        return [remedy.image] if remedy.image else []
+    cudnn = example[2] if now[2] or "cuDNN" in remedy.needs else None
+    flavours = [now[3], "runtime"] if now[3] == "base" else [now[3]]
+    tags = (
+        (example[1], cudnn, each, distro) for distro in (now[4], example[4]) for each in flavours
+    )
+    return list(dict.fromkeys("-".join(filter(None, tag)) for tag in tags))
+
+
 def _owner(target: Target, soname: str) -> str | None:
     installer = installer_of(target)
     if installer is None:

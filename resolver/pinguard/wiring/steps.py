@@ -45,10 +45,11 @@ def _sees(step: Step, constraint_file: Path) -> bool:
     return any(line.text == option for line in logical_lines(read_text(listing), {}))
 
 
-def wire(wires: Sequence[ConstrainedBuild]) -> Changes:
+def wire(wires: Sequence[ConstrainedBuild], others: Sequence[ConstrainedBuild] = ()) -> Changes:
+    """`others` are left as they are, and no edit may affect them."""
     changes = Changes()
     users: dict[object, set[Path]] = defaultdict(set)
-    for each in wires:
+    for each in (*wires, *others):
         for step in each.build.steps:
             users[_place(each.build, step)].add(each.constraint_file.resolve())
     for each in wires:

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pinguard.api.fix.locks import locked_versions
 from pinguard.api.options import Options
 from pinguard.api.pr.headers import PIP_COMPILE, CompileCommand
-from pinguard.api.pr.locks import CompiledLock, locked_versions, read_locked
+from pinguard.api.pr.locks import CompiledLock, read_locked
 from pinguard.atomic import write_atomically
 from pinguard.forge.git import Checkout
 from pinguard.model.errors import PinguardError

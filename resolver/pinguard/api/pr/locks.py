@@ -6,23 +6,17 @@ the file's sources instead, with each locked version as an upper bound.
 
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.utils import NormalizedName, canonicalize_name
-from packaging.version import Version
-
-from pinguard.api.pin import ceiling, exact_version
+from pinguard.api.fix.locks import locked_versions, sources_of
+from pinguard.api.pin import ceiling
 from pinguard.api.pr.headers import CompileCommand, UnusableHeaderError, read_header
-from pinguard.inputs.arguments import read_inputs
 from pinguard.model.build import Build, RequirementLine, Step
 from pinguard.model.report import Move, TargetReport
 from pinguard.project.names import PROJECT_FILES
-from pinguard.project.pyproject.project import Project
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import shown
-from pinguard.project.view import View
 from pinguard.solve.pins import excludes
 from pinguard.solve.restrictions import Release
 
@@ -66,7 +60,7 @@ def unlock_compiled(build: Build, root: Path) -> tuple[Build, list[CompiledLock]
                 continue
             lock = locks[compiled.path] = CompiledLock(compiled, read_locked(path))
             if installed:
-                sources = _sources(compiled)
+                sources = sources_of(compiled)
                 step = _from_sources(step, path, sources)
                 unchecked += (each for source in sources for each in source.gaps)
             step = replace(step, constraints=(*step.constraints, *map(ceiling, lock.lines)))
@@ -78,15 +72,6 @@ def unlock_compiled(build: Build, root: Path) -> tuple[Build, list[CompiledLock]
 def read_locked(path: Path) -> tuple[RequirementLine, ...]:
     lines = read_requirements(path, env=os.environ).step.demands
     return tuple(each for each in lines if _LOCKED.fullmatch(str(each.requirement.specifier)))
-
-
-def locked_versions(lines: tuple[RequirementLine, ...]) -> Mapping[NormalizedName, set[Version]]:
-    """A file for several platforms can lock a package more than once."""
-    versions: dict[NormalizedName, set[Version]] = {}
-    for line in lines:
-        name = canonicalize_name(line.requirement.name)
-        versions.setdefault(name, set()).add(exact_version(line))
-    return versions
 
 
 def _read_by(step: Step) -> list[Path]:
@@ -110,23 +95,6 @@ def _candidates(step: Step) -> dict[Path, bool]:
 def _is_source(step: Step, compiled: CompileCommand) -> bool:
     read = {path.resolve() for path in _read_by(step)}
     return any(path.resolve() in read for path in compiled.files("source"))
-
-
-def _sources(compiled: CompileCommand) -> list[Build]:
-    sources = compiled.files("source") or [compiled.folder / "pyproject.toml"]
-    projects = [path for path in sources if path.name in PROJECT_FILES]
-    extras = [name for value in compiled.values("extra") for name in value.split(",")]
-    if projects and any(each.option == "--all-extras" for each in compiled.arguments):
-        extras += Project(projects[0], projects[0].parent.as_posix(), View()).declared.extras
-    builds = read_inputs(
-        [shown(path) for path in projects],
-        requirement_files=[path for path in sources if path not in projects],
-        constraint_files=compiled.files("constraint"),
-        extras=extras,
-        groups=compiled.values("group"),
-    )
-    overrides = (read_requirements(path, env=os.environ) for path in compiled.files("override"))
-    return [*builds, *(Build((Step(overrides=each.step.demands),)) for each in overrides)]
 
 
 def _from_sources(step: Step, path: Path, sources: list[Build]) -> Step:

@@ -1,0 +1,161 @@
+"""Take the failures in turn, and keep for each the first edit under which it is gone."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from packaging.version import Version
+
+from pinguard.api.fix.draft import Draft
+from pinguard.api.fix.ways import Way, Ways
+from pinguard.api.jobs import Job, plan
+from pinguard.api.options import Options
+from pinguard.api.run import solver_for
+from pinguard.api.solved import SolvedJob, is_left_to_pin
+from pinguard.model.errors import PinguardError
+from pinguard.model.finding import Finding, Verdict
+from pinguard.model.remedy import Fix
+from pinguard.model.report import Report
+from pinguard.model.source import Source
+from pinguard.solve.own_lines import causes
+from pinguard.solve.replacements import newly_unchecked
+from pinguard.targets.described.pythons import assume_python
+from pinguard.wheels.repository import Repository
+
+WAYS_NAMED = 2
+
+
+@dataclass
+class FixSearch:
+    inputs: Sequence[str]
+    options: Options
+    repository: Repository
+    draft: Draft
+    jobs: list[SolvedJob]
+    """As they are under `draft`."""
+    made: list[tuple[Finding, Fix]] = field(default_factory=list)
+    """Each edit of `draft`, after the finding that called for it."""
+    _named: dict[object, list[Fix]] = field(default_factory=lambda: defaultdict(list))
+
+    def run(self, report: Report) -> Report:
+        """The report, with the fixes on its findings. What a pin fixes is left to `pin`."""
+        for number, target in enumerate(report.targets):
+            tried = causes(each for each in target.findings if is_left_to_pin(each, target))
+            while problem := next(
+                (f for f in self.jobs[number].problems if causes([f]) - tried), None
+            ):
+                tried |= causes([problem])
+                self.take(number, problem, lambda ways: ways.of(problem))
+        targets = (
+            replace(each, findings=tuple(self._with_fixes(number, f) for f in each.findings))
+            for number, each in enumerate(report.targets)
+        )
+        downloaded = self.repository.bytes_downloaded
+        return replace(report, targets=tuple(targets), bytes_downloaded=downloaded)
+
+    def take(self, number: int, problem: Finding, find: Callable[[Ways], Iterable[Way]]) -> None:
+        """Make the first way that holds and is an edit, and name the next best."""
+        job, solution = self.jobs[number]
+        assert solution
+        start, before = self.draft, self.jobs
+        named: dict[str, Fix] = {}
+        # The verdict is still valid without a fix.
+        with start.reading(), suppress(PinguardError):
+            for way in find(Ways(job, solution, start, self.repository)):
+                after = None if way.fix.description in named else self._after(way, number, before)
+                if after is None or not _is_better(before, after, number, problem, way):
+                    continue
+                named[way.fix.description] = fix = _placed(way, start)
+                if way.draft and self.draft is start:
+                    self.draft, self.jobs = way.draft, after
+                    self.made.append((problem, fix))
+                if len(named) >= WAYS_NAMED and self.draft is not start:
+                    break
+        fixes = sorted(named.values(), key=lambda fix: not fix.automatic)[:WAYS_NAMED]
+        gone = {(number, cause) for cause in causes([problem])}
+        for other, (old, new) in enumerate(zip(before, self.jobs, strict=True)):
+            gone |= {(other, cause) for cause in causes(old.problems) - causes(new.problems)}
+        for key in gone:
+            self._named[key] += fixes if key[1] in causes([problem]) else fixes[:1]
+
+    def _with_fixes(self, number: int, finding: Finding) -> Finding:
+        keys = sorted(causes([finding]), key=str) if finding.needs_fix else ()
+        fixes = dict.fromkeys(fix for cause in keys for fix in self._named[number, cause])
+        return replace(finding, fixes=tuple(fixes))
+
+    def _after(self, way: Way, number: int, before: list[SolvedJob]) -> list[SolvedJob] | None:
+        try:
+            if way.draft:
+                return self.solved(way.draft, before)
+            mine = self._solve(way.job) if way.job else SolvedJob(before[number].job, None)
+        except PinguardError:
+            return None
+        return [*before[:number], mine, *before[number + 1 :]]
+
+    def solved(self, draft: Draft, before: Sequence[SolvedJob]) -> list[SolvedJob]:
+        """Read the project anew, as `check` would after the edits."""
+        with draft.reading():
+            jobs = list(plan(self.inputs, self.options, self.repository.client, assume=True).jobs)
+            return [self._again(old, _take_twin(old.job, jobs), draft) for old in before]
+
+    def _again(self, old: SolvedJob, job: Job, draft: Draft) -> SolvedJob:
+        steps = job.build.steps
+        for change in draft.locks.values():
+            steps = tuple(map(change.applied, steps))
+        job = replace(job, build=replace(job.build, steps=steps))
+        if (python := old.job.target.python).guessed:
+            job = replace(job, target=assume_python(job.target, Version(python.minor)))
+        return old if job.build == old.job.build else self._solve(job)
+
+    def _solve(self, job: Job) -> SolvedJob:
+        return SolvedJob(job, solver_for(job, job.build.steps, self.repository).solve())
+
+
+def _take_twin(old: Job, jobs: list[Job]) -> Job:
+    for number, job in enumerate(jobs):
+        if (job.label, job.options) == (old.label, old.options):
+            return jobs.pop(number)
+    raise PinguardError(f"{old.label or old.target.name} can no longer be read")
+
+
+def _is_better(
+    before: Sequence[SolvedJob], after: Sequence[SolvedJob], number: int, problem: Finding, way: Way
+) -> bool:
+    """The problem is gone, and not merely out of sight, and no job has a new one."""
+    old, new = before[number], after[number]
+    left = causes([problem]) & causes(new.problems)
+    if left == causes([problem]) or (left and not way.draft):
+        return False
+    if old.solution and new.solution:
+        unread = newly_unchecked(old.solution, new.solution)
+        if problem.package in unread or problem.partner in unread:
+            return False
+    return not any(_new_failures(*pair, problem) for pair in zip(before, after, strict=True))
+
+
+def _new_failures(old: SolvedJob, new: SolvedJob, problem: Finding) -> list[Finding]:
+    """One missing library or module can hide the package's next, which is fixed in its turn."""
+    known = causes(old.problems)
+    hidden = (problem.package, problem.version, problem.kind, problem.mend)
+    return [
+        each
+        for each in new.problems
+        if each.severity is Verdict.FAIL and causes([each]) - known
+        if (each.package, each.version, each.kind, each.mend) != hidden
+    ]
+
+
+def _placed(way: Way, start: Draft) -> Fix:
+    """With the lines that it changes, numbered as in the files on disk, and its commands."""
+    if way.draft is None:
+        return way.fix
+    earlier = set(start.replacements())
+    changed = tuple(each for each in way.draft.replacements() if each not in earlier)
+    locks = [each for path, each in way.draft.locks.items() if each != start.locks.get(path)]
+    command = " && ".join(
+        f"({c})" if len(locks) > 1 and c[:3] == "cd " else c
+        for c in (each.command() for each in locks)
+    )
+    source = Source(changed[0].path, changed[0].start) if changed else None
+    return Fix(way.fix.description, source, command or None, changed, automatic=True)
