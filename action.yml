@@ -2,7 +2,9 @@ name: pinguard
 description: Find the wheels that will not load on your image, and open pull requests that skip them
 inputs:
   command:
-    description: "`check` annotates what will not load; `pr` keeps the pull requests current"
+    description: >-
+      `check` annotates what will not load; `pr` keeps the pull requests current;
+      `audit` holds built wheels against their own claims
     default: check
   arguments:
     description: The inputs and options. Quotes work as in a shell, and nothing is expanded
@@ -18,7 +20,7 @@ inputs:
     default: ${{ github.token }}
 outputs:
   complete:
-    description: For `check`. `false` if an image, an install step or a GPU package was not judged
+    description: For `check` and `audit`. `false` if an image, an install step or a GPU package was not judged
     value: ${{ steps.run.outputs.complete }}
 runs:
   using: composite
@@ -60,12 +62,13 @@ runs:
         import os, shlex, sys
         from pinguard.cli.main import main
 
-        commands = {"check": ["check", "--format", "github"], "pr": ["pr"]}
+        commands = {name: [name, "--format", "github"] for name in ("check", "audit")}
+        commands["pr"] = ["pr"]
         try:
             words = commands[os.environ["PINGUARD_COMMAND"]]
             words += shlex.split(os.environ["PINGUARD_ARGUMENTS"])
         except (KeyError, ValueError):
-            sys.exit("error: `command` is check or pr, and each quote in `arguments` is closed")
+            sys.exit("error: `command` is check, audit or pr, and each quote in `arguments` is closed")
         sys.exit(main(words))
         END
     - if: ${{ !cancelled() && steps.cache.outcome == 'success' }}

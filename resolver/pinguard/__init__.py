@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from pinguard.api.audit import audit as audit
     from pinguard.api.check import check as check
     from pinguard.api.fix.run import fix as fix
     from pinguard.api.host import host as host
@@ -37,7 +38,7 @@ _HOMES = {
     "fix": "api.fix.run",
     **{
         name: f"api.{name}"
-        for name in ("check", "host", "info", "inspect", "pin", "releases", "snapshot")
+        for name in ("audit", "check", "host", "info", "inspect", "pin", "releases", "snapshot")
     },
 }
 

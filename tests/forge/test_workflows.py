@@ -14,10 +14,13 @@ from pinguard.api.jobs import plan
 from pinguard.model.source import Source
 from pinguard.solve.constraint_file import read_pins, with_pins
 from tests.kit.manual import CHECKOUT, examples
+from tests.kit.native import wheel
 from tests.kit.needs import need_program
+from tests.kit.world import module
 
 ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text(encoding="utf-8"))
 GITHUB_EXAMPLES = examples("run-in-ci.md#github-actions", "yaml")
+GITHUB_EXAMPLES += examples("audit-a-wheel.md", "yaml")
 [GITLAB_EXAMPLE] = examples("run-in-ci.md#gitlab-gitea-and-forgejo", "yaml")
 WORKFLOWS = [path.read_text() for path in sorted(CHECKOUT.glob(".github/workflows/*.yml"))]
 
@@ -86,13 +89,21 @@ def test_the_action_annotates_and_expands_nothing(clone):
     assert (clone.folder / "path").read_text().startswith("/tools/Python/3.12/x64/lib")
 
 
+def test_the_action_audits_the_wheels_that_a_pattern_names(clone):
+    wheel("dist", "engine-cu12", "1.0", {"core.so": module("core", "libcublas.so.13")})
+    done = run_action(clone, "audit", "dist/*.whl")
+    assert done.returncode == 1
+    assert "::error file=dist/engine_cu12-1.0-py3-none-manylinux" in done.stdout
+    assert (clone.folder / "outputs").read_text() == "complete=true\n"
+
+
 def test_the_action_opens_a_pull_request(clone, github):
     assert run_action(clone, "pr", ".").returncode == 0
     assert github.writes == ["POST"]
 
 
 def test_the_action_runs_no_other_command(clone):
-    assert "`command` is check or pr" in run_action(clone, "cache", "clear").stderr
+    assert "`command` is check, audit or pr" in run_action(clone, "cache", "clear").stderr
 
 
 def test_the_scan_writes_its_summary_and_its_sarif_although_something_fails(clone):

@@ -11,7 +11,9 @@ import pytest
 
 from tests.kit import fatbins
 from tests.kit.manual import CHECKOUT, code_blocks, examples, headings, read, steps
+from tests.kit.native import wheel
 from tests.kit.project import engine_project, engine_wheels
+from tests.kit.world import module
 
 PAGES = sorted({page.name for page in CHECKOUT.glob("docs/*.md")} - {"architecture.md"})
 # These open with commands that need the real index, and have tests of their own.
@@ -51,6 +53,8 @@ def test_the_opening_commands_print_what_is_shown(page, world):
     world.add("kernels", files={"kernels/libkernels.so": kernels})
     world.add("escape", files={"../outside.so": b""})
     project = engine_project(world.folder / "project")
+    core = {"engine/core.so": module("core", "libcublas.so.13")}
+    wheel(project / "wheelhouse", "engine-cu12", "1.1", core)
     (project / "scripts").symlink_to(CHECKOUT / "scripts")
     env = {name: value for name, value in os.environ.items() if name != "GITHUB_WORKSPACE"}
     env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(world.wheels), "NO_COLOR": "1"}

@@ -78,7 +78,7 @@ def audit(wheels: Sequence[Path | str] | Path | str, options: Options | None = N
             tuple(packages),
             tuple(findings),
             notes=(*earlier.notes, *repository.notes),
-            warnings=tuple(repository.warnings),
+            warnings=(*repository.warnings, *(each.message for each in repository.outages[:1])),
         )
         skipped = tuple(_placed(not_checked(e.message, hint=e.hint), a) for a, e in damaged.items())
         errors = (*skipped, *earlier.outages[:1])
@@ -118,13 +118,20 @@ def _read(
     read, damaged = {}, {}
     for artifact in artifacts:
         try:
-            [distribution] = repository.distributions([artifact])
+            distribution = _distribution(artifact, repository)
             if not is_remote(artifact.url):
                 verify_checksums(local_path(artifact.url))
             read[artifact] = distribution
         except PinguardError as error:
             damaged[artifact] = error
     return read, damaged
+
+
+def _distribution(artifact: Artifact, repository: Repository) -> Distribution:
+    [distribution] = repository.distributions([artifact])
+    if distribution.unread:  # Under --offline-ok the repository does not raise.
+        raise UnreachableError(distribution.unread)
+    return distribution
 
 
 def _placed(finding: Finding, artifact: Artifact) -> Finding:
@@ -158,7 +165,7 @@ class _EarlierReleases:
             return None
         try:
             before = self._find(artifact)
-            distribution = self._repository.distributions([before])[0] if before else None
+            distribution = _distribution(before, self._repository) if before else None
         except PinguardError as error:
             message = f"it was not compared with the release before it: {error.message}"
             hint = "--offline leaves that comparison out"
@@ -172,7 +179,10 @@ class _EarlierReleases:
 
     def _find(self, artifact: Artifact) -> Artifact | None:
         """The newest earlier release for its platform; of that, the wheel for its Python if any."""
-        releases = self._repository.releases(artifact.name, self._indexes)
+        lookup = self._repository.lookup(artifact.name, self._indexes)
+        if lookup.unanswered:
+            raise next(iter(lookup.unanswered.values()))
+        releases = lookup.releases
         own, platform = artifact.version, linux_platform(artifact.tags)
         abis = {(tag.interpreter, tag.abi) for tag in artifact.tags}
         for version in releases:

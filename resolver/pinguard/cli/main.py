@@ -24,6 +24,7 @@ COMMANDS = (
     "pin",
     "releases",
     "inspect",
+    "audit",
     "info",
     "init",
     "pr",

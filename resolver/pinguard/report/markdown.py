@@ -26,7 +26,8 @@ def markdown(report: Report, *, verbose: bool = False, written: bool = True) -> 
     sections: list[Section] = []
     for target in report.targets:
         name = f"## pinguard: {code(wording.target_name(target))}"
-        sections += [[name, "", prose(wording.traits(target.target))]]
+        traits = prose(wording.traits(target.target))
+        sections.append([name, "", traits] if traits else [name])
         sections += [[prose(wording.closing(target, written=written))], *problems(target)]
         sections.append(section("Avoided", entries(target.avoided)))
         if target.file:
@@ -61,9 +62,11 @@ def entries(findings: Iterable[Finding]) -> list[str]:
         for finding in group:
             sentence = "; ".join(filter(None, (wording.message(finding), finding.detail)))
             lines.append(f"- **{code(wording.subject(finding))}**: {prose(sentence)}")
+            trail = wording.trail(finding)
+            is_audited = finding.wheel and trail.endswith(finding.wheel)
             about = {
                 "on": ", ".join(map(code, finding.machines)),
-                "required by": prose(wording.trail(finding)),
+                "required by": None if is_audited else prose(trail),
                 "wheel": finding.wheel and code(finding.wheel),
                 "file": finding.file and code(finding.file),
             }

@@ -141,7 +141,7 @@ def _packages(page: Page, report: TargetReport) -> None:
     page.table(
         (
             verdict_span(package.verdict),
-            f"{package.name} {package.version}",
+            f"{package.name} {package.version}" if report.target.arch else str(package.wheel),
             Span(" ".join(package.architectures), Style.DIM),
         )
         for package in report.packages

@@ -25,7 +25,7 @@ KIND_TITLES = {
     Kind.EXECUTABLE_STACK: "A library asks for an executable stack",
     Kind.DRIVER_TOO_OLD: "The GPU driver is too old",
     Kind.NO_GPU_CODE: "There is no code for the GPU",
-    Kind.BUILD_MISMATCH: "A build does not fit the image",
+    Kind.BUILD_MISMATCH: "A build does not fit where it is meant to run",
     Kind.MISSING_CAPABILITY: "A required capability is missing",
     Kind.NOT_CHECKED: "Not checked",
     Kind.MISSING_MODULE: "A Python module is missing",
@@ -62,6 +62,8 @@ def minor(version: Version | None) -> str | None:
 
 
 def traits(target: Target) -> str:
+    if not target.arch:
+        return ""  # An audit has no target.
     facts = [
         target.cuda and f"CUDA {minor(target.cuda)}",
         target.cudnn and f"cuDNN {target.cudnn.major}",
@@ -155,7 +157,7 @@ def unread_reasons(report: TargetReport) -> dict[str, list[str]]:
         reason = said.get(package.name) or package.reason
         if package.verdict is Verdict.UNCHECKED and reason and len(reason) <= LONGEST_REASON:
             reasons.setdefault(reason, []).append(package.name)
-    return reasons
+    return {reason: list(dict.fromkeys(names)) for reason, names in reasons.items()}
 
 
 def counts(verdicts: Iterable[Verdict]) -> str:

@@ -32,10 +32,10 @@ def check(wheel: AuditedWheel, facts: Facts) -> Iterator[Finding]:
             yield wheel.finding(Kind.NOT_CHECKED, Verdict.UNCHECKED, message, detail=abi.reason)
     refusing = [path for path in paths if read[path] is NumpyAbi.ONE]
     if old := refusing or [path for path in paths if read[path] is NumpyAbi.ONE_ON_USE]:
-        modules = set(refusing).intersection(wheel.links.modules)
+        imported = set(refusing) & {*wheel.links.modules, *wheel.essential}
         yield wheel.finding(
             Kind.ABI_MISMATCH,
-            wheel.severity(modules) if required else Verdict.WARN,
+            wheel.severity(imported) if required else Verdict.WARN,
             f"{basename(old[0])} was built for NumPy 1",
             file=old[0],
             missing=(NUMPY,),

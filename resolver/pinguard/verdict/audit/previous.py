@@ -52,13 +52,13 @@ def _gpu_code(wheel: AuditedWheel, before: AuditedWheel, facts: Facts) -> Iterat
         message = f"its GPU code was not read: {unread.reason}"
         yield wheel.finding(Kind.NOT_CHECKED, Verdict.UNCHECKED, message)
     if lost := [name for name in served if served[name] is False]:
-        has = architectures(wheel.distribution, facts)
+        has = ", ".join(architectures(wheel.distribution, facts)) or "no GPU code of its own"
         yield wheel.finding(
             Kind.NO_GPU_CODE,
             Verdict.WARN,
             f"it no longer has code for {', '.join(lost)}",
             missing=tuple(lost),
-            detail=f"{before.distribution.version} had it; it now has {', '.join(has) or 'none'}",
+            detail=f"{before.distribution.version} had it; it now has {has}",
             hint=_HINT,
         )
 

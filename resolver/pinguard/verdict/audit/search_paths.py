@@ -39,6 +39,6 @@ def check(wheel: AuditedWheel, facts: Facts) -> Iterator[Finding]:
 
 
 def _on_build_machine(entries: tuple[str, ...]) -> tuple[str, ...]:
-    usual = tuple(table("audit")["system-folders"])
-    absolute = (entry for entry in entries if entry.startswith("/"))
-    return tuple(each for each in absolute if not matches(f"{posixpath.normpath(each)}/", usual))
+    system, build = (tuple(table("audit")[key]) for key in ("system-folders", "build-folders"))
+    absolute = {each: f"{posixpath.normpath(each)}/" for each in entries if each.startswith("/")}
+    return tuple(e for e, p in absolute.items() if matches(p, build) or not matches(p, system))

@@ -16,6 +16,8 @@ from pinguard.verdict.loading.symbols import newest_versions, split_version
 _MACHINES = ("x86_64", "aarch64")
 _MANYLINUX = re.compile(r"manylinux(?:_([0-9]+)_([0-9]+)|(1|2010|2014))_")
 _LEGACY = {"1": "2.5", "2010": "2.12", "2014": "2.17"}  # PEP 600
+_OLDEST_IN_USE = (2, 17)
+"""A tag that promises an older glibc is wrong on no distribution of the catalogue."""
 _MODULE_ABI = re.compile(r"\.cpython-(3[0-9]+[a-z]*)-")
 
 
@@ -83,10 +85,9 @@ def _glibc_of(platform: str) -> tuple[Version, str] | None:
 
 def _versions(wheel: AuditedWheel, glibc: Version, tag: str) -> Iterator[Finding]:
     newest = {"GLIBC": glibc, **_libstdcxx_beside(glibc)}
-    unnumbered = table("distros")["glibc"]["unnumbered"]
 
     def is_too_new(name: str) -> bool:
-        family, number = split_version(f"GLIBC_{unnumbered[name]}" if name in unnumbered else name)
+        family, number = _numbered(name)
         return family in newest and number > newest[family].release
 
     lacking = {
@@ -104,10 +105,12 @@ def _versions(wheel: AuditedWheel, glibc: Version, tag: str) -> Iterator[Finding
     }
     if not lacking:
         return
-    severity = wheel.severity(lacking)
-    paths = [path for path in lacking if wheel.severity([path]) is severity]
-    paths.sort(key=lambda path: max(map(split_version, lacking[path])), reverse=True)
+    # A newer libstdc++ can be installed, as conda does. A newer glibc cannot.
+    grave = [path for path in lacking if any(map(_is_newer_glibc, lacking[path]))]
+    severity = wheel.severity(grave)
+    paths = [path for path in grave if wheel.severity([path]) is severity] or list(lacking)
     missing = sorted(newest_versions(name for path in paths for name in lacking[path]))
+    paths.sort(key=lambda path: -len(set(missing).intersection(lacking[path])))
     families = dict.fromkeys(split_version(name)[0] for name in missing)
     limits = [f"{family}_{newest[family]}" for family in families if family in newest]
     yield wheel.finding(
@@ -119,6 +122,16 @@ def _versions(wheel: AuditedWheel, glibc: Version, tag: str) -> Iterator[Finding
         detail=f"the tag {tag} admits systems that end at {', '.join(limits) or f'glibc {glibc}'}",
         hint="build it in the manylinux image of that tag, or let auditwheel choose the tag",
     )
+
+
+def _numbered(name: str) -> tuple[str, tuple[int, ...]]:
+    since = table("distros")["glibc"]["unnumbered"].get(name)
+    return split_version(f"GLIBC_{since}" if since else name)
+
+
+def _is_newer_glibc(name: str) -> bool:
+    family, number = _numbered(name)
+    return family == "GLIBC" and number > _OLDEST_IN_USE
 
 
 def _libstdcxx_beside(glibc: Version) -> dict[str, Version]:

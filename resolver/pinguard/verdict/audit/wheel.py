@@ -106,13 +106,18 @@ class AuditedWheel:
         return Finding(kind, severity, name, version, message, **fields)
 
     @cached_property
+    def essential(self) -> list[str]:
+        """By its rules. A pattern with a placeholder or alternatives matches no one file."""
+        patterns = tuple(p for r in self.rules if r.severity == "fail" for p in r.essential)
+        return [path for path in self.libraries if _is_named(path, patterns)]
+
+    @cached_property
     def _needed(self) -> frozenset[str]:
         optional = tuple(pattern for rule in self.rules for pattern in rule.optional)
-        # A pattern with a placeholder or alternatives names one variant of several, and no file.
-        essential = tuple(pattern for rule in self.rules for pattern in rule.essential)
         roots = [p for p in self.links.modules or self.libraries if not _is_named(p, optional)]
-        roots += [path for path in self.libraries if _is_named(path, essential)]
-        return frozenset(path for root in roots for path in self.links.closure(root))
+        return frozenset(
+            path for root in roots + self.essential for path in self.links.closure(root)
+        )
 
     def _markers(self, minor: int) -> Markers:
         python = replace(self.blank.python, version=Version(f"3.{minor}"))
