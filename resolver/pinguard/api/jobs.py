@@ -42,6 +42,8 @@ class Job:
     discovered: bool
     """One of several that were found in a folder: if it cannot be checked, that is no error."""
     configured_output: bool
+    code_folder: Path | None = None
+    """It holds the Python files that run in this build."""
 
 
 class Skipped(NamedTuple):
@@ -141,7 +143,10 @@ def _jobs(
         stem = _slug(name or _default_name(build, target, home))
         output = named.output or _wired(build) or home / "constraints" / f"{stem}.txt"
         configured = named.output is not None
-        yield Job(label, name, build, target, output, config, options, discovered, configured)
+        # Of a folder that several builds share, nothing says which files run in which.
+        is_alone = [each.context for each in builds].count(build.context) == 1
+        code = (build.context or next(iter(folders), None)) if is_alone else None
+        yield Job(label, name, build, target, output, config, options, discovered, configured, code)
 
 
 def _platform_args(arch: str | None) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """From the result of the checks to what a report says of one target."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from packaging.utils import NormalizedName
 
@@ -13,12 +14,14 @@ from pinguard.model.report import TargetReport
 from pinguard.model.target import Target
 from pinguard.targets.hardware.options import parse_capabilities
 from pinguard.verdict.checker import Checker, CheckResult
-from pinguard.verdict.facts import Fetch
 from pinguard.verdict.rules import load_rules
+
+if TYPE_CHECKING:  # The bundle has none.
+    from pinguard.wheels.repository import Repository
 
 
 def checker_for(
-    target: Target, options: Options, config: Config, fetch: Fetch | None = None
+    target: Target, options: Options, config: Config, repository: "Repository | None" = None
 ) -> Checker:
     for module in options.imports:
         if not all(part.isidentifier() for part in module.split(".")):
@@ -27,10 +30,11 @@ def checker_for(
     return Checker(
         target,
         load_rules(config.rules),
-        fetch,
+        repository.answers if repository else None,
         ignores=config.ignores,
         imports=options.imports,
         required=parse_capabilities(options.require),
+        store=repository.cache if repository else None,
     )
 
 

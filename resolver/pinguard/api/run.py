@@ -17,6 +17,7 @@ from pinguard.model.source import Source
 from pinguard.model.target import Target
 from pinguard.model.text import physical_lines
 from pinguard.net.errors import UNREACHABLE_HINT
+from pinguard.project.own_code import read_own_code
 from pinguard.project.text import read_text
 from pinguard.solve.solver import Solution, Solver
 from pinguard.verdict.checker import CheckResult
@@ -49,9 +50,10 @@ def open_repository(options: Options, *, go_on: bool = True) -> Repository:
 
 def solver_for(job: Job, steps: Sequence[Step], repository: Repository) -> Solver:
     build = _with_image_constraints(replace(job.build, steps=tuple(steps)), job.target)
+    checker = checker_for(job.target, job.options, job.config, repository)
     return Solver(
         repository,
-        checker_for(job.target, job.options, job.config, repository.answers),
+        replace(checker, own_code=read_own_code(job.code_folder) if job.code_folder else {}),
         [with_index_options(step, job.options) for step in build.steps],
         job.build.gaps,
         offline_ok=repository.goes_on,

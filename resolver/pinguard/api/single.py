@@ -42,7 +42,7 @@ class Single:
 
     def solver(self, *, no_deps: bool = False) -> Solver:
         no_deps = no_deps or self.step.no_deps
-        checker = checker_for(self.target, self.options, self.config, self.repository.answers)
+        checker = checker_for(self.target, self.options, self.config, self.repository)
         return Solver(
             self.repository,
             checker,

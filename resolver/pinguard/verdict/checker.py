@@ -1,7 +1,7 @@
 """Run every check on a set of distributions, and trace each finding to the user's line."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from packaging.utils import NormalizedName
@@ -17,7 +17,7 @@ from pinguard.verdict.assumptions import why_unproved
 from pinguard.verdict.checks import CHECKS, Check
 from pinguard.verdict.dependencies import Dependencies, Graph, build_graph
 from pinguard.verdict.environment import Environment, StepChange
-from pinguard.verdict.facts import Facts, Fetch, cached
+from pinguard.verdict.facts import Facts, Fetch, Store, cached
 from pinguard.verdict.gpu.builds import uses_gpu
 from pinguard.verdict.origins import Origins
 from pinguard.verdict.rules import Rules
@@ -51,6 +51,8 @@ class Checker:
     ignores: Sequence[Ignore] = ()
     imports: Sequence[str] = ()
     required: Sequence[str] = ()
+    store: Store | None = None
+    own_code: Mapping[str, bytes] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.dependencies = Dependencies(self.target, self.rules)
@@ -91,8 +93,9 @@ class Checker:
             switches=switches,
             changes=changes,
             requirements=graph.edges,
+            own_code=self.own_code,
         )
-        facts = Facts(self._fetch, self._known)
+        facts = Facts(self._fetch, self._known, self.store)
         by_check = facts.complete(lambda: _run_checks(environment, facts, checks or CHECKS))
         found = [finding for each in by_check.values() for finding in each]
         failed = (c for c, each in by_check.items() if Verdict.FAIL in (f.severity for f in each))

@@ -206,3 +206,53 @@ def test_a_root_and_its_snapshot_give_the_same_answer(tmp_path):
     for where in ({"root": tmp_path / "root"}, {"snapshot": tmp_path / "it.json"}):
         (report,) = pinguard.check((), pinguard.Options(**where)).targets
         assert said(report) == [("fail", "app", "gone"), ("fail", "app", "lib.old")]
+
+
+def test_a_fallback_that_a_package_brings_back_is_the_one_named(world):
+    add(world, "app", "try:\n import newer\nexcept ImportError:\n import pkg_resources")
+    (found,) = world.check("app", image=SLIM).findings
+    assert found.remedies == (AddRequirement("setuptools<82"),)
+
+
+def test_a_step_that_was_not_read_puts_no_name_back(world):
+    add(world, "app", "from lib import old", requires=["lib"])
+    add(world, "lib")
+    unread = "RUN pip install git+http://127.0.0.1:9/other.git", "RUN ./setup.sh"
+    report = build(world, f"FROM {SLIM}", *unread, "RUN pip install app")
+    assert [each.missing for each in failures(report)] == [("lib.old",)]
+
+
+def test_releases_tells_those_that_import_from_the_others(world):
+    add(world, "lib")
+    add(world, "app", "from lib import old", "1", requires=["lib"])
+    add(world, "app", "import lib", "2", requires=["lib"])
+    found = pinguard.releases("app", world.options(image=SLIM)).targets[0].packages
+    assert {str(each.version): each.verdict.value for each in found} == {"1": "fail", "2": "ok"}
+
+
+@pytest.mark.parametrize("dockerfile", [True, False])
+def test_the_projects_own_files_only_warn(world, dockerfile):
+    add(world, "lib", "new = 1")
+    files = {
+        "requirements.txt": "lib",
+        "serve.py": "import own.views\nimport undeclared",
+        "own/views.py": "from lib import new, old\nfrom . import more",
+        "own/plots.py": "import of_an_extra, distutils",
+        "tests/test_it.py": "import pytest",
+    }
+    if dockerfile:
+        files["Dockerfile"] = f"FROM {SLIM}\nCOPY . .\nRUN pip install -r requirements.txt"
+    project = world.folder / "project"
+    for name, text in files.items():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(text)
+    report = world.check(str(project), image=None if dockerfile else SLIM)
+    places = {
+        (*f.missing, f.source.path.rpartition("/")[2], f.source.line) for f in report.findings
+    }
+    assert places == {
+        ("undeclared", "serve.py", 2),
+        ("lib.old", "views.py", 1),
+        ("distutils", "plots.py", 1),
+    }
+    assert {each.severity for each in report.findings} == {Verdict.WARN}

@@ -17,7 +17,7 @@ _SIGNS = (
     (Edits.OWN_NAMES, rf"globals(?<! in globals){_NOT_ONLY_READ}"),
     (Edits.OWN_NAMES, rf"locals\(\)(?:{_CHANGED}|{_ITEM_SET})"),
     (Edits.OWN_NAMES, rf"vars\(\)(?:{_CHANGED}|{_ITEM_SET})"),
-    (Edits.OWN_NAMES, r"exec(?<![\w.]exec)\("),
+    (Edits.OWN_NAMES, r"exec(?<![\w.]exec)\((?!\))"),
     (Edits.OWN_NAMES, r"modules(?:\[|\.get\()__name__[\])](?!\s*=(?!=))"),
     (Edits.OTHER_NAMES, r"f_(?:globals|locals)\b(?!\.get|\[[^\n=]*\](?!\s*=))"),
     (Edits.PACKAGE_PATH, rf"__path__(?:{_CHANGED}|{_ITEM_SET}|: )"),

@@ -48,7 +48,9 @@ def _code_of(text: str) -> ModuleCode:
         edits &= ~Edits.OTHER_NAMES  # It keeps what it has looked up.
     if edits & (Edits.MODULES | Edits.SYS_PATH):
         offers.strings.update(quoted_names(text))
-    constants = {} if edits & Edits.OWN_NAMES else offers.constants()
+    constants = offers.constants()
+    if edits & Edits.OWN_NAMES:  # What is copied into `globals()` is public names.
+        constants = {name: value for name, value in constants.items() if name.startswith("__")}
     needs = NeedsReader(aliases, {k: v for k, v in constants.items() if k not in rebound})
     actions = needs.block(tree.body)
     names = offers.names | rebound

@@ -6,7 +6,6 @@ from dataclasses import replace
 from packaging.utils import NormalizedName
 
 from pinguard.model.finding import Finding, FixKind, Verdict
-from pinguard.model.patterns import matches
 from pinguard.model.sonames import toolkit_of
 from pinguard.verdict.checks.other_stage import usable
 from pinguard.verdict.environment import Environment
@@ -31,12 +30,14 @@ def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
 
 def _with_framework(finding: Finding, environment: Environment) -> Finding:
     """A wheel that an sdist picks for its framework's CUDA changes only with that framework."""
-    if finding.mend is not FixKind.RELEASE or not any(map(toolkit_of, finding.missing)):
+    majors = {str(each.major) for each in map(toolkit_of, finding.missing) if each}
+    if finding.mend is not FixKind.RELEASE or not majors:
         return finding
     for name, source in environment.distributions.items():
         for rule in environment.rules.of(name) if source.metadata.guessed else ():
-            picks = tuple(pick.replace("{cuda}", "*") for pick in rule.build_picks)
-            if rule.picks_by in environment.distributions and matches(str(finding.package), picks):
+            # One that links another CUDA than its name says is at fault itself.
+            picks = {pick.replace("{cuda}", n) for pick in rule.build_picks for n in majors}
+            if rule.picks_by in environment.distributions and finding.package in picks:
                 detail = f"{finding.detail}; {name} picks it for the CUDA of {rule.picks_by}"
                 partner = NormalizedName(rule.picks_by)
                 return replace(finding, detail=detail, partner=partner, mend=FixKind.PARTNER)

@@ -17,6 +17,8 @@ from pinguard.verdict.python.result import ImportWalk, UnmetNeed, UnreadCode, de
 from pinguard.verdict.python.scope import doubts
 from pinguard.verdict.python.walk import walk, walk_project
 
+_ENTRY_FILES = ("__main__.py", "main.py", "app.py")
+
 
 def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
     result = walk(environment, facts)
@@ -26,9 +28,19 @@ def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
         own = walk_project(environment, facts)
         said = {(need.name, need.package) for need in result.unmet}
         new = [need for need in own.unmet if (need.name, need.package) not in said]
+        new = [need for need in new if not _may_be_optional(need, environment)]
         for finding in _findings(new, own, environment):
             if finding.severity is Verdict.FAIL:
                 yield replace(finding, severity=Verdict.WARN, mend=FixKind.OTHER)
+
+
+def _may_be_optional(need: UnmetNeed, environment: Environment) -> bool:
+    """A file deep in a project often serves an extra, and imports what that would bring."""
+    if need.package or need.provider or not need.is_module:
+        return False
+    path, top = need.chain[0].path, min(each.count("/") for each in environment.own_code)
+    is_entry = path.count("/") == top or posixpath.basename(path) in _ENTRY_FILES
+    return not (is_entry or need.name in table("modules")["providers"])
 
 
 def _findings(

@@ -110,8 +110,7 @@ class Absence:
         code = source.code if source else None
         if source is None or code is None or code.edits & Edits.OWN_NAMES:
             return True
-        # A lazy package has its star imports for type checkers, and finds those names itself.
-        if source.binds(name) or name in code.strings or (code.lazy and code.stars):
+        if source.binds(name) or name in code.strings:
             return True
         if self._finder.find(f"{source.name}.{name}"):
             return True

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from pinguard.data import table
 from pinguard.model.module import Action, AttributeUse, FunctionCall, ImportStatement, TryBlock
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.python.absence import Absence
@@ -197,10 +198,16 @@ class Importer:
 
 
 def _instead(caught: UnmetNeed, unmet: list[UnmetNeed]) -> list[UnmetNeed]:
-    """Where both sides of a `try` lack a module, the first is the one that was meant."""
-    if unmet and caught.is_module and unmet[0].is_module and len(unmet[0].chain) == 1:
-        return [caught._replace(error=unmet[0].error, fallback=unmet[0].name), *unmet[1:]]
-    return unmet
+    """Where both sides of a `try` lack a module, the first is the one that was meant.
+
+    The other counts if a package is known to bring it back.
+    """
+    if not (unmet and caught.is_module and unmet[0].is_module and len(unmet[0].chain) == 1):
+        return unmet
+    known = table("modules")["providers"]
+    if unmet[0].name in known and caught.name not in known:
+        return unmet
+    return [caught._replace(error=unmet[0].error, fallback=caught.fallback or unmet[0].name)]
 
 
 def _need(
