@@ -91,6 +91,25 @@ def test_options_replace_the_configured_hardware(engine):
     assert hardware(targets=["a"]) == ["sm_75"]
 
 
+@pytest.mark.parametrize(
+    ("text", "architecture", "driver"),
+    [
+        ("H100:570", "sm_90", "570"),
+        ("H100 570.133.20", "sm_90", "570.133.20"),
+        ("NVIDIA H100 80GB HBM3, 570.133.20", "sm_90", "570.133.20"),
+        ("8xH100@570", "sm_90", "570"),
+        ("GeForce 4090 @ 550", "sm_89", "550"),
+        ("GTX 750", "sm_50", None),
+    ],
+)
+def test_a_machine_is_read_as_people_write_it(text, architecture, driver):
+    hardware = named_hardware(Options(machines=[text]))
+    assert ([gpu.architecture for gpu in hardware.gpus], hardware.driver) == (
+        [architecture],
+        driver,
+    )
+
+
 def test_gpu_and_driver_join_a_fleet():
     assert fleet(machines=["V100", "T4@535", "MI300X"], gpus=["H100"], driver="570") == [
         ("V100@570", "sm_70"),

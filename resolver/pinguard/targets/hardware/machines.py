@@ -13,10 +13,13 @@ MAX_MACHINES = 200
 _OLDEST_BRANCH = 340
 _FUTURE_BRANCHES = 100
 """How far past the table a driver may be. A branch adds about five."""
+_OTHER_SEPARATOR = re.compile(r"\s*[:,=/]\s*(?=r?[0-9]{3}[0-9.]*$)|\s+(?=[0-9]{3}\.[0-9.]+$)")
 
 
 def parse_machine(text: str, driver: str | None = None) -> Machine:
     """`driver` stands in if it names none. An AMD machine's is kept only in its name."""
+    # Otherwise the driver would pass for a part of the GPU's name, and go unchecked.
+    text = text if "@" in text else _OTHER_SEPARATOR.sub("@", text.strip())
     gpus, at, own = (" ".join(part.split()) for part in text.partition("@"))
     hardware = parse_hardware(None, [gpus])
     given = own if at else driver

@@ -11,7 +11,9 @@ _DATA_CENTER = {"data-center": True, "consumer": False}
 
 
 def gpu_by_name(text: str) -> Gpu | None:
-    words = _words(text)
+    # People write a count before it, as in 8xH100, and leave out the RTX.
+    words = _words(re.sub(r"(?i)^\s*[0-9]{1,2}\s?x", "", text))
+    words = ["rtx", *words] if words and re.fullmatch("[2-5]0[5-9]0", words[0]) else words
     # Spacing varies: RTX5090, RTX 5090, MI 300X.
     prefixes = {"".join(words[:count]) for count in range(1, len(words) + 1)}
     matches = [
