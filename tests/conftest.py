@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 
@@ -32,6 +33,20 @@ def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("PINGUARD_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture
+def without_pytorchs_index(monkeypatch):
+    """So that a test has the same answer with and without the internet."""
+    resolve = socket.getaddrinfo
+
+    def resolve_others(host, *more, **named):
+        if host == "download.pytorch.org":
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return resolve(host, *more, **named)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_others)
+    monkeypatch.setenv("no_proxy", f"download.pytorch.org,{os.environ.get('no_proxy', '')}")
 
 
 @pytest.fixture

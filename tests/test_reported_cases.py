@@ -15,9 +15,7 @@ complete  the target's `complete`
 """
 
 import json
-import os
 import shlex
-import socket
 from pathlib import Path
 
 import pytest
@@ -34,20 +32,7 @@ CASES = {
 DESCRIBING = {"why", "args", "files", "truth", "issue"}
 
 
-@pytest.fixture(autouse=True)
-def _without_pytorchs_index(monkeypatch):
-    """So that a case has the same answer with and without the internet."""
-    resolve = socket.getaddrinfo
-
-    def resolve_others(host, *more, **named):
-        if host == "download.pytorch.org":
-            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
-        return resolve(host, *more, **named)
-
-    monkeypatch.setattr(socket, "getaddrinfo", resolve_others)
-    monkeypatch.setenv("no_proxy", f"download.pytorch.org,{os.environ.get('no_proxy', '')}")
-
-
+@pytest.mark.usefixtures("without_pytorchs_index")
 @pytest.mark.index
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_check_gives_the_known_answer(case, capsys, tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pinguard.api.inspect import inspect as inspect
     from pinguard.api.options import Options as Options
     from pinguard.api.pin import pin as pin
+    from pinguard.api.plan.run import plan as plan
     from pinguard.api.releases import releases as releases
     from pinguard.api.snapshot import snapshot as snapshot
     from pinguard.model.errors import PinguardError as PinguardError
@@ -36,6 +37,7 @@ _HOMES = {
     "Report": "model.report",
     "Verdict": "model.finding",
     "fix": "api.fix.run",
+    "plan": "api.plan.run",
     **{
         name: f"api.{name}"
         for name in ("audit", "check", "host", "info", "inspect", "pin", "releases", "snapshot")

@@ -22,6 +22,7 @@ COMMANDS = (
     "check",
     "fix",
     "pin",
+    "plan",
     "releases",
     "inspect",
     "audit",

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from pinguard import __version__
@@ -17,6 +18,7 @@ from pinguard.report import wording
 
 if TYPE_CHECKING:
     from pinguard.model.inspection import InspectedLibrary, Inspection, Link
+    from pinguard.model.plan import FleetPlan, ImagePlan, Migration, Refusal
 
 SCHEMA = 1
 
@@ -40,6 +42,15 @@ def tree(inspection: "Inspection") -> str:
     return _document(inspection.bytes_downloaded, [result])
 
 
+def plans(result: "FleetPlan") -> str:
+    body = {
+        "plans": [_plan(each) for each in result.plans],
+        "unserved": [_refusal(each) for each in result.unserved],
+        "migration": result.migration and _migration(result.migration),
+    }
+    return dumps(_head(result.bytes_downloaded) | body)
+
+
 def dumps(data: Data) -> str:
     # Spelled this way, `##[` has the same value and is no command to a CI runner.
     return json.dumps(_plain(data), indent=2).replace("##", "#\\u0023") + "\n"
@@ -56,8 +67,38 @@ def _plain(value: Any) -> Any:
 
 
 def _document(bytes_downloaded: int, targets: list[Data], skipped: Sequence[Finding] = ()) -> str:
-    head = {"schema": SCHEMA, "pinguard": __version__, "bytes_downloaded": bytes_downloaded}
-    return dumps({**head, "targets": targets, "skipped": [_finding(f) for f in skipped]})
+    body = {"targets": targets, "skipped": [_finding(f) for f in skipped]}
+    return dumps(_head(bytes_downloaded) | body)
+
+
+def _head(bytes_downloaded: int) -> Data:
+    return {"schema": SCHEMA, "pinguard": __version__, "bytes_downloaded": bytes_downloaded}
+
+
+def _plan(plan: "ImagePlan") -> Data:
+    return {
+        "image": plan.image,
+        **_result(plan.report, written=False),
+        "os_packages": plan.os_packages,
+        "indexes": plan.indexes,
+        "dockerfile": plan.dockerfile,
+        "held_back": [asdict(each) for each in plan.held_back],
+        "renames": [asdict(each) for each in plan.renames],
+        "split": plan.split and _refusal(plan.split),
+    }
+
+
+def _refusal(refusal: "Refusal") -> Data:
+    return {"machine": refusal.machine, "findings": [_finding(f) for f in refusal.findings]}
+
+
+def _migration(migration: "Migration") -> Data:
+    return {
+        "breaks": [_finding(each) for each in migration.breaks],
+        "moves": [asdict(each) for each in migration.moves],
+        "diff": migration.diff,
+        "commands": migration.commands,
+    }
 
 
 def _result(report: TargetReport, written: bool) -> Data:

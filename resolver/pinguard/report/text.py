@@ -28,7 +28,7 @@ def verdicts(report: Report, *, verbose: bool = False, written: bool = True) -> 
     for target in report.targets:
         heading(page, target)
         if verbose:
-            _packages(page, target)
+            packages(page, target)
         for group in wording.by_cause(target.avoided):
             _group(page, Span("AVOIDED", Style.GREEN), group, [], verbose)
         findings(page, target, verbose=verbose)
@@ -80,14 +80,18 @@ def heading(page: Page, report: TargetReport) -> None:
 
 
 def findings(page: Page, report: TargetReport, *, verbose: bool) -> None:
-    for group in wording.by_cause(report.findings if verbose else _not_in_closing_line(report)):
-        fixes = (fix for finding in group for fix in wording.fixes(finding))
-        _group(page, _label(group[0].severity), group, fixes, verbose)
+    causes(page, report.findings if verbose else _not_in_closing_line(report), verbose=verbose)
     if verbose:
         for finding in report.optional:
             said = f"optional: {wording.subject(finding)}: {wording.message(finding)}"
             page.line(Span(said, Style.DIM))
         page.gap()
+
+
+def causes(page: Page, found: Iterable[Finding], *, verbose: bool) -> None:
+    for group in wording.by_cause(found):
+        fixes = (fix for finding in group for fix in wording.fixes(finding))
+        _group(page, _label(group[0].severity), group, fixes, verbose)
 
 
 def warning(page: Page, message: str, *, indent: int = 0) -> None:
@@ -137,7 +141,7 @@ def _group(
     page.gap()
 
 
-def _packages(page: Page, report: TargetReport) -> None:
+def packages(page: Page, report: TargetReport) -> None:
     page.table(
         (
             verdict_span(package.verdict),
@@ -170,17 +174,17 @@ def _pins(page: Page, report: TargetReport, written: bool) -> None:
     rows += [(Span(f"- {pin}", Style.RED), f"lifted: {pin.reason}") for pin in report.file.lifted]
     page.table(rows, indent=2)
     page.gap()
-    _moves(page, report.moves)
+    moves(page, report.moves)
 
 
-def _moves(page: Page, moves: Sequence[Move]) -> None:
-    if not moves:
+def moves(page: Page, moved: Sequence[Move]) -> None:
+    if not moved:
         return
     page.line(Span("What moves", Style.BOLD))
-    changed = (move for move in moves if move.before and move.after)
+    changed = (move for move in moved if move.before and move.after)
     page.table(((move.name, f"{move.before} → {move.after}") for move in changed), indent=4)
-    added = [f"{move.name} {move.after}" for move in moves if not move.before]
-    removed = [f"{move.name} {move.before}" for move in moves if not move.after]
+    added = [f"{move.name} {move.after}" for move in moved if not move.before]
+    removed = [f"{move.name} {move.before}" for move in moved if not move.after]
     for label, names in (("added", added), ("removed", removed)):
         if names:
             page.line(Span(f"{label}: {', '.join(names)}", Style.DIM), indent=4)

@@ -76,3 +76,14 @@ def with_image(source: Source, old: str, new: str) -> Edit:
         raise NotEditableError(f"{source} does not spell out {old}")
     pending.replace(start, start + len(old), new)
     return pending.edit()
+
+
+def with_base(source: Source, new: str) -> Edit:
+    """Whatever stands for the image in that FROM, such as an ARG, gives way."""
+    pending = PendingEdit(Path(source.path), read_file(Path(source.path)))
+    start = line_offset(pending.file.text, source.line or 1)
+    pattern = re.compile(rf"(?i)[ \t]*FROM(?:{_GAP}--\S+)*{_GAP}(?P<image>\S+)")
+    if (found := pattern.match(pending.file.text, start)) is None:
+        raise NotEditableError(f"{source} is not a FROM line")
+    pending.replace(*found.span("image"), new)
+    return pending.edit()

@@ -94,13 +94,17 @@ class RequirementText:
         return self._pending.edit()
 
     def renamed(self, name: str) -> Edit:
-        self._pending.replace(*self._find().span("name"), name)
+        """If `name` has extras, they replace the old ones."""
+        found = self._find()
+        last = "extras" if found["extras"] and "[" in name else "name"
+        self._pending.replace(found.start("name"), found.end(last), name)
         return self._pending.edit()
 
     def _find(self) -> re.Match[str]:
         name = "[-_.]+".join(map(re.escape, canonicalize_name(self._wanted.name).split("-")))
         pattern = (
-            rf"(?i)(?<![\w./$-])(?P<name>{name})(?![\w./-])(?:[ \t]*\[[^\]\n]*\])?{_SPECIFIER}"
+            rf"(?i)(?<![\w./$-])(?P<name>{name})(?![\w./-])"
+            rf"(?P<extras>[ \t]*\[[^\]\n]*\])?{_SPECIFIER}"
         )
         matches = re.compile(pattern).finditer(self._text, *self._span)
         # In `gpu = ["gpu==1"]` and `--no-binary x x==1`, the first is not the requirement.

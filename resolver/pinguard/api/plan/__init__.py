@@ -1,0 +1,1 @@
+"""`pinguard plan`: from requirements and machines to images that were checked."""
