@@ -4,13 +4,14 @@ import pytest
 
 import pinguard
 from pinguard.solve.solver import Solver
-from tests.kit.world import failures, versions
+from tests.kit.index import Index
+from tests.kit.world import SLIM, failures, versions
 
 BEFORE, AFTER = "old = new = 1", "new = 1"
 
 
 def add(world, name, version, text="", **more):
-    world.add(name, version, {f"{name}/__init__.py": text}, **more)
+    return world.add(name, version, {f"{name}/__init__.py": text}, **more)
 
 
 @pytest.fixture
@@ -84,6 +85,18 @@ def test_a_name_that_came_late_and_went_again_is_found(world):
         add(world, "wide", f"1.{minor}", BEFORE if 17 <= minor < 23 else AFTER)
     add(world, "user", "1.0", "from wide import old", requires=["wide"])
     assert world.pins("user") == ["wide<1.23"]
+
+
+def test_a_release_that_passes_only_for_lack_of_proof_does_not_end_the_search(world):
+    texts = [BEFORE, BEFORE, BEFORE, BEFORE, AFTER, "globals().update({})", AFTER, AFTER, AFTER]
+    with Index() as index:
+        for major, text in enumerate(texts, 1):
+            file = add(world, "wide", f"{major}.0", text)
+            index.add(file, uploaded=f"202{major}-01-01T00:00:00Z")
+        file = add(world, "user", "1.0", "from wide import old", requires=["wide"])
+        index.add(file, uploaded="2023-06-01T00:00:00Z")
+        report = pinguard.check("user", pinguard.Options(image=SLIM, index_url=index.url))
+    assert list(map(str, report.targets[0].constraints)) == ["wide<5"]
 
 
 def test_a_long_history_takes_few_resolutions(world, monkeypatch):

@@ -1,12 +1,14 @@
 """Find by bisection the release of a provider that broke a package which imports it."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import chain, islice
 
 from packaging.utils import NormalizedName
 
 from pinguard.model.artifact import Artifact
-from pinguard.model.finding import Finding
+from pinguard.model.finding import Finding, Kind
 from pinguard.model.report import Pin
 from pinguard.solve.movable import is_about_provider, movable_sides
 from pinguard.solve.pins import Exclusion, release_of
@@ -74,6 +76,7 @@ def _bisect(
     """`older` is newest first, and -1 stands for the chosen release."""
     failing = {-1: _exclusion(name, failure, solution)}
 
+    @cache
     def works(index: int) -> bool | None:
         """None if it cannot be installed, and then neither can an older one."""
         found = probe(Pin(name, f"<={older[index].version.public}", ""))
@@ -94,11 +97,14 @@ def _bisect(
             end = index
     if good is None:
         return None
-    bad = max(index for index in failing if index < good)
-    while good - bad > 1:
-        middle = (good + bad) // 2
-        bad, good = (middle, good) if works(middle) is False else (bad, middle)
-    return failing[bad]
+    while True:
+        bad = max(index for index in failing if index < good)
+        bad += bisect_left(range(bad + 1, good), True, key=lambda i: works(i) is not False)
+        # Only absence is proved: a release can pass for a stub that answers to any name.
+        series = older[bad + 1].version.release[:2]
+        before = next((i for i in range(bad + 1, good) if older[i].version.release[:2] < series), 0)
+        if not before or failure.kind is Kind.ABI_MISMATCH or works(before) is not False:
+            return failing[bad]
 
 
 def _spread(count: int) -> Iterator[int]:
