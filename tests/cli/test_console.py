@@ -133,7 +133,7 @@ def test_a_terminal_shows_the_verdict_while_the_fix_is_searched_for(tmp_path):
 
     with Index(*engine_wheels(tmp_path).glob("*.whl"), fault=hold_the_older_release) as index:
         ours, theirs = pty.openpty()
-        command = [*PINGUARD, "pin", "engine", "--image", IMAGE, "--index-url", index.url, "-o-"]
+        command = [*PINGUARD, "check", "engine", "--image", IMAGE, "--index-url", index.url]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs) as process:
             os.close(theirs)
             shown = b""

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from pinguard.api.jobs import Job, Plan, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
-from pinguard.api.run import JobResult, open_repository, require_checked, run_jobs, solver_for
+from pinguard.api.run import JobResult, first_solution, open_repository, run_jobs, solver_for
 from pinguard.api.solved import SolvedJob, is_left_to_pin
 from pinguard.api.unseen import with_guesses, with_unseen_images
 from pinguard.model.errors import PinguardError
@@ -84,8 +84,7 @@ def _with_passed_over(report: Report, planned: Plan, folders: Sequence[Path]) ->
 
 def _check(keep: Callable[[SolvedJob], None], job: Job, repository: Repository) -> JobResult:
     solver = solver_for(job, job.build.steps, repository)
-    solution = solver.solve()
-    require_checked(job, solution.result)
+    solution = first_solution(job, solver)
     try:
         report = _with_fix(solver, solution, job.options)
     except PinguardError as error:
