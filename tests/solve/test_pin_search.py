@@ -1,9 +1,15 @@
 """Fixes that take more than one move, and what is said when there is none."""
 
+import threading
+
 import pytest
 
+import pinguard
+from pinguard import Options
 from pinguard.solve.restrictions import MAX_WALK
 from pinguard.solve.solver import Solver
+from pinguard.wheels.reader import WheelReader
+from tests.kit.index import Index
 from tests.kit.world import CUDA_12, CUDA_12_BASE, failures, library, module, versions
 from tests.solve.test_pins import BAD, GOOD, history
 
@@ -112,3 +118,41 @@ def test_a_finding_names_the_line_that_brought_the_release(world, steps, line, c
     dockerfile(world, *steps)
     (failure,) = failures(world.check("Dockerfile", image=None))
     assert (failure.source.line, failure.chain) == (line, chain)
+
+
+@pytest.mark.parametrize(
+    ("oldest", "fix"),
+    [
+        (12, "torch<2.1, which gives 2.0 (checked)"),
+        (13, "no fix was found in torch 2.5 back to 2.0"),
+    ],
+)
+def test_releases_that_bring_the_same_failing_wheel_are_not_opened(world, monkeypatch, oldest, fix):
+    for minor in range(6):
+        world.add("torch", f"2.{minor}", requires=[f"nvidia-cudnn-cu{13 if minor else oldest}"])
+    for cuda in (12, 13):
+        world.add(f"nvidia-cudnn-cu{cuda}")
+        world.native(f"transformer-engine-cu{cuda}", "3.0", f"libcublas.so.{cuda}")
+    needs = ("torch", "transformer-engine-cu12==3.0")
+    world.sdist("transformer-engine-torch", "3.0", *needs, dynamic=True)
+    opened, read = set(), WheelReader.libraries
+    monkeypatch.setattr(WheelReader, "libraries", lambda s, f: opened.add(f) or read(s, f))
+    assert fixes(world.check("transformer-engine-torch"))["transformer-engine-cu13"][0] == fix
+    assert {str(file.version) for file in opened if file.name == "torch"} == {"2.0", "2.5"}
+
+
+def test_the_metadata_of_older_releases_is_fetched_ahead_of_a_long_walk(world, monkeypatch):
+    world.add("base", "2")
+    for minor in range(40):
+        world.add("app", f"1.{minor}", requires=["base<2" if minor > 15 else "base"])
+    threads, read = {}, WheelReader.metadata
+
+    def note(reader, file):
+        threads[str(file.version)] = threading.current_thread()
+        return read(reader, file)
+
+    monkeypatch.setattr(WheelReader, "metadata", note)
+    with Index(*world.wheels.glob("*.whl")) as index:
+        report = pinguard.check(["base==2", "app"], Options(image=CUDA_12, index_url=index.url))
+    assert versions(report.targets[0])["app"] == "1.15"
+    assert any(threads[f"1.{minor}"] is not threading.main_thread() for minor in range(15, 24))

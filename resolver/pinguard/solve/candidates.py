@@ -1,10 +1,7 @@
 """The releases that could meet a requirement, in the order in which pip would try them."""
 
 import heapq
-import threading
 from collections.abc import Container, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -17,19 +14,16 @@ from pinguard.facts.metadata import python_specifier
 from pinguard.model.artifact import Artifact, Metadata
 from pinguard.model.build import Indexes, Installer, RequirementLine, Step
 from pinguard.model.distribution import Distribution
-from pinguard.model.errors import PinguardError
 from pinguard.model.markers import Markers
 from pinguard.model.target import Target
 from pinguard.model.torch_builds import torch_build
 from pinguard.net.urls import without_secrets
 from pinguard.solve.unreachable import PartialLookup, described
-from pinguard.verdict.dependencies import Dependencies, is_exact, is_fixed
+from pinguard.verdict.dependencies import is_exact, is_fixed
 from pinguard.wheels.index.listing import Releases
 from pinguard.wheels.repository import Repository
 
 _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
-_PREFETCH_THREADS = 24
-_Expected = tuple[NormalizedName, SpecifierSet, frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -232,59 +226,3 @@ def _platforms(target: Target) -> Iterator[str]:
         yield f"manylinux_{libc.major}_{minor}_{arch}"
         if minor in _LEGACY_MANYLINUX:
             yield f"{_LEGACY_MANYLINUX[minor]}_{arch}"
-
-
-class Prefetcher:
-    """Fetches pages and metadata ahead of the resolver, which asks for one thing at a time.
-
-    It only guesses what will be asked: it changes no result, and its errors are dropped.
-    """
-
-    def __init__(self, finder: CandidateFinder, dependencies: Dependencies) -> None:
-        self._finder = finder
-        self._dependencies = dependencies
-        self._pool = ThreadPoolExecutor(_PREFETCH_THREADS, "pinguard-prefetch")
-        self._lock = threading.Lock()
-        self._limits: dict[NormalizedName, SpecifierSet] = {}
-        self._asked: set[_Expected] = set()
-        self._waiting: list[_Expected] = []
-
-    def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
-
-    def expect(self, name: NormalizedName, specifier: SpecifierSet, extras: frozenset[str]) -> None:
-        with self._lock:
-            self._waiting.append((name, specifier, extras))
-        self.start()
-
-    def start(self) -> None:
-        """Threads only slow down a run that the cache answers, so they wait for a download."""
-        if not (self._waiting and self._finder.repository.client.has_asked):
-            return
-        with self._lock:
-            waiting, self._waiting = list(filter(self._note, self._waiting)), []
-        with suppress(RuntimeError):  # Closed meanwhile.
-            for each in waiting:
-                self._pool.submit(self._fetch, *each)
-
-    def _note(self, expected: _Expected) -> bool:
-        """Whether it narrows or widens what is known to be wanted."""
-        name, specifier, extras = expected
-        self._limits[name] = limit = self._limits.get(name, SpecifierSet()) & specifier
-        is_new = (name, limit, extras) not in self._asked
-        self._asked.add((name, limit, extras))
-        return is_new
-
-    def _fetch(self, name: NormalizedName, specifier: SpecifierSet, extras: frozenset[str]) -> None:
-        finder = self._finder
-        with suppress(PinguardError):
-            finder.releases(name)
-            choice = next(finder.choices(name, self._limits[name]), None)
-            choice = choice or next(finder.choices(name, specifier), None)
-            if choice is None:
-                return
-            metadata = choice.metadata(finder.repository)
-            for edge in () if finder.step.no_deps else self._dependencies.of(metadata, extras):
-                if not edge.requirement.url:
-                    wanted = frozenset(map(canonicalize_name, edge.requirement.extras))
-                    self.expect(edge.name, edge.requirement.specifier, wanted)

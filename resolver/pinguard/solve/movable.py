@@ -45,6 +45,11 @@ def is_about_provider(failure: Finding) -> bool:
     return failure.mend is FixKind.PARTNER and failure.kind in kinds
 
 
+def is_picked_by_partner(failure: Finding) -> bool:
+    """The wheel fails by itself, and is installed because of its partner's release."""
+    return failure.mend is FixKind.PARTNER and failure.kind is Kind.MISSING_LIBRARY
+
+
 def _is_replaceable(name: NormalizedName, failure: Finding, solution: Solution) -> bool:
     """A package of the image is replaced only if it has no local version and fails by itself."""
     choice = solution.installation.choices.get(name)

@@ -7,13 +7,18 @@ from typing import NamedTuple
 
 from packaging.utils import NormalizedName
 
-from pinguard.model.errors import LimitError
+from pinguard.model.errors import LimitError, UnreachableError
 from pinguard.model.finding import Finding, FixKind, Verdict
 from pinguard.model.remedy import MoveRelease, Remedy
 from pinguard.model.report import Pin
 from pinguard.solve.caps import find_cap
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.movable import fails_alone, is_about_provider, movable_sides
+from pinguard.solve.movable import (
+    fails_alone,
+    is_about_provider,
+    is_picked_by_partner,
+    movable_sides,
+)
 from pinguard.solve.pins import (
     Exclusion,
     exclusion_for,
@@ -178,8 +183,35 @@ class _PinSearch:
                 continue
             partner = movable and movable[-1 if attempt.move_partner else 0] != failure.package
             new.append(exclusion_for(failure, solution, move_partner=bool(partner)))
+            if is_picked_by_partner(failure):
+                new += self._with_same_wheel(failure, solution, [*exclusions, *new])
         # If the pins did not keep the installer from a pair, exclude one side outright.
         return [*exclusions, *(e._replace(beside=None) if e in exclusions else e for e in new)]
+
+    def _with_same_wheel(
+        self, failure: Finding, solution: Solution, known: Sequence[Exclusion]
+    ) -> list[Exclusion]:
+        """The partner's next releases that bring this very wheel. Their metadata shows that."""
+        assert failure.package
+        wheel = solution.installation.choices[failure.package]
+        found: list[Exclusion] = []
+        for _ in range(MAX_WALK):
+            try:
+                other = self._solver.resolve(self._limits([*known, *found]), solution)
+            except (UnresolvableError, LimitError, UnreachableError):
+                return found[:-1]  # The last is read after all, to say how far the search went.
+            choices = other.installation.choices
+            if choices.get(failure.package) != wheel or failure.partner not in choices:
+                break
+            if (exclusion := exclusion_for(failure, other)) in (*known, *found):
+                break
+            found.append(exclusion)
+        return found
+
+    def _limits(self, exclusions: Sequence[Exclusion]) -> Restrictions:
+        return restrictions_for(
+            exclusions, self._start, allow_major=self._allow_major, given=self._given
+        )
 
     def _cap(self, failure: Finding, attempt: _Attempt) -> Exclusion:
         solution, exclusions = attempt.state.solution, attempt.state.exclusions
@@ -216,7 +248,7 @@ class _PinSearch:
                 raise _NoPinError(obstacle or "")
             return solution, blocking, list(replacements.exclusions())
 
-        limits = restrictions_for(exclusions, start, allow_major=allow_major, given=self._given)
+        limits = self._limits(exclusions)
         # Most releases on the way fail as the last did. The other checks need not read those.
         solution, blocking, passed_over = solve(limits, before.state.solution.result.failed_checks)
         if set(map(_cause, blocking)).isdisjoint(map(_cause, before.blocking)):

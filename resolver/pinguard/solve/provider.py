@@ -20,7 +20,8 @@ from pinguard.model.build import Installer, RequirementLine, UncheckedStep
 from pinguard.model.distribution import may_satisfy
 from pinguard.model.errors import UnreachableError
 from pinguard.model.text import one_line
-from pinguard.solve.candidates import CandidateFinder, Choice, Prefetcher
+from pinguard.solve.candidates import CandidateFinder, Choice
+from pinguard.solve.prefetch import Prefetcher
 from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.verdict.dependencies import Dependencies, Edge, is_exact
 from pinguard.verdict.gpu.builds import is_vendor_wheel
@@ -283,6 +284,7 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         if not extras and choice.name in self.settled and choice is self.installed[choice.name]:
             return []
         self.prefetcher.start()
+        self.prefetcher.tried(choice)
         try:
             metadata = choice.metadata(self.finder.repository)
         except InvalidMetadataError as error:

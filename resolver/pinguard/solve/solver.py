@@ -13,6 +13,7 @@ from pinguard.solve.install import DryRun, Installation
 from pinguard.solve.restrictions import Restrictions
 from pinguard.verdict.checker import Checker, CheckResult
 from pinguard.verdict.checks import Check
+from pinguard.verdict.dependencies import build_graph
 from pinguard.verdict.environment import StepChange
 from pinguard.wheels.once import Once
 from pinguard.wheels.repository import Repository
@@ -71,6 +72,13 @@ class Solver:
             (key, checks), lambda: self._check(installation, subjects, gpu_code, checks)
         )
         return Solution(installation, result)
+
+    def resolve(self, restrictions: Restrictions, earlier: Solution) -> Solution:
+        """Reads only metadata. All but the installation and its graph are those of `earlier`."""
+        installation = self.dry_run.install(restrictions)
+        metadata = {name: c.metadata(self._repository) for name, c in installation.choices.items()}
+        graph = build_graph(metadata, installation.lines, self.checker.dependencies)
+        return Solution(installation, earlier.result._replace(graph=graph))
 
     def _check(
         self,
