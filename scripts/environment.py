@@ -95,7 +95,14 @@ def _build(folder, python, groups, lock):
         if not run(base, "-m", "pip", "--version", may_fail=True):
             raise SetupError(f"{base} has no pip\n hint: apt-get install python3-venv")
         run(base, *install, "--target", next(folder.glob("lib/*/site-packages")), PIP)
-    run(python, "-I", *install, "--editable", ".", *(f"--group={group}" for group in groups))
+    run(
+        python,
+        "-I",
+        *install,
+        "--editable",
+        ".[conda]" if "test" in groups else ".",
+        *(f"--group={group}" for group in groups),
+    )
     # Under PYTHONDONTWRITEBYTECODE, every start would otherwise compile the sources again.
     run(python, "-I", "-m", "compileall", "-q", "resolver", may_fail=True)
 

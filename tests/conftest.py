@@ -1,5 +1,6 @@
 import os
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +26,7 @@ def _isolated(request, monkeypatch, tmp_path_factory, shared_cache):
     monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
     for name in ("PIP_FIND_LINKS", "PIP_EXTRA_INDEX_URL", "PIP_CONSTRAINT", "UV_CONSTRAINT"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("CONDARC", str(Path(__file__).parent / "kit/condarc.yml"))
     if not real_index:
         monkeypatch.delenv("PIP_INDEX_URL", raising=False)
 

@@ -38,7 +38,7 @@ BOMB = "".join(f"l{n + 1}: &l{n + 1} [{f'*l{n}, ' * 9}]\n" for n in range(40))
         ("dependencies: [a,\n  b", 2, "expected ',' or ']'"),
         ("dependencies:\n- *nowhere\n", 2, "undefined alias"),
         ("dependencies:\n- a\x07\n", 1, "a character that YAML does not allow"),
-        ('dependencies: ["\\UFFFFFFFF"]\n', 1, "a character that YAML does not allow"),
+        ('dependencies: ["\\UFFFFFFFF"]\n', 1, "invalid Unicode character"),
         ("- a\n", 1, "expected a mapping"),
         ("name: e\ndependencies: a\n", 2, "expected a list"),
         ("base: &base {dependencies: [a]}\n<<: *base\n", 1, "merge keys"),
@@ -64,7 +64,7 @@ def test_aliases_do_not_multiply_the_pip_lines():
 def test_a_large_file_cannot_be_parsed_again_and_again():
     run = "for n in 1 2 3 4 5 6 7 8 9; do conda env update -f e.yml; done"
     with pytest.raises(LimitError):
-        created_from(f"name: e\n# {'x' * 200_000}\n", run)
+        created_from(f"name: e\n# {'x' * 500_000}\n", run)
 
 
 def test_a_value_that_only_the_build_knows_leaves_the_rest_readable():
@@ -73,12 +73,7 @@ def test_a_value_that_only_the_build_knows_leaves_the_rest_readable():
         "RUN conda env create -f e.yml",
     )
     assert asked(found) == ["a"]
-    assert [each.reason for each in found.gaps] == ["a conda solve: lib${FROM_BASE}"]
-
-
-def test_a_selector_is_left_to_conda():
-    found = created_from("dependencies:\n- sel(linux): a\n- pip:\n  - b\n")
-    assert (asked(found), unchecked_level(found)) == (["b"], "system")
+    assert found.conda.steps[0].unknown == "only the build knows lib${FROM_BASE}"
 
 
 def test_a_plain_list_of_packages_is_not_taken_for_yaml():

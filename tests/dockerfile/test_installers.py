@@ -344,12 +344,9 @@ def test_a_conda_environment_file_gives_its_python_and_its_pip_lines():
           - pytorch::pytorch=2.5
     """
     found = after("COPY e.yml /", "RUN conda env create -f e.yml", files={"e.yml": environment})
-    assert (found.python.version, places(found), unchecked_level(found)) == (
-        "3.10",
-        {"a": "e.yml:7"},
-        "gpu",
-    )
-    assert [str(each.source) for each in found.gaps if each.package == "torch"] == ["e.yml:8"]
+    assert (found.python.version, places(found)) == ("3.10", {"a": "e.yml:7"})
+    [step] = found.conda.steps
+    assert [str(each.source) for each in step.specs if each.name == "pytorch"] == ["e.yml:8"]
 
 
 def in_project(run, files):

@@ -78,13 +78,13 @@ def test_a_folder_named_like_a_package_is_the_package_unless_it_holds_a_project(
         ("torch=2.1", "not a requirement", "torch==2.1"),
         ("numpy=1.26.4=py312_0", "not a requirement", "conda's format"),
         ("nvidia/cuda:12.9.0-base-ubuntu24.04", "neither", "--image nvidia/cuda"),
-        ("environment.yml", "does not read", "requirements file"),
+        ("settings.yml", "does not read", "requirements file"),
         ("Pipfile.lock", "does not read", "pipenv requirements"),
         (" ", "empty", ""),
     ],
 )
 def test_a_mistyped_input_is_refused_before_any_index_is_asked(text, words, hint):
-    write(dict.fromkeys(["requirements.txt", "Dockerfile", "environment.yml", "Pipfile.lock"], ""))
+    write(dict.fromkeys(["requirements.txt", "Dockerfile", "settings.yml", "Pipfile.lock"], ""))
     with pytest.raises(PinguardError, match=words) as refusal:
         read_inputs([text])
     assert hint in (refusal.value.hint or "")

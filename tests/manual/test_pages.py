@@ -17,7 +17,11 @@ from tests.kit.world import module
 
 PAGES = sorted({page.name for page in CHECKOUT.glob("docs/*.md")} - {"architecture.md"})
 # These open with commands that need the real index, and have tests of their own.
-SESSIONS = [page for page in PAGES if page not in {"accuracy.md", "speed.md", "check-imports.md"}]
+SESSIONS = [
+    page
+    for page in PAGES
+    if page not in {"accuracy.md", "speed.md", "check-conda.md", "check-imports.md"}
+]
 OTHERS = ["architecture.md", "../README.md", "../constraints/README.md", "../tests/cases/README.md"]
 
 

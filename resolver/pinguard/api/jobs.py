@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from pinguard.api.builders import with_builders
+from pinguard.api.conda import with_conda
 from pinguard.api.options import Options
 from pinguard.api.settings import chosen_targets, find_config, over
 from pinguard.api.target import find_target
@@ -134,6 +135,7 @@ def _jobs(
             label = f"{name} ({label})" if len(builds) > 1 and label else name
         try:
             build = with_builders(build, options, config)
+            build = with_conda(build, options, config, client)
             target = find_target(options, config, build, client, assume=assume)
             build = _without_unnamed_base(build)
         except PinguardError as error:
@@ -168,7 +170,7 @@ def _without_unnamed_base(build: Build) -> Build:
 def _label(build: Build) -> str | None:
     if build.dockerfile:
         return build.name or shown(build.dockerfile)
-    return next((step.source.path for step in build.steps if step.source), None)
+    return build.name or next((step.source.path for step in build.steps if step.source), None)
 
 
 def _default_name(build: Build, target: Target, home: Path) -> str:
@@ -180,6 +182,8 @@ def _default_name(build: Build, target: Target, home: Path) -> str:
         place = os.path.relpath(build.dockerfile, home)
         if variant := re.sub(r"(?i)dockerfile|containerfile", "", place).strip("./\\-_"):
             return f"{variant}-{name}"
+    elif build.conda and build.name:
+        return f"{re.sub(r'[.](ya?ml|toml|txt)', '', os.path.basename(build.name))}-{name}"
     return name
 
 

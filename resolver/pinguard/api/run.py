@@ -49,6 +49,8 @@ def open_repository(options: Options, *, go_on: bool = True) -> Repository:
 
 
 def solver_for(job: Job, steps: Sequence[Step], repository: Repository) -> Solver:
+    if job.build.conda and job.build.conda.outage:
+        repository.outages.append(job.build.conda.outage)
     build = _with_image_constraints(replace(job.build, steps=tuple(steps)), job.target)
     checker = checker_for(job.target, job.options, job.config, repository)
     return Solver(

@@ -57,7 +57,7 @@ def over(options: Options, named: NamedTarget) -> Options:
 
 def with_index_options(step: Step, options: Options) -> Step:
     """The options count as pip's settings do, so a step's own index overrides them."""
-    newest = _exclude_newer(options.exclude_newer)
+    newest = exclude_newer(options.exclude_newer)
 
     def merged(own: Indexes, locked: bool) -> Indexes:
         dates = [each for each in (own.exclude_newer, None if locked else newest) if each]
@@ -90,7 +90,7 @@ def with_index_options(step: Step, options: Options) -> Step:
     )
 
 
-def _exclude_newer(given: datetime | str | None) -> datetime | None:
+def exclude_newer(given: datetime | str | None) -> datetime | None:
     if not isinstance(given, str):
         return given and given.replace(tzinfo=given.tzinfo or timezone.utc)
     if moment := cutoff(given):

@@ -35,7 +35,7 @@ def find_target(
         raise target.unseen
     hardware = named_hardware(options, detect=target is None)
     target = target or _this_system(options)
-    if build.dockerfile:
+    if build.dockerfile or build.conda:
         from pinguard.targets.extend import extend
 
         target = extend(target, build)
@@ -52,7 +52,8 @@ def find_target(
 def _named(
     options: Options, config: Config, build: Build, client: "Client | None"
 ) -> Target | None:
-    python = options.python or build.python.version
+    # The Python of an environment file is yet to be installed, so no file system has it.
+    python = options.python or (build.python.version if build.dockerfile else None)
     if options.root is not None:
         from pinguard.targets.root import read_root
 

@@ -24,6 +24,7 @@ from pinguard.dockerfile.state import SYSTEM, Install, StageState, only_tools
 from pinguard.dockerfile.text import printable
 from pinguard.dockerfile.tree import Removed
 from pinguard.model.build import BUILD_MACHINE, Build, Installer, Step
+from pinguard.model.conda import CondaEnvironment
 from pinguard.model.errors import PinguardError
 from pinguard.project.names import is_input
 from pinguard.project.reading import unique
@@ -142,6 +143,7 @@ def _build(path: Path, image: StageState, environment: str, installs: list[Insta
     builders = [install.image for install in installs if install.image not in ("", image.base)]
     of_installs = (each for install in installs for each in install.unchecked)
     at_the_end = (*unchecked_libraries(image), *unchecked_at_start(image))
+    conda = tuple(install.conda for install in installs if install.conda)
     return Build(
         steps=_without_repeats(list(_steps(image, installs))),
         dockerfile=path,
@@ -161,4 +163,5 @@ def _build(path: Path, image: StageState, environment: str, installs: list[Insta
         ),
         library_folders=tuple(configured_folders(image)),
         gaps=unique((*image.unchecked, *of_installs, *at_the_end)),
+        conda=CondaEnvironment(conda) if conda else None,
     )

@@ -163,7 +163,7 @@ def _copy_installs(
         python = replace(python, version=python.version or other.base_python, prefix=new)
         image.environments[new] = PythonEnvironment(python)
     installs = list(_moved(image, other, homes, path, target))
-    key = attrgetter("environment", "step", "unchecked")
+    key = attrgetter("environment", "step", "unchecked", "conda")
     present = list(map(key, image.installs))
     image.installs += [new for new in installs if key(new) not in present]
     copied = bool(installs or homes)

@@ -66,7 +66,13 @@ def _library_steps(image: StageState) -> Iterator[UncheckedStep]:
         script = image.tree.read(f"{image.home}/{name}")
         for line in script.matches(r"LD_LIBRARY_PATH=.*") if script else ():
             reason = f"~/{name} changes LD_LIBRARY_PATH, which only some ways of starting see"
-            yield unchecked_step(reason, line.source, system=True, gpu=is_about_gpus(line.value))
+            gpu = is_about_gpus(line.value) or "conda" in line.value.lower()
+            yield unchecked_step(reason, line.source, system=True, gpu=gpu)
+    for path in filter(lambda path: "/etc/conda/activate.d/" in path, image.tree.files):
+        script = image.tree.read(path)
+        for line in script.matches(r"LD_LIBRARY_PATH=.*") if script else ():
+            reason = "activating the environment changes LD_LIBRARY_PATH"
+            yield unchecked_step(reason, line.source, gpu=True)
 
 
 def _if_searched(

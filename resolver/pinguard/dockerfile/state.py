@@ -7,6 +7,7 @@ from pinguard.dockerfile.knowledge import is_one_of
 from pinguard.dockerfile.text import Text, printable
 from pinguard.dockerfile.tree import StageTree
 from pinguard.model.build import OsPackage, PythonChoice, RemovedFiles, Step, UncheckedStep
+from pinguard.model.conda import CondaStep
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
 
@@ -32,6 +33,7 @@ class Install:
     """The base of the stage in which it ran."""
     folder: str | None = None
     """Where `--user`, `--prefix` or `--target` put it."""
+    conda: CondaStep | None = None
 
 
 @dataclass(frozen=True)
@@ -94,8 +96,12 @@ class StageState:
 
 def only_tools(installs: list[Install]) -> bool:
     names = (d.requirement.name for each in installs if each.step for d in each.step.demands)
-    has_unchecked = any(install.unchecked for install in installs)
-    return not has_unchecked and all(is_one_of("python.tools", name) for name in names)
+    specs = (spec for each in installs if each.conda for spec in each.conda.specs)
+    return (
+        not any(each.unchecked or (each.conda and each.conda.unknown) for each in installs)
+        and all(is_one_of("python.tools", name) for name in names)
+        and all(is_one_of("conda.own_packages", spec.name) for spec in specs)
+    )
 
 
 def unchecked_step(

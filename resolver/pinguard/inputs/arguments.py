@@ -12,6 +12,7 @@ from pinguard.model.build import Build
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import closest
 from pinguard.project.names import (
+    CONDA_NAMES,
     CONFIG_NAME,
     PROJECT_FILES,
     defines_builds,
@@ -32,6 +33,11 @@ _FILE_NAME = re.compile(
 )
 _FROM = re.compile(r"^[ \t]*(FROM[ \t]+[\w$-]|from[ \t]+\S+([ \t]+(?i:as)[ \t]+\S+)?\s*$)", re.M)
 _LOCK_TABLE = re.compile(r"^(\[\[packages?\]\]|lock-version\s*=)", re.MULTILINE)
+_CONDA_MARKS = {
+    **dict.fromkeys((".yml", ".yaml"), r"^ {0,2}(dependencies|content_hash)\s*:"),
+    **dict.fromkeys((".txt", ".lock", ""), r"(?i)(^|\r)[ \t]*@EXPLICIT\b"),
+    ".toml": r"^[ \t]*\[tool\.pixi\.(workspace|project)\]",
+}
 _EXPORTS = {
     "Pipfile": "pipenv requirements > requirements.txt",
     "Pipfile.lock": "pipenv requirements > requirements.txt",
@@ -47,6 +53,8 @@ class InputKind(Enum):
     DOCKERFILE = auto()
     DEFINITIONS = auto()
     """A compose file, a bake file or a workflow."""
+    CONDA = auto()
+    """A file of conda's or pixi's."""
     LOCK = auto()
     PROJECT = auto()
     FOLDER = auto()
@@ -68,6 +76,7 @@ def read_inputs(
     reader = InputReader(extras, groups, build_args or {}, stage, folder)
     plain = [_requirements(_existing(name)) for name in requirement_files]
     builds: list[Build] = []
+    environments: list[Build] = []
     for text in unique(inputs):
         kind, path = _kind_of(text), Path(text)
         if kind is InputKind.REQUIREMENT:
@@ -85,11 +94,12 @@ def read_inputs(
             from pinguard.inputs.defined import read_defined
 
             builds += read_defined(path, reader)
+        elif kind is InputKind.CONDA:
+            environments += reader.conda(path)
         else:
             read = reader.lock if kind is InputKind.LOCK else reader.project
             builds.append(read(path).as_build())
-    if plain:
-        builds.insert(0, merge(*plain).as_build())
+    builds[:0] = _on_top(merge(*plain), environments) if plain else environments
     reader.refuse_unused(builds)
     files = [_requirements(_existing(name), constraints=True) for name in constraint_files]
     return [_constrained(build, merge(*files)) for build in builds] if files else builds
@@ -102,6 +112,14 @@ def _dockerfile(path: Path, reader: InputReader) -> list[Build]:
     from pinguard.inputs.defined import with_defined_args
 
     return with_defined_args(path, builds, reader)
+
+
+def _on_top(wheels: Reading, environments: list[Build]) -> list[Build]:
+    """Requirements that are named beside a conda environment are installed into it."""
+    return [
+        replace(each, steps=(*each.steps, wheels.step), gaps=(*each.gaps, *wheels.gaps))
+        for each in environments or [Build()]
+    ]
 
 
 def _existing(name: Path | str) -> Path:
@@ -150,6 +168,8 @@ def _holds_project(folder: Path) -> bool:
 def _kind_of_file(path: Path) -> InputKind:
     if path.name.lower().endswith(ARCHIVES):
         return InputKind.REQUIREMENT
+    if _is_conda(path):
+        return InputKind.CONDA
     if path.name.lower() in PROJECT_FILES:
         return InputKind.PROJECT
     if is_lock(path):
@@ -166,6 +186,13 @@ def _kind_of_file(path: Path) -> InputKind:
     if path.suffix.lower() == ".toml":
         return InputKind.PROJECT
     return InputKind.DOCKERFILE if _FROM.search(text) else InputKind.REQUIREMENTS
+
+
+def _is_conda(path: Path) -> bool:
+    if path.name.lower() in CONDA_NAMES:
+        return True
+    mark = _CONDA_MARKS.get(path.suffix.lower())
+    return bool(mark and path.is_file() and re.search(mark, read_text(path), re.MULTILINE))
 
 
 def _refuse_other_format(path: Path) -> None:

@@ -15,7 +15,7 @@ from pinguard.inputs.reader import InputReader
 from pinguard.model.build import Build, Step, UncheckedStep
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line
-from pinguard.project.names import LOCK_NAMES, PROJECT_FILES, is_requirements
+from pinguard.project.names import LOCK_NAMES, PROJECT_FILES, is_conda, is_requirements
 from pinguard.project.reading import Reading
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import read_text, shown, source_of
@@ -44,23 +44,29 @@ def _read_folder(folder: Path, reader: InputReader, defined: list[Build]) -> lis
         except PinguardError as error:
             errors[path] = error
     unread = [Build(dockerfile=path, gaps=(_unreadable(e, path),)) for path, e in errors.items()]
-    relevant = [build for build in images if build.steps or (build.gaps and _runs_python(build))]
+    relevant = [build for build in images if build.steps or _may_install(build)]
     installing = [build for build in images if _packages(build)]
     if not all(_is_auxiliary(build, folder) for build in installing):
         return relevant + unread
     if errors and not images:
         raise next(iter(errors.values()))
     covered = {name for build in installing for name in _packages(build)}
+    conda = [each for each in _read_conda(folder, reader) if covered.isdisjoint(_packages(each))]
+    with_wheels = [build for build in conda if build.steps]
+    if with_wheels and _is_pixi(folder):
+        return [*with_wheels, *relevant, *unread]
+    included = {line.source for build in conda for step in build.steps for line in step.demands}
     readings = [
         reading
         for reading in _read_dependencies(folder, reader, MAX_PROJECT_SEARCH_DEPTH)
         if covered.isdisjoint(_packages(reading.as_build()))
+        if not any(line.source in included for line in reading.step.demands)
     ]
     hosts = [build for build in images if build not in installing and _runs_python(build)]
     if hosts and readings:
         assumed = [_installed_on(host, reading) for host in hosts for reading in readings]
-        return [*assumed, *installing, *unread]
-    if builds := [*map(Reading.as_build, readings), *relevant, *unread]:
+        return [*assumed, *with_wheels, *installing, *unread]
+    if builds := [*map(Reading.as_build, readings), *with_wheels, *relevant, *unread] or conda:
         return builds
     problem = f"found nothing in {shown(folder)} that installs Python packages"
     hint = "name a Dockerfile, a requirements file, a pyproject.toml or a lock file"
@@ -105,6 +111,27 @@ def _read_dependencies(folder: Path, reader: InputReader, depth: int) -> Iterato
                 yield from _read_dependencies(child, reader, depth - 1)
 
 
+def _is_pixi(folder: Path) -> bool:
+    project = folder / "pyproject.toml"
+    has_table = project.is_file() and re.search(r"(?m)^[ \t]*\[tool\.pixi\b", read_text(project))
+    return bool(has_table) or os.path.isfile(folder / "pixi.toml")
+
+
+def _read_conda(folder: Path, reader: InputReader) -> Iterator[Build]:
+    """Its pixi workspace, else its conda-lock.yml, else its environment files."""
+    files = [path for path in sorted(folder.glob("*.y*ml")) if is_conda(path) and path.is_file()]
+    files = [path for path in files if re.search(r"(?m)^(dependencies|package):", read_text(path))]
+    files = [path for path in files if not _AUXILIARY.search(path.stem.lower())] or files
+    files = [path for path in files if path.name == "conda-lock.yml"] or files
+    if _is_pixi(folder):
+        files = [next(filter(Path.is_file, (folder / "pixi.toml", folder / "pyproject.toml")))]
+    for path in files:
+        try:
+            yield from reader.conda(path)
+        except PinguardError as error:
+            yield Build((Step(),), gaps=(_unreadable(error, path),), name=shown(path))
+
+
 def _is_own(folder: Path) -> bool:
     foreign = folder.is_symlink() or os.path.exists(folder / "pyvenv.cfg")
     return folder.is_dir() and not foreign and not _AUXILIARY.search(folder.name.lower())
@@ -143,6 +170,10 @@ def _outermost(readings: list[Reading]) -> list[Reading]:
         for reading, own in zip(readings, asked, strict=True)
         if not any(own < other for other in asked) or (reading.gaps and not own)
     ]
+
+
+def _may_install(build: Build) -> bool:
+    return bool(build.conda or (build.gaps and _runs_python(build)))
 
 
 def _runs_python(build: Build) -> bool:

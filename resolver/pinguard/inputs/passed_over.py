@@ -15,7 +15,7 @@ from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.model.build import Build
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import listed
-from pinguard.project.names import PROJECT_FILES, is_dockerfile, is_requirements
+from pinguard.project.names import CONDA_NAMES, PROJECT_FILES, is_dockerfile, is_requirements
 from pinguard.project.text import read_text, shown
 from pinguard.project.view import HERE
 
@@ -30,6 +30,8 @@ def passed_over(
     steps = [step for build in builds for step in build.steps]
     lines = [line for step in steps for line in (*step.demands, *step.constraints, *step.overrides)]
     sources = [line.source for line in lines] + [g.source for b in builds for g in b.gaps]
+    conda = (step for build in builds if build.conda for step in build.conda.steps)
+    sources += (spec.source for step in conda for spec in step.specs)
     read = {*reported, *(source.path for source in sources if source)}
     read.update(shown(build.dockerfile) for build in builds if build.dockerfile)
     found = find_files(folder, lambda path: is_dockerfile(path) or is_requirements(path))
@@ -42,6 +44,10 @@ def passed_over(
     names = {shown(path): _names_in(path) for path in lists if not is_dockerfile(path)}
     if files := sorted(filter(names.get, names), key=lambda f: not any(map(_is_gpu, names[f]))):
         yield _note("requirements files", files, files[0], *on_image)
+    found = find_files(folder, lambda path: path.name in CONDA_NAMES and path.name != "pixi.lock")
+    uses_lock = any(path.endswith(("pixi.lock", "conda-lock.yml")) for path in read)
+    if not uses_lock and (files := [shown(path) for path in found if shown(path) not in read]):
+        yield _note("conda environments", files, files[0], *on_image)
     project = next(filter(Path.is_file, (folder / name for name in PROJECT_FILES)), None)
     asked = {canonicalize_name(line.requirement.name) for step in steps for line in step.demands}
     if project and (extras := list(_gpu_extras(folder, asked))):

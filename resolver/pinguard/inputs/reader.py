@@ -38,6 +38,12 @@ class InputReader:
         self.saw_project = True
         return read_pyproject(path, extras=self.extras, groups=self.groups, installer=None)
 
+    def conda(self, path: Path) -> list[Build]:
+        from pinguard.inputs.conda import read_conda
+
+        self.saw_project |= path.suffix.lower() == ".toml" or "lock" in path.name.lower()
+        return read_conda(path, self.groups)
+
     def refuse_unused(self, builds: list[Build]) -> None:
         if builds and (self.extras or self.groups) and not self.saw_project:
             raise PinguardError(

@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import NormalizedName
 
+from pinguard.model.conda import CondaEnvironment
 from pinguard.model.source import Source
 from pinguard.model.target import Target
 
@@ -240,6 +241,8 @@ class Build:
     removed_files: tuple[RemovedFiles, ...] = ()
     name: str | None = None
     """That of the compose service, bake target or workflow job which defines it."""
+    conda: CondaEnvironment | None = None
+    """What conda or pixi installs below the steps."""
 
 
 # Released names.

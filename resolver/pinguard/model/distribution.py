@@ -43,6 +43,10 @@ class Distribution:
     """Why its files are unknown: an sdist, or a package that the catalogue only names."""
     offers: frozenset[str] = field(compare=False, default=frozenset())
     """Sonames that it is known to bring although it is unread."""
+    offers_only: bool = field(compare=False, default=False)
+    """It brings no others."""
+    modules: frozenset[str] = field(compare=False, default=frozenset())
+    """Top-level modules that it is known to bring although it is unread."""
 
     @property
     def name(self) -> NormalizedName:

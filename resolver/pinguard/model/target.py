@@ -55,6 +55,8 @@ class Python:
     """Top-level modules that may come with it although they are not listed: pip's, setuptools'."""
     guessed: bool = field(default=False, compare=False)
     """Nothing says which release it is, so nothing may fail on the strength of that."""
+    rpath: tuple[str, ...] = field(default=(), compare=False)
+    """That of a described interpreter. conda's has the `lib` folder of its environment."""
 
     @property
     def minor(self) -> str:

@@ -99,6 +99,9 @@ class Node:
     def texts(self) -> list[str]:
         return [node.text() for node in self.several()]
 
+    def number(self) -> int:
+        return self._as(int) or 0
+
     def flag(self) -> bool:
         return bool(self._as(bool))
 

@@ -7,6 +7,7 @@ from pinguard.data import table
 
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 LOCK_NAMES = ("uv.lock", "poetry.lock", "pylock.toml")
+CONDA_NAMES = ("pixi.toml", "pixi.lock", "conda-lock.yml", "environment.yml", "environment.yaml")
 CONFIG_NAME = "pinguard.toml"
 BUILD_ACTION = "docker/build-push-action"
 
@@ -35,6 +36,10 @@ def defines_builds(path: Path) -> bool:
     return is_compose(path) or is_bake(path) or is_workflow(path) or path.suffix.lower() == ".hcl"
 
 
+def is_conda(path: Path) -> bool:
+    return bool(re.fullmatch(r"(?i)(.*[._-])?(conda|env|environment)([._-].*)?\.ya?ml", path.name))
+
+
 def is_pylock(path: Path) -> bool:
     return bool(re.fullmatch(r"pylock(\..+)?\.toml", path.name))
 
@@ -49,5 +54,5 @@ def is_requirements(path: Path) -> bool:
 
 
 def is_input(path: Path) -> bool:
-    is_project = path.name in PROJECT_FILES
+    is_project = path.name in PROJECT_FILES or path.name in CONDA_NAMES
     return is_project or is_lock(path) or is_requirements(path) or is_dockerfile(path)

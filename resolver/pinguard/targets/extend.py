@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pinguard.model.build import Build
 from pinguard.model.target import Target
+from pinguard.targets.described.conda import add_conda
 from pinguard.targets.described.modules import with_build_modules
 from pinguard.targets.described.notes import add_unknown_libraries, set_env
 from pinguard.targets.described.pythons import choose_python
@@ -19,6 +20,8 @@ def extend(target: Target, build: Build) -> Target:
     target = with_build_modules(choose_python(target, build.python), build)
     base = target.env
     target = set_env(target, {name: _expand(value, base) for name, value in build.env.items()})
+    if build.conda:
+        target = add_conda(target, build.conda)
     if build.library_folders:
         # The build's files cannot be listed for ld.so.cache, so search these right after it.
         added = (_expand(folder, base) for folder in build.library_folders)

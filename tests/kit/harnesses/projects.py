@@ -61,6 +61,7 @@ python -m ensurepip; python -c 'import a'; python setup.py develop; virtualenv -
 pip-compile -o o.txt r.txt && pip-sync o.txt; pip download -d /w a; pip install --target /t /w/*.whl
 uv pip compile r.txt -o o.txt; uv pip sync o.txt; uv pip uninstall a; uv export -o e.txt; uv add a
 conda env create -f environment.yml; conda activate e; mamba remove a; conda config --set a b
+pixi run -e a pip install a; conda config --add channels a; conda-lock install; mamba install -c a b
 add-apt-repository ppa:a/b; apt purge 'liba*'; dpkg -i a.deb; apk add --virtual .a b; rpm -e a
 update-alternatives --install /usr/bin/python python /usr/bin/python3.11 1; pyenv install 3.12
 poetry export -o e.txt --without-hashes; poetry run pip install a; poetry add b; pipx install c

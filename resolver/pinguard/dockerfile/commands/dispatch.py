@@ -12,6 +12,7 @@ from pinguard.dockerfile.commands import (
     filters,
     os_packages,
     pip,
+    pixi,
     poetry,
     python,
     scripts,
@@ -33,6 +34,7 @@ _MODULES = (
     filters,
     os_packages,
     pip,
+    pixi,
     poetry,
     python,
     scripts,
@@ -42,7 +44,7 @@ _MODULES = (
 _HANDLERS: dict[str, Handler] = {
     name: handler for module in _MODULES for name, handler in module.HANDLERS.items()
 }
-_READERS = {*builtins.HANDLERS, *filters.HANDLERS, "pip", "poetry", "python", "uv"}
+_READERS = {*builtins.HANDLERS, *filters.HANDLERS, "pip", "pixi", "poetry", "python", "uv"}
 """Their arguments are text to them, or their own subcommands."""
 
 

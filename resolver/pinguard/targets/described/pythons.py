@@ -8,10 +8,11 @@ from packaging.version import Version
 from pinguard.data import table
 from pinguard.model.build import PythonChoice
 from pinguard.model.errors import PinguardError
-from pinguard.model.target import TKINTER, Python, Target
+from pinguard.model.target import TKINTER, Python, Target, UnknownLibraries
 from pinguard.targets.described.distros import release_of, unknown_release
 from pinguard.targets.described.files import (
     add_libraries,
+    add_off_path,
     add_unsure,
     files_of,
     installer_of,
@@ -24,6 +25,7 @@ from pinguard.targets.described.system import NO_PYTHON, compiler_runtime
 from pinguard.targets.os_packages.debian import add_base
 
 CONDA_PREFIX = "/opt/conda"
+CONDA_LIBRARIES = UnknownLibraries("a conda environment holds libraries of its own")
 
 _VERSION = re.compile(
     r"(?:(?:.*/)?c?python-?)?(3\.\d{1,2}(?:\.\d{1,2}(?:(?:a|b|rc)\d)?)?)(t?)", re.ASCII
@@ -175,9 +177,11 @@ def _add_its_libraries(target: Target, provider: str, libpython: str, *, on_apt:
     if provider == "conda":
         # Conda's Python has this folder as its RPATH, so every module looks there first.
         conda = table("distros")["conda"]
+        target = replace(target, python=replace(target.python, rpath=(folder,)))
+        # A package of conda's that is not known may have loaded these for a wheel with a RUNPATH.
         target = put_libraries(target, compiler_runtime(conda, or_newer=True), folder)
-        target = add_libraries(target, [libpython, *conda["libraries"].split()], folder)
-        return add_unknown_libraries(target, "a conda environment holds libraries of its own")
+        target = add_off_path(target, [libpython, *conda["libraries"].split()], folder)
+        return add_unknown_libraries(target, CONDA_LIBRARIES.reason)
     if provider in ("docker", "uv"):
         return add_libraries(target, [libpython, "libpython3.so"], folder)
     if on_apt:

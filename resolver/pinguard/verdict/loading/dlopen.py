@@ -155,7 +155,7 @@ class Loader:
         self.layout = layout
         self.search = Search(layout)
         self.interpreter = Closure()
-        self.scope = SearchPaths()
+        self.scope = SearchPaths(inherited=layout.target.python.rpath)
         """That of the interpreter, which makes every `dlopen` call."""
         target = layout.target
         program = layout.file(target.python.executable) if target.python.executable else None

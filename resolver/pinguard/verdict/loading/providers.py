@@ -79,7 +79,7 @@ class Providers:
         """The copy in a related wheel, nearest first."""
         copies = [c for c in self._layout.in_wheels(name) if not is_stub(c.path)]
         if not copies:
-            return None
+            return self._loaded_by_conda(name)
         anywhere = any(rule.finds_wheels for rule in self._searches)
         related = self.related
         if needed_by and needed_by.owner:
@@ -90,6 +90,16 @@ class Providers:
             key=lambda copy: (_shared_folders(copy.path, near), copy.owner == self._subject),
             default=None,
         )
+
+    def _loaded_by_conda(self, name: str) -> Library | None:
+        """The environment's copy, if a package of conda's that it depends on links that."""
+        if not self._target.python.rpath:
+            return None
+        related = filter(None, map(self._environment.distributions.get, self.related))
+        if not any(each.offers_only and name in each.offers for each in related):
+            return None
+        hit = self._loader.search.in_folders(name, self._target.python.rpath, Route.PRELOAD)
+        return hit.library if hit else None
 
     def fallback(self, name: str, needed_by: Library | None = None) -> Library | None:
         if library := self.preloaded(name, needed_by):
@@ -169,7 +179,7 @@ class Providers:
         owners = self._installed(self._rules.library_owner(name))
         for each in owners or sorted(self.related):
             distribution = environment.distributions.get(each)
-            if distribution is None or not distribution.unread:
+            if distribution is None or not distribution.unread or distribution.offers_only:
                 continue
             # A build, or the image, takes its GPU libraries from the image's own toolkit.
             from_image = distribution.artifact is None or not distribution.artifact.is_wheel

@@ -22,10 +22,11 @@ class WalkScope(NamedTuple):
 
 
 def scope_of(environment: Environment) -> WalkScope:
+    named = (each.modules for each in environment.distributions.values())
     return WalkScope(
         tuple(sorted(_starts(environment))),
         environment.imports,
-        tuple(sorted(_seeded(environment))),
+        tuple(sorted(_seeded(environment).union(*named))),
         is_complete=not (environment.partial or any(doubts(environment))),
     )
 

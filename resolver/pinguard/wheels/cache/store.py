@@ -1,6 +1,7 @@
 """One sqlite file that many processes share. No failure of it may fail a run."""
 
 import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -23,6 +24,8 @@ BUSY_TIMEOUT = 5.0
 
 PAGE = "page/"
 FACT = "fact/"
+REPODATA = "conda-repodata"
+"""The folder beside the cache in which py-rattler keeps the indexes of conda's channels."""
 
 _FILES = "cache-v*.sqlite3*"
 _SCHEMA = """CREATE TABLE IF NOT EXISTS entries (
@@ -148,7 +151,7 @@ def cache_folder() -> Path:
 def cache_info() -> CacheInfo:
     folder = cache_folder()
     size = 0
-    for path in folder.glob(_FILES):
+    for path in (*folder.glob(_FILES), *folder.glob(f"{REPODATA}/**/*")):
         with suppress(OSError):
             size += path.stat().st_size
     if not size:
@@ -160,6 +163,7 @@ def cache_info() -> CacheInfo:
 def clear_cache() -> CacheInfo:
     """Remove the cache's own files and no others, and tell what they held."""
     info = cache_info()
+    shutil.rmtree(info.path / REPODATA, ignore_errors=True)
     for path in info.path.glob(_FILES):
         try:
             path.unlink(missing_ok=True)

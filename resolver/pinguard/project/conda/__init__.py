@@ -1,0 +1,1 @@
+"""The files of conda, mamba and pixi."""
