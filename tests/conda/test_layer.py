@@ -1,13 +1,18 @@
 """The wheels on top of a conda environment, with channels on loopback."""
 
+import asyncio
 import random
 import sys
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 import pinguard
+from pinguard.api.init import init
 from pinguard.cli.main import main
+from pinguard.inputs.arguments import read_inputs
+from pinguard.wiring.requirement_text import RequirementText
 from tests.kit.conda import SITE, dist_info, libraries
 from tests.kit.files import write
 from tests.kit.loopback import Said
@@ -302,3 +307,38 @@ def test_pixi_in_a_dockerfile(channels, world):
         "pixi.toml": "fail",
         "pixi.toml (gpu)": "ok",
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("environment.yml", "dependencies:\n  - python\n  - pip:\n    - 'kernels==1.1'  # why\n"),
+        (
+            "pixi.toml",
+            '[workspace]\n[dependencies]\npython = "*"\n[pypi-dependencies]\nkernels = "==1.1"\n',
+        ),
+    ],
+)
+def test_fix_moves_a_wheel_in_its_file_and_init_leaves_the_file_alone(channels, world, name, text):
+    world.native("kernels", "1.0", "libcudart.so.12")
+    world.native("kernels", "1.1", "libcudart.so.13")
+    write({name: text})
+    init(name, world.options())
+    assert Path(name).read_text() == text
+    pinguard.fix(name, world.options())
+    assert Path(name).read_text() == text.replace("1.1", "1.0")
+
+
+def test_a_requirement_is_added_as_an_item_of_the_pip_list(world):
+    write({"environment.yml": "dependencies:\n- pip:\n  - a\n- python\n"})
+    [line] = read_inputs(["environment.yml"])[0].steps[0].demands
+    edit = RequirementText(line).with_sibling(Requirement("b<2"))
+    assert edit.after == "dependencies:\n- pip:\n  - a\n  - b<2\n- python\n"
+
+
+def test_it_solves_inside_a_running_event_loop(channels, world):
+    async def in_a_notebook():
+        return world.check(environment("python", "app"))
+
+    world.add("app")
+    assert str(asyncio.run(in_a_notebook()).target.python.version) == "3.12.4"

@@ -64,7 +64,7 @@ def test_aliases_do_not_multiply_the_pip_lines():
 def test_a_large_file_cannot_be_parsed_again_and_again():
     run = "for n in 1 2 3 4 5 6 7 8 9; do conda env update -f e.yml; done"
     with pytest.raises(LimitError):
-        created_from(f"name: e\n# {'x' * 500_000}\n", run)
+        created_from(f"name: e\n# {'x' * 1_000_000}\n", run)
 
 
 def test_a_value_that_only_the_build_knows_leaves_the_rest_readable():
@@ -74,6 +74,10 @@ def test_a_value_that_only_the_build_knows_leaves_the_rest_readable():
     )
     assert asked(found) == ["a"]
     assert found.conda.steps[0].unknown == "only the build knows lib${FROM_BASE}"
+
+
+def test_an_empty_file_that_the_build_makes_is_unchecked():
+    assert unchecked_level(after("RUN : > e.yml && conda env create -f e.yml")) == "gpu"
 
 
 def test_a_plain_list_of_packages_is_not_taken_for_yaml():

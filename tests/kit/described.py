@@ -22,7 +22,8 @@ def install(target, names, *, installer="apt", recommends=False):
 
 def find(target, soname):
     cached = [target.ld_cache[soname]] if soname in target.ld_cache else []
-    paths = cached + [f"{folder}/{soname}" for folder in target.default_folders]
+    paths = [f"{folder}/{soname}" for folder in target.python.rpath] + cached
+    paths += [f"{folder}/{soname}" for folder in target.default_folders]
     return next(filter(None, map(target.files.library, paths)), None)
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import nullcontext
 from datetime import datetime, timedelta
+from multiprocessing.pool import ThreadPool
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -88,7 +89,8 @@ def _solve(
             add_pip_as_python_dependency=step.adds_pip,
         )
         try:
-            return list(asyncio.run(solving))
+            with ThreadPool(1) as thread:  # The caller's may have a loop already, as in a notebook.
+                return list(thread.apply(asyncio.run, [solving]))
         except _UNSOLVABLE as error:
             cause = " ".join(str(error).split())
             raise PinguardError(f"py-rattler found no solution: {cause}") from None

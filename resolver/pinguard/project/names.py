@@ -8,6 +8,7 @@ from pinguard.data import table
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 LOCK_NAMES = ("uv.lock", "poetry.lock", "pylock.toml")
 CONDA_NAMES = ("pixi.toml", "pixi.lock", "conda-lock.yml", "environment.yml", "environment.yaml")
+YAML = (".yml", ".yaml")
 CONFIG_NAME = "pinguard.toml"
 BUILD_ACTION = "docker/build-push-action"
 

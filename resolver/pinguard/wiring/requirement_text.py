@@ -12,7 +12,7 @@ from pinguard.model.build import RequirementLine
 from pinguard.model.source import Source
 from pinguard.model.text import physical_lines
 from pinguard.project.document import Keys, parse_toml
-from pinguard.project.names import is_dockerfile
+from pinguard.project.names import YAML, is_dockerfile
 from pinguard.project.text import read_file
 from pinguard.wiring.edits import Edit, NotEditableError, PendingEdit
 
@@ -83,6 +83,10 @@ class RequirementText:
             quote = self._find().start() - 1
             gap = " " if self._text[start:quote].strip() else f"\n{indent}"
             self._pending.insert(quote, f'"{wanted}",{gap}')
+        elif self._path.suffix.lower() in YAML:
+            if not re.fullmatch(r"-\s+['\"]?", self._text[start : self._find().start()].lstrip()):
+                raise NotEditableError(f"{self._source} is not an item on a line of its own")
+            self._pending.insert(end, f"\n{indent}- {wanted}")
         elif self._in_command:
             word = re.compile(r"\S*\Z").search(self._text, start, self._find().start())
             self._pending.insert(word.start() if word else start, f"{shlex.quote(str(wanted))} ")
@@ -135,13 +139,14 @@ class RequirementText:
         self._pending.replace(*defaults[-1].span(1), value)
 
     def _toml_keys(self) -> Keys:
-        """Of its string in a list, or of its entry in one of Poetry's tables."""
+        """Of its string in a list, or of its entry in a table of Poetry's or pixi's."""
         name = canonicalize_name(self._wanted.name)
         for keys, at in parse_toml(self._path, self._text).document.positions.items():
             named = [n for n, key in enumerate(keys) if canonicalize_name(str(key)) == name]
             if at.line != self._source.line:
                 continue
-            if keys[:2] == ("tool", "poetry") and named and "dependencies" in str(keys[:-1]):
+            is_table = keys[:2] == ("tool", "poetry") or "pypi-dependencies" in keys
+            if is_table and named and "dependencies" in str(keys[:-1]):
                 return keys[: named[-1] + 1]
             if isinstance(keys[-1], int) and at.start <= self._find().start() < at.end:
                 return keys

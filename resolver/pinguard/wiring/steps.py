@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pinguard.model.build import Build, Installer, Step
-from pinguard.project.names import PROJECT_FILES, is_dockerfile
+from pinguard.project.names import PROJECT_FILES, YAML, is_dockerfile
 from pinguard.project.reading import is_locked
 from pinguard.project.requirement_lines import logical_lines
 from pinguard.project.text import read_text, shown
@@ -75,6 +75,11 @@ def _obstacle(wire: ConstrainedBuild, step: Step, shared: bool) -> str | None:
     file = shown(wire.constraint_file)
     if step.installer is Installer.POETRY:
         return f"Poetry takes no constraints: copy the pins of {file} into pyproject.toml by hand"
+    place = step.source.path.lower() if wire.build.conda and step.source and not step.run else ""
+    if place.endswith(YAML) and not is_locked(step):
+        return f"add `- -c {file}` to the `pip:` list, with the path as seen from this file"
+    if place.endswith((*YAML, ".toml", ".lock")):
+        return f"pixi and conda-lock take no constraint file: copy the pins of {file} by hand"
     if is_locked(step) and not project_of(step):
         return f"a lock is installed as it is: give `-c {file}` to the tool that writes it"
     if shared and project_of(step):

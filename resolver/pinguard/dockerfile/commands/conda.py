@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from pinguard.project.conda.files import CondaFile
 
 _USUAL_ROOT = "/opt/conda"
-_YAML_COST = 4
+_YAML_COST = 2
 """PyYAML is slow, so a character of YAML counts this many times against the limit."""
 
 
@@ -244,7 +244,7 @@ def _lines(call: Call, name: str) -> Lines | None:
     content = locate(call, name)
     if content is None or (isinstance(content, Path) and not content.is_file()):
         return None
-    lines = lines_of(content)
+    lines = lines_of(content) or [("", call.source)]
     call.shell.budget.text(sum(len(line) for line, _ in lines) * _YAML_COST, call.source)
     return lines
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from pinguard.model.conda import CondaSettings, CondaSpec, CondaStep
 from pinguard.model.errors import PinguardError
 from pinguard.project.conda.locks import read_conda_lock
+from pinguard.project.names import YAML
 from pinguard.project.reading import Reading, unique
 from pinguard.project.view import Lines, View
 from pinguard.project.yaml_document import YamlNode, read_yaml
 
-_YAML = re.compile(r"""[{\s]*["']?(dependencies|package)["']?\s*:""")
+_YAML_KEY = re.compile(r"""[{\s]*["']?(dependencies|package)["']?\s*:""")
 _PLATFORM = re.compile(r"#\s*platform:\s*(\S+)")
 _SUBDIR = re.compile(r"/((?:linux|osx|win)-\w+)/[^/]+$")
 
@@ -27,7 +28,7 @@ class CondaFile(NamedTuple):
 
 def read_conda_file(name: str, lines: Lines, view: View, groups: Sequence[str] = ()) -> CondaFile:
     """`groups` are the categories of a lock, beside `main`."""
-    if not (name.lower().endswith((".yml", ".yaml")) or any(_YAML.match(x) for x, _ in lines)):
+    if not (name.lower().endswith(YAML) or any(_YAML_KEY.match(x) for x, _ in lines)):
         return CondaFile(_listed(lines))
     root = read_yaml(lines)
     if root.is_mapping and "package" in root.fields and root["metadata"]:

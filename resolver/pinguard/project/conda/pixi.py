@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -15,7 +16,7 @@ from pinguard.project.reading import Reading, merge, unique
 from pinguard.project.specs import parse_requirement
 from pinguard.project.text import source_of
 from pinguard.project.view import View, join
-from pinguard.project.yaml_document import lines_of, read_yaml
+from pinguard.project.yaml_document import YamlNode, lines_of, read_yaml
 
 DEFAULT = "default"
 
@@ -37,8 +38,11 @@ class PixiWorkspace:
         self._workspace = pixi["workspace"] or pixi["project"]
         if not self._workspace:
             raise pixi["workspace"].error("is missing", "name the manifest of the workspace")
-        lock = view.file(folder, "pixi.lock")
-        self._lock = read_yaml(lines_of(lock)) if lock else None
+
+    @cached_property
+    def _lock(self) -> YamlNode | None:
+        lock = self._view.file(self._folder, "pixi.lock")
+        return read_yaml(lines_of(lock)) if lock else None
 
     @property
     def environments(self) -> tuple[str, ...]:

@@ -67,7 +67,9 @@ def _with_libraries(target: Target, packages: Sequence[CondaPackage], *, is_new:
         target = replace(target, nvcc_known=False)
     if not is_new:
         return replace(target, files=replace(files, libraries={**own, **files.libraries}))
-    others = {path: each for path, each in files.libraries.items() if not _is_in(path, prefix)}
+    # Every Python of conda's has its headers, which are told by libpython.
+    guessed = re.compile(rf"{re.escape(prefix)}/lib/(?!libpython)")
+    others = {path: each for path, each in files.libraries.items() if not guessed.match(path)}
     assumed = compiler_runtime(table("distros")["conda"], or_newer=True)
     return replace(
         target,
@@ -75,10 +77,6 @@ def _with_libraries(target: Target, packages: Sequence[CondaPackage], *, is_new:
         ld_cache={name: path for name, path in target.ld_cache.items() if name not in assumed},
         doubts=tuple(each for each in target.doubts if each != CONDA_LIBRARIES),
     )
-
-
-def _is_in(path: str, prefix: str) -> bool:
-    return path.startswith(f"{prefix}/lib/")
 
 
 def _solved(
