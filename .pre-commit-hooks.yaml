@@ -23,3 +23,11 @@
   language: python
   pass_filenames: false
   files: *project-files
+
+- id: pinguard-fix
+  name: pinguard fix
+  description: Edit the requirements and the Dockerfile so that the project's wheels load.
+  entry: pinguard fix . --offline-ok --max-age 86400 --yes --fail-on-change
+  language: python
+  pass_filenames: false
+  files: *project-files

@@ -71,6 +71,13 @@ def test_the_pin_hook_stops_the_commit_for_a_new_file_and_then_passes(tmp_path, 
     assert re.search(HOOKS["pinguard"]["files"], file.as_posix())
 
 
+def test_the_fix_hook_stops_the_commit_for_its_edit_and_then_passes(tmp_path, monkeypatch):
+    monkeypatch.chdir(engine_project(tmp_path / "project", "engine==1.1"))
+    local = ["--no-index", "--find-links", str(engine_wheels(tmp_path / "wheels"))]
+    assert [run_hook("pinguard-fix", *local) for _ in range(2)] == [1, 0]
+    assert "engine==1.0" in Path("requirements.txt").read_text()
+
+
 @pytest.mark.parametrize("hook", HOOKS)
 def test_with_no_network_a_hook_passes_and_says_what_it_could_not_check(
     hook, tmp_path, monkeypatch, capsys

@@ -9,12 +9,13 @@ import pytest
 
 from pinguard.api.pr.headers import UnusableHeaderError, read_header
 from pinguard.api.snapshot import snapshot
+from pinguard.cli.main import main
 from tests.kit.forges import BRANCH, PINS, TOKEN, files_under
 from tests.kit.images import Image
 from tests.kit.loopback import Server
 from tests.kit.registry import log_in
 from tests.kit.roots import base
-from tests.kit.world import library
+from tests.kit.world import CUDA_12, library
 
 TOOLS = {
     "pip-compile": "pip-compile --quiet --generate-hashes --no-emit-find-links --strip-extras",
@@ -56,7 +57,11 @@ def test_a_lock_is_refreshed_by_its_own_tool_and_only_what_must_move_moves(clone
 @pytest.mark.parametrize("given", [".", "requirements.in"])
 def test_without_the_option_the_body_names_a_command_that_works(clone, github, given):
     compile_with(clone, "uv")
-    clone.pr(given, *(["--image", "nvidia/cuda:12.9.0-devel-ubuntu24.04"] if given != "." else []))
+    clone.pr(
+        given,
+        *(["--image", "nvidia/cuda:12.9.0-devel-ubuntu24.04"] if given != "." else []),
+        code=1,
+    )
     [pull] = github.pulls
     assert "requirements.txt" not in github.git("diff", "--name-only", "main", pull["head"])
     command = pull["body"].partition("so run `")[2].partition("`")[0]
@@ -67,13 +72,58 @@ def test_without_the_option_the_body_names_a_command_that_works(clone, github, g
 
 def test_a_lock_that_was_left_behind_its_pins_is_still_refreshed(clone, github):
     compile_with(clone, "uv")
-    clone.pr()
+    clone.pr(code=1)
     clone.git("pull", "origin", BRANCH)
     clone.git("push", "origin", "main")
     github.pulls[0]["state"] = "merged"
     assert "requirements.txt is not refreshed" in clone.pr(code=1)
     assert "opened" in clone.pr("--refresh-locks")
     assert github.git("diff", "--name-only", "main", BRANCH) == "requirements.txt"
+
+
+def lock_with_uv(clone):
+    clone.monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    clone.set(UV_OFFLINE="1", UV_NO_CACHE="1", UV_PYTHON=sys.executable)
+    project = "[project]\nname = 'app'\nversion = '1'\ndependencies = ['engine']\n[tool.uv]\n"
+    files = {"pyproject.toml": f"{project}no-index = true\nfind-links = ['{clone.wheels}']\n"}
+    install = "COPY . .\nRUN uv sync --locked\n"
+    clone.write({**files, "Dockerfile": f"FROM {CUDA_12}\n{install}"})
+    subprocess.run(["uv", "lock", "-q"], check=True)
+
+
+def test_the_lock_of_a_wired_uv_project_is_refreshed_or_its_command_named(clone, github):
+    lock_with_uv(clone)
+    assert main(["init", "--yes"]) == 0
+    clone.push()
+    assert "run `uv lock --upgrade-package=engine==1.0`" in clone.pr("--dry-run", code=1)
+    assert "opened" in clone.pr("--refresh-locks")
+    clone.git("pull", "origin", github.pulls[0]["head"])
+    subprocess.run(["uv", "lock", "-q", "--check"], check=True)
+    assert clone.run("check", ".")[0] == 0
+
+
+def test_the_lock_of_any_other_uv_project_is_left_to_fix(clone, github):
+    lock_with_uv(clone)
+    clone.push()
+    said = clone.pr("--dry-run", "--refresh-locks", code=1)
+    assert "run `uv lock --upgrade-package=engine==1.0`" in said
+    assert "opened" in clone.pr("--fix", "--refresh-locks")
+    clone.git("pull", "origin", github.pulls[0]["head"])
+    assert clone.run("check", ".")[0] == 0
+
+
+def test_the_edits_of_fix_are_one_pull_request_that_explains_each(clone, github):
+    clone.push({"requirements.txt": "engine==1.1\n"})
+    before = files_under(clone.path)
+    assert "opened" in clone.pr("--fix")
+    assert "up to date" in clone.pr("--fix")
+    [pull] = github.pulls
+    assert pull["title"].startswith("Fix engine 1.1: needs CUDA 13")
+    assert "- `requirements.txt:1`: `change engine==1.1 to ==1.0`, because" in pull["body"]
+    assert github.git("show", f"{pull['head']}:requirements.txt") == "engine==1.0"
+    assert files_under(clone.path) == before
+    clone.push({"requirements.txt": "engine<1.1\n"})
+    assert "closed" in clone.pr("--fix")
 
 
 def test_an_exact_version_in_the_source_is_not_fought(clone, github):
@@ -105,7 +155,7 @@ def test_a_lock_of_a_projects_extras_for_another_python_is_left_to_the_user(clon
         "engine==1.1\n"
     )
     clone.commit({"pyproject.toml": project, "requirements.txt": lock})
-    said = clone.pr("--dry-run", "--refresh-locks")
+    said = clone.pr("--dry-run", "--refresh-locks", code=1)
     assert "+engine!=1.1" in said
     assert "it is compiled for Python 3.8" in said
     clone.write({"requirements.txt": lock.replace("--all-extras", "--pip-args=--pre")})

@@ -1,6 +1,7 @@
 """stopped.py SIGNAL ARGUMENT...: run the command many times, stopped one write later each time.
 
-Each run has an empty cache and the same pins.txt. A line of JSON tells what it left.
+Each run starts with the same pins.txt and an empty cache, or with the same $KEPT_FILES and the
+given cache. A line of JSON tells what it left.
 """
 
 import itertools
@@ -48,14 +49,18 @@ if __name__ == "__main__":
         if module.name.split(".")[1] not in ("__main__", "forge"):
             import_module(module.name)  # Once, for all the runs.
     import_module("httpcore")
-    old = Path("pins.txt").read_text()
+    kept = os.environ.get("KEPT_FILES")
+    old = {name: Path(name).read_text() for name in (kept or "pins.txt").split()}
     for last in itertools.count():
-        os.environ["PINGUARD_CACHE_DIR"] = cache = f"cache-{last}"
-        Path("pins.txt").write_text(old)
+        if not kept:
+            os.environ["PINGUARD_CACHE_DIR"] = f"cache-{last}"
+        for name, text in old.items():
+            Path(name).write_text(text)
         if not (child := os.fork()):
             run_until(last, int(sys.argv[1]))
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        left = {"code": code, "cache": cache, "file": Path("pins.txt").read_text()}
+        files = {name: Path(name).read_text() for name in old}
+        left = {"code": code, "cache": os.environ["PINGUARD_CACHE_DIR"], "files": files}
         print(json.dumps(left), flush=True)
         if code == 0:
             break

@@ -115,9 +115,9 @@ def test_a_run_that_is_stopped_at_any_write_leaves_a_whole_file_and_a_sound_cach
     Path("pins.txt").write_text(OLD)
     command = [sys.executable, CHECKOUT / "tests/kit/stopped.py", str(how.value), *pin(index)]
     *stopped, last = map(json.loads, subprocess.check_output(command, timeout=600).splitlines())
-    assert (last["code"], last["file"]) == (0, new)
+    assert (last["code"], last["files"]["pins.txt"]) == (0, new)
     assert {run["code"] for run in stopped} == {code}
-    assert {run["file"] for run in stopped} == {OLD, new}
+    assert {run["files"]["pins.txt"] for run in stopped} == {OLD, new}
     assert how == signal.SIGKILL or not list(Path().glob(".*.tmp"))
     for run in stopped:
         monkeypatch.setenv("PINGUARD_CACHE_DIR", run["cache"])

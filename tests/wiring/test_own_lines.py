@@ -93,6 +93,7 @@ def test_a_requirement_is_added_beside_another(name, before, after):
             "RUN apt-get -q install -y \\\n  # why\n  git \\\n && true\n",
             "RUN apt-get -q install -y \\\n  # why\n  git \\\n  libgl1 \\\n && true\n",
         ),
+        ("RUN dnf -y install git; true\n", "RUN dnf -y install git libgl1; true\n"),
         ("ENV A=1\nCOPY . .\n", f"ENV A=1\n{NEW_RUN}COPY . .\n"),
         (
             "RUN apt-get install -y git\nFROM debian\n",

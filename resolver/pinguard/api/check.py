@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from pinguard.api.run import JobResult, first_solution, open_repository, run_job
 from pinguard.api.solved import SolvedJob, is_left_to_pin
 from pinguard.api.unseen import with_guesses, with_unseen_images
 from pinguard.model.errors import PinguardError
+from pinguard.model.progress import silent
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.model.text import listed, suggest
@@ -38,17 +40,35 @@ def check(inputs: Sequence[str] | str = (), options: Options | None = None) -> R
 
         return check_installed(options)
     with open_repository(options) as repository:
-        report, solved = check_jobs(inputs, options, repository)
-        if any(
-            f.needs_fix and not is_left_to_pin(f, t) for t in report.targets for f in t.findings
-        ):
-            from pinguard.api.fix.draft import Draft  # Most runs have nothing to fix.
-            from pinguard.api.fix.search import FixSearch
+        return _with_fixes(inputs, options, repository)
 
-            report = FixSearch(inputs, options, repository, Draft.of(inputs, options), solved).run(
-                report
-            )
-    return report
+
+def _with_fixes(inputs: Sequence[str], options: Options, repository: Repository) -> Report:
+    report, solved = check_jobs(inputs, options, repository)
+    if all(is_left_to_pin(f, t) for t in report.targets for f in t.findings if f.needs_fix):
+        return report
+    from pinguard.api.fix.draft import Draft  # Most runs have nothing to fix.
+    from pinguard.api.fix.search import FixSearch
+
+    return FixSearch(inputs, options, repository, Draft.of(inputs, options), solved).run(report)
+
+
+def with_fixes_of_check(
+    report: Report, inputs: Sequence[str], options: Options, repository: Repository
+) -> Report:
+    """For `pin`: what no pin fixes gets the fix that `check` would name."""
+    if not report.failed:
+        return report
+    named = {}
+    with suppress(PinguardError):
+        checked = _with_fixes(inputs, replace(options, progress=silent), repository).targets
+        named = {(t.label, f.package, f.message): f.fixes for t in checked for f in t.findings}
+
+    def completed(target: TargetReport) -> TargetReport:
+        found = ((f, named.get((target.label, f.package, f.message), ())) for f in target.findings)
+        return replace(target, findings=tuple(replace(f, fixes=fixes) for f, fixes in found))
+
+    return replace(report, targets=tuple(map(completed, report.targets)))
 
 
 def check_jobs(

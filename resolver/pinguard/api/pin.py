@@ -1,7 +1,6 @@
 """Work out, and write, the constraints under which everything loads."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,27 +10,31 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from pinguard.api.check import unknown_extras, wiring_warnings
-from pinguard.api.jobs import Job, Plan, plan
+from pinguard.api.check import unknown_extras, wiring_warnings, with_fixes_of_check
+from pinguard.api.jobs import Job, Plan, Skipped, plan
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
-from pinguard.api.run import JobResult, first_solution, open_repository, run_jobs, solver_for
+from pinguard.api.run import JobResult, Work, first_solution, open_repository, run_jobs, solver_for
 from pinguard.atomic import FileChange, content_of, write_together
 from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.model.errors import PinguardError
 from pinguard.model.report import ConstraintFile, Pin, Report, TargetReport
+from pinguard.net.client import Client
 from pinguard.project.pyproject.installing import read_pyproject
 from pinguard.project.reading import ALL, is_locked
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import TextFile, read_file, shown, source_of
 from pinguard.solve.constraint_file import read_pins, with_pins
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.pinning import repin
+from pinguard.solve.pinning import Pinning, repin
 from pinguard.solve.pins import excludes, moves_between, under
 from pinguard.solve.restrictions import Release
+from pinguard.solve.shared_pins import PinnedTarget, shared
+from pinguard.solve.solver import Solution, Solver
 from pinguard.verdict.dependencies import is_exact
 from pinguard.wheels.repository import Repository
 from pinguard.wiring import uv as wiring_uv
+from pinguard.wiring.steps import unwired
 
 
 def pin(
@@ -45,8 +48,9 @@ def pin(
     options = options or Options()
     inputs = [inputs] if isinstance(inputs, str) else inputs
     with open_repository(options) as repository:
-        planned = with_output(plan(inputs, options, repository.client), output)
-        report = run_jobs(planned, options, repository, pin_job)
+        planned = plan_pins(inputs, options, repository.client, output)
+        report = run_jobs(planned, options, repository, pinner(planned.jobs))
+        report = with_fixes_of_check(report, inputs, options, repository)
     # Nothing is written until every target has its answer.
     if write:
         files = {p: new for target in report.targets for p, new in changed_files(target).items()}
@@ -68,16 +72,53 @@ def changed_files(report: TargetReport) -> dict[Path, bytes]:
     return files
 
 
-def with_output(planned: Plan, output: Path | str | None) -> Plan:
-    jobs = tuple(replace(job, output=Path(output or job.output)) for job in planned.jobs)
-    # A target that cannot be run today has its pins in that file too.
-    paths = [*(job.output for job in jobs), *(Path(output) for _ in planned.errors if output)]
-    for path, count in Counter(path.resolve() for path in paths).items():
-        if count > 1:
-            problem = f"{count} targets would share {shown(path)}, and each needs a file of its own"
-            hint = "name one Dockerfile or --target, or give each target its own `output`"
-            raise PinguardError(problem, hint=hint)
-    return replace(planned, jobs=jobs)
+def plan_pins(
+    inputs: Sequence[str], options: Options, client: Client, output: Path | str | None
+) -> Plan:
+    """A file holds the pins of all targets that share it, so it is written for all or for none."""
+    planned = plan(inputs, options, client)
+    if options.targets and not output:
+        names = (*options.targets, *(name for job in planned.jobs for name in _sharing(job)))
+        if set(names) - set(options.targets):
+            planned = plan(inputs, replace(options, targets=names), client)
+    if output and planned.errors:
+        count, error = len(planned.jobs) + len(planned.errors), planned.errors[0]
+        problem = f"{count} targets would share {output}, and one was not checked: {error.message}"
+        raise PinguardError(problem, hint=error.hint, source=error.source)
+    names = tuple(job.target_name or "" for job in planned.jobs)
+    jobs, skipped = [], list(planned.skipped)
+    for job in planned.jobs:
+        if missing := [name for name in _sharing(job) if name not in names and not output]:
+            problem = f"it shares {shown(job.output)} with {missing[0]}, which was not checked"
+            skipped.append(Skipped(job.label or "", PinguardError(problem), required=True))
+        else:
+            jobs.append(replace(job, output=Path(output or job.output)))
+    return replace(planned, jobs=tuple(jobs), skipped=tuple(skipped))
+
+
+def _sharing(job: Job) -> list[str]:
+    """The configured targets that have its `output`, or else the Dockerfile that reads its file."""
+    own = next((each for each in job.config.targets if each.name == job.target_name), None)
+    is_wired = job.build.dockerfile and not unwired(job.build, job.output)
+    return [
+        each.name
+        for each in (job.config.targets if own else ())
+        if own and each.output == own.output
+        if own.output or (is_wired and (each.inputs, each.stage) == (own.inputs, own.stage))
+    ]
+
+
+def pinner(jobs: Sequence[Job]) -> Work:
+    """The work for `run_jobs`. It writes nothing."""
+    results: dict[int, JobResult] = {}
+
+    def work(job: Job, repository: Repository) -> JobResult:
+        if id(job) not in results:
+            group = [each for each in jobs if each.output.resolve() == job.output.resolve()]
+            results.update(zip(map(id, group), pin_together(group, repository), strict=True))
+        return results[id(job)]
+
+    return work
 
 
 def _existing(path: Path) -> TextFile | None:
@@ -86,28 +127,45 @@ def _existing(path: Path) -> TextFile | None:
     return read_file(path) if path.is_file() else None
 
 
-def pin_job(job: Job, repository: Repository) -> JobResult:
-    """It writes nothing."""
-    existing = _existing(job.output)
+def pin_together(jobs: Sequence[Job], repository: Repository) -> list[JobResult]:
+    """They share one file."""
+    output = jobs[0].output
+    existing = _existing(output)
     before = existing.text if existing else None
-    old = read_pins(before or "", source_of(job.output))
-    solver = solver_for(job, _unpinned(job, old), repository)
-    start = first_solution(job, solver)
-    pinning = repin(solver, start, old, allow_major=job.options.allow_major)
+    old = read_pins(before or "", source_of(output))
+    starts, targets = [], []
+    for job in jobs:
+        solver, allow_major = (
+            solver_for(job, _unpinned(job, old), repository),
+            job.options.allow_major,
+        )
+        starts.append(first_solution(job, solver))
+        alone = repin(solver, starts[-1], old, allow_major=allow_major)
+        targets.append(PinnedTarget(job.label or job.target.name, solver, alone, allow_major))
+    pinnings = shared(targets, old, shown(output)) if len(jobs) > 1 else [targets[0].alone]
+    return [
+        _result(job, target.solver, start, pinning, before, old)
+        for job, target, start, pinning in zip(jobs, targets, starts, pinnings, strict=True)
+    ]
+
+
+def _result(
+    job: Job, solver: Solver, start: Solution, pinning: Pinning, before: str | None, old: list[Pin]
+) -> JobResult:
     final = pinning.solution
     was = start.installation
     with suppress(UnresolvableError):
         was = solver.dry_run.install(under(old))
     added = tuple(each for each in pinning.pins if each not in old)
     after = with_pins(before, pinning.pins)
-    unwired = wiring_warnings(job, has_pins=bool(pinning.pins))
+    wiring = wiring_warnings(job, has_pins=bool(pinning.pins))
     report = replace(
         target_report(final.result, pinning.remedies),
         avoided=pinning.avoided,
         constraints=pinning.pins,
         moves=moves_between(was.versions, final.installation.versions),
         file=ConstraintFile(job.output, before, after, added, pinning.lifted),
-        warnings=(*unwired, *unknown_extras(final), *_stale_locks(job.build, pinning.pins)),
+        warnings=(*wiring, *unknown_extras(final), *stale_locks(job.build, pinning.pins)),
     )
     return report, start.result.ignored | final.result.ignored
 
@@ -157,7 +215,7 @@ def _unlocked(step: Step, project: Path | None) -> Step:
     )
 
 
-def _stale_locks(build: Build, pins: Sequence[Pin]) -> Iterator[str]:
+def stale_locks(build: Build, pins: Sequence[Pin]) -> Iterator[str]:
     for line in (d for step in build.steps if wiring_uv.project_of(step) for d in step.demands):
         release = _release(line)
         if release and any(excludes(pin, release) for pin in pins):

@@ -18,7 +18,9 @@ from pinguard.cli.console import (
 )
 from pinguard.cli.options import Inputs, TextOrJson, option, takes
 from pinguard.cli.progress import progress_bar
+from pinguard.model.finding import Verdict
 from pinguard.model.flags import INDEX, PROJECT, TARGET
+from pinguard.model.report import Report
 from pinguard.model.text import listed
 from pinguard.report import wording
 from pinguard.report.page import Page, Span, Style, diff_span
@@ -101,29 +103,17 @@ def _proposal(result: "FixResult") -> Page | str:
 
 
 def _outcome(result: "FixResult") -> None:
-    report = result.report
     if result.written:
         say("", f"Wrote {listed([edit.path.as_posix() for edit in result.edits])}.")
     if result.edits and not result.written:
-        made = {fix for _, fix in result.fixes}
-        pinned = {finding for finding, _ in result.fixes}
-        failures = [f for target in report.targets for f in target.findings if f.needs_fix]
-        for each in failures:
-            if each not in pinned and made.isdisjoint(each.fixes):
-                say(
-                    "",
-                    f"Not fixed: {wording.explanation(each, None)[0]}",
-                    *wording.explanation(each, None)[1:],
-                )
+        if failing := tuple(t for t in result.expected.targets if t.verdict is Verdict.FAIL):
+            say("", "This would still fail:")
+            show(render(Report(failing), Format.TEXT, verbose=False, written=False))
         say("", "Nothing was changed.")
     else:
-        show(render(report, Format.TEXT, verbose=False))
+        show(render(result.report, Format.TEXT, verbose=False))
     for lock in result.stale_locks:
-        say(
-            "",
-            f"{lock.path.as_posix()} is not refreshed, as {lock.reason}. Run:",
-            f"  {lock.command}",
-        )
+        say("", str(lock))
 
 
 def _json(result: "FixResult") -> str:

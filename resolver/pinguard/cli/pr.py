@@ -15,15 +15,16 @@ from pinguard.model.flags import INDEX, PROJECT, TARGET
 EXAMPLES = """
 pinguard pr --dry-run
 pinguard pr .
-pinguard pr . --refresh-locks
+pinguard pr . --fix --refresh-locks
 pinguard pr . --forge gitea --base develop
 """
 
 Output = Annotated[str | None, option("-o --output FILE", "The constraint file, as for `pin`.")]
 DryRun = Annotated[bool, option("--dry-run", "Print the diff and the text. Needs no token.")]
 RefreshLocks = Annotated[
-    bool, option("--refresh-locks", "Run pip-compile or uv, which may run a package's build code.")
+    bool, option("--refresh-locks", "Run a lock's own tool, which may run a package's build code.")
 ]
+Fixing = Annotated[bool, option("--fix", "Propose the edits of `fix`, in one pull request.")]
 KeepSnapshots = Annotated[bool, option("--keep-snapshots", "Do not ask whether a tag has moved.")]
 RemoteName = Annotated[
     str, option("--remote NAME", "The git remote. Default: origin.", show_default=False)
@@ -42,6 +43,7 @@ def pr(
     inputs: Inputs = None,
     output: Output = None,
     dry_run: DryRun = False,
+    fix: Fixing = False,
     refresh_locks: RefreshLocks = False,
     keep_snapshots: KeepSnapshots = False,
     remote: RemoteName = "origin",
@@ -62,7 +64,7 @@ def pr(
     given = {"output": output, "remote": remote, "base": base, "api-url": api_url, "repo": repo}
     for name, value in given.items():
         refuse_empty(f"--{name}", value)
-    choices = PrOptions(output, dry_run, refresh_locks, keep_snapshots)
+    choices = PrOptions(output, dry_run, refresh_locks, keep_snapshots, fix)
     destination = Destination(remote=remote, base=base, forge=forge, api_url=api_url, repo=repo)
     outcomes: list[PrOutcome] = []
     try:

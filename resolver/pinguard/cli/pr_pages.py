@@ -31,7 +31,8 @@ _SENTENCES = {
 def outcome_page(outcome: PrOutcome, *, dry_run: bool) -> Page:
     page, result, change = Page(), outcome.result, outcome.proposal.change
     sentence = _SENTENCES[result.action].format(url=result.url, branch=result.branch)
-    sentence = "; ".join(outcome.proposal.by_hand) or sentence
+    by_hand = outcome.proposal.by_hand
+    sentence = "; ".join((sentence, *by_hand) if change else by_hand) or sentence
     page.line(f"{outcome.report.label or outcome.report.target.name}: {sentence}")
     if change and dry_run:
         page.gap()

@@ -58,7 +58,7 @@ class Proposal:
     complete: bool
     """True if a package that is in neither set is known not to be installed."""
     by_hand: tuple[str, ...] = ()
-    """Steps that the user must take, where there is nothing to commit."""
+    """Steps that the user must take, such as to refresh a lock."""
 
     def settles(self, mark: Mark) -> bool:
         """Every package of the marked pull request now passes, or is no longer installed."""

@@ -1,10 +1,11 @@
-"""The title and body of the pull request that proposes the result of a `pin`."""
+"""The title and body of the pull request that proposes the result of `pin` or `fix`."""
 
 import re
 from collections.abc import Sequence
 
-from pinguard.model.finding import Verdict
-from pinguard.model.report import Pin, TargetReport
+from pinguard.model.finding import Finding, Verdict
+from pinguard.model.remedy import Fix
+from pinguard.model.report import Pin, Report, TargetReport
 from pinguard.model.text import one_line
 from pinguard.report import markdown, wording
 from pinguard.report.markdown import Section, code, joined, prose, section
@@ -22,7 +23,16 @@ _CUT = "Some lines were left out to fit. The command below prints them all."
 
 def title(report: TargetReport) -> str:
     """`Skip transformer-engine-cu12 2.6.0: needs CUDA 13, the image has 12.9`."""
-    text = _ACTIVE_IN_A_TITLE.sub(lambda hit: f"\\x{ord(hit[0]):x}", one_line(_headline(report)))
+    return _as_title(_headline(report))
+
+
+def title_for_fixes(fixes: Sequence[tuple[Finding, Fix]]) -> str:
+    """`Fix onnxruntime-gpu 1.27.0: needs CUDA 13, the image has 12.9`."""
+    return _as_title(f"Fix {_causes([finding for finding, _ in fixes])}")
+
+
+def _as_title(headline: str) -> str:
+    text = _ACTIVE_IN_A_TITLE.sub(lambda hit: f"\\x{ord(hit[0]):x}", one_line(headline))
     return text if len(text) <= LONGEST_TITLE else f"{text[: LONGEST_TITLE - 3]}..."
 
 
@@ -43,6 +53,36 @@ def body(
         *markdown.problems(report),
         markdown.notes(report, notes),
     ]
+    return _fitted(sections, command, limit)
+
+
+def body_for_fixes(
+    fixes: Sequence[tuple[Finding, Fix]],
+    after: Report,
+    *,
+    command: str,
+    notes: Sequence[str],
+    limit: int,
+) -> str:
+    """As `body`. `after` is the report under the edits."""
+    lines = [
+        f"- {code(str(fix.source or 'the lock'))}: {code(fix.description)}, because "
+        f"{code(wording.subject(finding))} {prose(finding.summary or wording.message(finding))}."
+        for finding, fix in fixes
+    ]
+    checked = [
+        f"- {code(wording.target_name(t))}: {prose(wording.tally(t))}" for t in after.targets
+    ]
+    sections = [
+        section("What changes, and why", list(dict.fromkeys(lines))),
+        section("Checked again with these edits", checked),
+        *(each for target in after.targets for each in markdown.problems(target)),
+        markdown.notes(after.targets[0], notes),
+    ]
+    return _fitted(sections, command, limit)
+
+
+def _fitted(sections: list[Section], command: str, limit: int) -> str:
     ending = section("To reproduce", [f"    {inert(command)}"])
     whole = joined([*sections, ending])
     if _size(whole) <= limit:
@@ -58,13 +98,16 @@ def _headline(report: TargetReport) -> str:
         reasons = [f for f in report.avoided if pinned & {f.package, f.partner}]
         if not reasons:
             return f"Pin {added[0]}{_others(added)}: {added[0].reason}"
-        first = reasons[0]
-        more = len({finding.package for finding in reasons}) - 1
-        others = f" and {wording.counted(more, 'other package')}" if more else ""
-        return f"Skip {wording.subject(first)}{others}: {first.summary or wording.message(first)}"
+        return f"Skip {_causes(reasons)}"
     if lifted:
         return f"Lift {lifted[0]}{_others(lifted)}: {lifted[0].reason}"
     return f"Update the constraints for {wording.target_name(report)}"
+
+
+def _causes(findings: Sequence[Finding]) -> str:
+    first, more = findings[0], len({finding.package for finding in findings}) - 1
+    others = f" and {wording.counted(more, 'other package')}" if more else ""
+    return f"{wording.subject(first)}{others}: {first.summary or wording.message(first)}"
 
 
 def _others(pins: Sequence[Pin]) -> str:

@@ -26,6 +26,8 @@ from pinguard.solve.restrictions import MAX_WALK, Release, Restrictions, major
 from pinguard.solve.solver import Solution, Solver
 from pinguard.verdict.dependencies import reachable
 
+_OUTDATED = (Kind.MISSING_MODULE, Kind.MISSING_NAME, Kind.NO_GPU_CODE)
+
 
 class ReleaseMove(NamedTuple):
     before: Release
@@ -166,8 +168,8 @@ class OwnLineSearch:
         down = [version for version in reversed(versions) if version < now.version][:MAX_WALK]
         if failure.mend is FixKind.SYSTEM:  # The usual fix is to install the library.
             up, down = up[:1], down[:1]
-        elif failure.mend is FixKind.OTHER:  # Only a newer release can know a newer Python.
-            up, down = up if failure.kind is Kind.MISSING_MODULE else [], []
+        elif failure.mend is FixKind.OTHER:  # Only a newer release knows a newer Python or GPU.
+            up, down = up if failure.kind in _OUTDATED else [], []
         far_down = self.allow_major or (is_about_provider(failure) and name == failure.partner)
         for way, same in ((up, True), (down, True), (up, False), (down if far_down else [], False)):
             yield [version for version in way if (major(version) == major(now.version)) is same]

@@ -41,16 +41,18 @@ def remedy(target: Target, sonames: Iterable[str], package: str) -> Remedy | Non
 
 
 def nearest_images(target: Target, remedy: UseImage) -> list[str]:
-    """Its example with the flavour and distribution that the target has now, and then as it is."""
+    """Its example in the flavour and distribution that the target has now, and then fuller ones."""
     now, example = (_CUDA_IMAGE.fullmatch(name or "") for name in (target.name, remedy.image))
     if not (remedy.needs and now and example):
         return [remedy.image] if remedy.image else []
-    cudnn = example[2] if now[2] or "cuDNN" in remedy.needs else None
-    flavours = [now[3], "runtime"] if now[3] == "base" else [now[3]]
+    row = next(each for each in table("remedies")["cuda-images"] if each["image"] == remedy.image)
+    distro = now[4] if now[4] in row["also-on"].split() else example[4]
+    tags = [(example[2] if now[2] else None, now[3]), (example[2], now[3])]
+    # There is no base image with cuDNN.
     tags = (
-        (example[1], cudnn, each, distro) for distro in (now[4], example[4]) for each in flavours
+        [(None, "base"), (None, "runtime"), (example[2], "runtime")] if now[3] == "base" else tags
     )
-    return list(dict.fromkeys("-".join(filter(None, tag)) for tag in tags))
+    return list(dict.fromkeys("-".join(filter(None, (example[1], *tag, distro))) for tag in tags))
 
 
 def _owner(target: Target, soname: str) -> str | None:

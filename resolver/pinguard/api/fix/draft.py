@@ -35,6 +35,10 @@ class Draft:
         folders = ((path if path.is_dir() else path.parent).resolve() for path in paths)
         return cls(tuple(sorted({Path.cwd().resolve(), *folders})))
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.texts or self.locks)
+
     def reading(self) -> AbstractContextManager[None]:
         """Within it, every reader of the project sees this draft."""
         return reading_from(self.originals, self.texts)
@@ -56,7 +60,7 @@ class Draft:
         raise NotEditableError(f"{shown(path.resolve())} lies outside the project")
 
     def edits(self) -> list[Edit]:
-        """New files come first and locks last, so that a file is there before one refers to it."""
+        """New files come first, so that a file is there before another refers to it."""
         edits = (
             Edit(Path(shown(path)), self.originals.get(path), file.text, public=True)
             for path, file in self.texts.items()

@@ -102,7 +102,7 @@ def _new_releases(solution: Solution) -> list[str]:
 
 def _installer(report: TargetReport) -> list[str]:
     """uv makes environments without pip."""
-    python = report.target.python.executable or "python"
+    python = report.target.python.command or "python"
     if any(package.name == "pip" for package in report.packages):
         return [python, "-m", "pip", "install"]
     return ["uv", "pip", "install", "--python", python]

@@ -37,6 +37,11 @@ class Lock:
     source: Path
     compiled: CompileCommand | None = None
 
+    @classmethod
+    def made_by(cls, compiled: CompileCommand) -> "Lock":
+        source = next(iter(compiled.files("source")), compiled.folder / "pyproject.toml")
+        return cls(compiled.path, compiled.tool, source, compiled)
+
     @property
     def folder(self) -> Path:
         """Where its tool runs."""
@@ -152,8 +157,7 @@ def lock_at(path: Path, roots: Sequence[Path]) -> Lock | None:
     for root in roots:
         with suppress(UnusableHeaderError):
             if compiled := read_header(path, root):
-                source = next(iter(compiled.files("source")), compiled.folder / "pyproject.toml")
-                return Lock(path, compiled.tool, source, compiled)
+                return Lock.made_by(compiled)
     tool = path.stem if path.suffix == ".lock" else ""
     tool = read_toml(path)["created-by"].text() if is_pylock(path) else tool
     names = ["requirements.in", "requirements.txt"] if tool == "pip" else []

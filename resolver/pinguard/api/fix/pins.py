@@ -2,61 +2,68 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from pinguard.api.fix.search import FixSearch
 from pinguard.api.fix.ways import Ways
 from pinguard.api.init import base_env, with_wirable_outputs
 from pinguard.api.jobs import Job
-from pinguard.api.pin import pin_job
+from pinguard.api.pin import pin_together
 from pinguard.model.finding import Finding
 from pinguard.model.remedy import Fix
-from pinguard.model.report import Report
+from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.project.text import read_file, shown
+from pinguard.solve.constraint_file import with_pins
 from pinguard.solve.own_lines import causes
 from pinguard.wiring import uv
-from pinguard.wiring.edits import Edit
+from pinguard.wiring.edits import Edit, NotEditableError
 from pinguard.wiring.steps import ConstrainedBuild, wire
 
 
-def add_pins(search: FixSearch, report: Report) -> None:
-    """`report` is `check`'s, whose findings have the pins that fix them."""
+def add_pins(search: FixSearch, report: Report) -> dict[int, TargetReport]:
+    """`report` is `check`'s, with the pins for each finding. Gives `pin`'s for what it pinned."""
     jobs = with_wirable_outputs([each.job for each in search.jobs])
+    pinned: dict[int, TargetReport] = {}
     for output in dict.fromkeys(job.output for job in jobs):
         group = [number for number, job in enumerate(jobs) if job.output == output]
-        left = [
-            (number, finding)
-            for number in group
-            for finding in report.targets[number].findings
-            if finding.moves and causes([finding]) & causes(search.jobs[number].problems)
-        ]
-        sharing = [jobs[number] for number in group]
-        if not left or _wired(search, sharing, jobs, [finding for _, finding in left]):
+        left = [(n, f) for n in group for f in report.targets[n].findings if _is_left(search, n, f)]
+        others = [job for job in jobs if job.output != output]
+        if left and (reports := _wired(search, [jobs[n] for n in group], others)):
+            pinned.update(zip(group, reports, strict=True))
+            search.made += [(each, _described(each, output)) for _, each in left]
             continue
         for number, finding in left:
-            if causes([finding]) & causes(search.jobs[number].problems):
+            if _is_left(search, number, finding):
                 search.take(number, finding, partial(Ways.bounds, failure=finding))
+    return pinned
 
 
-def _wired(
-    search: FixSearch, jobs: Sequence[Job], every: Sequence[Job], failures: Sequence[Finding]
-) -> bool:
-    """False if a constraint file cannot reach each step of these jobs, and only of these."""
+def _is_left(search: FixSearch, number: int, finding: Finding) -> bool:
+    return bool(finding.moves and causes([finding]) & causes(search.jobs[number].problems))
+
+
+def _described(failure: Finding, output: Path) -> Fix:
+    pins = ", ".join(f"{m.name}{m.specifier}, which gives {m.version}" for m in failure.moves)
+    return Fix(f"pin {pins}", Source(shown(output)), automatic=True)
+
+
+def _wired(search: FixSearch, jobs: Sequence[Job], others: Sequence[Job]) -> list[TargetReport]:
+    """Empty unless a constraint file can reach each step of these jobs, and none of the others."""
     draft, output = search.draft, jobs[0].output
     with draft.reading():
-        others = [ConstrainedBuild(job.build, job.output) for job in every if job not in jobs]
-        changes = wire([ConstrainedBuild(j.build, output, base_env(j)) for j in jobs], others)
+        wires = [ConstrainedBuild(job.build, output, base_env(job)) for job in jobs]
+        changes = wire(wires, [ConstrainedBuild(job.build, job.output) for job in others])
+        # A uv project would hold a second copy of the pins, where one bound will do.
         if changes.left or any(uv.project_of(s) for job in jobs for s in job.build.steps):
-            return False
-        if len(jobs) > 1:
-            return False
-        file = pin_job(jobs[0], search.repository)[0].file
-        assert file
-        edit = Edit(output, read_file(output) if file.before is not None else None, file.after)
-    for each in (edit, *changes.edits()):
-        draft = draft.with_edit(each)
+            return []
+        reports = [report for report, _ in pin_together(jobs, search.repository)]
+        old = read_file(output) if output.is_file() else None
+    new = with_pins(old and old.text, reports[0].constraints)
+    try:
+        for edit in (Edit(output, old, new), *changes.edits()):
+            draft = draft.with_edit(edit)
+    except NotEditableError:
+        return []
     search.draft = draft
-    for failure in failures:
-        pins = ", ".join(f"{m.name}{m.specifier}, which gives {m.version}" for m in failure.moves)
-        search.made.append((failure, Fix(f"pin {pins}", Source(shown(output)), automatic=True)))
-    return True
+    return reports

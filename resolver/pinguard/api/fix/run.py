@@ -31,11 +31,16 @@ class StaleLock(NamedTuple):
     reason: str
     """Why it was not run."""
 
+    def __str__(self) -> str:
+        return f"{self.path.as_posix()} is not refreshed, as {self.reason}: run `{self.command}`"
+
 
 @dataclass(frozen=True)
 class FixResult:
     report: Report
     """What `check` says of the files on disk."""
+    expected: Report
+    """What it will say once the edits are made and the locks refreshed."""
     fixes: tuple[tuple[Finding, Fix], ...] = ()
     """What the edits do, each after the finding that called for it."""
     edits: tuple[Edit, ...] = ()
@@ -72,32 +77,40 @@ def fix(
     options = options or Options()
     inputs = [inputs] if isinstance(inputs, str) else inputs
     if not (inputs or options.requirement_files or options.targets):
-        return FixResult(with_command(options))
+        report = with_command(options)
+        return FixResult(report, report)
     draft = Draft.of(inputs, options)
     with open_repository(options) as repository, draft.reading():
         report, solved = check_jobs(inputs, options, repository)
         search = FixSearch(inputs, options, repository, draft, solved)
         report = search.run(report)
-        add_pins(search, report)
-        stale = tuple(_refresh(search, allowed=refresh_locks))
+        stale = _refresh(search, allowed=refresh_locks)
+        pinned = add_pins(search, report)
+    targets = (pinned.get(n) or search.expected(n, each) for n, each in enumerate(report.targets))
+    expected = replace(report, targets=tuple(targets))
     edits = tuple(search.draft.edits())
-    result = FixResult(report, tuple(search.made), edits, stale, False, inputs, options)
+    result = FixResult(report, expected, tuple(search.made), edits, stale, False, inputs, options)
     return result.apply() if write else result
 
 
-def _refresh(search: FixSearch, *, allowed: bool) -> Iterator[StaleLock]:
+def _refresh(search: FixSearch, *, allowed: bool) -> tuple[StaleLock, ...]:
     """Put each lock that its tool can refresh into the draft, and give the others."""
+    stale, draft = [], search.draft
     for path, change in search.draft.locks.items():
         if reason := tools.obstacle(change.lock, allowed=allowed):
-            yield StaleLock(Path(shown(path)), change.command(), reason)
+            stale.append(StaleLock(Path(shown(path)), change.command(), reason))
             continue
-        draft, old = search.draft, read_file(path)
-        root, edited = draft.root_of(path), {edit.path: edit.content for edit in draft.edits()}
+        old, root = read_file(path), draft.root_of(path)
         job = next(each.job for each in search.jobs if each.solution)
+        edited = {edit.path: edit.content for edit in draft.edits()}
         new = tools.refreshed(change, job, root, _files_under(root), edited)
-        lines = new.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
-        text = lines.replace("\n", "\r\n") if "\r\n" in old.text else lines
-        search.draft = draft.with_edit(Edit(path, old, text))
+        text = new.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+        text = text.replace("\n", "\r\n") if "\r\n" in old.text else text
+        locks = {other: each for other, each in draft.locks.items() if other != path}
+        draft = replace(draft.with_edit(Edit(path, old, text)), locks=locks)
+    if draft is not search.draft:
+        search.draft, search.jobs = draft, search.solved(draft, search.jobs)
+    return tuple(stale)
 
 
 def _files_under(root: Path) -> Iterator[Path]:

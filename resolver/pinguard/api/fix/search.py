@@ -11,12 +11,13 @@ from pinguard.api.fix.draft import Draft
 from pinguard.api.fix.ways import Way, Ways
 from pinguard.api.jobs import Job, plan
 from pinguard.api.options import Options
+from pinguard.api.results import target_report
 from pinguard.api.run import solver_for
 from pinguard.api.solved import SolvedJob, is_left_to_pin
 from pinguard.model.errors import PinguardError
 from pinguard.model.finding import Finding, Verdict
 from pinguard.model.remedy import Fix
-from pinguard.model.report import Report
+from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.solve.own_lines import causes
 from pinguard.solve.replacements import newly_unchecked
@@ -47,12 +48,19 @@ class FixSearch:
             ):
                 tried |= causes([problem])
                 self.take(number, problem, lambda ways: ways.of(problem))
-        targets = (
-            replace(each, findings=tuple(self._with_fixes(number, f) for f in each.findings))
-            for number, each in enumerate(report.targets)
-        )
+        targets = (self._with_fixes(number, each) for number, each in enumerate(report.targets))
         downloaded = self.repository.bytes_downloaded
         return replace(report, targets=tuple(targets), bytes_downloaded=downloaded)
+
+    def expected(self, number: int, before: TargetReport) -> TargetReport:
+        """What `check` will say of a job once the edits are made."""
+        solution = self.jobs[number].solution
+        if solution is None or self.draft.is_empty:
+            return before
+        after = replace(target_report(solution.result), label=before.label, build=before.build)
+        known = {(each.package, each.message): each for each in before.findings}
+        findings = (known.get((each.package, each.message), each) for each in after.findings)
+        return self._with_fixes(number, replace(after, findings=tuple(findings)))
 
     def take(self, number: int, problem: Finding, find: Callable[[Ways], Iterable[Way]]) -> None:
         """Make the first way that holds and is an edit, and name the next best."""
@@ -79,10 +87,12 @@ class FixSearch:
         for key in gone:
             self._named[key] += fixes if key[1] in causes([problem]) else fixes[:1]
 
-    def _with_fixes(self, number: int, finding: Finding) -> Finding:
-        keys = sorted(causes([finding]), key=str) if finding.needs_fix else ()
-        fixes = dict.fromkeys(fix for cause in keys for fix in self._named[number, cause])
-        return replace(finding, fixes=tuple(fixes))
+    def _with_fixes(self, number: int, report: TargetReport) -> TargetReport:
+        def fixes(finding: Finding) -> tuple[Fix, ...]:
+            keys = sorted(causes([finding]), key=str) if finding.needs_fix else ()
+            return tuple(dict.fromkeys(fix for cause in keys for fix in self._named[number, cause]))
+
+        return replace(report, findings=tuple(replace(f, fixes=fixes(f)) for f in report.findings))
 
     def _after(self, way: Way, number: int, before: list[SolvedJob]) -> list[SolvedJob] | None:
         try:
@@ -153,9 +163,7 @@ def _placed(way: Way, start: Draft) -> Fix:
     earlier = set(start.replacements())
     changed = tuple(each for each in way.draft.replacements() if each not in earlier)
     locks = [each for path, each in way.draft.locks.items() if each != start.locks.get(path)]
-    command = " && ".join(
-        f"({c})" if len(locks) > 1 and c[:3] == "cd " else c
-        for c in (each.command() for each in locks)
-    )
+    commands = [each.command() for each in locks]
+    command = " && ".join(f"({each})" if len(commands) > 1 else each for each in commands)
     source = Source(changed[0].path, changed[0].start) if changed else None
     return Fix(way.fix.description, source, command or None, changed, automatic=True)

@@ -14,7 +14,7 @@ from pinguard.api.fix.draft import Draft
 from pinguard.api.fix.pins import add_pins
 from pinguard.api.fix.search import FixSearch
 from pinguard.api.options import Options
-from pinguard.api.pin import pin_job
+from pinguard.api.pin import pin_together
 from pinguard.api.plan.recipe import index_urls
 from pinguard.api.plan.renames import for_major, named_majors, spelling
 from pinguard.api.results import target_report
@@ -165,6 +165,7 @@ class _Migrator:
         self.draft, job = search.draft, search.jobs[0].job
         with self.draft.reading():
             if any(is_pinguards(edit.after) for edit in self.draft.edits()):
-                return job, replace(pin_job(job, self.repository)[0], file=None, warnings=())
+                [(pinned, _)] = pin_together([job], self.repository)
+                return job, replace(pinned, file=None, warnings=())
         result = self._solver(job).solve().result
         return job, target_report(result, {f.package: () for f in result.failures if f.package})

@@ -1,18 +1,20 @@
 """From the result of `pin` for one target to what is proposed for its branch."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
 from pinguard.api.jobs import Job
-from pinguard.api.pin import changed_files
-from pinguard.api.pr.compiler import Compiler, from_root
-from pinguard.api.pr.locks import CompiledLock
+from pinguard.api.pin import changed_files, stale_locks
+from pinguard.api.pr.compiler import from_root, refresh
+from pinguard.api.pr.locks import LockedReleases
 from pinguard.api.snapshot import MovedTag
+from pinguard.atomic import content_of
 from pinguard.forge.git import Checkout
 from pinguard.forge.proposal import Change, FileEdit, Mark, Proposal, digest, digest_of_edits
+from pinguard.model.build import Build
 from pinguard.model.errors import PinguardError
 from pinguard.model.finding import Verdict
 from pinguard.model.report import TargetReport
@@ -29,7 +31,7 @@ class PrJob:
 
     job: Job
     branch: str
-    locks: Sequence[CompiledLock]
+    locks: Sequence[LockedReleases]
     snapshot: Path | None
     moved: MovedTag | None
     notes: Sequence[str]
@@ -43,16 +45,8 @@ class Proposer:
 
     def propose(self, prepared: PrJob, report: TargetReport) -> Proposal:
         change, by_hand = self._change(prepared, report)
-        not_passed = _not_passed(report)
-        return Proposal(
-            prepared.branch,
-            change,
-            inputs=frozenset(filter(None, map(self.checkout.place, self._inputs(prepared)))),
-            cleared=frozenset(package.name for package in report.packages) - not_passed,
-            failing=not_passed,
-            complete=not any(f.severity in _NOT_PASSED and not f.version for f in report.findings),
-            by_hand=tuple(by_hand),
-        )
+        inputs = self._inputs(prepared)
+        return proposal_for(prepared.branch, change, [report], inputs, by_hand, self.checkout)
 
     def _change(self, prepared: PrJob, report: TargetReport) -> tuple[Change | None, list[str]]:
         stale = [lock for lock in prepared.locks if lock.moves(report)]
@@ -62,27 +56,22 @@ class Proposer:
         if not report.moves:
             return None, []
         files = changed_files(report)
-        place = self.checkout.place
-        if outside := [path for path in files if place(path) is None]:
-            problem = f"{shown(outside[0])} is outside the repository, so no commit can change it"
-            hint = "run `pinguard pr` in the project's clone, or name another file with -o"
-            raise PinguardError(problem, hint=hint)
-        compiler = Compiler(self.checkout, prepared.job.options, report, self.refresh_locks)
-        locks, notes = compiler.refresh(stale, files)
-        files |= locks
+        as_file_edits(files, self.checkout)  # Before a tool runs.
+        done, left = refresh(
+            stale, files, prepared.job, report, self.checkout, allowed=self.refresh_locks
+        )
         if not files:
-            return None, notes
+            return None, left
+        notes = [*done, *left]
+        told = set(stale_locks(prepared.job.build, report.constraints))
+        report = replace(report, warnings=tuple(w for w in report.warnings if w not in told))
         if prepared.snapshot and (moved := prepared.moved):
             files[prepared.snapshot] = moved.content
             notes.append(
                 f"{moved.image} has moved from {moved.old_digest} to {moved.new_digest}, so "
-                f"{place(prepared.snapshot)} is refreshed"
+                f"{self.checkout.place(prepared.snapshot)} is refreshed"
             )
-        edits = {
-            place(path) or "": FileEdit(path.read_bytes() if path.exists() else None, new)
-            for path, new in files.items()
-        }
-        return self._described(prepared, report, edits, notes), []
+        return self._described(prepared, report, as_file_edits(files, self.checkout), notes), left
 
     def _described(
         self, prepared: PrJob, report: TargetReport, edits: Mapping[str, FileEdit], notes: list[str]
@@ -105,16 +94,48 @@ class Proposer:
         return from_root(self.checkout, Path(), ["pinguard", *words])
 
     def _inputs(self, prepared: PrJob) -> Iterator[Path | str]:
-        build, config = prepared.job.build, prepared.job.config
-        named = (config.path, build.dockerfile, pinned_project(build), prepared.snapshot)
         yield prepared.job.output
-        yield from filter(None, named)
-        yield from (lock.compiled.path for lock in prepared.locks)
-        for step in build.steps:
-            yield from step.constraint_files
-            lines = (*step.demands, *step.constraints, *step.overrides)
-            sources = (step.source, *(each.source for each in lines))
-            yield from {source.path for source in sources if source}
+        yield from filter(None, (prepared.job.config.path, prepared.snapshot))
+        yield from (each.lock.path for each in prepared.locks)
+        yield from files_of(prepared.job.build)
+
+
+def files_of(build: Build) -> Iterator[Path | str]:
+    yield from filter(None, (build.dockerfile, pinned_project(build)))
+    for step in build.steps:
+        yield from step.constraint_files
+        lines = (*step.demands, *step.constraints, *step.overrides)
+        sources = (step.source, *(each.source for each in lines))
+        yield from {source.path for source in sources if source}
+
+
+def as_file_edits(files: Mapping[Path, bytes], checkout: Checkout) -> dict[str, FileEdit]:
+    if outside := [path for path in files if checkout.place(path) is None]:
+        problem = f"{shown(outside[0])} is outside the repository, so no commit can change it"
+        hint = "run `pinguard pr` in the project's clone, or name another file with -o"
+        raise PinguardError(problem, hint=hint)
+    return {checkout.place(p) or "": FileEdit(content_of(p), new) for p, new in files.items()}
+
+
+def proposal_for(
+    branch: str,
+    change: Change | None,
+    reports: Sequence[TargetReport],
+    inputs: Iterable[Path | str],
+    by_hand: Sequence[str],
+    checkout: Checkout,
+) -> Proposal:
+    not_passed = frozenset[str]().union(*map(_not_passed, reports))
+    findings = (finding for report in reports for finding in report.findings)
+    return Proposal(
+        branch,
+        change,
+        inputs=frozenset(filter(None, map(checkout.place, inputs))),
+        cleared=frozenset(each.name for report in reports for each in report.packages) - not_passed,
+        failing=not_passed,
+        complete=not any(f.severity in _NOT_PASSED and not f.version for f in findings),
+        by_hand=tuple(by_hand),
+    )
 
 
 def _not_passed(report: TargetReport) -> frozenset[str]:

@@ -5,28 +5,35 @@ the file's sources instead, with each locked version as an upper bound.
 """
 
 import os
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pinguard.api.fix.locks import locked_versions, sources_of
+from pinguard.api.fix.locks import Lock, lock_at, locked_versions, sources_of
 from pinguard.api.pin import ceiling
 from pinguard.api.pr.headers import CompileCommand, UnusableHeaderError, read_header
+from pinguard.inputs.arguments import read_inputs
 from pinguard.model.build import Build, RequirementLine, Step
 from pinguard.model.report import Move, TargetReport
 from pinguard.project.names import PROJECT_FILES
+from pinguard.project.reading import ALL
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import shown
 from pinguard.solve.pins import excludes
 from pinguard.solve.restrictions import Release
-
-_LOCKED = re.compile(r"==[^=,*]+")
+from pinguard.wiring.uv import pinned_project
 
 
 @dataclass(frozen=True)
-class CompiledLock:
-    compiled: CompileCommand
+class LockedReleases:
+    lock: Lock
     lines: tuple[RequirementLine, ...]
+
+    @classmethod
+    def of(cls, lock: Lock) -> "LockedReleases":
+        if lock.compiled:
+            return cls(lock, lock.lines(read_requirements(lock.path, env=os.environ).step))
+        builds = read_inputs([shown(lock.path)], extras=[ALL], groups=[ALL])
+        return cls(lock, tuple(d for build in builds for s in build.steps for d in lock.lines(s)))
 
     def moves(self, report: TargetReport) -> tuple[Move, ...]:
         """What has to change in it. Nothing, unless the pins exclude a release that it locks."""
@@ -45,9 +52,12 @@ class CompiledLock:
         )
 
 
-def unlock_compiled(build: Build, root: Path) -> tuple[Build, list[CompiledLock], list[str]]:
-    """The new build, its compiled files, and a note on each file whose header cannot be used."""
-    locks: dict[Path, CompiledLock] = {}
+def unlock_compiled(build: Build, root: Path) -> tuple[Build, list[LockedReleases], list[str]]:
+    """The new build, its locks, and a note on each file whose header cannot be used."""
+    locks: dict[Path, LockedReleases] = {}
+    # `pin` itself unlocks the uv.lock of a project that keeps its pins.
+    if (project := pinned_project(build)) and (uv := lock_at(project.with_name("uv.lock"), [root])):
+        locks[uv.path] = LockedReleases.of(uv)
     notes, steps, unchecked = [], [], list(build.gaps)
     for step in build.steps:
         for path, installed in _candidates(step).items():
@@ -58,7 +68,7 @@ def unlock_compiled(build: Build, root: Path) -> tuple[Build, list[CompiledLock]
                 continue
             if compiled is None or not (installed or _is_source(step, compiled)):
                 continue
-            lock = locks[compiled.path] = CompiledLock(compiled, read_locked(path))
+            lock = locks[compiled.path] = LockedReleases.of(Lock.made_by(compiled))
             if installed:
                 sources = sources_of(compiled)
                 step = _from_sources(step, path, sources)
@@ -67,11 +77,6 @@ def unlock_compiled(build: Build, root: Path) -> tuple[Build, list[CompiledLock]
         steps.append(step)
     build = replace(build, steps=tuple(steps), gaps=tuple(dict.fromkeys(unchecked)))
     return build, list(locks.values()), list(dict.fromkeys(notes))
-
-
-def read_locked(path: Path) -> tuple[RequirementLine, ...]:
-    lines = read_requirements(path, env=os.environ).step.demands
-    return tuple(each for each in lines if _LOCKED.fullmatch(str(each.requirement.specifier)))
 
 
 def _read_by(step: Step) -> list[Path]:

@@ -8,10 +8,13 @@ from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-from pinguard.api.jobs import Job, Plan, plan
+from pinguard.api.check import with_fixes_of_check
+from pinguard.api.fix.run import fix
+from pinguard.api.jobs import Job, Plan
 from pinguard.api.options import Options
-from pinguard.api.pin import pin_job, with_output
+from pinguard.api.pin import pinner, plan_pins
 from pinguard.api.pr.changes import PrJob, Proposer
+from pinguard.api.pr.fixes import propose_fixes
 from pinguard.api.pr.locks import unlock_compiled
 from pinguard.api.run import open_repository, run_jobs
 from pinguard.api.snapshot import MovedTag, refresh
@@ -44,6 +47,7 @@ class PrOptions:
     dry_run: bool
     refresh_locks: bool
     keep_snapshots: bool
+    fix: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,14 +74,15 @@ def pr(
         checkout = Checkout(Path())
         remote = None if choices.dry_run else checkout.remote(destination.remote)
         site = remote and find_site(remote, destination, env)
-        report, proposals = _proposals(inputs, options, choices, checkout)
+        work_out = _fix_proposal if choices.fix else _proposals
+        report, proposals = work_out(inputs, options, choices, checkout)
         with Client() as client, TemporaryDirectory(prefix="pinguard-") as folder:
             publish = _dry_run
             if remote and site:
                 publisher = Publisher(client, Scratch(checkout, Path(folder)), remote, site)
                 publisher.require_as_on_base({path for each in proposals for path in each.inputs})
                 publish = publisher.publish
-            for target, proposal in zip(report.targets, proposals, strict=True):
+            for target, proposal in zip(report.targets, proposals, strict=not choices.fix):
                 announce(PrOutcome(target, proposal, publish(proposal)))
     return report
 
@@ -91,19 +96,43 @@ def _proposals(
 ) -> tuple[Report, list[Proposal]]:
     """Work out every target's change before anything is published."""
     with open_repository(options, go_on=False) as repository:
-        planned = plan(inputs, options, repository.client)
-        jobs = (replace(job, output=Path(choices.output or job.output)) for job in planned.jobs)
-        planned = replace(planned, jobs=tuple(jobs))
+        planned = plan_pins(inputs, options, repository.client, choices.output)
         prepared = list(_prepared(planned, options, choices, checkout, repository.client))
         planned = replace(planned, jobs=tuple(each.job for each in prepared))
-        report = run_jobs(with_output(planned, None), options, repository, pin_job)
+        report = run_jobs(planned, options, repository, pinner(planned.jobs))
+        report = with_fixes_of_check(report, inputs, options, repository)
     arguments = [*inputs, *_flags(options, choices.output)]
     proposer = Proposer(checkout, arguments, choices.refresh_locks)
-    by_file = {each.job.output: each for each in prepared}
-    pairs = [(by_file[target.file.path], target) for target in report.targets if target.file]
-    pairs = [(j, replace(target, warnings=(*target.warnings, *j.notes))) for j, target in pairs]
-    report = replace(report, targets=tuple(target for _, target in pairs))
-    return report, [proposer.propose(job, target) for job, target in pairs]
+    by_build = {id(each.job.build): each for each in prepared}
+    targets, proposals, proposed = [], [], set()
+    for target in report.targets:
+        job = by_build[id(target.build)]
+        targets.append(replace(target, warnings=(*target.warnings, *job.notes)))
+        proposals.append(proposer.propose(job, targets[-1]))
+        # Of the targets that share a file, the first proposes it.
+        if job.job.output.resolve() in proposed:
+            proposals[-1] = replace(proposals[-1], change=None)
+        elif proposals[-1].change:
+            proposed.add(job.job.output.resolve())
+    return replace(report, targets=tuple(targets)), proposals
+
+
+def _fix_proposal(
+    inputs: Sequence[str], options: Options, choices: PrOptions, checkout: Checkout
+) -> tuple[Report, list[Proposal]]:
+    if choices.output:
+        raise PinguardError("--fix takes no --output", hint="set `output` in the configuration")
+    inputs = inputs or ([] if options.requirement_files or options.targets else ["."])
+    result = fix(inputs, options, write=False, refresh_locks=choices.refresh_locks)
+    for error in result.report.errors:  # An edit must not rest on what could not be looked up.
+        raise PinguardError(error.message, hint=error.hint, source=error.source)
+    targets = (word for name in options.targets for word in ("--target", name))
+    arguments = [*inputs, *_flags(options, None), *targets]
+    # Runs with other arguments, as in a matrix, must not share a branch.
+    run = [each for each in (checkout.place(Path()), *arguments) if each and each != "."]
+    branch = f"{_BRANCH_PREFIX}fix-{digest(*run)[:8]}" if run else f"{_BRANCH_PREFIX}fix"
+    command = ["pinguard", "fix", *arguments, *["--refresh-locks"] * choices.refresh_locks]
+    return result.expected, [propose_fixes(result, checkout, branch, command)]
 
 
 def _prepared(
