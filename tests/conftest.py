@@ -27,6 +27,8 @@ def _isolated(request, monkeypatch, tmp_path_factory, shared_cache):
     for name in ("PIP_FIND_LINKS", "PIP_EXTRA_INDEX_URL", "PIP_CONSTRAINT", "UV_CONSTRAINT"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("CONDARC", str(Path(__file__).parent / "kit/condarc.yml"))
+    # Dockerfiles in the tests clone from there.
+    monkeypatch.setenv("GIT_CONFIG_PARAMETERS", "'http.https://github.com.proxy=127.0.0.1:9'")
     if not real_index:
         monkeypatch.delenv("PIP_INDEX_URL", raising=False)
 

@@ -23,6 +23,7 @@ from pinguard.model.report import Report, TargetReport
 from pinguard.model.target import Target
 from pinguard.project.text import read_text, shown
 from pinguard.solve.constraint_file import is_pinguards
+from pinguard.wheels.clones import Clones
 
 if TYPE_CHECKING:
     from pinguard.net.client import Client
@@ -120,6 +121,7 @@ def _jobs(
             build_args={**_platform_args(options.arch), **options.build_args},
             stage=options.stage,
             context=options.context,
+            clone=Clones(offline=options.offline, max_age=options.max_age),
         )
     except PinguardError as error:
         yield Skipped(named.name, error, required=True)

@@ -24,6 +24,7 @@ from pinguard.dockerfile.state import SYSTEM, Install, StageState, only_tools
 from pinguard.dockerfile.text import printable
 from pinguard.dockerfile.tree import Removed
 from pinguard.model.build import BUILD_MACHINE, Build, Installer, Step
+from pinguard.model.clones import Clone
 from pinguard.model.conda import CondaEnvironment
 from pinguard.model.errors import PinguardError
 from pinguard.project.names import is_input
@@ -37,6 +38,7 @@ def read_dockerfile(
     build_args: Mapping[str, str] | None = None,
     stage: str | None = None,
     context: Path | None = None,
+    clone: Clone | None = None,
 ) -> list[Build]:
     """TARGETARCH or TARGETPLATFORM among the `build_args` chooses the platform."""
     if context and not os.path.isdir(context):
@@ -44,7 +46,7 @@ def read_dockerfile(
     dockerfile = parse_dockerfile(read_text(path), shown(path))
     images = []
     for folder in [context] if context else _possible_contexts(path, dockerfile):
-        stages = Stages(dockerfile, shown(path), Context.at(folder, path), build_args or {})
+        stages = Stages(dockerfile, shown(path), Context.at(folder, path, clone), build_args or {})
         images.append(stages.build(stage))
         if not images[-1].tree.context.missed:
             break

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from pinguard.model.clones import Clone
 from pinguard.project.reading import Reading
 from pinguard.project.text import read_text
 from pinguard.project.view import Lines
@@ -27,20 +28,30 @@ class Context:
         default_factory=dict
     )
     """A cache of the projects read, each with the other files that it refers to."""
+    clone: Clone | None = None
+    cloned: dict[Path, str] = field(default_factory=dict)
+    """The folders that `clone` gave, each with its URL. A build sees these too."""
 
     @classmethod
-    def at(cls, folder: Path, dockerfile: Path) -> "Context":
+    def at(cls, folder: Path, dockerfile: Path, clone: Clone | None = None) -> "Context":
         own = dockerfile.with_name(f"{dockerfile.name}.dockerignore")
         for path in own, folder / ".dockerignore", folder / ".containerignore":
             if os.path.isfile(path):
-                return cls(folder, _rules(read_text(path)), path)
-        return cls(folder)
+                return cls(folder, _rules(read_text(path)), path, clone=clone)
+        return cls(folder, clone=clone)
 
     def path(self, name: str) -> Path:
         """As in Docker, `..` and a leading slash cannot leave the context."""
         return self.folder.joinpath(*posixpath.normpath(f"/{name}").split("/"))
 
+    def url_of(self, path: Path) -> str | None:
+        """That of the clone in which `path` lies."""
+        folders = (path, *path.parents) if self.cloned else ()
+        return next(filter(None, map(self.cloned.get, folders)), None)
+
     def has(self, path: Path) -> bool:
+        if self.url_of(path):
+            return os.path.exists(path)
         return (
             os.path.exists(path)
             and path.resolve().is_relative_to(self.folder.resolve())

@@ -49,7 +49,8 @@ def _targets(
 
 def add_url(image: StageState, url: str, destination: str, into: bool, source: Source) -> None:
     if re.search(r"\.git(#.*)?$|^git@", url):
-        image.tree.put(destination, Opaque(f"in a clone of {url}"))
+        address, _, ref = url.partition("#")
+        image.tree.clone(destination, address, ref or None)
         return
     path = absolute(destination, url_name(url)) if into else destination
     image.tree.put(path, Downloaded(url))

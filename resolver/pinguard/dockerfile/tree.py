@@ -11,7 +11,7 @@ from pathlib import Path
 from pinguard.dockerfile.context import Context
 from pinguard.dockerfile.paths import absolute, has_wildcard, is_within, rebased
 from pinguard.dockerfile.text import Text, is_known
-from pinguard.model.errors import LimitError
+from pinguard.model.errors import LimitError, PinguardError
 from pinguard.project.reading import Reading
 from pinguard.project.text import read_text, shown
 
@@ -126,7 +126,30 @@ class StageTree:
         """The path in the repository that maps to `path`, whether it exists or not."""
         for above, rest in _upwards(path):
             if isinstance(file := self.files.get(above), Hosted):
-                return file.paths[0].joinpath(*rest)
+                # Only some files of a clone are fetched, so it does not show what is missing.
+                return None if self.context.url_of(file.paths[0]) else file.paths[0].joinpath(*rest)
+        return None
+
+    def clone(self, path: str, url: str, ref: str | None) -> None:
+        origin = f"in a clone of {url}"
+        self.files.pop(path, None)
+        if not (self.context.clone and is_known(url)):
+            self.put(path, Opaque(origin))
+            return
+        try:
+            folder = self.context.clone(url, ref)
+        except PinguardError as error:
+            self.put(path, Opaque(f"{origin}, which was not read: {error.message}"))
+        else:
+            self.context.cloned[folder] = url
+            self.put(path, Hosted((folder,)))
+
+    def clone_around(self, path: str) -> tuple[str, str] | None:
+        """The top folder and the URL of the clone in which `path` lies."""
+        for above, _ in _upwards(path):
+            file = self.files.get(above)
+            if isinstance(file, Hosted) and (url := self.context.url_of(file.paths[0])):
+                return above, url
         return None
 
     def future_file(self, path: str) -> Path | None:
@@ -138,6 +161,8 @@ class StageTree:
         file = self.get(path)
         if isinstance(file, Opaque):
             return file.origin
+        if clone := self.clone_around(path):
+            return f"in a clone of {clone[1]}"
         above = (self.unpacked.get(folder) for folder, _ in _upwards(path) if folder != "/")
         return "" if isinstance(file, Hosted) else next(filter(None, above), "")
 

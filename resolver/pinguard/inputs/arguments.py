@@ -7,8 +7,10 @@ from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
 
+from pinguard.inputs.git_requirements import with_git_dependencies
 from pinguard.inputs.reader import InputReader
 from pinguard.model.build import Build
+from pinguard.model.clones import Clone
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import closest
 from pinguard.project.names import (
@@ -70,10 +72,11 @@ def read_inputs(
     build_args: Mapping[str, str] | None = None,
     stage: str | None = None,
     context: Path | str | None = None,
+    clone: Clone | None = None,
 ) -> list[Build]:
     """Requirements, wheels and requirements files make one build; every other input its own."""
     folder = Path(context) if context else None
-    reader = InputReader(extras, groups, build_args or {}, stage, folder)
+    reader = InputReader(extras, groups, build_args or {}, stage, folder, clone)
     plain = [_requirements(_existing(name)) for name in requirement_files]
     builds: list[Build] = []
     environments: list[Build] = []
@@ -101,6 +104,7 @@ def read_inputs(
             builds.append(read(path).as_build())
     builds[:0] = _on_top(merge(*plain), environments) if plain else environments
     reader.refuse_unused(builds)
+    builds = [with_git_dependencies(build, clone) for build in builds] if clone else builds
     files = [_requirements(_existing(name), constraints=True) for name in constraint_files]
     return [_constrained(build, merge(*files)) for build in builds] if files else builds
 

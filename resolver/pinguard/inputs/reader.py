@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pinguard.model.build import Build
+from pinguard.model.clones import Clone
 from pinguard.model.errors import PinguardError
 from pinguard.project.reading import Reading
 
@@ -16,6 +17,7 @@ class InputReader:
     build_args: Mapping[str, str]
     stage: str | None
     context: Path | None
+    clone: Clone | None = None
     saw_project: bool = False
 
     def dockerfile(self, path: Path) -> list[Build]:
@@ -23,7 +25,11 @@ class InputReader:
         from pinguard.dockerfile.builds import read_dockerfile
 
         return read_dockerfile(
-            path, build_args=self.build_args, stage=self.stage, context=self.context
+            path,
+            build_args=self.build_args,
+            stage=self.stage,
+            context=self.context,
+            clone=self.clone,
         )
 
     def lock(self, path: Path) -> Reading:

@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import Enum
 from pathlib import Path
 
+from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import NormalizedName
 
@@ -89,6 +90,15 @@ class UncheckedStep:
 
 
 @dataclass(frozen=True)
+class GitRequirement:
+    url: str = field(repr=False)
+    """As pip takes it, from `git+` to the fragment."""
+    extras: frozenset[str]
+    marker: Marker | None
+    unchecked: UncheckedStep
+
+
+@dataclass(frozen=True)
 class Run:
     """The RUN instruction that contains a step."""
 
@@ -141,6 +151,7 @@ class Step:
     """Normalized names, or `:all:`, whose pre-releases are never taken."""
     builder: "Builder | None" = None
     """Where its wheels were chosen, if not on the image that runs them."""
+    git_requirements: tuple[GitRequirement, ...] = ()
 
 
 @dataclass(frozen=True)

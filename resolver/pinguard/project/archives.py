@@ -2,11 +2,12 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 
-from pinguard.model.build import RequirementLine
+from pinguard.model.build import GitRequirement, RequirementLine, Step
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
 from pinguard.model.text import one_line
@@ -31,7 +32,10 @@ def read_link(link: DirectUrl, source: Source | None, view: View) -> Reading:
         url = Path(os.path.abspath(path)).as_uri()
         url += f"#sha256={link.sha256}" if link.sha256 else ""
     elif not _DOWNLOAD.match(url):
-        return unchecked(f"built from version control: {url}", source, link.name)
+        reading = unchecked(f"built from version control: {url}", source, link.name)
+        wanted = GitRequirement(url, link.extras, link.marker, reading.gaps[0])
+        is_git = url.lower().startswith("git+")
+        return replace(reading, step=Step(git_requirements=(wanted,))) if is_git else reading
     url = url.replace(" ", "%20")
     if name is None:
         return unchecked(f"built from a source archive: {link.location}", source, link.name)

@@ -95,6 +95,7 @@ def merge(*readings: Reading) -> Reading:
         constraints=unique(line for step in steps for line in step.constraints),
         overrides=unique(line for step in steps for line in step.overrides),
         constraint_files=unique(path for step in steps for path in step.constraint_files),
+        git_requirements=unique(each for step in steps for each in step.git_requirements),
         indexes=indexes,
         no_deps=any(step.no_deps for step in steps),
         pre=any(step.pre for step in steps),

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
+from pinguard.model.clones import place_in_clone
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
 
@@ -83,6 +84,8 @@ def read_text(path: Path) -> str:
 
 
 def shown(path: Path) -> str:
+    if place := place_in_clone(path):
+        return place
     absolute = Path(os.path.abspath(path))
     here = Path.cwd()
     return (absolute.relative_to(here) if absolute.is_relative_to(here) else absolute).as_posix()

@@ -163,7 +163,39 @@ files = [{ file = "a-1-py3-none-any.whl", hash = "sha256:00" }]
 source = { type = "legacy", url = "https://index.invalid", reference = "own" }
 """,
 )
+_DEFINITIONS = {
+    "compose.yaml": b"""x: &b {context: ., args: [A=1, B], platforms: [linux/arm64]}
+include: [compose.yaml]
+services:
+  a: {build: {<<: *b, target: "${T:-0}"}, ports: !reset []}
+  b: {extends: {file: compose.yaml, service: a}, build: {args: {A: $$1}}}
+""",
+    "docker-bake.hcl": b"""variable "V" { default = { a = [1, 2.5], "b" = null } }
+function "f" {
+  params = [x]
+  result = "${upper(x)}-${V.a[0] + 1}"
+}
+group "default" { targets = [for k, v in V : k if v != null] }
+target "a" {
+  name = "a${n}"
+  matrix = { n = V["a"] }
+  inherits = ["b"]
+  args = { A = !true ? f("c") : join(",", flatten([[n], keys(V)])) }
+}
+""",
+    "docker-bake.json": b'{"V": 1, "target": {"a": {"args": {"A": "${V}"}, "context": "."}}}',
+    "workflows/a.yml": b"""on: {workflow_call: {inputs: {a: {default: b}}}}
+jobs:
+  a:
+    strategy: {matrix: {a: [1, {b: 2}], include: [{c: 3}], exclude: [{a: 1}]}}
+    steps:
+      - uses: docker/build-push-action@v6
+        if: matrix.c == 3 && inputs.a || 'x'
+        with: {build-args: "A=${{ matrix.a.b }}", platforms: "linux/amd64,linux/arm64"}
+""",
+}
 _BESIDE = {
+    "Dockerfile": b"FROM python:3.12\nARG A\nRUN pip install a$A",
     "pyproject.toml": _PYPROJECT,
     "environment.yml": _ENVIRONMENT,
     "r.txt": b"a\nc\n",
@@ -193,7 +225,18 @@ def _toml(data):
     _read("uv.lock" if b"[[package" in data else "pyproject.toml", data)
 
 
+def _definitions(data):
+    """The first line is the file's name."""
+    name, _, text = data.partition(b"\n")
+    _read(name.decode() if name in map(str.encode, _DEFINITIONS) else "compose.yaml", text)
+
+
 HARNESSES = {
+    "definitions": Harness(
+        _definitions,
+        lambda: [b"%s\n%s" % (name.encode(), text) for name, text in _DEFINITIONS.items()],
+        "definitions/*.py",
+    ),
     "dockerfile": Harness(
         lambda data: _read("Dockerfile", data),
         _dockerfile_seeds,

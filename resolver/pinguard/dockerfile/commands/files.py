@@ -2,17 +2,15 @@
 
 import posixpath
 import re
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from pinguard.dockerfile.commands.edits import apply_patches
 from pinguard.dockerfile.knowledge import is_one_of, mentions
 from pinguard.dockerfile.libraries import is_about_gpus, is_library
 from pinguard.dockerfile.paths import absolute, has_wildcard, is_within, url_name
 from pinguard.dockerfile.shell.arguments import Arguments, parse
 from pinguard.dockerfile.shell.call import NOTHING, QUIET, UNDECIDED, Call, CommandResult, Handler
-from pinguard.dockerfile.text import Text, is_known, unknown
+from pinguard.dockerfile.text import is_known, unknown
 from pinguard.dockerfile.tree import Downloaded, Hosted, MadeFolder, Opaque, Symlink
 from pinguard.model.build import RemovedFiles
 from pinguard.project.names import is_requirements
@@ -193,20 +191,6 @@ def _unpack(call: Call, archive: str, folder: str | None, exact: bool) -> None:
         call.note_files(path, f"{origin} is unpacked into {path}", loose=not exact)
 
 
-def _git(call: Call) -> CommandResult:
-    head = call.parse(leading=True)
-    command, *words = head.operands or [Text()]
-    call = replace(call, cwd=call.path(head.last("C") or "."))
-    if command.value in ("apply", "am"):
-        return apply_patches(call, parse(words, "patch").names or ["-"], strip=1)
-    if command.value != "clone":
-        return call.assumed_success()
-    if names := parse(words, "git").names:
-        path = call.path(names[1] if names[1:] else url_name(names[0]).removesuffix(".git"))
-        call.tree.put(path, Opaque(f"in a clone of {names[0]}"))
-    return QUIET
-
-
 def _find(call: Call) -> CommandResult:
     values = call.values
     start = next((n for n, value in enumerate(values) if value in _FIND_ACTIONS), 0)
@@ -253,7 +237,6 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("curl", "wget", "aria2c"), _download),
     **dict.fromkeys(("rm", "unlink"), _rm),
     "find": _find,
-    "git": _git,
     "ln": _ln,
     "ls": _ls,
     "mkdir": _mkdir,
