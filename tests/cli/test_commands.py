@@ -95,7 +95,7 @@ def test_a_target_that_cannot_be_run_exits_2_unless_another_fails(
 ):
     Path("requirements.txt").write_text(requirement)
     Path("pinguard.toml").write_text(f'image = "{IMAGE}"\n[targets.a]\n{broken}\n[targets.b]\n')
-    code, output, _ = pinguard(f"{line} --format json")
+    code, output, _ = pinguard(f"{line} --offline --format json")
     assert code == expected
     assert [package["name"] for package in target_of(output)["packages"]] == ["engine"]
     (skipped,) = json.loads(output)["skipped"]
@@ -104,13 +104,13 @@ def test_a_target_that_cannot_be_run_exits_2_unless_another_fails(
 
 def test_init_changes_nothing_if_a_target_cannot_be_read(pinguard):
     Path("pinguard.toml").write_text('[targets.a]\nimage = "nowhere/unknown:1"\n[targets.b]\n')
-    code, output, errors = pinguard("init --yes")
+    code, output, errors = pinguard("init --yes --offline")
     assert (code, output, Path("constraints").exists()) == (2, "", False)
     assert "nowhere/unknown" in errors
 
 
 def test_strict_fails_on_what_was_not_checked(pinguard):
-    Path("requirements.txt").write_text("engine==1.0\ntool @ git+https://example.org/tool.git\n")
+    Path("requirements.txt").write_text("engine==1.0\ntool @ git+https://127.0.0.1:1/tool.git\n")
     assert pinguard("check .")[0] == 0
     assert pinguard("check . --strict")[0] == 1
 
