@@ -5,11 +5,17 @@ import sys
 
 def start() -> int:
     try:
-        from pinguard.cli.main import main
+        from pinguard.cli.stored_result import run_or_repeat
 
-        return main()
+        return run_or_repeat(_run)
     except KeyboardInterrupt:
         return 130
+
+
+def _run() -> int:
+    from pinguard.cli.main import main
+
+    return main()
 
 
 if __name__ == "__main__":

@@ -175,6 +175,7 @@ def _write(stream: TextIO | None, result: Page | str) -> None:
         text.encode(encoding)
     except UnicodeEncodeError:
         text = text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
+    sys.audit("pinguard.output", "stderr" if stream is sys.stderr else "stdout", text)
     try:
         stream.write(text)
         stream.flush()

@@ -1,5 +1,6 @@
 """`pinguard pin`."""
 
+import sys
 from dataclasses import replace
 from typing import Annotated
 
@@ -57,6 +58,7 @@ def pin(
         raise PinguardError(problem, hint=hint)
     result = render(report, form, verbose=verbose, written=write)
     if printing:
+        sys.audit("pinguard.expires", 0)  # The user's own lines may hold a login.
         show("".join(file.after for file in files))
         show_on_stderr(result)
     else:

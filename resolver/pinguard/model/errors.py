@@ -1,5 +1,7 @@
 """An exception means "could not run". What is wrong with a package is a finding."""
 
+import sys
+
 from pinguard.model.source import Source
 from pinguard.model.text import redact
 
@@ -11,6 +13,8 @@ class PinguardError(Exception):
         self.message = redact(message)
         self.hint = redact(hint) if hint else None
         self.source = source
+        if isinstance(self, UnreachableError):
+            sys.audit("pinguard.expires", 0)  # The next run may get an answer.
         super().__init__(f"{source}: {self.message}" if source else self.message)
 
     def reworded(

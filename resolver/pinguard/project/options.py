@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta, timezone
@@ -32,6 +33,7 @@ def cutoff(text: str) -> datetime | None:
     """
     try:
         if span := _span(text):
+            sys.audit("pinguard.expires", 0)  # The cut-off moves with the clock.
             return datetime.now(timezone.utc) - span
         if len(text) > len("2025-01-31"):
             moment = datetime.fromisoformat(text.upper().replace("Z", "+00:00"))

@@ -4,6 +4,7 @@ import hashlib
 import ipaddress
 import json
 import re
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -87,7 +88,10 @@ def read_config(
     if cache and (value := cache.get(key)):
         stored, fields = json.loads(value)
         cached = ImageConfig(**{**fields, "history": tuple(fields["history"])})
-        if parse_reference(image).digest or 0 <= time.time() - stored < max_age:
+        if parse_reference(image).digest:
+            return cached
+        if 0 <= time.time() - stored < max_age:
+            sys.audit("pinguard.expires", stored + max_age)
             return cached
     try:
         with client.limited(timeout=CONFIG_TIMEOUT, retries=1) as limited:

@@ -1,8 +1,8 @@
 """One sqlite file that many processes share. No failure of it may fail a run."""
 
-import os
 import shutil
 import sqlite3
+import sys
 import threading
 import time
 import zlib
@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from pinguard.cache_location import RESULT, cache_location
 from pinguard.model.errors import PinguardError
 
 FORMAT = 2
@@ -39,7 +40,9 @@ class CacheEntry(NamedTuple):
     stored: float
 
     def is_fresh(self, max_age: float) -> bool:
-        return 0 <= time.time() - self.stored < max_age
+        is_fresh = 0 <= time.time() - self.stored < max_age
+        sys.audit("pinguard.expires", self.stored + max_age if is_fresh else 0)
+        return is_fresh
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,7 @@ class Cache:
                 with suppress(OSError):
                     path.unlink()
             return
+        sys.audit("pinguard.expires", 0)  # A lock or a full disk may be gone by the next run.
         self.trouble = (error.strerror if isinstance(error, OSError) else None) or str(error)
         self._writable = False
         self._readable = writes
@@ -138,14 +142,7 @@ class Cache:
 
 
 def cache_folder() -> Path:
-    if named := os.environ.get("PINGUARD_CACHE_DIR"):
-        return Path(os.path.expanduser(named)).absolute()
-    import platformdirs  # The bundle does not carry it.
-
-    try:
-        return Path(platformdirs.user_cache_dir("pinguard", appauthor=False))
-    except (RuntimeError, KeyError):
-        return Path("~")  # No home: `_connect` refuses a relative path.
+    return Path(cache_location())
 
 
 def cache_info() -> CacheInfo:
@@ -164,7 +161,7 @@ def clear_cache() -> CacheInfo:
     """Remove the cache's own files and no others, and tell what they held."""
     info = cache_info()
     shutil.rmtree(info.path / REPODATA, ignore_errors=True)
-    for path in info.path.glob(_FILES):
+    for path in (*info.path.glob(_FILES), *info.path.glob(RESULT.format("*"))):
         try:
             path.unlink(missing_ok=True)
         except OSError as error:
