@@ -7,9 +7,11 @@ from pinguard.api.results import checker_for, target_report, unused_ignores
 from pinguard.api.settings import find_config, over
 from pinguard.api.target import find_target
 from pinguard.model.errors import PinguardError
-from pinguard.model.finding import FixKind
+from pinguard.model.finding import FixKind, Kind
 from pinguard.model.remedy import Advice
 from pinguard.model.report import Report
+
+_OF_PYTHON_CODE = (Kind.MISSING_MODULE, Kind.MISSING_NAME)
 
 
 def check_installed(options: Options | None = None) -> Report:
@@ -32,10 +34,12 @@ def check_installed(options: Options | None = None) -> Report:
         raise PinguardError(problem, hint=hint)
     names = (each.name for each in distributions)
     result = checker_for(target, options, config).check(distributions, names)
+    advice = "install another release of {}: `pinguard fix` names a checked command"
     unfixed = {
-        name: [Advice(f"install another release of {name}: `pinguard fix` names a checked command")]
+        name: [Advice(advice.format(failure.partner if failure.mend is FixKind.PARTNER else name))]
         for failure in result.failures
-        if (name := failure.package) and failure.mend is FixKind.RELEASE
+        if (name := failure.package)
+        if failure.mend is FixKind.RELEASE or (failure.kind in _OF_PYTHON_CODE and failure.partner)
     }
     # An ignore may well be meant for another of the project's images.
     installed = [i for i in config.ignores if i.package in result.distributions]

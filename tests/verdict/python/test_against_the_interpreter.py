@@ -66,7 +66,7 @@ FAIL = {
         ("from lib import gone", {"lib/__init__.py": "from .a import *", "lib/a.py": "b = 1"}),
         ("from lib import gone", LAZY),
         ("from lib import gone", REPLACED),
-        ("from lib import gone", {"lib/__init__.py": f"if False:\n from .a import *\n{LAZY}", "lib/a.py": "b = 1"}),
+        ("from lib import gone", {"lib/__init__.py": f"if False:\n from .a import *\n from .typo import *\n{LAZY}", "lib/a.py": "b = 1"}),
         ("from lib import gone", '"""Works like exec()."""'),
         ("from lib import gone", "import logging\nlog = logging.getLogger(__name__)"),
         ("import lib as x\ny = [x.gone.more]", ""),

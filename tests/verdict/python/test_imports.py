@@ -1,5 +1,7 @@
 """Where the walk starts, what the target adds, and what it says when it cannot know."""
 
+from pathlib import Path
+
 import pytest
 
 import pinguard
@@ -206,6 +208,14 @@ def test_a_root_and_its_snapshot_give_the_same_answer(tmp_path):
     for where in ({"root": tmp_path / "root"}, {"snapshot": tmp_path / "it.json"}):
         (report,) = pinguard.check((), pinguard.Options(**where)).targets
         assert said(report) == [("fail", "app", "gone"), ("fail", "app", "lib.old")]
+        assert report.findings[1].hint.startswith("install another release of lib")
+
+
+def test_a_snapshot_of_the_first_release_leaves_imports_unchecked():
+    old = Path(__file__).parents[2] / "released/samples/snapshot.json"
+    (report,) = pinguard.check((), pinguard.Options(snapshot=old)).targets
+    assert any("the imports of" in each.message for each in report.findings)
+    assert not {Kind.MISSING_MODULE, Kind.MISSING_NAME} & {each.kind for each in report.findings}
 
 
 def test_a_fallback_that_a_package_brings_back_is_the_one_named(world):

@@ -22,6 +22,7 @@ class Absence:
         self._environment = environment
         self._sources = sources
         self._finder = sources.finder
+        self._near: dict[object, list[ModuleSource]] = {}
 
     def of_module(self, name: str, importer: Distribution) -> bool:
         """For one that no file provides. Its parent, if it has one, was found."""
@@ -116,6 +117,8 @@ class Absence:
             return True
         stars = {source.absolute(each) for each in code.stars} - seen
         seen |= stars
+        if code.lazy:  # They are for type checkers, so a misspelt one goes unnoticed.
+            stars = {s for s in stars if _top(s) != _top(source.name) or self._finder.find(s)}
         return any(self._may_offer(self._sources.get(each), name, seen) for each in sorted(stars))
 
     def _has_open_star(self, source: ModuleSource) -> bool:
@@ -133,12 +136,15 @@ class Absence:
 
     def _nearby(self, involved: set[Distribution]) -> list[ModuleSource]:
         """All that was reached, and what the distributions involved import under conditions."""
+        key = (frozenset(involved), len(self._sources.reached))
+        if key in self._near:
+            return self._near[key]
         reached = [*self._sources.reached.values(), *self._at_start_up]
         own = (each for each in reached if each.code and each.file.distribution in involved)
         maybe = {each.absolute(name) for each in own if each.code for name in each.code.maybe}
         files = ((name, self._finder.find(name)) for name in sorted(maybe))
         names = [name for name, file in files if file and file.distribution in involved]
-        return [*reached, *self._sources.read(names)]
+        return self._near.setdefault(key, [*reached, *self._sources.read(names)])
 
     @cached_property
     def _at_start_up(self) -> list[ModuleSource]:
