@@ -31,7 +31,7 @@ def install():
 install()
 """
 
-# The text of app/__init__.py, then lib's files or the text of lib/__init__.py.
+# For app and then lib: its files, or the text of its __init__.py.
 FAIL = {
     "gone": [
         ("import gone", ""),
@@ -130,6 +130,8 @@ PASS = [
     ("import lib.x", {"lib/__init__.py": "__path__.append(__path__[0] + '/in')", "lib/in/x.py": ""}),
     ("import lib, x", {"lib/__init__.py": "import sys\nsys.path.append(__path__[0] + '/in')", "lib/in/x.py": ""}),
     ("import lib\nx = 1", "import app"),
+    ("import lib, space.b", {"lib/__init__.py": "import sys\nsys.path.append(__path__[0] + '/in')", "lib/in/space/b.py": "", "space/a.py": ""}),
+    ({"app/__init__.py": "import sys\nsys.path.insert(0, __path__[0] + '/in')\nfrom lib import x\nimport lib.y", "app/in/lib/__init__.py": "x = 1", "app/in/lib/y.py": ""}, ""),
 ]  # fmt: skip
 CASES = [(name, *case) for name, cases in FAIL.items() for case in cases]
 CASES += [(None, *case) for case in PASS]
@@ -139,7 +141,7 @@ CASES += [(None, *case) for case in PASS]
 def test_it_fails_exactly_where_the_import_does(tmp_path, missing, app, lib):
     world = World(tmp_path)
     lib = {"lib/__init__.py": lib} if isinstance(lib, str) else lib
-    app = {"app/__init__.py": app}
+    app = {"app/__init__.py": app} if isinstance(app, str) else app
     for wheel in (world.add("lib", files=lib), world.add("app", files=app, requires=["lib"])):
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(tmp_path / "site")

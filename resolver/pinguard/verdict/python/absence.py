@@ -34,7 +34,12 @@ class Absence:
         *_, owner = above = self._sources.read(lineage(parent))
         if owner.code is None or any(each.code is None for each in above):
             return False  # An extension can make submodules.
+        # A namespace package grows with `sys.path`.
+        if not owner.file.path and self._may_be_added(name, importer):
+            return False
         if last in owner.code.names or self._has_open_star(owner):
+            return False
+        if self._may_be_vendored(name, importer):
             return False
         if owner.code.edits & Edits.OWN_NAMES and not owner.file.is_package:
             return False
@@ -64,6 +69,12 @@ class Absence:
                     return True
         return False
 
+    def _may_be_vendored(self, name: str, importer: Distribution) -> bool:
+        """The importer may put its own copy first on `sys.path`."""
+        own = (e for e in self._sources.reached.values() if e.file.distribution == importer)
+        edits_path = any(each.code and each.edits & Edits.SYS_PATH for each in own)
+        return edits_path and self._finder.holds_deeper(importer, _top(name))
+
     def of_name(self, source: ModuleSource, name: str, importer: Distribution) -> bool:
         """For one that is no submodule."""
         if source.code is None or source.binds(name) or name in _OF_EVERY_MODULE:
@@ -71,7 +82,7 @@ class Absence:
         owner = source.file.distribution
         if name in _removed(source.name, owner.version):
             return not self._is_set(source.name, name, {importer})
-        if self._may_offer(source, name, set()):
+        if self._may_offer(source, name, set()) or self._may_be_vendored(source.name, importer):
             return False
         if self._finder.has_variant(dotted := f"{source.name}.{name}") or self._finder.stub(dotted):
             return False

@@ -96,7 +96,7 @@ class ModuleFinder:
 
     def holds_deeper(self, distribution: Distribution, name: str) -> bool:
         """An addition to `sys.path` could make it a top-level module."""
-        paths = self.paths.get(distribution, ())
+        paths, name = self.paths.get(distribution, ()), name.replace(".", "/")
         return any(
             f"/{name}/" in p or f"/{name}." in p or p.endswith((".zip", ".egg")) for p in paths
         )
