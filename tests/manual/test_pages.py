@@ -20,7 +20,8 @@ PAGES = sorted({page.name for page in CHECKOUT.glob("docs/*.md")} - {"architectu
 SESSIONS = [
     page
     for page in PAGES
-    if page not in {"accuracy.md", "speed.md", "check-conda.md", "check-imports.md"}
+    if page
+    not in {"accuracy.md", "speed.md", "check-conda.md", "check-imports.md", "plan-a-fleet.md"}
 ]
 OTHERS = ["architecture.md", "../README.md", "../constraints/README.md", "../tests/cases/README.md"]
 

@@ -159,6 +159,30 @@ def test_another_python_is_taken_for_a_wheel(world):
     assert plan.report.verdict is Verdict.UNCHECKED
 
 
+@pytest.mark.parametrize(
+    ("requires", "chosen", "python"),
+    [
+        (">=3.13", "", "3.13"),
+        (">=3.10.2,<3.12", "", "3.11"),
+        (">=3.9", "# ours\r\n3.10.4\r\n", "3.10"),
+    ],
+)
+def test_the_projects_python_is_kept(world, requires, chosen, python):
+    world.add("plain")
+    project = (
+        f'name = "app"\nversion = "1"\nrequires-python = "{requires}"\ndependencies = ["plain"]'
+    )
+    write({"app/pyproject.toml": f"[project]\n{project}\n", "app/.python-version": chosen})
+    assert one(world, "app").python == python
+
+
+def test_the_configuration_names_the_fleet_and_its_image_is_not_kept(engine):
+    settings = f'image = "ubuntu:22.04"\nmachines = ["{H100}", "{V100}"]\ninputs = ["engine"]'
+    write({"pinguard.toml": settings})
+    (plan,) = pinguard.plan((), engine.options(image=None)).plans
+    assert (plan.image, plan.machines) == (PLAIN, (H100, V100))
+
+
 def test_a_named_image_is_kept(arrays):
     image = "nvidia/cuda:13.0.2-cudnn-devel-ubuntu24.04"
     plan = one(arrays, "arrays-cuda12x", machines=[RTX], image=image)

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from pinguard.api.options import Options
@@ -58,17 +59,21 @@ class Images:
         self.base = cache(self._base)
         self._built = cache(self._target_of)
 
-    def plain(self) -> dict[str, str]:
+    def plain(self, allowed: SpecifierSet) -> dict[str, str]:
         """For each Python that may be tried, the image to begin with."""
         image, python = self.options.image, self.options.python
         known: dict[str, str] = table("plan")["plain"]
         if image:
             return {self._python_on(self.base(image)): image}
         if python is None:
-            return known
-        if (minor := ".".join(python.split(".")[:2])) not in known:
+            # A tag stands for the newest patch release.
+            fitting = {minor: each for minor, each in known.items() if f"{minor}.99" in allowed}
+            if fitting:
+                return fitting
+        minor = ".".join(python.split(".")[:2]) if python else str(allowed)
+        if minor not in known:
             hint = f"choose from {', '.join(sorted(known, key=Version))}, or name one with --image"
-            raise PinguardError(f"no image is known for Python {python}", hint=hint)
+            raise PinguardError(f"no image is known for Python {minor}", hint=hint)
         return {minor: known[minor]}
 
     def _python_on(self, base: Target) -> str:

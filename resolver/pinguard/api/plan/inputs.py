@@ -1,20 +1,24 @@
 """What a plan is asked to install."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.api.options import Options
 from pinguard.api.settings import with_index_options
+from pinguard.facts.metadata import python_specifier
 from pinguard.inputs.arguments import read_inputs
 from pinguard.model.build import Build, Indexes, RequirementLine, Step
 from pinguard.model.config import NamedTarget
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import listed
+from pinguard.project.document import read_toml
 from pinguard.project.reading import Reading, merge, unique
-from pinguard.project.text import shown
+from pinguard.project.text import read_text, shown
 
 
 def one_build(inputs: Sequence[str], options: Options, named: NamedTarget) -> Build:
@@ -43,6 +47,18 @@ def one_build(inputs: Sequence[str], options: Options, named: NamedTarget) -> Bu
 def _name(build: Build) -> str:
     path = build.dockerfile or next((s.source.path for s in build.steps if s.source), None)
     return shown(Path(path)) if path else "the requirements"
+
+
+def project_pythons(build: Build) -> SpecifierSet:
+    """What the Dockerfile installs, or the project's .python-version or requires-python allows."""
+    sources = (line.source for step in build.steps for line in step.demands if line.source)
+    folder = next((Path(each.path).parent for each in sources), None)
+    chosen, project = (folder and folder / name for name in (".python-version", "pyproject.toml"))
+    text = build.python.version or (read_text(chosen) if chosen and chosen.is_file() else "")
+    if minor := re.search(r"(?m)^[^#\n]*?\b(3\.\d+)", text):
+        return SpecifierSet(f"=={minor[1]}.*")
+    wanted = project and project.is_file() and read_toml(project)["project"]["requires-python"]
+    return python_specifier(wanted.text() if wanted else None) or SpecifierSet()
 
 
 def one_step(build: Build, options: Options) -> Step:

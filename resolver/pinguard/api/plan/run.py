@@ -12,14 +12,14 @@ from pinguard.api.options import Options
 from pinguard.api.plan.attempt import Attempt
 from pinguard.api.plan.groups import fewest_groups
 from pinguard.api.plan.images import Images
-from pinguard.api.plan.inputs import one_build, one_step
+from pinguard.api.plan.inputs import one_build, one_step, project_pythons
 from pinguard.api.plan.migration import migrate
 from pinguard.api.plan.recipe import Recipe
 from pinguard.api.plan.result import checked_plan
 from pinguard.api.plan.search import ImageSearch
 from pinguard.api.run import open_repository
 from pinguard.api.settings import chosen_targets, find_config, over
-from pinguard.model.build import Build, Step
+from pinguard.model.build import Build
 from pinguard.model.errors import PinguardError
 from pinguard.model.finding import Finding, Verdict, not_checked
 from pinguard.model.gpu import Hardware, Machine
@@ -58,13 +58,17 @@ def plan(inputs: Sequence[str] | str = (), options: Options | None = None) -> Fl
 
 def _for_fleet(build: Build, images: Images, repository: Repository) -> FleetPlan:
     options = images.options
-    fleet = _machines(options)
+    named = _machines(options)
+    fleet = tuple(sorted(named, key=_age))
     step = one_step(build, options)
-    start = _first_recipe(step, ImageSearch(repository, images, Hardware()))
+    plain = images.plain(project_pythons(build))
+    recipes = [Recipe(image, python, step) for python, image in plain.items()]
+    start = _first_recipe(recipes, ImageSearch(repository, images, Hardware()))
     errors = _outages(repository, options)
 
     def search(group: Group) -> ImageSearch:
-        return ImageSearch(repository, images, fleet_of(group) if group else Hardware())
+        hardware = fleet_of(sorted(group, key=named.index)) if group else Hardware()
+        return ImageSearch(repository, images, hardware)
 
     @cache
     def best(group: Group) -> Attempt:
@@ -102,22 +106,22 @@ def _outages(repository: Repository, options: Options) -> tuple[Finding, ...]:
 
 
 def _machines(options: Options) -> Group:
-    """Alike machines stand side by side, the oldest first. `--gpu` and `--driver` name one."""
+    """`--gpu` and `--driver` name one."""
     hardware = named_hardware(options)
-    if not hardware.machines and (hardware.gpus or hardware.driver):
-        gpus = ",".join(gpu.name or gpu.architecture for gpu in hardware.gpus) or "any GPU"
-        return (Machine("@".join(filter(None, (gpus, hardware.driver))), hardware),)
-
-    def age(machine: Machine) -> tuple[bool, int, Version]:
-        oldest = min(gpu.capability for gpu in machine.hardware.gpus)
-        return not oldest, oldest, Version(machine.hardware.driver or "0")
-
-    return tuple(sorted(hardware.machines, key=age))
+    if hardware.machines or not (hardware.gpus or hardware.driver):
+        return hardware.machines
+    gpus = ",".join(gpu.name or gpu.architecture for gpu in hardware.gpus) or "any GPU"
+    return (Machine("@".join(filter(None, (gpus, hardware.driver))), hardware),)
 
 
-def _first_recipe(step: Step, search: ImageSearch) -> Recipe:
+def _age(machine: Machine) -> tuple[bool, int, Version]:
+    """By this order, alike machines stand side by side: NVIDIA's first, from the oldest."""
+    oldest = min((gpu.capability for gpu in machine.hardware.gpus), default=0)
+    return not oldest, oldest, Version(machine.hardware.driver or "0")
+
+
+def _first_recipe(recipes: Sequence[Recipe], search: ImageSearch) -> Recipe:
     """On the first Python for which the requirements resolve, unless another has more wheels."""
-    recipes = [Recipe(image, python, step) for python, image in search.images.plain().items()]
     errors = []
     for number, recipe in enumerate(recipes):
         try:
