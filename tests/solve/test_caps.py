@@ -3,6 +3,7 @@
 import pytest
 
 import pinguard
+from pinguard.report import pull_request
 from pinguard.solve.solver import Solver
 from tests.kit.index import Index
 from tests.kit.world import SLIM, failures, versions
@@ -29,6 +30,11 @@ def test_the_cap_goes_on_the_provider_and_crosses_majors(world):
     assert (str(pin), pin.reason) == ("lib<3", "app 1.0 needs lib.old, which lib 3.0 does not have")
     assert (versions(report), failures(report)) == ({"app": "1.0", "lib": "2.3"}, [])
     assert not world.pin("app==1.0").file.changed
+
+
+def test_a_pull_request_is_named_after_the_cap(world):
+    title = pull_request.title(world.pin("app"))
+    assert title == "Pin lib<3: app 1.0 needs lib.old, which lib 3.0 does not have"
 
 
 def test_check_and_releases_name_the_same_cap(world):

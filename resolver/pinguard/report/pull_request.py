@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pinguard.model.finding import Finding, Verdict
+from pinguard.model.finding import Finding, FixKind, Verdict
 from pinguard.model.remedy import Fix
 from pinguard.model.report import Pin, Report, TargetReport
 from pinguard.model.text import one_line
@@ -95,7 +95,9 @@ def _headline(report: TargetReport) -> str:
     added, lifted = (report.file.added, report.file.lifted) if report.file else ((), ())
     if added:
         pinned = {pin.name for pin in added}
-        reasons = [f for f in report.avoided if pinned & {f.package, f.partner}]
+        # Where only its partner moves, the package of the finding is not skipped.
+        skipped = (each for each in report.avoided if each.mend is not FixKind.PARTNER)
+        reasons = [each for each in skipped if pinned & {each.package, each.partner}]
         if not reasons:
             return f"Pin {added[0]}{_others(added)}: {added[0].reason}"
         return f"Skip {_causes(reasons)}"
