@@ -86,6 +86,14 @@ def test_each_provider_gets_its_cap(world):
     assert world.pins("both") == ["base<0.26", "lib<3"]
 
 
+@pytest.mark.parametrize("other", ["import absent", "from base import never"])
+def test_another_failure_of_the_importer_does_not_keep_the_cap_out(world, other):
+    add(world, "base", "1.0", AFTER)
+    add(world, "both", "1.0", f"from lib import old\n{other}", requires=["lib", "base"])
+    report = world.pin("both==1.0")
+    assert (list(map(str, report.constraints)), len(failures(report))) == (["lib<3"], 1)
+
+
 def test_a_name_that_came_late_and_went_again_is_found(world):
     for minor in range(40):
         add(world, "wide", f"1.{minor}", BEFORE if 17 <= minor < 23 else AFTER)
@@ -93,14 +101,25 @@ def test_a_name_that_came_late_and_went_again_is_found(world):
     assert world.pins("user") == ["wide<1.23"]
 
 
-def test_a_release_that_passes_only_for_lack_of_proof_does_not_end_the_search(world):
-    texts = [BEFORE, BEFORE, BEFORE, BEFORE, AFTER, "globals().update({})", AFTER, AFTER, AFTER]
+@pytest.mark.parametrize("date", ["2023-06-01T00:00:00Z", None])
+def test_a_release_that_passes_only_for_lack_of_proof_does_not_end_the_search(world, date):
+    texts = [
+        BEFORE,
+        BEFORE,
+        BEFORE,
+        BEFORE,
+        AFTER,
+        "globals().update({})",
+        AFTER,
+        AFTER,
+        *[AFTER] * bool(date),
+    ]
     with Index() as index:
         for major, text in enumerate(texts, 1):
             file = add(world, "wide", f"{major}.0", text)
             index.add(file, uploaded=f"202{major}-01-01T00:00:00Z")
         file = add(world, "user", "1.0", "from wide import old", requires=["wide"])
-        index.add(file, uploaded="2023-06-01T00:00:00Z")
+        index.add(file, uploaded=date)
         report = pinguard.check("user", pinguard.Options(image=SLIM, index_url=index.url))
     assert list(map(str, report.targets[0].constraints)) == ["wide<5"]
 

@@ -87,24 +87,30 @@ def _bisect(
                 return False
         return True if found else None
 
-    good, end = None, len(older)
-    guesses = dict.fromkeys(chain([older.index(first)] if first else (), _spread(end)))
-    for index in islice((index for index in guesses if index < end), MAX_GUESSES):
-        if result := works(index):
-            good = index
-            break
-        if result is None:
-            end = index
-    if good is None:
+    def find_good(start: int) -> int | None:
+        end = len(older)
+        spread = (start + step for step in _spread(end - start))
+        guesses = dict.fromkeys(chain([older.index(first)] if first else (), spread))
+        for index in islice((index for index in guesses if start <= index < end), MAX_GUESSES):
+            if result := works(index):
+                return index
+            if result is None:
+                end = index
         return None
-    while True:
+
+    cap, start = None, 0
+    while (good := find_good(start)) is not None:
         bad = max(index for index in failing if index < good)
         bad += bisect_left(range(bad + 1, good), True, key=lambda i: works(i) is not False)
-        # Only absence is proved: a release can pass for a stub that answers to any name.
+        cap = failing[bad]
+        # Only absence is proved, and a release can pass for a stub that answers to any name.
+        # So the series before it must pass too, unless that is older than the importer.
         series = older[bad + 1].version.release[:2]
-        before = next((i for i in range(bad + 1, good) if older[i].version.release[:2] < series), 0)
-        if not before or failure.kind is Kind.ABI_MISMATCH or works(before) is not False:
-            return failing[bad]
+        last = older.index(first) if first else len(older) - 1
+        start = next((i for i in range(bad + 1, last + 1) if older[i].version.release < series), 0)
+        if not start or failure.kind is Kind.ABI_MISMATCH or works(start) is not False:
+            break
+    return cap
 
 
 def _spread(count: int) -> Iterator[int]:

@@ -34,8 +34,13 @@ from pinguard.verdict.checks import Check
 
 MAX_ROUNDS = 2 * MAX_WALK + 1
 
-_Key = tuple[NormalizedName | None, bool]
-"""A package's failures are fixed together, but those that an OS package would fix apart."""
+
+class _Key(NamedTuple):
+    """A package's failures are fixed together, but for those that have a fix of their own."""
+
+    package: NormalizedName | None
+    by_os_package: bool
+    provider: NormalizedName | None
 
 
 @dataclass(frozen=True)
@@ -98,11 +103,10 @@ class _PinSearch:
         for _ in range(2 * len(self._start.result.failures)):
             if keys := self._next_batch():
                 self._fix(keys)
-        unfixed = {
-            name: list(dict.fromkeys(remedies))
-            for (name, system), remedies in self._unfixed.items()
-            if name and remedies and not system
-        }
+        unfixed: dict[NormalizedName, list[Remedy]] = {}
+        for (name, by_os_package, _), remedies in self._unfixed.items():
+            if name and remedies and not by_os_package:
+                unfixed[name] = list(dict.fromkeys([*unfixed.get(name, ()), *remedies]))
         return replace(self._state, moves=self._moves(), unfixed=unfixed)
 
     def _next_batch(self) -> list[_Key]:
@@ -293,7 +297,8 @@ class _PinSearch:
 
 
 def _key(failure: Finding) -> _Key:
-    return failure.package, failure.mend is FixKind.SYSTEM
+    provider = failure.partner if is_about_provider(failure) else None
+    return _Key(failure.package, failure.mend is FixKind.SYSTEM, provider)
 
 
 def _cause(failure: Finding) -> object:
@@ -315,6 +320,7 @@ def _first(failures: Sequence[Finding]) -> list[Finding]:
 def _is_among(failure: Finding, earlier: Sequence[Finding]) -> bool:
     return any(
         (failure.package, failure.kind, failure.mend) == (each.package, each.kind, each.mend)
+        and _key(failure) == _key(each)
         and (failure.mend is not FixKind.SYSTEM or set(failure.missing) <= set(each.missing))
         for each in earlier
     )
