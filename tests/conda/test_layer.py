@@ -216,7 +216,7 @@ def test_a_channel_that_does_not_answer_is_an_unknown(channels, world, capsys, s
         str(world.wheels),
         "--no-index",
     ]
-    assert (main(command), main([*command, "--offline-ok"])) == (2, 0)
+    assert (main(command), main([*command, "--strict"])) == (0, 1)
     assert f"{channels.origin}/conda-forge did not answer" in " ".join(
         capsys.readouterr().out.split()
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from pinguard.api.jobs import Job, Plan, Skipped, report_of
 from pinguard.api.options import Options
@@ -49,8 +50,6 @@ def open_repository(options: Options, *, go_on: bool = True) -> Repository:
 
 
 def solver_for(job: Job, steps: Sequence[Step], repository: Repository) -> Solver:
-    if job.build.conda and job.build.conda.outage:
-        repository.outages.append(job.build.conda.outage)
     build = _with_image_constraints(replace(job.build, steps=tuple(steps)), job.target)
     checker = checker_for(job.target, job.options, job.config, repository)
     return Solver(
@@ -152,10 +151,13 @@ def run_jobs(plan: Plan, options: Options, repository: Repository, work: Work) -
 
 
 def _with_outage(report: Report, outages: Sequence[UnreachableError]) -> Report:
-    if not outages:
-        return report
-    first = outages[0]
-    if all(each.verdict is Verdict.UNCHECKED for t in report.targets for each in t.packages):
+    """conda's packages are never judged, so a silent channel alone leaves the result partial."""
+    environments = (each.build.conda for each in report.targets if each.build)
+    first = next(chain(outages, (e.outage for e in environments if e and e.outage)), None)
+    packages = (package for each in report.targets for package in each.packages)
+    if first and all(each.verdict is Verdict.UNCHECKED for each in packages):
         raise NothingReachedError(first, report)
+    if not (first and outages):
+        return report
     finding = not_checked(first.message, hint=first.hint or UNREACHABLE_HINT)
     return replace(report, errors=(*report.errors, finding))
