@@ -22,6 +22,7 @@ class Absence:
         self._environment = environment
         self._sources = sources
         self._finder = sources.finder
+        self._editors: dict[tuple[frozenset[Distribution], int], list[ModuleSource]] = {}
         self._near: dict[object, list[ModuleSource]] = {}
 
     def of_module(self, name: str, importer: Distribution) -> bool:
@@ -146,6 +147,14 @@ class Absence:
         return False
 
     def _nearby(self, involved: set[Distribution]) -> list[ModuleSource]:
+        """Those that may have run, and that edit or set something. Few do, of thousands."""
+        key = frozenset(involved), len(self._sources.reached)
+        if key not in self._editors:
+            run = self._may_have_run(involved)
+            self._editors[key] = [each for each in run if each.edits or (each.code and each.code.sets)]
+        return self._editors[key]
+
+    def _may_have_run(self, involved: set[Distribution]) -> list[ModuleSource]:
         """All that was reached, and what the distributions involved import under conditions."""
         key = (frozenset(involved), len(self._sources.reached))
         if key in self._near:

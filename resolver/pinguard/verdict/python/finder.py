@@ -41,6 +41,7 @@ class ModuleFinder:
         self._files: dict[str, tuple[Distribution, str]] = {}
         self._folders: dict[str, Distribution] = {}
         self._found: dict[str, ModuleFile | None] = {}
+        self._joined: dict[Distribution, str] = {}
         read = [each for each in environment.distributions.values() if not each.unread]
         listings = facts.read(MODULE_PATHS, [(each, "") for each in read])
         for distribution, listing in zip(read, listings, strict=True):
@@ -96,10 +97,10 @@ class ModuleFinder:
 
     def holds_deeper(self, distribution: Distribution, name: str) -> bool:
         """An addition to `sys.path` could make it a top-level module."""
-        paths, name = self.paths.get(distribution, ()), name.replace(".", "/")
-        return any(
-            f"/{name}/" in p or f"/{name}." in p or p.endswith((".zip", ".egg")) for p in paths
-        )
+        if distribution not in self._joined:
+            self._joined[distribution] = "\n".join([*self.paths.get(distribution, ()), ""])
+        paths, name = self._joined[distribution], name.replace(".", "/")
+        return any(sign in paths for sign in (f"/{name}/", f"/{name}.", ".zip\n", ".egg\n"))
 
     def read(self, files: Iterable[ModuleFile]) -> list[ModuleCode | Unread]:
         return self._facts.read(MODULE_CODE, [(file.distribution, file.path) for file in files])
