@@ -206,3 +206,37 @@ def test_merges_of_merges_stay_small():
     text = doubling("x0: &a0 {context: .}\n", "xN: &aN {<<: [*aM, *aM]}\n")
     write({"compose.yaml": text + compose(web="*a40")})
     assert pythons("compose.yaml") == {"web": "3.11"}
+
+
+OWN_BASES = {
+    "compose.yaml": "services:\n  base:\n    image: team/base\n    build: {args: [PY=3.12]}\n",
+    "docker-bake.hcl": 'target "base" {\nargs = { PY = "3.12" }\ntags = ["team/base:latest"]\n}',
+    WORKFLOW: workflow("{build-args: PY=3.12, tags: 'team/base:1, docker.io/team/base'}"),
+}
+
+
+@pytest.mark.parametrize("file", OWN_BASES)
+def test_a_base_image_that_the_repository_builds_is_read_from_its_dockerfile(file):
+    write({file: OWN_BASES[file], "app/Dockerfile": "FROM team/base\nRUN pip install beta"})
+    _, app = read_inputs(["."])
+    assert app.image == "python:3.12-slim-bookworm"
+    steps = [(str(step.source), bool(step.run)) for step in app.steps]
+    assert steps == [("Dockerfile:5", False), ("app/Dockerfile:2", True)]
+    assert read_inputs(["."], follow_bases=False)[1].image == "team/base"
+
+
+@pytest.mark.parametrize(
+    "services",
+    [
+        "{a: {image: team/base, build: .}, b: {image: team/base, build: {args: [PY=3.9]}}}",
+        "{a: {image: team/base, build: app}}",
+        "{a: {image: team/base, build: twin}}",
+    ],
+)
+def test_a_name_that_is_ambiguous_or_builds_on_itself_stays_an_image(services):
+    child = "FROM team/base\nRUN pip install beta"
+    write(
+        {"compose.yaml": f"services: {services}", "app/Dockerfile": child, "twin/Dockerfile": child}
+    )
+    (app,) = (each for each in read_inputs(["."]) if each.dockerfile == Path("app/Dockerfile"))
+    assert (app.image, len(app.steps)) == ("team/base", 1)

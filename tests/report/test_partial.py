@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import pinguard
 from pinguard.model.finding import not_checked
 from pinguard.model.report import Report
 from pinguard.report import github, markdown, text
@@ -63,3 +64,20 @@ def test_a_complete_last_target_does_not_speak_for_the_others():
     assert not both.complete
     shown = text.verdicts(both).render(colour=False)
     assert shown.endswith("1 ok.\n\nPartial results: Dockerfile.gpu.\n")
+
+
+def test_what_an_earlier_target_showed_is_only_named_again():
+    (first,) = report(not_checked("its index does not answer", "torch", hint="wait")).targets
+    both = Report((first, replace(first, label="second")))
+    shown = text.verdicts(both).render(colour=False)
+    assert shown.count("fix: wait") == shown.count("NOT CHECKED  as above: torch\n") == 1
+    assert text.verdicts(both, verbose=True).render(colour=False).count("fix: wait") == 2
+
+
+def test_an_unseen_image_is_one_cause_however_many_libraries_it_leaves_in_doubt(world):
+    world.native("viewer", "1.0", "libGL.so.1")
+    Path("Dockerfile").write_text("FROM 127.0.0.1:9/team/base\nRUN pip install viewer\n")
+    result = pinguard.check("Dockerfile", world.options(image=None))
+    shown = text.verdicts(result).render(colour=False)
+    assert shown.count("NOT CHECKED") == 1
+    assert "needs libGL.so.1: viewer" in shown

@@ -181,3 +181,11 @@ def test_ld_library_path_puts_an_older_copy_ahead_of_a_runpath_but_not_of_an_rpa
         own = library("libx.so.1", defines=("f@X_2",))
         world.add("demo", files={"demo/core.so": core, "demo/libx.so.1": own})
         assert verdicts(world.check("Dockerfile", root=root))["demo"] == expected
+
+
+def test_a_package_of_the_image_is_not_blamed_for_an_ordinary_library(world):
+    world.native("demo", "1.0", "libGL.so.1", requires=["numpy"])
+    result = world.check("demo", image="pytorch/pytorch:2.3.1-cuda12.1-cudnn8-runtime")
+    (finding,) = (each for each in result.findings if each.package == "demo")
+    assert finding.severity == "unchecked"
+    assert finding.detail.endswith("the catalogue does not list all that comes with the image")

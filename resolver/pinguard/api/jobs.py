@@ -122,6 +122,7 @@ def _jobs(
             stage=options.stage,
             context=options.context,
             clone=Clones(offline=options.offline, max_age=options.max_age),
+            follow_bases=not (options.image or options.root or options.snapshot or config.images),
         )
     except PinguardError as error:
         yield Skipped(named.name, error, required=True)

@@ -181,7 +181,7 @@ class _Bake:
                 if key in given
             }
             own["args"] = self._args(given["args"], row) if "args" in given else {}
-            layers.append(own | {"platforms": self._list(block, row, "platforms")})
+            layers.append(own | {key: self._list(block, row, key) for key in ("platforms", "tags")})
         for layer in layers:
             args = settings["args"] | layer["args"]
             settings |= {key: value for key, value in layer.items() if value} | {"args": args}
@@ -199,6 +199,5 @@ class _Bake:
         context = next((each for each in contexts if os.path.isfile(each / file)), contexts[0])
         args = {key: value for key, value in settings["args"].items() if value is not None}
         platforms = tuple(re.findall(r"[^,\s]+", ",".join(settings.get("platforms", ()))))
-        return Definition(
-            name, source, context / file, context, settings.get("target"), args, platforms
-        )
+        stage, tags = settings.get("target"), tuple(settings.get("tags", ()))
+        return Definition(name, source, context / file, context, stage, args, platforms, tags)

@@ -111,6 +111,8 @@ class _Compose:
             names := [self._expanded(p, source) for p in platforms]
         ):
             own["platforms"] = tuple(names)
+        if own and (tags := [t for t in (service.get("image"), *given.sequence("tags")) if t]):
+            own["tags"] = tuple(self._expanded(each, source) for each in tags)
         return _merged(inherited, own | {"source": source}) if own else inherited
 
     def _args(self, build: YamlMapping, source: Source) -> Iterator[tuple[str, str]]:
@@ -129,7 +131,8 @@ class _Compose:
         args, platforms = build.get("args", {}), build.get("platforms", ())
         stage = build.get("target") or None
         platforms = tuple(each for each in platforms if each and is_known(each))
-        return Definition(name, build["source"], dockerfile, context, stage, args, platforms)
+        tags = build.get("tags", ())
+        return Definition(name, build["source"], dockerfile, context, stage, args, platforms, tags)
 
 
 def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

@@ -25,6 +25,8 @@ class Definition:
     args: Mapping[str, str] = field(default_factory=dict, repr=False)
     """A part that cannot be evaluated is marked with `unknown`."""
     platforms: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    """The names that the image gets."""
 
 
 Read = Definition | PinguardError

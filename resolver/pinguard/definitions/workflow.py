@@ -83,6 +83,9 @@ def _definition(
     def value(key: str) -> str:
         return _expanded(given.text(key), contexts).strip()
 
+    def items(key: str) -> tuple[str, ...]:
+        return tuple(filter(is_known, re.findall(r"(?:\0[^\0]*\0|[^\s,])+", value(key))))
+
     labels = [each for each in contexts["matrix"].values() if isinstance(each, str)][:3]
     name = f"{job} ({', '.join(labels)})" if labels else job
     context = root / (value("context").removeprefix("{{defaultContext}}").lstrip(":") or ".")
@@ -91,8 +94,8 @@ def _definition(
     if any(not is_known(key) for key, _, _ in lines):
         return PinguardError(f"{name}: its build-args cannot be evaluated", source=source)
     args = {key: text for key, equals, text in lines if equals and key[:1] != "#"}
-    platforms = tuple(filter(is_known, re.findall(r"(?:\0[^\0]*\0|[^\s,])+", value("platforms"))))
-    return Definition(name, source, dockerfile, context, value("target") or None, args, platforms)
+    stage, platforms, tags = value("target") or None, items("platforms"), items("tags")
+    return Definition(name, source, dockerfile, context, stage, args, platforms, tags)
 
 
 def _expanded(text: str, contexts: Contexts) -> str:

@@ -1,10 +1,13 @@
 """From a Dockerfile to builds: one for each Python environment in the final image."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache, partial
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from pinguard.dockerfile.context import Context
 from pinguard.dockerfile.instructions import Dockerfile, parse_dockerfile
@@ -31,6 +34,17 @@ from pinguard.project.names import is_input
 from pinguard.project.reading import unique
 from pinguard.project.text import read_text, shown
 
+MAX_IMAGE_CHAIN = 4
+
+
+class ImageRecipe(NamedTuple):
+    """The arguments of a `docker build`."""
+
+    path: Path
+    build_args: Mapping[str, str]
+    stage: str | None
+    context: Path | None
+
 
 def read_dockerfile(
     path: Path,
@@ -39,19 +53,67 @@ def read_dockerfile(
     stage: str | None = None,
     context: Path | None = None,
     clone: Clone | None = None,
+    own_images: Mapping[str, ImageRecipe] | None = None,
 ) -> list[Build]:
-    """TARGETARCH or TARGETPLATFORM among the `build_args` chooses the platform."""
+    """TARGETARCH or TARGETPLATFORM among the `build_args` chooses the platform.
+
+    `own_images` are those that the repository builds, by `full_name`.
+    """
+    recipe = ImageRecipe(path, build_args or {}, stage, context)
+    image = _final_image(recipe, clone, own_images or {}, ())
+    return [_build(path, image, *each) for each in _environments(image).items()]
+
+
+def full_name(image: str) -> str:
+    name = re.sub(r"^(docker\.io/)?(library/)?", "", image)
+    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
+
+
+def _final_image(
+    recipe: ImageRecipe,
+    clone: Clone | None,
+    own_images: Mapping[str, ImageRecipe],
+    children: tuple[ImageRecipe, ...],
+) -> StageState:
+    path, build_args, stage, context = recipe
+    own_image = cache(partial(_own_image, clone, own_images, (*children, recipe)))
     if context and not os.path.isdir(context):
         raise PinguardError(f"the build context {shown(context)} is not a folder")
     dockerfile = parse_dockerfile(read_text(path), shown(path))
     images = []
     for folder in [context] if context else _possible_contexts(path, dockerfile):
-        stages = Stages(dockerfile, shown(path), Context.at(folder, path, clone), build_args or {})
+        stages = Stages(
+            dockerfile, shown(path), Context.at(folder, path, clone), build_args, own_image
+        )
         images.append(stages.build(stage))
         if not images[-1].tree.context.missed:
             break
-    image = min(images, key=lambda image: len(image.tree.context.missed))
-    return [_build(path, image, *each) for each in _environments(image).items()]
+    return min(images, key=lambda image: len(image.tree.context.missed))
+
+
+def _own_image(
+    clone: Clone | None,
+    own_images: Mapping[str, ImageRecipe],
+    children: tuple[ImageRecipe, ...],
+    name: str,
+) -> StageState | None:
+    recipe = own_images.get(full_name(name))
+    if not recipe or len(children) > MAX_IMAGE_CHAIN:
+        return None
+    if any(child.path.resolve() == recipe.path.resolve() for child in children):
+        return None
+    platform = {k: v for k, v in children[-1].build_args.items() if k.startswith("TARGET")}
+    recipe = recipe._replace(build_args={**recipe.build_args, **platform})
+    try:
+        image = _final_image(recipe, clone, own_images, children)
+    except PinguardError:
+        return None  # Its own build reports that.
+    # A build that takes over the name of its base does not say which of the two is meant.
+    if not image.base or full_name(image.base) == full_name(name):
+        return None
+    # Its RUN lines are not those of the Dockerfile that is read, and so not to be edited there.
+    image.installs = [replace(i, step=i.step and replace(i.step, run=None)) for i in image.installs]
+    return image
 
 
 def _possible_contexts(path: Path, dockerfile: Dockerfile) -> Iterator[Path]:

@@ -1,7 +1,7 @@
 """The stages of a Dockerfile, each built only if the chosen one needs it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pinguard.dockerfile import copying
@@ -36,8 +36,15 @@ class Stage:
 
 class Stages:
     def __init__(
-        self, dockerfile: Dockerfile, path: str, context: Context, build_args: Mapping[str, str]
+        self,
+        dockerfile: Dockerfile,
+        path: str,
+        context: Context,
+        build_args: Mapping[str, str],
+        own_image: Callable[[str], StageState | None],
     ) -> None:
+        """`own_image` gives an image that another Dockerfile of the repository builds."""
+        self._own_image = own_image
         self._escape = dockerfile.escape
         self._context = context
         self._build_args = build_args
@@ -105,8 +112,10 @@ class Stages:
     def _base(self, start: Instruction, index: int) -> StageState:
         scope = VariableScope(self._globals, self._budget, inherits=False)
         name = (self._words(start.arguments, scope) or [""])[0]
-        if (parent := self._index(name, index)) is not None:
-            image = self._image(parent).fork()
+        parent = self._index(name, index)
+        if built := self._own_image(name) if parent is None else self._image(parent):
+            image = built.fork()
+            image.tree.context = self._context
             image.unchecked += [
                 unchecked_step("ONBUILD is not followed", at, gpu=True) for at in image.triggers
             ]

@@ -73,10 +73,11 @@ def read_inputs(
     stage: str | None = None,
     context: Path | str | None = None,
     clone: Clone | None = None,
+    follow_bases: bool = True,
 ) -> list[Build]:
     """Requirements, wheels and requirements files make one build; every other input its own."""
     folder = Path(context) if context else None
-    reader = InputReader(extras, groups, build_args or {}, stage, folder, clone)
+    reader = InputReader(extras, groups, build_args or {}, stage, folder, clone, follow_bases)
     plain = [_requirements(_existing(name)) for name in requirement_files]
     builds: list[Build] = []
     environments: list[Build] = []

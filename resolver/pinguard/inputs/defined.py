@@ -14,6 +14,7 @@ from pinguard.definitions.definition import (
     leaves_repository,
     repository_of,
 )
+from pinguard.dockerfile.builds import ImageRecipe, full_name
 from pinguard.dockerfile.discovery import find_files
 from pinguard.dockerfile.text import is_known, printable
 from pinguard.inputs.reader import InputReader
@@ -58,7 +59,8 @@ def with_defined_args(path: Path, builds: list[Build], reader: InputReader) -> l
 def builds_of(read: Iterable[Read], reader: InputReader) -> tuple[list[Build], list[UncheckedStep]]:
     """Builds that come out the same are kept once, under all their names."""
     builds: list[tuple[Build, list[str]]] = []
-    errors = []
+    errors, read = [], list(read)
+    reader.own_images |= _own_images(read, reader)
     for each in read:
         if isinstance(each, PinguardError):
             errors.append(each)
@@ -80,6 +82,19 @@ def builds_of(read: Iterable[Read], reader: InputReader) -> tuple[list[Build], l
     skipped = (UncheckedStep(one_line(e.message), e.source, python_packages=False) for e in errors)
     named = [replace(build, name=one_line(listed(names, limit=3))) for build, names in builds]
     return named, list(dict.fromkeys(skipped))
+
+
+def _own_images(read: Iterable[Read], reader: InputReader) -> dict[str, ImageRecipe]:
+    """A name that two different builds claim stands for neither."""
+    claims: dict[str, list[ImageRecipe]] = {}
+    for each in (each for each in read if isinstance(each, Definition)):
+        args = {name: value for name, value in each.args.items() if is_known(value)}
+        recipe = ImageRecipe(
+            each.dockerfile, {**args, **reader.build_args}, each.stage, each.context
+        )
+        for tag in filter(is_known, each.tags):
+            claims.setdefault(full_name(tag), []).append(recipe)
+    return {name: first for name, (first, *rest) in claims.items() if all(r == first for r in rest)}
 
 
 def with_skipped(builds: list[Build], skipped: Sequence[UncheckedStep]) -> list[Build]:

@@ -1,13 +1,17 @@
 """Read a file with the extras, groups, stage and build arguments that the user chose."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pinguard.model.build import Build
 from pinguard.model.clones import Clone
 from pinguard.model.errors import PinguardError
 from pinguard.project.reading import Reading
+
+if TYPE_CHECKING:
+    from pinguard.dockerfile.builds import ImageRecipe
 
 
 @dataclass
@@ -18,6 +22,9 @@ class InputReader:
     stage: str | None
     context: Path | None
     clone: Clone | None = None
+    follow_bases: bool = True
+    """Read a base image that the repository builds from its Dockerfile."""
+    own_images: dict[str, "ImageRecipe"] = field(default_factory=dict)
     saw_project: bool = False
 
     def dockerfile(self, path: Path) -> list[Build]:
@@ -30,6 +37,7 @@ class InputReader:
             stage=self.stage,
             context=self.context,
             clone=self.clone,
+            own_images=self.own_images if self.follow_bases else None,
         )
 
     def lock(self, path: Path) -> Reading:

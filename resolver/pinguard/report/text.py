@@ -1,10 +1,10 @@
 """What `check`, `pin` and `releases` show a person."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.report import Move, Report, TargetReport
-from pinguard.model.text import LONGEST_MESSAGE_LIST
+from pinguard.model.text import LONGEST_MESSAGE_LIST, listed
 from pinguard.report import wording
 from pinguard.report.page import VERDICT_STYLES, Page, Span, Style, verdict_span
 
@@ -25,13 +25,17 @@ _LABELS = {
 def verdicts(report: Report, *, verbose: bool = False, written: bool = True) -> Page:
     """The result of `check` or `pin`. `written` is false for a `pin` that left its files alone."""
     page = Page()
+    shown: set[Hashable] = set()
     for target in report.targets:
         heading(page, target)
         if verbose:
             packages(page, target)
         for group in wording.by_cause(target.avoided):
             _group(page, Span("AVOIDED", Style.GREEN), group, [], verbose)
-        findings(page, target, verbose=verbose)
+        if verbose:
+            findings(page, target, verbose=True)
+        else:
+            _new_findings(page, target, shown)
         _pins(page, target, written)
         _warnings(page, target)
         if verbose:
@@ -88,6 +92,23 @@ def findings(page: Page, report: TargetReport, *, verbose: bool) -> None:
         page.gap()
 
 
+def _new_findings(page: Page, report: TargetReport, shown: set[Hashable]) -> None:
+    """What an earlier target has shown is only named, unless it fails."""
+    found = _not_in_closing_line(report)
+    again = [each for each in found if each.severity is not Verdict.FAIL and _gist(each) in shown]
+    causes(page, (each for each in found if each not in again), verbose=False)
+    for verdict in Verdict.WARN, Verdict.UNCHECKED:
+        names = (f.package or wording.subject(f) for f in again if f.severity is verdict)
+        if subjects := list(dict.fromkeys(names)):
+            page.line(_label(verdict), f"  as above: {listed(subjects)}")
+            page.gap()
+    shown.update(map(_gist, found))
+
+
+def _gist(finding: Finding) -> Hashable:
+    return finding.severity, wording.subject(finding), finding.message, finding.detail
+
+
 def causes(page: Page, found: Iterable[Finding], *, verbose: bool) -> None:
     for group in wording.by_cause(found):
         fixes = (fix for finding in group for fix in wording.fixes(finding))
@@ -108,6 +129,9 @@ def _not_in_closing_line(report: TargetReport) -> list[Finding]:
     named = {name for names in reasons if len(names) <= wording.LONGEST_LIST for name in names}
 
     def is_named(finding: Finding) -> bool:
+        # An image that was not seen is the one cause of all the libraries that are in doubt.
+        if report.target.unseen and finding.incidental and finding.missing:
+            return finding.package in named
         has_more = finding.hint or finding.file or finding.detail
         return finding.kind is Kind.NOT_CHECKED and finding.package in named and not has_more
 

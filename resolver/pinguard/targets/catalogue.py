@@ -132,6 +132,8 @@ def _from_name(name: str, arch: str) -> Target:
     repository, place = f"{prefix[-1]}/{last}", "/".join(prefix[:-1] or prefix)
     if is_hub:
         repository, place = f"library/{last}", path
+    elif place in facts["hubs"] and prefix[-1] in facts["machines"]:
+        repository, arch = f"library/{last}", facts["machines"][prefix[-1]]
     if reference.digest and ":" not in name.partition("@")[0].rpartition("/")[2]:
         raise UnknownImageError(name, "a digest alone does not say which release it is")
     target = _from_tag(name, repository, reference, arch)

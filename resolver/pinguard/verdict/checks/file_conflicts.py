@@ -21,7 +21,7 @@ from pinguard.verdict.loading.layout import import_path, is_vendored
 from pinguard.verdict.loading.package_rules import read_values
 
 _STRAY = {"test", "tests", "testing", "example", "examples", "benchmarks", "doc", "docs", "scripts"}
-_STRAY |= {"setup.py", "conftest.py", "build", ".."}
+_STRAY |= {"setup.py", "conftest.py", "build_backend.py", "build", ".."}
 """Top-level names that wheels ship by accident, and that nothing imports."""
 
 

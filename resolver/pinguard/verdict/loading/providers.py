@@ -183,8 +183,11 @@ class Providers:
                 continue
             # A build, or the image, takes its GPU libraries from the image's own toolkit.
             from_image = distribution.artifact is None or not distribution.artifact.is_wheel
-            if not (gpu and from_image and (other_major or distribution.artifact is None)):
-                return f"{each} was not read ({distribution.unread}), and may bring it"
+            if gpu and from_image and (other_major or distribution.artifact is None):
+                continue
+            if distribution.artifact is None and not (owners or self._target.exact):
+                return "the catalogue does not list all that comes with the image"
+            return f"{each} was not read ({distribution.unread}), and may bring it"
         return None
 
     def _unread_dependency(self, gpu: bool) -> str | None:

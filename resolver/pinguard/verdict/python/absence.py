@@ -151,7 +151,9 @@ class Absence:
         key = frozenset(involved), len(self._sources.reached)
         if key not in self._editors:
             run = self._may_have_run(involved)
-            self._editors[key] = [each for each in run if each.edits or (each.code and each.code.sets)]
+            self._editors[key] = [
+                each for each in run if each.edits or (each.code and each.code.sets)
+            ]
         return self._editors[key]
 
     def _may_have_run(self, involved: set[Distribution]) -> list[ModuleSource]:
