@@ -435,3 +435,9 @@ def test_facts_that_cannot_be_used_are_refused_at_their_line(stated, cause):
 def test_the_first_tags_of_cuda_11_have_no_patch_number():
     target = image("nvidia/cuda:11.1-cudnn8-runtime-ubuntu20.04")
     assert [state(target, f"libcublas.so.{major}") for major in (11, 12)] == ["there", "absent"]
+
+
+@pytest.mark.parametrize(("folder", "arch"), [("arm64v8", "aarch64"), ("amd64", "x86_64")])
+def test_docker_hubs_folder_for_one_machine_holds_its_own_images(folder, arch):
+    target = image(f"{folder}/python:3.12-slim-bookworm")
+    assert (summary(target), target.arch) == ("- - - 3.12 2.36", arch)
