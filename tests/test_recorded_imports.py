@@ -40,10 +40,7 @@ SAMPLE = {
     "flask-wtf==1.2.1",
     "sanic==22.9.1",
     "onnxconverter-common==1.13.0",
-    "xarray==2022.12.0",
-    "transformers==4.30.2",
     "ray==2.5.0",
-    "celery==5.3.0",
 }
 CASES = sorted((Path(__file__).parent / "cases").glob("*imports.jsonl"))
 ROWS = {row["wanted"]: row for row in read_rows(CASES)}

@@ -72,7 +72,9 @@ class Absence:
 
     def _may_be_vendored(self, name: str, importer: Distribution) -> bool:
         """The importer may put its own copy first on `sys.path`."""
-        own = (e for e in self._sources.reached.values() if e.file.distribution == importer)
+        own = [e for e in self._sources.reached.values() if e.file.distribution == importer]
+        if any(each.name.endswith(f".{_top(name)}") for each in own):
+            return False  # That is a subpackage of the same name.
         edits_path = any(each.code and each.edits & Edits.SYS_PATH for each in own)
         return edits_path and self._finder.holds_deeper(importer, _top(name))
 
