@@ -23,7 +23,6 @@ class Absence:
         self._sources = sources
         self._finder = sources.finder
         self._editors: dict[tuple[frozenset[Distribution], int], list[ModuleSource]] = {}
-        self._near: dict[object, list[ModuleSource]] = {}
 
     def of_module(self, name: str, importer: Distribution) -> bool:
         """For one that no file provides. Its parent, if it has one, was found."""
@@ -160,15 +159,12 @@ class Absence:
 
     def _may_have_run(self, involved: set[Distribution]) -> list[ModuleSource]:
         """All that was reached, and what the distributions involved import under conditions."""
-        key = (frozenset(involved), len(self._sources.reached))
-        if key in self._near:
-            return self._near[key]
         reached = [*self._sources.reached.values(), *self._at_start_up]
         own = (each for each in reached if each.code and each.file.distribution in involved)
         maybe = {each.absolute(name) for each in own if each.code for name in each.code.maybe}
         files = ((name, self._finder.find(name)) for name in sorted(maybe))
         names = [name for name, file in files if file and file.distribution in involved]
-        return self._near.setdefault(key, [*reached, *self._sources.read(names)])
+        return [*reached, *self._sources.read(names)]
 
     @cached_property
     def _at_start_up(self) -> list[ModuleSource]:
