@@ -210,3 +210,25 @@ def test_no_edit_goes_to_the_clone(world, server, install, command, monkeypatch)
     copies = Path(clones._scratch().name).glob("**/pyproject.toml")
     assert {each.read_text().strip()[-30:] for each in copies} == {PROJECT.strip()[-30:]}
     assert not Path("127.0.0.1").exists()
+
+
+@pytest.mark.parametrize("place", ["Dockerfile", "docker/Dockerfile"])
+@pytest.mark.parametrize(
+    ("remote", "version"),
+    [("git@127.0.0.1:9/Team/painter.git", "1.0"), ("http://127.0.0.1:9/team/painter2", None)],
+)
+def test_the_working_copy_stands_in_for_its_own_clone(world, server, place, remote, version):
+    clone = "git clone http://127.0.0.1:9/team/painter.git"
+    write({".git/config": f'[remote "origin"]\n\turl = {remote}\n', "pyproject.toml": PROJECT})
+    write({place: f"FROM {SLIM}\nRUN pip install small && {clone} && pip install ./painter"})
+    report = world.check(place, image=None)
+    assert (versions(report).get("alpha"), report.complete) == (version, False)
+    assert ("the working copy is judged" in said(report)) == bool(version)
+    assert "unable to access" not in said(report)
+
+
+def test_copying_everything_from_a_docker_folder_means_the_project(world, server):
+    dockerfile = f"FROM {SLIM}\nCOPY . /app\nRUN pip install -r /app/requirements.txt"
+    write({".git/HEAD": "", "requirements.txt": "alpha", "docker/requirements.txt": "small"})
+    write({"docker/Dockerfile": dockerfile})
+    assert versions(world.check("docker/Dockerfile", image=None)) == {"alpha": "2.0"}

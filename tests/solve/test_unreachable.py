@@ -227,3 +227,12 @@ def test_a_hash_that_rules_out_every_file_is_named(pypi):
     with pytest.raises(PinguardError, match="has an allowed hash") as caught:
         pinguard.check("requirements.txt", Options(image=SLIM))
     assert pypi.files["plain-1.0-py3-none-any.whl"].sha256 in caught.value.hint
+
+
+def test_an_import_of_what_the_dead_index_has_is_no_finding_of_its_own(world, dead, monkeypatch):
+    world.add("painter", requires=["pillow"], files={"painter/__init__.py": b"import PIL, house"})
+    with Index(*world.wheels.iterdir()) as index:
+        monkeypatch.setenv("PIP_INDEX_URL", index.url)
+        first = f"pip install pillow -i {dead}/pytorch/whl/cu124"
+        report = built(first, f"pip install house -i {dead}", "pip install painter")
+    assert verdicts(report) == {"painter": "ok"}

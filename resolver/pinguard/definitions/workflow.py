@@ -86,7 +86,7 @@ def _definition(
     def items(key: str) -> tuple[str, ...]:
         return tuple(filter(is_known, re.findall(r"(?:\0[^\0]*\0|[^\s,])+", value(key))))
 
-    labels = [each for each in contexts["matrix"].values() if isinstance(each, str)][:3]
+    labels = [each for each in contexts["matrix"].values() if each and isinstance(each, str)][:3]
     name = f"{job} ({', '.join(labels)})" if labels else job
     context = root / (value("context").removeprefix("{{defaultContext}}").lstrip(":") or ".")
     dockerfile = root / value("file") if value("file") else context / "Dockerfile"

@@ -122,9 +122,11 @@ def _possible_contexts(path: Path, dockerfile: Dockerfile) -> Iterator[Path]:
     above = [folder, *folder.parents]
     tops = [each for each in above if os.path.lexists(each / ".git")] or [here]
     above = above[: above.index(tops[0]) + 1] if tops[0] in above else [folder]
-    yield from (Path(shown(each)) for each in above)
     copies = (i for i in dockerfile.instructions if i.keyword == "COPY" and not i.flag("from"))
     names = {n for copy in copies for n in copy.arguments.value.split()[:-1] if n[0] not in "/$"}
+    # `COPY .` in docker/Dockerfile means the project, though docker/ may have files of like names.
+    start = int(bool(names & {".", "./"}) and folder.name.lower().startswith("docker"))
+    yield from (Path(shown(each)) for each in (*above[start:], *above[:start]))
     inputs = [name for name in names if is_input(Path(name))]
     if not above[1:] or all(any(os.path.exists(f / name) for f in above) for name in inputs):
         return

@@ -44,6 +44,14 @@ class Context:
         """As in Docker, `..` and a leading slash cannot leave the context."""
         return self.folder.joinpath(*posixpath.normpath(f"/{name}").split("/"))
 
+    def is_checkout_of(self, url: str) -> bool:
+        """A remote of the repository at its top has that URL, by any transport."""
+        place = re.sub(r"^\w+://([^/]*@)?|(\.git)?/*$", "", url)
+        remote = "[:/]".join(map(re.escape, place.split("/")))
+        config = self.folder / ".git" / "config"
+        pattern = rf"(?im)^\s*url\s*=.*[/@]{remote}(\.git)?/?\s*$"
+        return os.path.isfile(config) and bool(re.search(pattern, read_text(config)))
+
     def url_of(self, path: Path) -> str | None:
         """That of the clone in which `path` lies."""
         folders = (path, *path.parents) if self.cloned else ()

@@ -144,6 +144,7 @@ class _Git:
             process.wait()
         if process.returncode:
             said = errors.read_text(errors="replace").strip().partition("\n")[0]
+            said = re.sub(r"^fatal: (unable to access '.*?': )?", "", said)
             raise UnreachableError(one_line(f"git {arguments[0]}: {said[:300]}"))
         return output.read_bytes()
 

@@ -9,7 +9,7 @@ from pinguard.dockerfile.paths import url_name
 from pinguard.dockerfile.shell.arguments import Arguments, parse
 from pinguard.dockerfile.shell.call import QUIET, Call, CommandResult, Handler
 from pinguard.dockerfile.text import Text
-from pinguard.dockerfile.tree import Opaque
+from pinguard.dockerfile.tree import Hosted, Opaque
 
 
 def _git(call: Call) -> CommandResult:
@@ -22,11 +22,26 @@ def _git(call: Call) -> CommandResult:
     if command.value == "clone" and (names := arguments.names):
         path = call.path(names[1] if names[1:] else url_name(names[0]).removesuffix(".git"))
         ref = arguments.last("branch") or arguments.last("revision")
-        call.tree.clone(path, without_unknown_login(names[0]), ref)
+        url = without_unknown_login(names[0])
+        call.tree.clone(path, url, ref)
+        if isinstance(call.tree.get(path), Opaque):
+            _take_working_copy(call, path, url)
         return QUIET
     if (clone := call.tree.clone_around(call.cwd)) and "--" not in call.values:
         _move(call, *clone, command.value, arguments)
     return call.assumed_success()
+
+
+def _take_working_copy(call: Call, path: str, url: str) -> None:
+    """Many a Dockerfile clones its own repository, whose files are at hand without a network."""
+    context = call.tree.context
+    if context.is_checkout_of(url):
+        call.tree.put(path, Hosted((context.folder,)))
+        call.unchecked(f"{url} was not fetched, so the working copy is judged in its place")
+    elif any(
+        replace(context, folder=up).is_checkout_of(url) for up in context.folder.resolve().parents
+    ):
+        context.missed.add(url)  # The repository's top is then the better guess.
 
 
 def _move(call: Call, path: str, url: str, command: str, arguments: Arguments) -> None:

@@ -128,14 +128,17 @@ def _if_proved(
     reach = environment.reach(need.package)
     has_left = need.name in table("modules")["providers"]
     # A dependency that was not read has a finding of its own, and most likely has the module.
-    if not has_left and reach & {*unread, *(s.package for s in environment.unchecked_steps)}:
+    likely = reach | {canonicalize_name(need.name)}
+    if not has_left and likely & {*unread, *(s.package for s in environment.unchecked_steps)}:
         return None
     reasons = [
         *doubts(environment, need.name),
         *(f"{name} was not read" for name in sorted(unlisted)),
     ]
     # With `--no-deps` on pinguard's own command line, the user left the rest out on purpose.
+    # What an index that does not answer leaves out is named with that index.
     is_narrowed = any(each.step.no_deps and not each.step.run for each in environment.changes)
+    is_narrowed |= any(step.unreachable for step in environment.unchecked_steps)
     if is_narrowed and reach - environment.distributions.keys():
         return None
     if environment.target.env.get("PYTHONPATH") and not has_left:
