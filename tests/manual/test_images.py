@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from pinguard.cli.main import main
+from tests.kit import fatbins
 from tests.kit.images import Image
 from tests.kit.loopback import Server
 from tests.kit.manual import examples
@@ -66,8 +67,21 @@ def test_a_snapshot_is_taken_used_and_named_in_the_configuration(world, pinguard
     assert verdicts(pinguard) == {"met": "ok", "unmet": "fail"}
 
 
+def test_a_fleet_is_checked_and_pinned(world, pinguard):
+    (commands,) = examples("check-gpus.md#a-fleet", "sh")
+    check, pin = commands.splitlines()
+    for version, targets in ("1.0", ["sm_70", "sm_120"]), ("1.1", ["sm_120"]):
+        kernels = fatbins.library(nv=fatbins.container(*targets))
+        world.add("kernels", version, {"kernels/libkernels.so": kernels})
+    build_on(CUDA_12, "kernels")
+    Path("fleet.csv").write_text("Tesla V100-SXM2-32GB, 535.104.05\n")
+    code, output = pinguard(check)
+    assert (code, "V100@535.104.05" in output) == (1, True)
+    assert "kernels!=1.1" in pinguard(pin)[1]
+
+
 def test_an_mpi_is_shown_and_can_be_required(world, pinguard):
-    (commands,) = examples("check-gpus.md", "sh")
+    (commands,) = examples("check-gpus.md#mpi", "sh")
     info, check = commands.splitlines()
     write_root("rootfs", base() | {f"{LIB}/libmpi.so.40": shared_object("libmpi.so.40")})
     code, output = pinguard(info)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.kit.manual import examples
+from tests.kit.manual import examples, steps
 
 
 @pytest.mark.index
@@ -16,3 +16,11 @@ def test_the_opening_command_prints_what_is_shown():
     done = subprocess.run(words, capture_output=True, encoding="utf-8", check=False)
     assert done.returncode == 1
     assert shown in done.stdout
+
+
+@pytest.mark.index
+def test_the_numpy_example_prints_what_is_shown():
+    [(command, shown)] = steps(*examples("check-imports.md", "console"))
+    words = [sys.executable, "-m", *shlex.split(command)]
+    done = subprocess.run(words, capture_output=True, encoding="utf-8", check=False)
+    assert done.stdout.rstrip() == shown

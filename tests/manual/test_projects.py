@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 
 from pinguard.cli.main import main
+from pinguard.conda import archives, environment
 from pinguard.dockerfile import budget, instructions, stages, tree
 from pinguard.dockerfile.shell import interpreter, words
 from pinguard.project import conditions, requirements, text
 from pinguard.project.config import tables
 from pinguard.project.pyproject import installing
+from pinguard.targets.hardware import machines
 from tests.kit.files import write
 from tests.kit.manual import examples, read
 from tests.kit.native import wheel
@@ -116,7 +118,8 @@ def test_the_tables_list_every_key(title, keys):
             [
                 *(text.MAX_FILE_BYTES >> 20, requirements.MAX_INCLUDE_DEPTH),
                 *(requirements.MAX_INCLUDES, installing.MAX_PROJECT_DEPTH),
-                conditions.MAX_ALTERNATIVES,
+                *(conditions.MAX_ALTERNATIVES, environment.MAX_PACKAGES),
+                *(archives.MAX_INFO_BYTES >> 20, machines.MAX_MACHINES),
             ],
         ),
         (
