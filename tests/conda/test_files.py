@@ -215,6 +215,17 @@ def test_a_dockerfile_installs_a_lock(run):
     )
 
 
+def test_a_copy_tells_where_a_root_lies_that_was_only_assumed():
+    build = after(
+        "FROM debian:12 AS builder",
+        "RUN micromamba create -n e python=3.11 cudnn",
+        "FROM debian:12",
+        "COPY --from=builder /root/micromamba /root/micromamba",
+    )
+    assert specs(build) == ["python=3.11", "cudnn"]
+    assert build.python.prefix == "/root/micromamba/envs/e"
+
+
 def test_an_environment_that_is_copied_from_another_stage_keeps_its_packages():
     build = after(
         "RUN conda create -p /e python=3.11 cudnn && /e/bin/pip install a",

@@ -240,3 +240,14 @@ def test_a_name_that_is_ambiguous_or_builds_on_itself_stays_an_image(services):
     )
     (app,) = (each for each in read_inputs(["."]) if each.dockerfile == Path("app/Dockerfile"))
     assert (app.image, len(app.steps)) == ("team/base", 1)
+
+
+def test_services_of_one_name_are_told_apart_by_their_dockerfiles():
+    write(
+        {
+            "compose.yaml": compose(web="."),
+            "b/compose.yaml": compose(web="."),
+            "b/Dockerfile": DOCKERFILE,
+        }
+    )
+    assert set(pythons(".")) == {"web (Dockerfile)", "web (b/Dockerfile)"}

@@ -189,3 +189,9 @@ def test_a_uv_toml_makes_a_project_uvs():
     write({"pyproject.toml": PROJECT, "uv.toml": "index-url = 'https://one.example.org/simple'"})
     [build] = read_inputs(["pyproject.toml"])
     assert build.steps[0].indexes.index_url == "https://one.example.org/simple"
+
+
+def test_requirements_stand_in_once_for_an_image_with_two_environments():
+    made = "RUN conda create -n a python=3.10 numpy && conda create -n b python=3.11 numpy"
+    write({"Dockerfile": f"FROM condaforge/miniforge3\n{made}", "requirements.txt": "alpha"})
+    assert [build.python.version for build in read_inputs(["."])] == ["3.11"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from operator import attrgetter
 
-from pinguard.dockerfile.knowledge import is_one_of, mentions
+from pinguard.dockerfile.knowledge import is_one_of, known, mentions
 from pinguard.dockerfile.libraries import is_about_gpus, is_library
 from pinguard.dockerfile.paths import absolute, has_wildcard, is_within, rebased, url_name
 from pinguard.dockerfile.pythons import choice_of, minor_in, system_environment
@@ -154,6 +154,10 @@ def _copy_installs(
     image: StageState, other: StageState, path: str, target: str, source: Source
 ) -> bool:
     """Copy the installs whose files are under `path`. True if there were any."""
+    # Where nothing says where conda's root is, the usual one was assumed. This copy tells.
+    is_root = re.fullmatch(r"\.?(micro)?mamba|(mini|ana)conda3?", posixpath.basename(path))
+    if is_root and not any(is_within(prefix, path) for prefix in other.environments):
+        path = known("conda.usual_root")
     homes = {
         prefix: rebased(prefix, path, target)
         for prefix in other.environments

@@ -81,7 +81,14 @@ def builds_of(read: Iterable[Read], reader: InputReader) -> tuple[list[Build], l
                     same.append(name)
     skipped = (UncheckedStep(one_line(e.message), e.source, python_packages=False) for e in errors)
     named = [replace(build, name=one_line(listed(names, limit=3))) for build, names in builds]
-    return named, list(dict.fromkeys(skipped))
+    return [_told_apart(build, named) for build in named], list(dict.fromkeys(skipped))
+
+
+def _told_apart(build: Build, builds: Sequence[Build]) -> Build:
+    """Services of several compose files often have one name."""
+    if any(each.name == build.name and each.dockerfile != build.dockerfile for each in builds):
+        return replace(build, name=f"{build.name} ({shown(build.dockerfile or Path())})")
+    return build
 
 
 def _own_images(read: Iterable[Read], reader: InputReader) -> dict[str, ImageRecipe]:

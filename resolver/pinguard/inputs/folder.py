@@ -64,6 +64,8 @@ def _read_folder(folder: Path, reader: InputReader, defined: list[Build]) -> lis
     ]
     hosts = [build for build in images if build not in installing and _runs_python(build)]
     if hosts and readings:
+        # Of an image's several environments, the one that was made last is likely the project's.
+        hosts = list({(host.dockerfile, host.name): host for host in hosts}.values())
         assumed = [_installed_on(host, reading) for host in hosts for reading in readings]
         return [*assumed, *with_wheels, *installing, *unread]
     if builds := [*map(Reading.as_build, readings), *with_wheels, *relevant, *unread] or conda:

@@ -213,7 +213,8 @@ def closing(report: TargetReport, *, written: bool = True) -> str:
 
 def partial_targets(report: Report) -> str | None:
     """For the end of a report, so that a complete last target does not speak for the others."""
-    names = [each.label or each.target.name for each in report.targets if not each.complete]
+    incomplete = (each for each in report.targets if not each.complete)
+    names = list(dict.fromkeys(each.label or each.target.name for each in incomplete))
     return f"Partial results: {listed(names)}." if names and len(report.targets) > 1 else None
 
 

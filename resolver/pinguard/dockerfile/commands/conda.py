@@ -28,7 +28,6 @@ from pinguard.project.view import Lines
 if TYPE_CHECKING:
     from pinguard.project.conda.files import CondaFile
 
-_USUAL_ROOT = "/opt/conda"
 _YAML_COST = 2
 """PyYAML is slow, so a character of YAML counts this many times against the limit."""
 
@@ -52,7 +51,7 @@ def _root(call: Call) -> str:
         if environment.python.provider == "conda" and "/envs/" not in prefix
     )
     called = re.match(r"/.*conda[^/]*(?=/bin/)", call.program)
-    usual = called[0] if called else _USUAL_ROOT
+    usual = called[0] if called else known("conda.usual_root")
     return call.setting("MAMBA_ROOT_PREFIX") or next(roots, usual)
 
 

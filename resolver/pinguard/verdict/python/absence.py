@@ -15,6 +15,7 @@ from pinguard.verdict.python.sources import ModuleSource, Sources, lineage
 _OF_EVERY_MODULE = frozenset(dir(ModuleType("any"))) | {
     *("__file__", "__path__", "__cached__", "__builtins__", "__dict__", "__annotations__")
 }
+_OF_NAMES = Edits.OTHER_NAMES | Edits.MODULES | Edits.PACKAGE_PATH
 
 
 class Absence:
@@ -22,7 +23,7 @@ class Absence:
         self._environment = environment
         self._sources = sources
         self._finder = sources.finder
-        self._editors: dict[tuple[frozenset[Distribution], int], list[ModuleSource]] = {}
+        self._editors: dict[object, list[ModuleSource]] = {}
 
     def of_module(self, name: str, importer: Distribution) -> bool:
         """For one that no file provides. Its parent, if it has one, was found."""
@@ -46,7 +47,7 @@ class Absence:
         if owner.file.distribution == importer and self._has_extensions(importer):
             return False
         involved = {owner.file.distribution, importer}
-        for each in self._nearby(involved):
+        for each in self._nearby(involved, Edits.MODULES | Edits.PACKAGE_PATH):
             edits = each.edits
             if edits & Edits.MODULES and (each in above or last in each.strings):
                 return False
@@ -57,17 +58,15 @@ class Absence:
     def _may_be_added(self, name: str, importer: Distribution) -> bool:
         if any(name in re.findall(r"\w+", line) for line in self._finder.pth_lines):
             return True
-        for each in self._nearby({importer}):
-            if each.edits & (Edits.MODULES | Edits.SYS_PATH):
-                owner = each.file.distribution
-                if name in each.strings and (owner == importer or each.edits & Edits.MODULES):
-                    return True
-                if self._finder.holds_deeper(owner, name):
-                    return True
-                # What left Python or setuptools lies in no folder that a package would add.
-                if owner == importer and name not in table("modules")["providers"]:
-                    return True
-        return False
+        editors = self._nearby({importer}, Edits.MODULES | Edits.SYS_PATH)
+        owners = {each.file.distribution for each in editors}
+        # What left Python or setuptools lies in no folder that a package would add.
+        if importer in owners and name not in table("modules")["providers"]:
+            return True
+        naming = (each for each in editors if name in each.strings)
+        if any(each.file.distribution == importer or each.edits & Edits.MODULES for each in naming):
+            return True
+        return any(self._finder.holds_deeper(owner, name) for owner in owners)
 
     def _may_be_vendored(self, name: str, importer: Distribution) -> bool:
         """The importer may put its own copy first on `sys.path`."""
@@ -94,7 +93,7 @@ class Absence:
         # A package was tried with its own files, so there the smallest doubt is enough.
         if owner == importer and self._has_extensions(owner):
             return False
-        for each in self._nearby({owner, importer}):
+        for each in self._nearby({owner, importer}, _OF_NAMES):
             if each.file.distribution == owner:
                 is_near = owner == importer or self._is_beside(each, source)
                 if is_near and each.edits & (Edits.OTHER_NAMES | Edits.MODULES):
@@ -147,13 +146,16 @@ class Absence:
                 return True
         return False
 
-    def _nearby(self, involved: set[Distribution]) -> list[ModuleSource]:
-        """Those that may have run, and that edit or set something. Few do, of thousands."""
-        key = frozenset(involved), len(self._sources.reached)
+    def _nearby(
+        self, involved: set[Distribution], edits: Edits | None = None
+    ) -> list[ModuleSource]:
+        """Those that may have run and make such `edits`; with None, those that set attributes."""
+        key = frozenset(involved), edits, len(self._sources.reached)
         if key not in self._editors:
-            run = self._may_have_run(involved)
             self._editors[key] = [
-                each for each in run if each.edits or (each.code and each.code.sets)
+                each
+                for each in self._may_have_run(involved)
+                if (each.edits & edits if edits else each.code and each.code.sets)
             ]
         return self._editors[key]
 
