@@ -20,8 +20,8 @@ from pinguard.model.patterns import matches
 from pinguard.model.sonames import gpu_vendor, is_shared_object, toolkit_of
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts, cached
-from pinguard.verdict.imports import imported_by, python_files
 from pinguard.verdict.loading.errors import ErrorCause, LoadError, unread_error
+from pinguard.verdict.loading.imports import imported_by, python_files
 from pinguard.verdict.loading.layout import Library, Role, import_path, module_name, role_of
 from pinguard.verdict.loading.linker import Linker, linker_for
 from pinguard.verdict.loading.package_rules import RuleLibrary, apply_rules

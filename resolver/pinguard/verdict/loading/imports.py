@@ -1,4 +1,7 @@
-"""Which modules an import brings in for certain, by reading Python source as data."""
+"""Which modules of its own a package certainly imports, and so which extensions must load.
+
+It reads source text, since a snapshot from release 0.1.0 lacks the facts of `verdict/python`.
+"""
 
 import ast
 import warnings
