@@ -8,7 +8,8 @@ from packaging.utils import NormalizedName
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.target import Target
-from pinguard.solve.provider import UNUSABLE, Information, Provider
+from pinguard.solve.provider import Provider
+from pinguard.solve.structs import UNUSABLE, Information
 
 _SHOWN = 6
 _RETARGET = "--python, --arch and --image choose what it is resolved for"

@@ -12,7 +12,8 @@ from collections.abc import Callable, Mapping, Sequence
 from heapq import heappop, heappush
 from itertools import islice
 
-from pinguard.solve.provider import Candidate, Identifier, Provider, Rank, ResolverRequirement
+from pinguard.solve.provider import Provider, Rank
+from pinguard.solve.structs import Candidate, Identifier, ResolverRequirement
 from pinguard.verdict.dependencies import reachable
 
 # After so many conflicts uv decides the later package first, and then it agrees with pip.

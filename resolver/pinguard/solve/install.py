@@ -20,8 +20,9 @@ from pinguard.model.target import Target
 from pinguard.solve.candidates import CandidateFinder, Choice, tag_ranks
 from pinguard.solve.explain import UnresolvableError, explain
 from pinguard.solve.greedy import reached, resolve_greedily
-from pinguard.solve.provider import Candidate, Identifier, Provider, ResolverRequirement
+from pinguard.solve.provider import Provider
 from pinguard.solve.restrictions import Release, Restrictions
+from pinguard.solve.structs import Candidate, Identifier, ResolverRequirement
 from pinguard.solve.unreachable import unanswered_places
 from pinguard.verdict.dependencies import Dependencies
 from pinguard.wheels.repository import Repository

@@ -4,16 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from itertools import chain, filterfalse, takewhile, tee
-from typing import NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
 from resolvelib import AbstractProvider
-from resolvelib.structs import RequirementInformation
 
 from pinguard.model.artifact import Artifact
 from pinguard.model.build import Installer, RequirementLine, UncheckedStep
@@ -23,45 +20,15 @@ from pinguard.model.text import one_line
 from pinguard.solve.candidates import CandidateFinder, Choice
 from pinguard.solve.prefetch import Prefetcher
 from pinguard.solve.restrictions import Release, Restrictions
+from pinguard.solve.structs import UNUSABLE, Candidate, Identifier, Information, ResolverRequirement
 from pinguard.verdict.dependencies import Dependencies, Edge, is_exact
 from pinguard.verdict.gpu.builds import is_vendor_wheel
 from pinguard.wheels.metadata import InvalidMetadataError
 
 _ANY = SpecifierSet()
-# No package can have these names.
-UNUSABLE = NormalizedName("<unusable>")
-_PAIR = "<pair>"
+_PAIR = "<pair>"  # No package can have such a name.
 
 
-class Identifier(NamedTuple):
-    name: NormalizedName
-    extras: frozenset[str] = frozenset()
-
-
-@dataclass(frozen=True)
-class ResolverRequirement:
-    key: Identifier
-    specifier: SpecifierSet = _ANY
-    direct: Artifact | None = None
-    line: RequirementLine | None = field(default=None, compare=False)
-    reason: str = ""
-    """For `UNUSABLE`: why the release that has this requirement cannot be installed."""
-    met_by: list["Candidate | None"] = field(default_factory=lambda: [None], compare=False)
-    """The last candidate that met it. resolvelib asks about each one in every round."""
-
-    @cached_property
-    def is_exact(self) -> bool:
-        return bool(self.direct) or is_exact(self.specifier)
-
-
-class Candidate(NamedTuple):
-    key: Identifier
-    choice: Choice | None
-    """None where nothing is to be installed for it."""
-    side: SpecifierSet | None = None
-
-
-Information = RequirementInformation[ResolverRequirement, Candidate]
 Rank = tuple[bool, bool, int, bool]
 
 
@@ -268,7 +235,7 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
                 yield choice
 
     def is_satisfied_by(self, requirement: ResolverRequirement, candidate: Candidate) -> bool:
-        if requirement.met_by[0] is not candidate and _meets(candidate, requirement):
+        if requirement.met_by[0] is not candidate and candidate.meets(requirement):
             requirement.met_by[0] = candidate
         return requirement.met_by[0] is candidate
 
@@ -288,7 +255,7 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         try:
             metadata = choice.metadata(self.finder.repository)
         except InvalidMetadataError as error:
-            return [ResolverRequirement(Identifier(UNUSABLE), reason=error.message)]
+            return [ResolverRequirement(Identifier(UNUSABLE), _ANY, reason=error.message)]
         except UnreachableError:
             if not self.offline_ok:
                 raise
@@ -297,7 +264,7 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         release = Release(choice.name, choice.version)
         if choice.artifact and not self.finder.supports(metadata.requires_python):
             reason = f"{release} requires Python {metadata.requires_python}"
-            return [ResolverRequirement(Identifier(UNUSABLE), reason=reason)]
+            return [ResolverRequirement(Identifier(UNUSABLE), _ANY, reason=reason)]
         found = list(self._pair_sides(release))
         if extras:
             found.append(ResolverRequirement(Identifier(choice.name), release.exactly))
@@ -336,12 +303,3 @@ def _both(one: SpecifierSet, other: SpecifierSet) -> SpecifierSet:
     if not len(one):
         return other
     return one & other if len(other) else one
-
-
-def _meets(candidate: Candidate, requirement: ResolverRequirement) -> bool:
-    choice = candidate.choice
-    if choice is None:
-        return candidate.side is None or candidate.side == requirement.specifier
-    if requirement.direct and requirement.direct != choice.artifact:
-        return False
-    return may_satisfy(choice.version, requirement.specifier)

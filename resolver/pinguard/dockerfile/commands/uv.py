@@ -1,30 +1,24 @@
-"""uv: `uv pip`, the commands that work on a project, and the interpreter that it picks."""
+"""`uv pip`, and the commands of uv that work on a project."""
 
-import re
 from dataclasses import replace
 
 from packaging.requirements import Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from pinguard.data import table
-from pinguard.dockerfile.commands import projects
+from pinguard.dockerfile.commands import projects, uv_python
 from pinguard.dockerfile.commands.install import InstallCommand, as_unchecked, view_of
 from pinguard.dockerfile.commands.pip import export, record, uninstall
 from pinguard.dockerfile.commands.python import other_installer, tool
 from pinguard.dockerfile.commands.settings import blocker_in, read_indexes, uv_settings
-from pinguard.dockerfile.knowledge import known, mentions
+from pinguard.dockerfile.knowledge import known
 from pinguard.dockerfile.paths import absolute
-from pinguard.dockerfile.pythons import add_interpreter, choice_of, make_default, minor_in
 from pinguard.dockerfile.shell.arguments import Arguments, parse
-from pinguard.dockerfile.shell.call import QUIET, UNDECIDED, Call, CommandResult, Handler
-from pinguard.dockerfile.state import StageState
+from pinguard.dockerfile.shell.call import UNDECIDED, Call, CommandResult, Handler
 from pinguard.dockerfile.text import Text, is_known, unknown
-from pinguard.model.build import Indexes, Installer, PythonChoice, RequirementLine, Step
+from pinguard.model.build import Indexes, Installer, RequirementLine, Step
 from pinguard.project.pyproject import uv
 from pinguard.project.reading import ALL, Reading, Selection, is_locked, joined_indexes, merge
 
 _ADDED = "uv.added"
-_MINORS = [f"3.{number}" for number in range(7, 100)]
 
 
 def _pip(call: Call, command: str, arguments: Arguments, typed: Arguments) -> CommandResult:
@@ -150,7 +144,7 @@ def _environment(call: Call, arguments: Arguments) -> str:
         return call.environment()
     if prefix in call.image.environments:
         return prefix
-    python, _ = _interpreter(call, arguments)
+    python, _ = uv_python.find_interpreter(call, arguments)
     return call.create_environment(prefix, python, seeded=False)
 
 
@@ -197,82 +191,6 @@ def _dev(arguments: Arguments, flag: str) -> tuple[str, ...]:
     return ("dev",) if arguments.has(flag) else ()
 
 
-def _interpreter(call: Call, arguments: Arguments) -> tuple[PythonChoice, str]:
-    """The interpreter that uv would pick, and the environment that belongs to it."""
-    pinned = projects.nearest(call, ".python-version")
-    text = call.tree.read(absolute(pinned, ".python-version")) if pinned else None
-    request = arguments.last("python") or (re.sub("#.*", "", text.value).strip() if text else "")
-    request = request or _required_by_project(call)
-    managed = [each for each in call.image.providers.values() if each.provider == "uv"]
-    version = None if "/" in request else minor_in(request)
-    environment = call.environment(request if "/" in request else version or "python3")
-    found = choice_of(call.image, environment)
-    if version and found.version and found.provider == "image":
-        return PythonChoice(version, "uv", source=call.source), environment
-    return managed[-1] if managed and not request else found, environment
-
-
-def _required_by_project(call: Call) -> str:
-    """uv fetches the newest Python that `requires-python` allows, if the image has no such one."""
-    image = call.image
-    try:
-        allowed = SpecifierSet(projects.pyproject(call)["project"]["requires-python"].text())
-    except InvalidSpecifier:
-        return ""
-    fitting = [minor for minor in _MINORS if any(allowed.filter((minor, f"{minor}.99")))]
-    if not fitting or image.base_python in fitting:
-        return ""
-    if added := [version for version in image.providers if version in fitting]:
-        return added[-1]
-    is_capped = _MINORS[-1] not in fitting
-    own = image.base_python or _distribution_python(image)
-    if len(fitting) == 1 or (is_capped and not _has_unknown_python(image)):
-        return fitting[-1]
-    if own is None or own in fitting:
-        return ""
-    # The newest of all changes with the release of uv, so the oldest that fits stands in for it.
-    return fitting[-1] if is_capped else fitting[0]
-
-
-def _has_unknown_python(image: StageState) -> bool:
-    if image.base_python:
-        return False
-    installed = any(package.name.startswith("python3") for package in image.os_packages)
-    return installed or not mentions("base.without_python", image.base)
-
-
-def _distribution_python(image: StageState) -> str | None:
-    """The only Python that a bare image can have, unless the build names another."""
-    named = re.search(r"(ubuntu|debian):?(\d+(?:\.\d\d)?)", image.base)
-    if not named or not mentions("base.without_python", image.base):
-        return None
-    return minor_in(table("distros")["release"][named[1]].get(named[2], {}).get("python", ""))
-
-
-def _venv(call: Call, arguments: Arguments) -> CommandResult:
-    name = (arguments.names or [call.setting("UV_PROJECT_ENVIRONMENT") or ".venv"])[0]
-    choice, environment = _interpreter(call, arguments)
-    system_site = environment if arguments.has("system-site-packages") else None
-    seeded = arguments.has("seed") or bool(call.setting("UV_VENV_SEED"))
-    call.create_environment(call.path(name), choice, system_site, seeded=seeded)
-    return QUIET
-
-
-def _python(call: Call, arguments: Arguments) -> CommandResult:
-    verb, *names = arguments.names or [""]
-    version = minor_in(names[0] if names else arguments.last("python") or "")
-    if verb == "pin" and version:
-        call.write(call.path(".python-version"), call.prints(version).output)
-    elif verb == "install" and version:
-        add_interpreter(call.image, version, "uv", call.source)
-        if arguments.has("default"):
-            make_default(call.image, f"python{version}")
-    elif verb == "find":
-        choice = PythonChoice(version) if version else _interpreter(call, arguments)[0]
-        return call.prints(f"/usr/bin/python{choice.version or 3}")
-    return QUIET
-
-
 def _subcommand(call: Call, command: str, arguments: Arguments) -> CommandResult:
     match command:
         case "add":
@@ -290,9 +208,9 @@ def _subcommand(call: Call, command: str, arguments: Arguments) -> CommandResult
         case "run":
             return _run(call, arguments)
         case "python":
-            return _python(call, arguments)
+            return uv_python.python(call, arguments)
         case "venv":
-            return _venv(call, arguments)
+            return uv_python.venv(call, arguments)
         case _:
             return other_installer(call)
     return CommandResult()
