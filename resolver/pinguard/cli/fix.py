@@ -23,7 +23,7 @@ from pinguard.model.flags import INDEX, PROJECT, TARGET
 from pinguard.model.report import Report
 from pinguard.model.text import listed
 from pinguard.report import wording
-from pinguard.report.page import Page, Span, Style, diff_span
+from pinguard.report.page import Page, Span, Style
 
 if TYPE_CHECKING:
     from pinguard.api.fix.run import FixResult
@@ -94,11 +94,7 @@ def _proposal(result: "FixResult") -> Page | str:
             page.line(Span(f" or: {replace(other, command=None)}", Style.DIM), indent=2)
     for edit in result.edits:
         page.gap()
-        lines = edit.diff()
-        for line in lines[:LONGEST_DIFF]:
-            page.line(diff_span(line))
-        if len(lines) > LONGEST_DIFF:
-            page.line(f"... and {wording.counted(len(lines) - LONGEST_DIFF, 'more line')}")
+        page.diff(edit.diff(), limit=LONGEST_DIFF)
     return page if result.edits else ""
 
 

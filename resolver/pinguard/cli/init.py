@@ -8,7 +8,7 @@ from pinguard.cli.console import agreed, can_ask, say, show
 from pinguard.cli.options import Inputs, option, takes
 from pinguard.cli.progress import progress_bar
 from pinguard.model.flags import PROJECT, TARGET
-from pinguard.report.page import Page, Span, Style, diff_span
+from pinguard.report.page import Page, Span, Style
 from pinguard.report.wording import counted
 
 if TYPE_CHECKING:
@@ -50,8 +50,7 @@ def init(
 def _page(setup: "Setup") -> Page:
     page = Page()
     for edit in setup.edits:
-        for line in edit.diff():
-            page.line(diff_span(line))
+        page.diff(edit.diff())
         page.gap()
     for reason in setup.unwired:
         page.line(Span("not wired:", Style.YELLOW), " ", reason)

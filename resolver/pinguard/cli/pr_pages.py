@@ -9,7 +9,7 @@ from pinguard.forge.publisher import PublishAction
 from pinguard.model.finding import Verdict
 from pinguard.model.report import Report
 from pinguard.report import text, wording
-from pinguard.report.page import Page, diff_span
+from pinguard.report.page import Page
 
 LONGEST_DIFF = 1000
 """Lines shown of one file. A snapshot has many more."""
@@ -36,8 +36,7 @@ def outcome_page(outcome: PrOutcome, *, dry_run: bool) -> Page:
     page.line(f"{outcome.report.label or outcome.report.target.name}: {sentence}")
     if change and dry_run:
         page.gap()
-        for line in _diff(change):
-            page.line(diff_span(line))
+        _diff(page, change)
         for line in ("", change.title, "", *change.body.splitlines()):
             page.line(line)
         return page
@@ -58,7 +57,7 @@ def closing_pages(report: Report) -> Iterator[Page | str]:
         yield page
 
 
-def _diff(change: Change) -> Iterator[str]:
+def _diff(page: Page, change: Change) -> None:
     for path, edit in sorted(change.edits.items()):
         old, new = (
             (content or b"").decode(errors="replace").splitlines()
@@ -66,6 +65,4 @@ def _diff(change: Change) -> Iterator[str]:
         )
         origin = "/dev/null" if edit.before is None else f"a/{path}"
         lines = list(unified_diff(old, new, origin, f"b/{path}", lineterm=""))
-        yield from lines[:LONGEST_DIFF]
-        if len(lines) > LONGEST_DIFF:
-            yield f"... and {wording.counted(len(lines) - LONGEST_DIFF, 'more line')}"
+        page.diff(lines, limit=LONGEST_DIFF)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pinguard.model.finding import Verdict
 from pinguard.model.text import one_line
+from pinguard.report.wording import counted
 
 # CI runners obey `::name` at the start of a line, even indented, and `##[name` anywhere in it.
 _RUNNER_COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#(?:vso)?\[)")
@@ -41,11 +42,6 @@ def verdict_span(verdict: Verdict) -> Span:
     return Span(verdict.value, VERDICT_STYLES[verdict])
 
 
-def diff_span(line: str) -> Span:
-    styles = {"+": Style.GREEN, "-": Style.RED, "@": Style.CYAN}
-    return Span(line.expandtabs(), styles.get(line[:1], Style.PLAIN))
-
-
 def inert(text: str) -> str:
     """One line on which neither a terminal nor a CI runner acts."""
     return _RUNNER_COMMAND.sub(lambda hit: f"{hit[1] or ''}\\x{ord(hit[0][-1]):x}", one_line(text))
@@ -72,6 +68,13 @@ class Page:
                 if width:
                     line += [cell, Span(" " * (width - len(cell.text) + 2))]
             self._lines.append(line)
+
+    def diff(self, lines: Sequence[str], *, limit: int | None = None) -> None:
+        styles = {"+": Style.GREEN, "-": Style.RED, "@": Style.CYAN}
+        for line in lines[:limit]:
+            self.line(Span(line.expandtabs(), styles.get(line[:1], Style.PLAIN)))
+        if limit and len(lines) > limit:
+            self.line(f"... and {counted(len(lines) - limit, 'more line')}")
 
     def render(self, *, colour: bool = False) -> str:
         lines = ("".join(_painted(span, colour) for span in line) for line in self._lines)

@@ -9,7 +9,7 @@ from pinguard.model.report import TargetReport
 from pinguard.model.text import listed
 from pinguard.report import markdown, text, wording
 from pinguard.report.markdown import code, prose, section
-from pinguard.report.page import Page, Span, Style, diff_span, inert
+from pinguard.report.page import Page, Span, Style, inert
 
 
 def plan_page(result: FleetPlan, *, verbose: bool = False) -> Page:
@@ -27,8 +27,11 @@ def plan_page(result: FleetPlan, *, verbose: bool = False) -> Page:
             page.line(Span(title, Style.BOLD))
             page.table(rows, indent=4)
             page.gap()
-        for line in (result.migration.diff if result.migration else plan.dockerfile).splitlines():
-            page.line(diff_span(line) if result.migration else line)
+        if result.migration:
+            page.diff(result.migration.diff.splitlines())
+        else:
+            for line in plan.dockerfile.splitlines():
+                page.line(line)
         page.gap()
         for command in result.migration.commands if result.migration else ():
             page.line(Span("then:", Style.GREEN), " ", command)
