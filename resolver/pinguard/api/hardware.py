@@ -30,7 +30,7 @@ def _fleet(options: Options) -> Hardware:
         try:
             machines.append(parse_machine(text, options.driver))
         except PinguardError as error:
-            raise error.reworded(error.message, hint=error.hint, source=source) from None
+            raise error.at(source) from None
     if options.driver and all("@" in text for text in named):
         problem = f"--driver {options.driver} belongs to no machine"
         raise PinguardError(problem, hint=f"write --machine GPU@{options.driver}")

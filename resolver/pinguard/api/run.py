@@ -11,7 +11,7 @@ from pinguard.api.settings import with_index_options
 from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.model.config import Ignore
 from pinguard.model.errors import PinguardError, UnreachableError
-from pinguard.model.finding import Verdict, not_checked
+from pinguard.model.finding import Finding, Verdict, not_checked
 from pinguard.model.progress import ShowsFailures
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
@@ -147,17 +147,21 @@ def run_jobs(plan: Plan, options: Options, repository: Repository, work: Work) -
         notes = (*last.notes, *repository.notes)
         reports[-1] = replace(last, warnings=(*last.warnings, *warnings), notes=notes)
     whole_report = report_of(reports, repository.bytes_downloaded, skipped)
-    return whole_report if options.offline_ok else _with_outage(whole_report, repository.outages)
+    if not options.offline_ok:
+        _require_reached(whole_report, repository.outages)
+    return replace(whole_report, errors=(*whole_report.errors, *outage_errors(repository, options)))
 
 
-def _with_outage(report: Report, outages: Sequence[UnreachableError]) -> Report:
+def outage_errors(repository: Repository, options: Options) -> tuple[Finding, ...]:
+    """The first place that did not answer, unless the user accepts that."""
+    first = [] if options.offline_ok else repository.outages[:1]
+    return tuple(not_checked(each.message, hint=each.hint or UNREACHABLE_HINT) for each in first)
+
+
+def _require_reached(report: Report, outages: Sequence[UnreachableError]) -> None:
     """conda's packages are never judged, so a silent channel alone leaves the result partial."""
     environments = (each.build.conda for each in report.targets if each.build)
     first = next(chain(outages, (e.outage for e in environments if e and e.outage)), None)
     packages = (package for each in report.targets for package in each.packages)
     if first and all(each.verdict is Verdict.UNCHECKED for each in packages):
         raise NothingReachedError(first, report)
-    if not (first and outages):
-        return report
-    finding = not_checked(first.message, hint=first.hint or UNREACHABLE_HINT)
-    return replace(report, errors=(*report.errors, finding))

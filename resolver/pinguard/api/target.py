@@ -76,7 +76,7 @@ def _named(
 
 
 def _at_from(error: PinguardError, build: Build) -> PinguardError:
-    return error.reworded(error.message, hint=error.hint, source=error.source or build.image_source)
+    return error.at(error.source or build.image_source)
 
 
 def _unnamed(build: Build) -> PinguardError:

@@ -24,6 +24,9 @@ class PinguardError(Exception):
         kind = UnreachableError if isinstance(self, UnreachableError) else PinguardError
         return kind(message, hint=hint, source=source)
 
+    def at(self, source: Source | None) -> "PinguardError":
+        return self.reworded(self.message, hint=self.hint, source=source)
+
 
 class UnreachableError(PinguardError):
     """The network gave no answer or wants a login, or `--offline` forbade asking."""

@@ -17,11 +17,11 @@ from pinguard.api.plan.migration import migrate
 from pinguard.api.plan.recipe import Recipe
 from pinguard.api.plan.result import checked_plan
 from pinguard.api.plan.search import ImageSearch
-from pinguard.api.run import open_repository
+from pinguard.api.run import open_repository, outage_errors
 from pinguard.api.settings import chosen_targets, find_config, over
 from pinguard.model.build import Build
 from pinguard.model.errors import PinguardError
-from pinguard.model.finding import Finding, Verdict, not_checked
+from pinguard.model.finding import Verdict
 from pinguard.model.gpu import Hardware, Machine
 from pinguard.model.plan import FleetPlan, Refusal
 from pinguard.model.text import listed
@@ -50,7 +50,7 @@ def plan(inputs: Sequence[str] | str = (), options: Options | None = None) -> Fl
     with open_repository(options) as repository:
         if build.dockerfile and options.image:
             found = migrate(build, given, repository)
-            found = replace(found, errors=_outages(repository, options))
+            found = replace(found, errors=outage_errors(repository, options))
         else:
             found = _for_fleet(build, Images(options, config, repository.client), repository)
         return replace(found, bytes_downloaded=repository.bytes_downloaded)
@@ -64,7 +64,7 @@ def _for_fleet(build: Build, images: Images, repository: Repository) -> FleetPla
     plain = images.plain(project_pythons(build))
     recipes = [Recipe(image, python, step) for python, image in plain.items()]
     start = _first_recipe(recipes, ImageSearch(repository, images, Hardware()))
-    errors = _outages(repository, options)
+    errors = outage_errors(repository, options)
 
     def search(group: Group) -> ImageSearch:
         hardware = fleet_of(sorted(group, key=named.index)) if group else Hardware()
@@ -98,11 +98,6 @@ def _for_fleet(build: Build, images: Images, repository: Repository) -> FleetPla
             )
         plans.append(found)
     return FleetPlan(tuple(plans), tuple(unserved), errors=errors)
-
-
-def _outages(repository: Repository, options: Options) -> tuple[Finding, ...]:
-    first = [] if options.offline_ok else repository.outages[:1]
-    return tuple(not_checked(each.message, hint=each.hint or UNREACHABLE_HINT) for each in first)
 
 
 def _machines(options: Options) -> Group:
