@@ -158,6 +158,18 @@ def test_a_library_joins_the_stages_own_command(world, image, tag, command, pack
     assert text("Dockerfile") == dockerfile.format(image, f"{command} {package}")
 
 
+def test_the_stage_that_a_compose_service_builds_gets_the_library():
+    stages = f"FROM {SLIM} AS app\nRUN pip install viewer\nFROM {SLIM} AS docs\n"
+    write(
+        {
+            "Dockerfile": stages,
+            "compose.yaml": "services: {web: {build: {context: ., target: app}}}",
+        }
+    )
+    assert pinguard.fix("compose.yaml").is_done
+    assert "libgl1" in text("Dockerfile").partition("AS docs")[0]
+
+
 def test_a_compiler_is_added_for_a_package_that_calls_one(world):
     world.add("triton", files={"triton/__init__.py": ""})
     write(
@@ -206,6 +218,24 @@ def test_of_two_sides_the_one_with_the_shorter_move_is_taken_and_the_other_named
         "change hub==1.2 to ==1.0 (requirements.txt:2, checked)",
     ]
     assert [edit.after for edit in result.edits] == ["models==1.1\nhub==1.2\n"]
+
+
+def outdated(world, image):
+    for version, code in (("0.1", ""), ("0.2", "from collections import Mapping"), ("1.0", "")):
+        world.add("queues", version, {"queues.py": code})
+    write({"Dockerfile": f"FROM {image}\nRUN pip install queues==0.2\n"})
+
+
+def test_a_release_that_python_has_left_behind_moves_up_even_to_another_major(world):
+    outdated(world, SLIM)
+    assert fix(world).is_done
+    assert "queues==1.0" in text("Dockerfile")
+
+
+def test_nothing_is_edited_for_a_python_that_is_only_assumed(world):
+    outdated(world, "127.0.0.1:1/team/base:1")
+    result = fix(world, offline=True)
+    assert (result.edits, result.report.failed) == ((), False)
 
 
 def test_an_edit_that_breaks_another_target_is_not_made(world):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import pinguard
 from pinguard.cli.main import main
 from tests.kit.files import write
 from tests.kit.forges import files_under
@@ -171,6 +172,14 @@ def test_without_the_option_it_exits_1_and_names_a_command_that_works(index, too
     assert main(arguments) == 0
     assert imports(install, "rising")
     assert installed() == {"rising": "1.2", "other": "1.0"}
+
+
+def test_a_lock_that_is_behind_its_bound_needs_no_further_edit(index):
+    name, _ = locked(index, "uv pip", "tool")
+    for written in (1, 0):
+        result = pinguard.fix(name, pinguard.Options(image=CUDA_12))
+        assert (len(result.edits), len(result.stale_locks)) == (written, 1)
+    assert [fix.description for _, fix in result.fixes] == ["refresh the lock"]
 
 
 def test_a_tool_that_fails_leaves_every_file_as_it_was(index, monkeypatch, capsys):

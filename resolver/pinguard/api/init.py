@@ -78,7 +78,7 @@ def with_wirable_outputs(jobs: Sequence[Job]) -> list[Job]:
     for job in map(_in_build_context, jobs):
         if job.build.dockerfile:
             first = outputs.setdefault(
-                (job.build.dockerfile, job.options.stage, job.target.name), job.output
+                (job.build.dockerfile, job.build.stage, job.target.name), job.output
             )
             is_new = not (job.configured_output or os.path.exists(job.output))
             job = replace(job, output=first) if is_new else job

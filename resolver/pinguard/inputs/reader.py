@@ -1,7 +1,7 @@
 """Read a file with the extras, groups, stage and build arguments that the user chose."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,7 +31,7 @@ class InputReader:
         # Each reader is imported when an input needs it, to keep the start fast.
         from pinguard.dockerfile.builds import read_dockerfile
 
-        return read_dockerfile(
+        builds = read_dockerfile(
             path,
             build_args=self.build_args,
             stage=self.stage,
@@ -39,6 +39,7 @@ class InputReader:
             clone=self.clone,
             own_images=self.own_images if self.follow_bases else None,
         )
+        return [replace(build, stage=self.stage) for build in builds]
 
     def lock(self, path: Path) -> Reading:
         from pinguard.project.lock.formats import read_lock

@@ -254,6 +254,8 @@ class Build:
     """That of the compose service, bake target or workflow job which defines it."""
     conda: CondaEnvironment | None = None
     """What conda or pixi installs below the steps."""
+    stage: str | None = None
+    """The stage that is built, if one was named."""
 
 
 # Released names.

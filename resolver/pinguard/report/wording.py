@@ -195,7 +195,7 @@ def partial(report: TargetReport) -> str | None:
 
 
 def _next_step(report: TargetReport, written: bool) -> str | None:
-    if any(fix.automatic for finding in report.findings for fix in finding.fixes):
+    if any(fix.replacements for finding in report.findings for fix in finding.fixes):
         return "Run `pinguard fix` to make the changes."
     if report.file is None and report.constraints and report.verdict is Verdict.FAIL:
         if report.unwired:

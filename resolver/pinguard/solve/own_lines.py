@@ -26,7 +26,7 @@ from pinguard.solve.restrictions import MAX_WALK, Release, Restrictions, major
 from pinguard.solve.solver import Solution, Solver
 from pinguard.verdict.dependencies import reachable
 
-_OUTDATED = (Kind.MISSING_MODULE, Kind.MISSING_NAME, Kind.NO_GPU_CODE)
+_IMPORTS = (Kind.MISSING_MODULE, Kind.MISSING_NAME)
 
 
 class ReleaseMove(NamedTuple):
@@ -169,7 +169,9 @@ class OwnLineSearch:
         if failure.mend is FixKind.SYSTEM:  # The usual fix is to install the library.
             up, down = up[:1], down[:1]
         elif failure.mend is FixKind.OTHER:  # Only a newer release knows a newer Python or GPU.
-            up, down = up if failure.kind in _OUTDATED else [], []
+            up, down = up if failure.kind in (*_IMPORTS, Kind.NO_GPU_CODE) else [], []
+        elif failure.kind in _IMPORTS and not failure.partner and up:
+            down = []  # One so old that it does not yet use the name is no fix.
         far_down = self.allow_major or (is_about_provider(failure) and name == failure.partner)
         for way, same in ((up, True), (down, True), (up, False), (down if far_down else [], False)):
             yield [version for version in way if (major(version) == major(now.version)) is same]

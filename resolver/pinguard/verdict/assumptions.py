@@ -34,6 +34,7 @@ def why_unproved(finding: Finding, graph: Graph, environment: Environment) -> st
     free = next(filter(is_free, involved), None)
     if free and target.unseen and python.unlisted:
         return f"the image may have another release of {free}, which the installer would keep"
-    if python.guessed and (free or finding.kind is Kind.MISSING_MODULE):
+    in_python = finding.kind is Kind.MISSING_NAME and not finding.partner
+    if python.guessed and (free or in_python or finding.kind is Kind.MISSING_MODULE):
         return f"that holds for Python {python.minor}, which is only assumed"
     return None

@@ -82,19 +82,19 @@ class RequirementText:
         if self._path.suffix == ".py":
             quote = self._find().start() - 1
             gap = " " if self._text[start:quote].strip() else f"\n{indent}"
-            self._pending.insert(quote, f'"{wanted}",{gap}')
+            self._pending.insert(quote, f'"{spelt(wanted)}",{gap}')
         elif self._path.suffix.lower() in YAML:
             if not re.fullmatch(r"-\s+['\"]?", self._text[start : self._find().start()].lstrip()):
                 raise NotEditableError(f"{self._source} is not an item on a line of its own")
             self._pending.insert(end, f"\n{indent}- {wanted}")
         elif self._in_command:
             word = re.compile(r"\S*\Z").search(self._text, start, self._find().start())
-            self._pending.insert(word.start() if word else start, f"{shlex.quote(str(wanted))} ")
+            self._pending.insert(word.start() if word else start, f"{shlex.quote(spelt(wanted))} ")
         elif self._hashed:
             self._pending.append(f"{wanted}{_hash_options(hashes, _GAP_OF_HASHES)}\n")
         else:
             indent = indent or ("    " if self._path.suffix == ".cfg" else "")
-            self._pending.insert(end, f"\n{indent}{wanted}")
+            self._pending.insert(end, f"\n{indent}{spelt(wanted)}")
         return self._pending.edit()
 
     def renamed(self, name: str) -> Edit:
@@ -164,6 +164,15 @@ class RequirementText:
         raise NotEditableError(f"{self._source} gives {self._wanted.name} no version")
 
 
+def spelt(wanted: Requirement) -> str:
+    """With the lower bound first, as people write it."""
+    return str(wanted).replace(str(wanted.specifier), _clauses(wanted))
+
+
+def _clauses(wanted: Requirement) -> str:
+    return ",".join(sorted(map(str, wanted.specifier), reverse=True))
+
+
 def _hash_options(hashes: Sequence[str], gap: str) -> str:
     if not hashes:
         raise NotEditableError("the file needs hashes, and the index gives none")
@@ -184,8 +193,8 @@ def with_toml_entry(path: Path, keys: Keys, wanted: Requirement) -> Edit:
         table = table.setdefault(key, tomlkit.table(is_super_table=key == "tool"))
     listing = table.setdefault(str(keys[-1]), [])
     if isinstance(listing, list):
-        listing.append(str(wanted))
+        listing.append(spelt(wanted))
     else:
-        listing[wanted.name] = str(wanted.specifier) or "*"
+        listing[wanted.name] = _clauses(wanted) or "*"
     text = tomlkit.dumps(document)
     return Edit(path, file, re.sub(r"\r?\n", "\r\n", text) if "\r\n" in file.text else text)

@@ -1,6 +1,6 @@
 """For a requirement that is free to move: what `init` and `pin` do, as part of a draft."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -31,7 +31,7 @@ def add_pins(search: FixSearch, report: Report) -> dict[int, TargetReport]:
         others = [job for job in jobs if job.output != output]
         if left and (reports := _wired(search, [jobs[n] for n in group], others)):
             pinned.update(zip(group, reports, strict=True))
-            search.made += [(each, _described(each, output)) for _, each in left]
+            search.made += _described([finding for _, finding in left], output)
             continue
         for number, finding in left:
             if _is_left(search, number, finding):
@@ -43,9 +43,12 @@ def _is_left(search: FixSearch, number: int, finding: Finding) -> bool:
     return bool(finding.moves and causes([finding]) & causes(search.jobs[number].problems))
 
 
-def _described(failure: Finding, output: Path) -> Fix:
-    pins = ", ".join(f"{m.name}{m.specifier}, which gives {m.version}" for m in failure.moves)
-    return Fix(f"pin {pins}", Source(shown(output)), automatic=True)
+def _described(failures: Sequence[Finding], output: Path) -> Iterator[tuple[Finding, Fix]]:
+    """Each pin once, after the failure that is most about it."""
+    for move in dict.fromkeys(move for failure in failures for move in failure.moves):
+        cause = max(failures, key=lambda f: (move.name in (f.package, f.partner), move in f.moves))
+        words = f"pin {move.name}{move.specifier}, which gives {move.version}"
+        yield cause, Fix(words, Source(shown(output)), automatic=True)
 
 
 def _wired(search: FixSearch, jobs: Sequence[Job], others: Sequence[Job]) -> list[TargetReport]:

@@ -1,5 +1,6 @@
 """The edits to requirements that lead an installer, or a lock's tool, to the checked releases."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -14,12 +15,13 @@ from pinguard.api.fix.draft import Draft
 from pinguard.api.fix.locks import Lock, LockChange, locks_made_from
 from pinguard.model.build import RequirementLine, Step
 from pinguard.net.urls import is_remote, local_path
+from pinguard.project.text import read_text
 from pinguard.solve.own_lines import lines_of, name_of
 from pinguard.solve.pins import moves_between
 from pinguard.solve.solver import Solution, Solver
 from pinguard.verdict.dependencies import is_exact
 from pinguard.wiring.edits import Edit, NotEditableError
-from pinguard.wiring.requirement_text import RequirementText, with_toml_entry
+from pinguard.wiring.requirement_text import RequirementText, spelt, with_toml_entry
 from pinguard.wiring.uv import KEY
 
 _LineEdit = tuple[RequirementLine, Callable[[RequirementText], Edit]]
@@ -89,10 +91,10 @@ class RequirementEdits:
         self._settled.add(name)
         wanted = Requirement(name + ",".join(clauses))
         if own:
-            self.words.append(f"require {wanted}")
+            self.words.append(f"require {spelt(wanted)}")
             self._edits.append((own[0], lambda text: text.with_clause(",".join(clauses))))
         elif lock and lock.tool == "uv":
-            self.words.append(f"require {wanted}")
+            self.words.append(f"require {spelt(wanted)}")
             self._uv_constraints.append((lock.source, wanted))
         else:
             self.add(wanted, beside=name)
@@ -109,7 +111,7 @@ class RequirementEdits:
         if line.hashes:
             wanted = Requirement(f"{name}=={self.after.installation.versions[name]}")
             hashes = self._hashes(name)
-        self.words.append(f"add {wanted} to the requirements")
+        self.words.append(f"add {spelt(wanted)} to the requirements")
         self._edits.insert(0, (line, lambda text: text.with_sibling(wanted, hashes)))
         self._settled.add(name)
 
@@ -141,6 +143,11 @@ class RequirementEdits:
                 draft = draft.with_edit(with_toml_entry(path, ("tool", "uv", KEY), wanted))
         edited = (path for path, file in draft.texts.items() if file != start.texts.get(path))
         behind = [lock for path in edited for lock in locks_made_from(path, draft.roots)]
+        # A Poetry project in which uv was once run has a uv.lock that locks nothing.
+        names = self.before.installation.versions
+        behind = [
+            lock for lock in behind if names.keys() & re.findall(r"[\w-]+", read_text(lock.path))
+        ]
         for lock in dict.fromkeys((*self.locks, *behind)):
             draft = draft.with_lock(self._lock_change(lock))
         return draft

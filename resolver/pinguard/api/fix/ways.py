@@ -27,7 +27,8 @@ from pinguard.model.remedy import (
     SetVariable,
     UseImage,
 )
-from pinguard.solve.own_lines import OwnLineSearch, lines_of, name_of
+from pinguard.solve.explain import UnresolvableError
+from pinguard.solve.own_lines import OwnLineSearch, causes, lines_of, name_of
 from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.solve.solver import Solution, Solver
 from pinguard.targets.extend import extend
@@ -102,14 +103,31 @@ class Ways:
         assert failure.package
         edits.complete(failure.package)
         said = ", ".join(dict.fromkeys(edits.words))
-        words = f"{said}, which gives {gives}" if said and gives else said or f"lock {gives}"
+        words = f"{said}, which gives {gives}" if said and gives else said or "refresh the lock"
         try:
             return Way(Fix(words), edits.applied(self.draft))
         except NotEditableError as error:
             source = failure.source
             return Way(Fix(words, source, obstacle=error.message if source else None))
 
+    def _solved_near(self, solver: Solver) -> Solution:
+        """As a lock's tool would: what is locked stays if it can."""
+        now = self.solution.installation.versions
+        return solver.solve(Restrictions(preferred={n: now[n] for n in self._locks if n in now}))
+
+    def _caught_up(self, failure: Finding) -> Way | None:
+        """The sources of a lock have the fix already, and the lock is behind them."""
+        with suppress(UnresolvableError):
+            after = self._solved_near(solver := self._solver(self._opened))
+            edits = self._edits(solver, after, ())
+            if edits.locks and not causes([failure]) & causes(after.result.failures):
+                return self._way(edits, failure)
+        return None
+
     def _moves(self, failure: Finding) -> Iterator[Way]:
+        if self._locks and (way := self._caught_up(failure)):
+            yield way
+            return
         allow_major = self.job.options.allow_major
         search = OwnLineSearch(self._solver, self._opened, self.solution, self._locks, allow_major)
         for move in search.moves(failure):
@@ -124,7 +142,7 @@ class Ways:
 
     def _remedy(self, remedy: Remedy, failure: Finding) -> Iterator[Way]:
         job, draft, build = self.job, self.draft, self.job.build
-        stage = build.dockerfile and FinalStage(build.dockerfile, job.options.stage)
+        stage = build.dockerfile and FinalStage(build.dockerfile, build.stage)
         match remedy:
             case AddOsPackages() if stage:
                 edits = stage.with_os_packages(remedy)
@@ -170,11 +188,7 @@ class Ways:
         solver = self._solver(
             [*earlier, replace(last, demands=(*last.demands, RequirementLine(wanted)))]
         )
-        versions = self.solution.installation.versions
-        after = solver.solve(
-            Restrictions(preferred={n: versions[n] for n in self._locks if n in versions})
-        )
-        edits = self._edits(solver, after, [package])
+        edits = self._edits(solver, self._solved_near(solver), [package])
         edits.add(wanted, beside=package)
         way = self._way(edits, replace(failure, package=package))
         steps = tuple(each.step for each in solver.dry_run.finders)

@@ -30,6 +30,7 @@ _SIGNS = (
     (Edits.MODULES, r"__import__\s*=(?!=)"),
 )
 _COMPILED = [(edits, re.compile(pattern)) for edits, pattern in _SIGNS]
+_TOP_LEVEL = re.compile(r"(?m)^\w+")
 _SYS_NAMES = {"sys.path": Edits.SYS_PATH, "sys.modules": Edits.MODULES}
 _GLOBAL = re.compile(r"global[ \t]+(\w+(?:[ \t]*,[ \t\\\n]*\w+)*)")
 _ASSIGNED = re.compile(r"\.(?<!self\.)(\w+) ?=(?!=)")
@@ -53,6 +54,11 @@ def edits_in(text: str, aliases: Mapping[str, str]) -> Edits:
 def _counts(text: str, sign: re.Match[str]) -> bool:
     """Many objects have an attribute `modules`. A comment changes nothing."""
     before = text[max(sign.start() - 200, 0) : sign.start()].rpartition("\n")[2]
+    if sign[0].startswith(("locals", "vars")) and before[:1].isspace():
+        # In a class or a function they are its own names, not the module's.
+        outer = _TOP_LEVEL.findall(text, 0, sign.start())
+        if outer and outer[-1] in ("class", "def", "async"):
+            return False
     is_of_sys = not sign[0].startswith("modules") or before.endswith("sys.")
     return is_of_sys and not before.lstrip().startswith(("#", ">>>"))
 
