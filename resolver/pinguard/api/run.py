@@ -14,12 +14,11 @@ from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.finding import Finding, Verdict, not_checked
 from pinguard.model.progress import ShowsFailures
 from pinguard.model.report import Report, TargetReport
-from pinguard.model.source import Source
 from pinguard.model.target import Target
-from pinguard.model.text import physical_lines
 from pinguard.net.errors import UNREACHABLE_HINT
 from pinguard.project.own_code import read_own_code
 from pinguard.project.text import read_text
+from pinguard.project.view import numbered_lines
 from pinguard.solve.solver import Solution, Solver
 from pinguard.verdict.checker import CheckResult
 from pinguard.wheels.repository import Repository
@@ -80,12 +79,9 @@ def _limits(target: Target, path: str) -> tuple[RequirementLine, ...]:
     text = target.files.text(path)
     if not isinstance(text, str):
         return ()
-    lines = [
-        (line.rstrip("\r\n"), Source(path, number))
-        for number, line in enumerate(physical_lines(text), 1)
-    ]
     from pinguard.project.requirements import read_requirements  # Few images have such a file.
 
+    lines = numbered_lines(text, path)
     reading = read_requirements(lines, constraints=True, env=target.env, locate=lambda _: None)
     # A file that a URL names lies in the image, where the package is installed already.
     return tuple(each for each in reading.step.constraints if not each.requirement.url)

@@ -9,7 +9,7 @@ from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.net.client import Client
 from pinguard.net.urls import is_remote
 from pinguard.project.conda.condarc import condarc_paths, read_settings
-from pinguard.project.yaml_document import lines_of
+from pinguard.project.view import lines_of
 
 PROBE_TIMEOUT = 5.0
 MIRROR_HINT = "name a mirror in ~/.condarc, or accept the rest with --offline-ok"

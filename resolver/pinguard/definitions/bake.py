@@ -14,7 +14,7 @@ from typing import Any
 import hcl2
 from lark import UnexpectedInput
 
-from pinguard.definitions.definition import MAX_BUILDS, Definition, Read, environment, repository_of
+from pinguard.definitions.definition import MAX_BUILDS, Definition, Read, environment
 from pinguard.definitions.hcl import (
     Evaluator,
     Names,
@@ -27,6 +27,7 @@ from pinguard.definitions.hcl import (
 from pinguard.dockerfile.text import unknown
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
+from pinguard.project.git_root import git_root
 from pinguard.project.text import read_text, source_of
 
 MAX_CHARACTERS = 1 << 18
@@ -193,7 +194,7 @@ class _Bake:
         if unknown() in settings["args"]:
             return PinguardError(f"{name}: its args cannot be evaluated", source=source)
         # Paths start where bake is run: beside the file, or with `-f` at the repository's top.
-        folders = filter(None, (self._path.parent, repository_of(self._path), Path()))
+        folders = filter(None, (self._path.parent, git_root(self._path), Path()))
         contexts = [folder / settings.get("context", ".") for folder in folders]
         file = settings.get("dockerfile", "Dockerfile")
         context = next((each for each in contexts if os.path.isfile(each / file)), contexts[0])

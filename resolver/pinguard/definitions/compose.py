@@ -9,7 +9,7 @@ from typing import Any
 
 from dotenv.parser import parse_stream
 
-from pinguard.definitions.definition import Definition, Read, environment, leaves_repository
+from pinguard.definitions.definition import Definition, Read, environment
 from pinguard.definitions.yaml_file import YamlMapping, read_yaml
 from pinguard.dockerfile.budget import BuildBudget
 from pinguard.dockerfile.shell.expansion import VariableScope
@@ -17,6 +17,7 @@ from pinguard.dockerfile.shell.words import Scanner
 from pinguard.dockerfile.text import Text, is_known
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
+from pinguard.project.git_root import leaves_repository
 from pinguard.project.text import read_text, source_of
 
 MAX_FILE_CHAIN = 16

@@ -36,13 +36,3 @@ Read = Definition | PinguardError
 def environment() -> dict[str, str]:
     """Without credentials, which a file could otherwise put into the URL of any host."""
     return {name: value for name, value in os.environ.items() if not _SECRET.search(name)}
-
-
-def repository_of(path: Path) -> Path | None:
-    parents = Path(os.path.abspath(path)).parents
-    return next((each for each in parents if os.path.lexists(each / ".git")), None)
-
-
-def leaves_repository(path: Path, named_in: Path) -> bool:
-    top = repository_of(named_in)
-    return top is not None and not Path(os.path.realpath(path)).is_relative_to(top.resolve())

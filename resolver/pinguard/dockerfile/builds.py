@@ -30,6 +30,7 @@ from pinguard.model.build import BUILD_MACHINE, Build, Installer, Step
 from pinguard.model.clones import Clone
 from pinguard.model.conda import CondaEnvironment
 from pinguard.model.errors import PinguardError
+from pinguard.project.git_root import git_root
 from pinguard.project.names import is_input
 from pinguard.project.reading import unique
 from pinguard.project.text import read_text, shown
@@ -118,14 +119,12 @@ def _own_image(
 
 def _possible_contexts(path: Path, dockerfile: Dockerfile) -> Iterator[Path]:
     """Its own folder, those above it in the repository, then others with a file that it copies."""
-    folder, here = Path(os.path.abspath(path)).parent, Path.cwd()
-    above = [folder, *folder.parents]
-    tops = [each for each in above if os.path.lexists(each / ".git")] or [here]
-    above = above[: above.index(tops[0]) + 1] if tops[0] in above else [folder]
+    parents, top = Path(os.path.abspath(path)).parents, git_root(path) or Path.cwd()
+    above = [each for each in parents if each.is_relative_to(top)] or [parents[0]]
     copies = (i for i in dockerfile.instructions if i.keyword == "COPY" and not i.flag("from"))
     names = {n for copy in copies for n in copy.arguments.value.split()[:-1] if n[0] not in "/$"}
     # `COPY .` in docker/Dockerfile means the project, though docker/ may have files of like names.
-    start = int(bool(names & {".", "./"}) and folder.name.lower().startswith("docker"))
+    start = int(bool(names & {".", "./"}) and parents[0].name.lower().startswith("docker"))
     yield from (Path(shown(each)) for each in (*above[start:], *above[:start]))
     inputs = [name for name in names if is_input(Path(name))]
     if not above[1:] or all(any(os.path.exists(f / name) for f in above) for name in inputs):

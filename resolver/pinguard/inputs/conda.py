@@ -15,8 +15,8 @@ from pinguard.project.conda.pixi import DEFAULT, PixiWorkspace, find_manifest
 from pinguard.project.reading import Reading, choose
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import shown, source_of
-from pinguard.project.view import View, folder_of, seen_path
-from pinguard.project.yaml_document import lines_of, read_yaml
+from pinguard.project.view import View, folder_of, lines_of, seen_path
+from pinguard.project.yaml_document import read_yaml
 
 _PREFIX = "/opt/conda/envs/env"
 """The file does not say where the environment will be, and nothing depends on that."""

@@ -7,13 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from pinguard.definitions.definition import (
-    MAX_BUILDS,
-    Definition,
-    Read,
-    leaves_repository,
-    repository_of,
-)
+from pinguard.definitions.definition import MAX_BUILDS, Definition, Read
 from pinguard.dockerfile.builds import ImageRecipe, full_name
 from pinguard.dockerfile.discovery import find_files
 from pinguard.dockerfile.text import is_known, printable
@@ -22,6 +16,7 @@ from pinguard.model.architecture import FROM_DOCKER
 from pinguard.model.build import Build, UncheckedStep
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.text import listed, one_line
+from pinguard.project.git_root import git_root, leaves_repository
 from pinguard.project.names import BUILD_ACTION, is_bake, is_compose, is_workflow
 from pinguard.project.text import read_text, shown, source_of
 
@@ -49,7 +44,7 @@ def find_definitions(folder: Path) -> Iterator[Read]:
 
 def with_defined_args(path: Path, builds: list[Build], reader: InputReader) -> list[Build]:
     """For a Dockerfile whose FROM has no default, the builds that give it arguments."""
-    found = find_definitions(repository_of(path) or path.parent)
+    found = find_definitions(git_root(path) or path.parent)
     own = (
         d for d in found if isinstance(d, Definition) and d.args and _is_same(d.dockerfile, path)
     )

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
-from pinguard.model.text import suggest
+from pinguard.model.text import physical_lines, suggest
 from pinguard.project.reading import Reading, unchecked
+from pinguard.project.text import read_text, shown
 
 Lines = Sequence[tuple[str, Source]]
 """A file that a build writes itself: each line, with its source."""
@@ -66,3 +67,14 @@ def folder_of(seen: str) -> str:
 
 def join(folder: str, name: str) -> str:
     return name if os.path.isabs(name) else posixpath.normpath(posixpath.join(folder, name))
+
+
+def numbered_lines(text: str, name: str) -> Lines:
+    lines = enumerate(physical_lines(text) or [""], 1)
+    return [(line.rstrip("\r\n"), Source(name, number)) for number, line in lines]
+
+
+def lines_of(content: Path | Lines) -> Lines:
+    if isinstance(content, Path):
+        return numbered_lines(read_text(content), shown(content))
+    return content

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import yaml
 
 from pinguard.model.errors import PinguardError
 from pinguard.model.source import Source
-from pinguard.model.text import one_line, physical_lines
+from pinguard.model.text import one_line
 from pinguard.project.reading import unique
-from pinguard.project.text import read_text, shown
 from pinguard.project.view import Lines
 
 _NULL = "tag:yaml.org,2002:null"
@@ -77,13 +75,6 @@ class YamlNode:
 
     def _child(self, node: yaml.Node) -> "YamlNode":
         return YamlNode(node, self.lines, node.start_mark.line)
-
-
-def lines_of(content: Path | Lines) -> Lines:
-    if not isinstance(content, Path):
-        return content
-    name, lines = shown(content), physical_lines(read_text(content)) or [""]
-    return [(line.rstrip("\r\n"), Source(name, number)) for number, line in enumerate(lines, 1)]
 
 
 def read_yaml(lines: Lines) -> YamlNode:

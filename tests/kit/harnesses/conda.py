@@ -14,7 +14,7 @@ from pinguard.model.build import PythonChoice
 from pinguard.model.conda import CondaEnvironment, CondaStep
 from pinguard.model.errors import PinguardError
 from pinguard.project.conda.condarc import read_settings
-from pinguard.project.yaml_document import lines_of
+from pinguard.project.view import lines_of
 from pinguard.targets.catalogue import describe
 from pinguard.targets.described.conda import add_conda
 from tests.kit.conda import SITE, info_tar

@@ -23,7 +23,7 @@ from pinguard.model.conda import CondaSettings, CondaSpec, CondaStep
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.project.conda.condarc import condarc_paths, is_strict, read_settings
 from pinguard.project.reading import unique
-from pinguard.project.view import Lines
+from pinguard.project.view import Lines, lines_of
 
 if TYPE_CHECKING:
     from pinguard.project.conda.files import CondaFile
@@ -237,9 +237,6 @@ def _with_python(call: Call, prefix: str, version: str | None) -> str:
 
 
 def _lines(call: Call, name: str) -> Lines | None:
-    # Imported here because PyYAML is slow to import and few builds need it.
-    from pinguard.project.yaml_document import lines_of
-
     content = locate(call, name)
     if content is None or (isinstance(content, Path) and not content.is_file()):
         return None

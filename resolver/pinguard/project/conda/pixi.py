@@ -15,8 +15,8 @@ from pinguard.project.pyproject.uv import link_page
 from pinguard.project.reading import Reading, merge, unique
 from pinguard.project.specs import parse_requirement
 from pinguard.project.text import source_of
-from pinguard.project.view import View, join
-from pinguard.project.yaml_document import YamlNode, lines_of, read_yaml
+from pinguard.project.view import View, join, lines_of
+from pinguard.project.yaml_document import YamlNode, read_yaml
 
 DEFAULT = "default"
 
