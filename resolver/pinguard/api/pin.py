@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from pinguard.api.check import unknown_extras, wiring_warnings, with_fixes_of_check
 from pinguard.api.jobs import Job, Plan, Skipped, plan
@@ -31,7 +29,7 @@ from pinguard.solve.pins import excludes, moves_between, under
 from pinguard.solve.restrictions import Release
 from pinguard.solve.shared_pins import PinnedTarget, shared
 from pinguard.solve.solver import Solution, Solver
-from pinguard.verdict.dependencies import is_exact
+from pinguard.verdict.dependencies import exact_version, is_exact
 from pinguard.wheels.repository import Repository
 from pinguard.wiring import uv as wiring_uv
 from pinguard.wiring.steps import unwired
@@ -226,7 +224,7 @@ def _release(line: RequirementLine) -> Release | None:
     requirement = line.requirement
     if not (line.locked and is_exact(requirement.specifier)):
         return None
-    return Release(canonicalize_name(requirement.name), exact_version(line))
+    return Release(line.name, exact_version(requirement.specifier))
 
 
 def ceiling(line: RequirementLine) -> RequirementLine:
@@ -234,10 +232,6 @@ def ceiling(line: RequirementLine) -> RequirementLine:
     requirement = line.requirement
     if not is_exact(requirement.specifier):
         return line
-    limit = Requirement(f"{requirement.name}<={exact_version(line).public}")
+    limit = Requirement(f"{requirement.name}<={exact_version(requirement.specifier).public}")
     limit.marker = requirement.marker
     return RequirementLine(limit, line.source, indexes=line.indexes)
-
-
-def exact_version(line: RequirementLine) -> Version:
-    return Version(next(iter(line.requirement.specifier)).version)

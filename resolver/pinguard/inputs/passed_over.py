@@ -49,7 +49,7 @@ def passed_over(
     if not uses_lock and (files := [shown(path) for path in found if shown(path) not in read]):
         yield _note("conda environments", files, files[0], *on_image)
     project = next(filter(Path.is_file, (folder / name for name in PROJECT_FILES)), None)
-    asked = {canonicalize_name(line.requirement.name) for step in steps for line in step.demands}
+    asked = {line.name for step in steps for line in step.demands}
     if project and (extras := list(_gpu_extras(folder, asked))):
         yield _note("GPU extras", extras, shown(project), "--extra", extras[0], *on_image)
 

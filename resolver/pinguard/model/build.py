@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.markers import Marker
 from packaging.requirements import Requirement
-from packaging.utils import NormalizedName
+from packaging.utils import NormalizedName, canonicalize_name
 
 from pinguard.model.conda import CondaEnvironment
 from pinguard.model.source import Source
@@ -66,6 +66,10 @@ class RequirementLine:
     """Where this one package comes from, if not from its step's indexes."""
     fallback: bool = False
     """A constraint from a line that pinguard wrote, which `pin` may therefore lift."""
+
+    @property
+    def name(self) -> NormalizedName:
+        return canonicalize_name(self.requirement.name)
 
 
 @dataclass(frozen=True)

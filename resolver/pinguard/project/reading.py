@@ -90,7 +90,7 @@ def merge(*readings: Reading) -> Reading:
     lines = unique(line for step in steps for line in step.demands)
     merged = replace(
         first,
-        demands=tuple(r for r in lines if canonicalize_name(r.requirement.name) not in projects),
+        demands=tuple(r for r in lines if r.name not in projects),
         projects=projects,
         constraints=unique(line for step in steps for line in step.constraints),
         overrides=unique(line for step in steps for line in step.overrides),

@@ -7,7 +7,7 @@ from itertools import islice
 
 from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag, compatible_tags, cpython_tags
-from packaging.utils import NormalizedName, canonicalize_name
+from packaging.utils import NormalizedName
 from packaging.version import Version
 
 from pinguard.facts.metadata import python_specifier
@@ -64,7 +64,7 @@ class CandidateFinder:
         self._hashes: dict[NormalizedName, frozenset[str]] = {}
         for line in (*step.constraints, *step.overrides, *step.demands):
             if markers.applies(line.requirement):
-                name = canonicalize_name(line.requirement.name)
+                name = line.name
                 if line.indexes:
                     self._indexes[name] = line.indexes
                 if line.hashes:
@@ -80,7 +80,7 @@ class CandidateFinder:
     def applying(
         self, lines: Iterable[RequirementLine], names: Container[NormalizedName]
     ) -> list[RequirementLine]:
-        named = (line for line in lines if canonicalize_name(line.requirement.name) in names)
+        named = (line for line in lines if line.name in names)
         return [line for line in named if self.markers.applies(line.requirement)]
 
     def indexes(self, name: NormalizedName) -> Indexes:

@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import NormalizedName, canonicalize_name
+from packaging.utils import NormalizedName
 from packaging.version import Version
 
 from pinguard.model.artifact import Artifact
@@ -41,12 +41,8 @@ class ReleaseMove(NamedTuple):
 
     @property
     def cost(self) -> tuple[int, bool, int]:
-        names = {name_of(line) for line in self.lines}
+        names = {line.name for line in self.lines}
         return len(names), major(self.before.version) != major(self.after.version), self.distance
-
-
-def name_of(line: RequirementLine) -> NormalizedName:
-    return canonicalize_name(line.requirement.name)
 
 
 def lines_of(steps: Iterable[Step]) -> list[RequirementLine]:
@@ -108,9 +104,9 @@ class OwnLineSearch:
         return [
             line
             for line in lines_of(self.steps)
-            if (name := name_of(line)) in names and name in versions and not line.fallback
+            if line.name in names and line.name in versions and not line.fallback
             if line.requirement.specifier or line.requirement.url
-            if release_of(self.start, name).meets(line.requirement)
+            if release_of(self.start, line.name).meets(line.requirement)
         ]
 
     def _move(self, name: NormalizedName, failure: Finding) -> ReleaseMove | None:
@@ -186,7 +182,7 @@ class OwnLineSearch:
         index: int,
     ) -> ReleaseMove | None:
         start, release = self.start, Release(name, versions[index])
-        soft = {*self.locked, *map(name_of, freed)}
+        soft = {*self.locked, *(line.name for line in freed)}
         preferred = {n: version for n, version in start.installation.versions.items() if n in soft}
         limits = Restrictions({name: release.exactly}, preferred=preferred)
         solution = self._solved(release, failure, solver, limits)
@@ -199,8 +195,9 @@ class OwnLineSearch:
         lines = tuple(
             line
             for line in dict.fromkeys(lines_of(self.steps))
-            if line in freed and (n := name_of(line)) in chosen
-            if line.requirement.url or not Release(n, chosen[n]).meets(line.requirement)
+            if line in freed and line.name in chosen
+            if line.requirement.url
+            or not Release(line.name, chosen[line.name]).meets(line.requirement)
         )
         return ReleaseMove(release_of(start, name), release, solver, solution, lines, index + 1)
 

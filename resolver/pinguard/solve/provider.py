@@ -55,9 +55,9 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         self._order: dict[NormalizedName, int] = {}
         self._requirements: dict[Candidate, Sequence[ResolverRequirement]] = {}
         self._first = {first.name for first, _ in self.restrictions.pairs}
-        self._requested = {canonicalize_name(each.requirement.name) for each in step.demands}
+        self._requested = {each.name for each in step.demands}
         self.constraints = self._by_name(step.constraints)
-        self._overridden = {canonicalize_name(each.requirement.name) for each in step.overrides}
+        self._overridden = {each.name for each in step.overrides}
         self._overrides = self._by_name(step.overrides)
 
     def _by_name(
@@ -66,7 +66,7 @@ class Provider(AbstractProvider[ResolverRequirement, Candidate, Identifier]):
         found = defaultdict(list)
         for line in lines:
             if self.finder.markers.applies(line.requirement):
-                found[canonicalize_name(line.requirement.name)].append(line)
+                found[line.name].append(line)
         return found
 
     def roots(self) -> list[ResolverRequirement]:

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
+from packaging.version import Version
 
 from pinguard.model.artifact import Metadata
 from pinguard.model.build import RequirementLine
@@ -43,6 +44,10 @@ def reachable(start: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> dic
 
 def is_exact(specifier: SpecifierSet) -> bool:
     return any(each.operator in ("==", "===") and "*" not in each.version for each in specifier)
+
+
+def exact_version(specifier: SpecifierSet) -> Version:
+    return Version(next(iter(specifier)).version)
 
 
 def is_fixed(requirement: Requirement) -> bool:
@@ -158,7 +163,7 @@ def build_graph(
     def weight(name: NormalizedName, line: RequirementLine) -> tuple[bool, bool]:
         return satisfied(name, line.requirement), is_fixed(line.requirement)
 
-    named = [(canonicalize_name(line.requirement.name), line) for line in lines]
+    named = [(line.name, line) for line in lines]
     edges, extras = _edges(packages, named, dependencies.beside(packages, packages.__getitem__))
     roots: dict[NormalizedName, RequirementLine] = {}
     for name, line in named:

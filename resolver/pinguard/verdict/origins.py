@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from packaging.requirements import Requirement
-from packaging.utils import NormalizedName, canonicalize_name
+from packaging.utils import NormalizedName
 
 from pinguard.model.build import RequirementLine
 from pinguard.verdict.dependencies import Graph, is_fixed, reachable
@@ -38,7 +38,7 @@ class Origins:
     def _in_its_step(self, name: NormalizedName) -> Origin | None:
         edges, old = self._graph.edges, self._replaced.get(name)
         asked = (line for line in self._steps[name].demands if id(line) in self._applying)
-        lines = {canonicalize_name(line.requirement.name): line for line in asked}
+        lines = {line.name: line for line in asked}
         parents = reachable(lines, lambda each: (edge.name for edge in edges.get(each, ())))
         if name not in parents:
             return None

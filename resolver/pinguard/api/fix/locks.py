@@ -22,9 +22,9 @@ from pinguard.project.reading import ALL, Reading, merge
 from pinguard.project.requirements import read_requirements
 from pinguard.project.text import shown
 from pinguard.project.view import View
-from pinguard.solve.own_lines import any_release, name_of
+from pinguard.solve.own_lines import any_release
 from pinguard.solve.restrictions import Release
-from pinguard.verdict.dependencies import Graph, is_exact
+from pinguard.verdict.dependencies import Graph, exact_version, is_exact
 
 _INSTALLERS = {"uv": Installer.UV_SYNC, "poetry": Installer.POETRY, "pip": Installer.PIP}
 
@@ -76,15 +76,14 @@ class Lock:
         versions, declared = locked_versions(own), self.declared()
 
         def is_met(line: RequirementLine) -> bool:
-            name = name_of(line)
-            return any(Release(name, each).meets(line.requirement) for each in versions[name])
+            return any(Release(line.name, v).meets(line.requirement) for v in versions[line.name])
 
-        asked = [d for d in declared.demands if name_of(d) in versions and not d.requirement.url]
+        asked = [d for d in declared.demands if d.name in versions and not d.requirement.url]
         # Two extras may ask for different releases. If no line is met, the lock is behind.
-        met = {name_of(line) for line in asked if is_met(line)}
-        asked = [replace(d, indexes=None) for d in asked if is_met(d) or name_of(d) not in met]
+        met = {line.name for line in asked if is_met(line)}
+        asked = [replace(d, indexes=None) for d in asked if is_met(d) or d.name not in met]
         needed = {edge.name for edges in graph.edges.values() for edge in edges}
-        tops = (any_release(line) for line in own if name_of(line) not in needed)
+        tops = (any_release(line) for line in own if line.name not in needed)
         return replace(
             step,
             demands=(*(line for line in step.demands if line not in own), *asked, *tops),
@@ -134,8 +133,8 @@ class LockChange:
         own = self.lock.lines(step)
         if not own:
             return step
-        old = {name_of(line): line for line in own if name_of(line) in self.releases}
-        kept = (line for line in step.demands if not (name_of(line) in old and line in own))
+        old = {line.name: line for line in own if line.name in self.releases}
+        kept = (line for line in step.demands if not (line.name in old and line in own))
         added = replace(own[0], indexes=None)
         lines = (
             replace(
@@ -183,10 +182,7 @@ def locked_versions(lines: tuple[RequirementLine, ...]) -> Mapping[NormalizedNam
     """A file for several platforms can lock a package more than once."""
     versions: dict[NormalizedName, set[Version]] = {}
     for line in lines:
-        name = name_of(line)
-        versions.setdefault(name, set()).add(
-            Version(next(iter(line.requirement.specifier)).version)
-        )
+        versions.setdefault(line.name, set()).add(exact_version(line.requirement.specifier))
     return versions
 
 

@@ -16,7 +16,7 @@ from pinguard.api.fix.locks import Lock, LockChange, locks_made_from
 from pinguard.model.build import RequirementLine, Step
 from pinguard.net.urls import is_remote, local_path
 from pinguard.project.text import read_text
-from pinguard.solve.own_lines import lines_of, name_of
+from pinguard.solve.own_lines import lines_of
 from pinguard.solve.pins import moves_between
 from pinguard.solve.solver import Solution, Solver
 from pinguard.verdict.dependencies import is_exact
@@ -69,7 +69,7 @@ class RequirementEdits:
     _settled: set[NormalizedName] = field(default_factory=set)
 
     def change(self, line: RequirementLine) -> None:
-        name, wanted = name_of(line), line.requirement
+        name, wanted = line.name, line.requirement
         new = admitting(wanted, self.after.installation.versions[name], self._offered(name))
         self.words.append(f"change {wanted.name}{'' if wanted.url else wanted.specifier} to {new}")
         hashes = self._hashes(name) if line.hashes else []
@@ -79,7 +79,7 @@ class RequirementEdits:
     def bound(self, name: NormalizedName, lock: Lock | None, *, always: bool = True) -> None:
         """Keep the failing release from coming back. Unless `always`, only keep out newer ones."""
         old, new = (each.installation.versions[name] for each in (self.before, self.after))
-        own = [line for line in lines_of(self.steps) if name_of(line) == name]
+        own = [line for line in lines_of(self.steps) if line.name == name]
         own = [line for line in own if not _is_in(line, self.locks) and not line.fallback]
         admitted = SpecifierSet(",".join(str(line.requirement.specifier) for line in own))
         later = list(admitted.filter(each for each in self._offered(name) if each > new))
@@ -104,7 +104,7 @@ class RequirementEdits:
         graph = self.before.result.graph
         tops = {beside, *graph.dependents([beside])}
         lines = [d for step in self.steps for d in step.demands if not _is_in(d, self.locks)]
-        line = max(lines, key=lambda d: (name_of(d) == beside, name_of(d) in tops), default=None)
+        line = max(lines, key=lambda d: (d.name == beside, d.name in tops), default=None)
         if line is None:
             raise NotEditableError("no file of the project lists its requirements")
         name, hashes = canonicalize_name(wanted.name), []
@@ -126,7 +126,7 @@ class RequirementEdits:
                 self.bound(name, lock, always=False)
         # With one hash in a file, pip installs only what the file lists.
         if any(line.hashes for line, _ in self._edits):
-            listed = {name_of(line) for line in lines_of(self.steps)} | self._settled
+            listed = {line.name for line in lines_of(self.steps)} | self._settled
             for name in sorted(self.after.installation.versions.keys() - listed):
                 self.add(Requirement(name), beside=package)
 

@@ -28,7 +28,7 @@ from pinguard.model.remedy import (
     UseImage,
 )
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.own_lines import OwnLineSearch, causes, lines_of, name_of
+from pinguard.solve.own_lines import OwnLineSearch, causes, lines_of
 from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.solve.solver import Solution, Solver
 from pinguard.targets.extend import extend
@@ -79,7 +79,7 @@ class Ways:
         """The lock that holds each package."""
         steps = self.job.build.steps
         locks = locks_of(steps, self.draft.roots)
-        return {name_of(line): lock for s in steps for lock in locks for line in lock.lines(s)}
+        return {line.name: lock for s in steps for lock in locks for line in lock.lines(s)}
 
     @cached_property
     def _opened(self) -> list[Step]:
@@ -133,7 +133,7 @@ class Ways:
         for move in search.moves(failure):
             name = move.after.name
             edits = self._edits(move.solver, move.solution, ())
-            for line in sorted(move.lines, key=lambda line: name_of(line) != name):
+            for line in sorted(move.lines, key=lambda line: line.name != name):
                 edits.change(line)
             if name in self._locks:
                 edits.bound(name, self._locks[name])
@@ -176,7 +176,7 @@ class Ways:
     def _added(self, remedy: AddRequirement, failure: Finding) -> Iterator[Way]:
         package = failure.package or next(iter(self.solution.result.graph.lines))
         if remedy.replaces:
-            lines = [line for line in lines_of(self._opened) if name_of(line) == remedy.replaces]
+            lines = [line for line in lines_of(self._opened) if line.name == remedy.replaces]
             if lines and package not in self._locks and not any(line.hashes for line in lines):
                 edits = self._edits(self._solver(self._opened), self.solution, ())
                 for line in lines:

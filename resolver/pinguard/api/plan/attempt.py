@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from packaging.requirements import Requirement
-from packaging.utils import NormalizedName, canonicalize_name
+from packaging.utils import NormalizedName
 from packaging.version import Version
 
 from pinguard.api.plan.recipe import Recipe
@@ -40,7 +40,7 @@ class Attempt:
     def rank(self) -> tuple[int, int, list[Version]]:
         """Higher is better: fewer failures, a GPU that is used, and then newer releases."""
         versions = self.solution.installation.versions if self.solution else {}
-        names = (canonicalize_name(line.requirement.name) for line in self.recipe.step.demands)
+        names = (line.name for line in self.recipe.step.demands)
         idle = sum(map(leaves_gpu_idle, self.warnings)) + self.lacks_toolkit
         return -len(self.failures), -idle, [versions.get(name, Version("0")) for name in names]
 
@@ -106,11 +106,11 @@ def _parts(remedies: Iterable[Remedy]) -> Iterator[Remedy]:
 def frozen(recipe: Recipe, solution: Solution) -> Recipe:
     """With each release pinned, and without the lines that do not apply."""
     installation = solution.installation
-    asked = {canonicalize_name(line.requirement.name) for line in installation.lines}
+    asked = {line.name for line in installation.lines}
     versions = {n: v for n, v in installation.versions.items() if installation.choices[n].step}
 
     def pinned(line: RequirementLine) -> RequirementLine:
-        wanted, name = line.requirement, canonicalize_name(line.requirement.name)
+        wanted, name = line.requirement, line.name
         if wanted.url or name not in versions:
             return line
         extras = f"[{','.join(wanted.extras)}]"

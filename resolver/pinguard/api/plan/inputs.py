@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import NormalizedName, canonicalize_name
+from packaging.utils import NormalizedName
 
 from pinguard.api.options import Options
 from pinguard.api.settings import with_index_options
@@ -85,11 +85,10 @@ def _last_lines(steps: Sequence[Step]) -> list[RequirementLine]:
     """A later step that names a release, or removes the package, overrules an earlier one."""
     asked: dict[NormalizedName, list[RequirementLine]] = {}
     for step in steps:
-        named = [(canonicalize_name(line.requirement.name), line) for line in step.demands]
-        for name in (*step.removes, *(name for name, line in named if line.requirement.specifier)):
+        for name in (*step.removes, *(d.name for d in step.demands if d.requirement.specifier)):
             asked.pop(name, None)
-        for name, line in named:
-            asked.setdefault(name, []).append(line)
+        for line in step.demands:
+            asked.setdefault(line.name, []).append(line)
     return [line for each in asked.values() for line in each]
 
 

@@ -28,7 +28,6 @@ from pinguard.model.report import TargetReport
 from pinguard.project.reading import unique
 from pinguard.project.text import read_text
 from pinguard.solve.constraint_file import is_pinguards
-from pinguard.solve.own_lines import name_of
 from pinguard.solve.pins import moves_between
 from pinguard.solve.restrictions import Restrictions
 from pinguard.solve.solver import Solver
@@ -132,7 +131,7 @@ class _Migrator:
             for finder in solver.dry_run.finders
             for line in finder.step.demands
             if cuda and named_majors([line]) - {cuda.major}
-            if name_of(line) in faulty or not is_vendor_wheel(name_of(line))
+            if line.name in faulty or not is_vendor_wheel(line.name)
         ]
         for old, new in unique(pair for pair in lines if pair[0] != pair[1]):
             rename = Rename(spelling(old.requirement), spelling(new.requirement))

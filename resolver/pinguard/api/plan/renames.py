@@ -7,13 +7,12 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from pinguard.data import table
 from pinguard.model.build import RequirementLine
 from pinguard.model.plan import Rename
 from pinguard.solve.candidates import CandidateFinder
-from pinguard.verdict.dependencies import is_exact
+from pinguard.verdict.dependencies import exact_version, is_exact
 from pinguard.verdict.gpu.builds import toolkit_named_in
 
 
@@ -39,7 +38,7 @@ def for_major(line: RequirementLine, major: int, finder: CandidateFinder) -> Req
     if within := [each for each in offered if each.version in old.specifier]:
         new.specifier, offered = old.specifier, within
     elif offered and is_exact(old.specifier):
-        pinned = Version(next(iter(old.specifier)).version)
+        pinned = exact_version(old.specifier)
         nearest = [offered[0], *(each for each in offered if each.version > pinned)][-1]
         new.specifier, offered = SpecifierSet(f"=={nearest.version.public}"), [nearest]
     added = set(map(canonicalize_name, new.extras - old.extras))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from packaging.utils import NormalizedName, canonicalize_name
+from packaging.utils import NormalizedName
 from packaging.version import Version
 
 from pinguard.api.plan.attempt import Attempt, frozen
@@ -124,7 +124,7 @@ def _held_back(attempt: Attempt, asked: Step) -> Iterator[HeldBack]:
     assert attempt.solver
     assert attempt.solution
     installation = attempt.solution.installation
-    names = (canonicalize_name(line.requirement.name) for line in attempt.recipe.step.demands)
+    names = (line.name for line in attempt.recipe.step.demands)
     moved = (name for name, _, _ in attempt.passed_over)
     for name in dict.fromkeys((*moved, *(() if asked.no_deps else names))):
         version = installation.versions.get(name)

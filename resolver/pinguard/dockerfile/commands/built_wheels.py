@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from packaging.utils import canonicalize_name
-
 from pinguard.dockerfile.paths import absolute
 from pinguard.dockerfile.tree import (
     WHEELS,
@@ -46,7 +44,7 @@ class BuiltWheels:
         if self.readings and install.indexes.no_index:
             return replace(install, demands=())
         steps = [reading.step for reading in self.readings]
-        built = {canonicalize_name(d.requirement.name) for step in steps for d in step.demands}
+        built = {d.name for step in steps for d in step.demands}
         built.update(name for step in steps for name in step.projects)
-        rest = (d for d in install.demands if canonicalize_name(d.requirement.name) not in built)
+        rest = (d for d in install.demands if d.name not in built)
         return replace(install, demands=tuple(rest))

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from pinguard.dockerfile.commands.built_wheels import BuiltWheels
 from pinguard.dockerfile.commands.edits import possible_editor
 from pinguard.dockerfile.commands.settings import blocker_in, read_indexes, without_unknown_login
@@ -270,7 +268,7 @@ class InstallCommand:
 
 def as_unchecked(reading: Reading, why: str) -> Reading:
     step = reading.step
-    named = [(canonicalize_name(d.requirement.name), d.source) for d in step.demands]
+    named = [(d.name, d.source) for d in step.demands]
     named += [(name, step.source) for name in step.removes]
     unchecked = (replace(unchecked_step(why, source), package=name) for name, source in named)
     return Reading(gaps=(*unchecked, *reading.gaps))

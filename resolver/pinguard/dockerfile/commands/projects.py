@@ -67,7 +67,7 @@ def remove(call: Call, arguments: Arguments, environment: str, installer: Instal
 def without(reading: Reading, names: Iterable[str]) -> Reading:
     left_out = set(map(canonicalize_name, names))
     requirements = reading.step.demands
-    kept = tuple(d for d in requirements if canonicalize_name(d.requirement.name) not in left_out)
+    kept = tuple(d for d in requirements if d.name not in left_out)
     return replace(reading, step=replace(reading.step, demands=kept))
 
 

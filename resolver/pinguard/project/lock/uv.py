@@ -183,7 +183,7 @@ class _UvGraph:
 
     def outdated(self) -> Iterator[Reading]:
         """Dependencies of the project that the lock does not meet. `uv sync` would add them."""
-        overridden = {canonicalize_name(d.requirement.name) for d in self.settings.overrides}
+        overridden = {d.name for d in self.settings.overrides}
         for entry in self.project["project"]["dependencies"]:
             spec = parse_dependency(entry.required(), entry.source).spec
             # uv does not lock a dependency whose marker is false on every supported Python.

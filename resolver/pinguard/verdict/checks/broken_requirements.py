@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from packaging.utils import canonicalize_name
-
 from pinguard.facts.table import LISTING
 from pinguard.model.distribution import UNKNOWN_RELEASE, Distribution
 from pinguard.model.finding import Finding, Kind, Verdict
@@ -59,4 +57,4 @@ def _is_meant(edge: Edge, own: StepChange | None, other: StepChange | None) -> b
     if own and (own.step.no_deps or (other and own.step is other.step)):
         return True
     overrides = (line for each in (own, other) if each for line in each.step.overrides)
-    return any(canonicalize_name(line.requirement.name) == edge.name for line in overrides)
+    return any(line.name == edge.name for line in overrides)

@@ -40,7 +40,7 @@ def _starts(environment: Environment) -> frozenset[NormalizedName]:
     if not environment.changes:
         return environment.requested & environment.subjects
     lines = [line for step in _steps(environment) for line in step.demands]
-    fixed = {canonicalize_name(e.requirement.name) for e in lines if is_fixed(e.requirement)}
+    fixed = {e.name for e in lines if is_fixed(e.requirement)}
     present = environment.installed_by.keys()
     frozen = [name for name in fixed & present if environment.reach(name) & present <= fixed]
     needed = {
