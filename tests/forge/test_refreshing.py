@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pinguard.api.pr.headers import UnusableHeaderError, read_header
+from pinguard.api.locks.headers import UnusableHeaderError, read_header
 from pinguard.api.snapshot import snapshot
 from pinguard.cli.main import main
 from tests.kit.forges import BRANCH, PINS, TOKEN, files_under

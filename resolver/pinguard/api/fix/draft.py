@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from pinguard.api.fix.locks import LockChange
+from pinguard.api.locks.lock import LockChange
 from pinguard.api.options import Options
 from pinguard.model.remedy import Replacement
 from pinguard.model.text import physical_lines

@@ -12,7 +12,7 @@ from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 from pinguard.api.fix.draft import Draft
-from pinguard.api.fix.locks import Lock, LockChange, locks_made_from
+from pinguard.api.locks.lock import Lock, LockChange, locks_made_from
 from pinguard.model.build import RequirementLine, Step
 from pinguard.net.urls import is_remote, local_path
 from pinguard.project.text import read_text

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pinguard.api.check import check, check_jobs
-from pinguard.api.fix import tools
 from pinguard.api.fix.draft import Draft
 from pinguard.api.fix.installed import with_command
 from pinguard.api.fix.pins import add_pins
 from pinguard.api.fix.search import FixSearch
+from pinguard.api.locks import tools
 from pinguard.api.options import Options
 from pinguard.api.run import open_repository
 from pinguard.atomic import write_together

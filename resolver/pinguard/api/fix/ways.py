@@ -10,9 +10,9 @@ from packaging.requirements import Requirement
 from packaging.utils import NormalizedName
 
 from pinguard.api.fix.draft import Draft
-from pinguard.api.fix.locks import Lock, locks_of
 from pinguard.api.fix.requirements import RequirementEdits
 from pinguard.api.jobs import Job
+from pinguard.api.locks.lock import Lock, locks_of
 from pinguard.api.run import solver_for
 from pinguard.api.target import find_target
 from pinguard.model.build import Build, OsPackage, RequirementLine, Step

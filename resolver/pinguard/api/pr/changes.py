@@ -7,8 +7,9 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from pinguard.api.jobs import Job
+from pinguard.api.locks.lock import command_in
 from pinguard.api.pin import changed_files, stale_locks
-from pinguard.api.pr.compiler import from_root, refresh
+from pinguard.api.pr.compiler import refresh
 from pinguard.api.pr.locks import LockedReleases
 from pinguard.api.snapshot import MovedTag
 from pinguard.atomic import content_of
@@ -91,7 +92,7 @@ class Proposer:
         words += self.arguments
         if name := prepared.job.target_name:
             words += ["--target", name]
-        return from_root(self.checkout, Path(), ["pinguard", *words])
+        return command_in(self.checkout.place(Path()), ["pinguard", *words])
 
     def _inputs(self, prepared: PrJob) -> Iterator[Path | str]:
         yield prepared.job.output

@@ -1,12 +1,11 @@
 """Refresh a lock with its own tool, in a copy of the tracked files."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from pinguard.api.fix import tools
-from pinguard.api.fix.locks import LockChange, locked_versions
 from pinguard.api.jobs import Job
+from pinguard.api.locks import tools
+from pinguard.api.locks.lock import LockChange, locked_versions
 from pinguard.api.pr.locks import LockedReleases
 from pinguard.forge.git import Checkout
 from pinguard.model.report import TargetReport
@@ -37,12 +36,6 @@ def refresh(
         files[lock.path] = new = tools.refreshed(change, job, root, tracked, files)
         done.append(f"{name} was refreshed by {lock.tool}{_unchecked_releases(each, new, report)}")
     return done, left
-
-
-def from_root(checkout: Checkout, folder: Path, words: Sequence[str]) -> str:
-    """A command to paste at the root of the repository."""
-    place, command = checkout.place(folder) or ".", shlex.join(words)
-    return command if place == "." else f"cd {shlex.quote(place)} && {command}"
 
 
 def _unchecked_releases(old: LockedReleases, content: bytes, report: TargetReport) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pinguard.api.fix.run import FixResult
+from pinguard.api.locks.lock import command_in
 from pinguard.api.pr.changes import as_file_edits, files_of, proposal_for
-from pinguard.api.pr.compiler import from_root
 from pinguard.forge.git import Checkout
 from pinguard.forge.proposal import Change, Mark, Proposal, digest, digest_of_edits
 from pinguard.report import pull_request
@@ -26,7 +26,7 @@ def propose_fixes(
         body = pull_request.body_for_fixes(
             result.fixes,
             result.expected,
-            command=from_root(checkout, Path(), command),
+            command=command_in(checkout.place(Path()), command),
             notes=by_hand,
             limit=pull_request.LONGEST_BODY - len(ending),
         )

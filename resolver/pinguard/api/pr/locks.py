@@ -8,9 +8,9 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pinguard.api.fix.locks import Lock, lock_at, locked_versions, sources_of
+from pinguard.api.locks.headers import CompileCommand, UnusableHeaderError, read_header
+from pinguard.api.locks.lock import Lock, lock_at, locked_versions, sources_of
 from pinguard.api.pin import ceiling
-from pinguard.api.pr.headers import CompileCommand, UnusableHeaderError, read_header
 from pinguard.inputs.arguments import read_inputs
 from pinguard.model.build import Build, RequirementLine, Step
 from pinguard.model.report import Move, TargetReport

@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import NormalizedName
 from packaging.version import Version
 
-from pinguard.api.pr.headers import CompileCommand, UnusableHeaderError, read_header
+from pinguard.api.locks.headers import CompileCommand, UnusableHeaderError, read_header
 from pinguard.inputs.arguments import read_inputs
 from pinguard.model.build import Build, Installer, RequirementLine, Step
 from pinguard.project.document import read_toml
@@ -125,8 +125,7 @@ class LockChange:
     def command(self, start: Path = Path()) -> str:
         """To paste in the folder `start`."""
         place = Path(os.path.relpath(self.lock.folder, start.resolve())).as_posix()
-        command = shlex.join(self.words())
-        return command if place == "." else f"cd {shlex.quote(place)} && {command}"
+        return command_in(place, self.words())
 
     def applied(self, step: Step) -> Step:
         """The step as it will be once the tool has run."""
@@ -146,6 +145,11 @@ class LockChange:
             if version
         )
         return replace(step, demands=(*kept, *lines))
+
+
+def command_in(folder: str | None, words: Sequence[str]) -> str:
+    command = shlex.join(words)
+    return f"cd {shlex.quote(folder)} && {command}" if folder and folder != "." else command
 
 
 def lock_at(path: Path, roots: Sequence[Path]) -> Lock | None:

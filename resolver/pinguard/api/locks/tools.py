@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pinguard.api.fix.locks import Lock, LockChange
 from pinguard.api.jobs import Job
-from pinguard.api.pr.headers import PIP_COMPILE
+from pinguard.api.locks.headers import PIP_COMPILE
+from pinguard.api.locks.lock import Lock, LockChange
 from pinguard.atomic import write_atomically
 from pinguard.model.errors import PinguardError
 from pinguard.model.text import one_line

@@ -1,0 +1,1 @@
+"""Locks and the tools that refresh them, for `fix` and `pr`."""
