@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from pinguard import Options
-from pinguard.api.jobs import plan
+from pinguard.api.jobs import find_jobs
 from pinguard.model.source import Source
 from pinguard.solve.constraint_file import read_pins, with_pins
 from tests.kit.manual import CHECKOUT, examples
@@ -126,7 +126,7 @@ def test_the_gitlab_jobs_run_as_written(clone, forge):
 
 def test_each_configured_target_has_a_file_that_pinguard_wrote():
     folder = CHECKOUT / "constraints"
-    outputs = [job.output for job in plan([str(folder)], Options(offline=True)).jobs]
+    outputs = [job.output for job in find_jobs([str(folder)], Options(offline=True)).jobs]
     assert {path.resolve() for path in outputs} == {p.resolve() for p in folder.glob("cuda-*.txt")}
     for path in outputs:
         text = path.read_text()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from pinguard.api.jobs import Job, Plan, plan
+from pinguard.api.jobs import Job, JobList, find_jobs
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
 from pinguard.api.run import JobResult, first_solution, open_repository, run_jobs, solver_for
@@ -83,20 +83,21 @@ def check_jobs(
         solved.append(tried[-1])
         return result
 
-    planned = plan(inputs, options, repository.client, assume=True)
-    report = with_unseen_images(run_jobs(planned, options, repository, work), planned)
+    job_list = find_jobs(inputs, options, repository.client, assume=True)
+    report = with_unseen_images(run_jobs(job_list, options, repository, work), job_list)
     folders = [Path(each) for each in inputs if os.path.isdir(each) and not options.targets]
     if folders and report.targets:
-        report = _with_passed_over(report, planned, folders)
+        report = _with_passed_over(report, job_list, folders)
     return report, solved
 
 
-def _with_passed_over(report: Report, planned: Plan, folders: Sequence[Path]) -> Report:
+def _with_passed_over(report: Report, job_list: JobList, folders: Sequence[Path]) -> Report:
     from pinguard.inputs.passed_over import passed_over  # Only a folder needs it.
 
-    builds = [job.build for job in planned.jobs]
-    skipped = [each.label for each in planned.skipped]
-    image = next(filter(None, (job.options.image or job.build.image for job in planned.jobs)), None)
+    builds = [job.build for job in job_list.jobs]
+    skipped = [each.label for each in job_list.skipped]
+    images = (job.options.image or job.build.image for job in job_list.jobs)
+    image = next(filter(None, images), None)
     notes = (note for folder in folders for note in passed_over(folder, builds, skipped, image))
     *others, last = report.targets
     return replace(report, targets=(*others, replace(last, notes=(*last.notes, *notes))))

@@ -23,18 +23,18 @@ def info(dockerfile: str | None = None, options: Options | None = None) -> Repor
         return Report((_report(find_target(options, config), options, config),))
     if dockerfile is not None and not os.path.exists(dockerfile):
         raise PinguardError(f"there is no {dockerfile}", hint="name an image with --image")
-    from pinguard.api.jobs import plan, report_of
+    from pinguard.api.jobs import find_jobs, report_of
     from pinguard.net.client import Client
 
     with Client(offline=options.offline) as client:
-        planned = plan([dockerfile] if dockerfile else [], options, client)
-    if not planned.jobs:
-        raise planned.skipped[0].error
+        job_list = find_jobs([dockerfile] if dockerfile else [], options, client)
+    if not job_list.jobs:
+        raise job_list.skipped[0].error
     reports = [
-        replace(_report(j.target, j.options, planned.config), label=j.label, build=j.build)
-        for j in planned.jobs
+        replace(_report(j.target, j.options, job_list.config), label=j.label, build=j.build)
+        for j in job_list.jobs
     ]
-    return report_of(reports, client.bytes_downloaded, [s for s in planned.skipped if s.required])
+    return report_of(reports, client.bytes_downloaded, [s for s in job_list.skipped if s.required])
 
 
 def _report(target: Target, options: Options, config: Config) -> TargetReport:

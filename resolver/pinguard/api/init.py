@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pinguard.api.jobs import Job, Plan, plan
+from pinguard.api.jobs import Job, JobList, find_jobs
 from pinguard.api.options import Options
 from pinguard.atomic import write_together
 from pinguard.model.config import NamedTarget
@@ -43,27 +43,27 @@ def init(
     """With no input, set up the project in the working folder."""
     inputs = [inputs] if isinstance(inputs, str) else list(inputs)
     options = options or Options()
-    planned = plan(inputs, options)
-    if planned.errors:  # A file that targets share can be wired only if all of them are known.
-        raise planned.errors[0]
-    jobs = with_wirable_outputs(planned.jobs)
+    job_list = find_jobs(inputs, options)
+    if job_list.errors:  # A file that targets share can be wired only if all of them are known.
+        raise job_list.errors[0]
+    jobs = with_wirable_outputs(job_list.jobs)
     if not any(step.demands for job in jobs for step in job.build.steps):
-        if planned.skipped and not planned.jobs:
-            raise planned.skipped[0].error
+        if job_list.skipped and not job_list.jobs:
+            raise job_list.skipped[0].error
         hint = "name a Dockerfile, a requirements file or a pyproject.toml"
         raise PinguardError("found no install step that names a package", hint=hint)
     home = Path(inputs[0]) if len(inputs) == 1 and os.path.isdir(inputs[0]) else Path()
     changes = wire([ConstrainedBuild(job.build, job.output, base_env(job)) for job in jobs])
     outputs = dict.fromkeys(job.output for job in jobs if not os.path.exists(job.output))
     edits = [Edit(path, None, with_pins(None, ()), public=True) for path in outputs]
-    if planned.config.path is None:
+    if job_list.config.path is None:
         settings = _settings(inputs, options, jobs)
         edits.append(Edit(home / CONFIG_NAME, None, config_text(home, settings)))
     config = ["--config", str(options.config)] if options.config else []
     setup = Setup(
         (*edits, *changes.edits()),
         tuple(dict.fromkeys(changes.left)),
-        tuple(dict.fromkeys((*changes.notes, *_notes(planned, options, home)))),
+        tuple(dict.fromkeys((*changes.notes, *_notes(job_list, options, home)))),
         shlex.join(["pinguard", "pin", shown(home), *config]),
     )
     if write:
@@ -116,16 +116,16 @@ def _settings(inputs: Sequence[str], options: Options, jobs: Sequence[Job]) -> N
     )
 
 
-def _notes(planned: Plan, options: Options, home: Path) -> Iterator[str]:
-    for label, error, _ in planned.skipped:
+def _notes(job_list: JobList, options: Options, home: Path) -> Iterator[str]:
+    for label, error, _ in job_list.skipped:
         yield f"{label} was left alone: {error.message}"
-    for job in planned.jobs:
+    for job in job_list.jobs:
         dockerfile, context = job.build.dockerfile, job.build.context
         guessed = dockerfile and not job.options.context and not dockerfile.parent.samefile(home)
         if dockerfile and context and guessed:
             yield f"the build context of {shown(dockerfile)} is taken to be {shown(context)}"
-    if path := planned.config.path:
-        stored = (planned.config.defaults, *planned.config.targets)
+    if path := job_list.config.path:
+        stored = (job_list.config.defaults, *job_list.config.targets)
         for name in _STORED:
             given = getattr(options, name)
             if given and not any(getattr(target, name) for target in stored):

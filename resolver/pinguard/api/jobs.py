@@ -64,7 +64,7 @@ class Skipped(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class JobList:
     config: Config
     jobs: tuple[Job, ...]
     skipped: tuple[Skipped, ...]
@@ -74,9 +74,9 @@ class Plan:
         return [each.error for each in self.skipped if each.required]
 
 
-def plan(
+def find_jobs(
     inputs: Sequence[str], options: Options, client: "Client | None" = None, *, assume: bool = False
-) -> Plan:
+) -> JobList:
     """It raises only if an error leaves no job at all. `assume` is `find_target`'s."""
     config = find_config(inputs, options)
     whole_project = not options.requirement_files and all(_is_home(config, i) for i in inputs)
@@ -92,10 +92,10 @@ def plan(
             given = given or [str(config.path.parent) if config.path else "."]
         found += _jobs(given, merged, config, each, client, assume)
     jobs = _with_distinct_outputs([each for each in found if isinstance(each, Job)])
-    planned = Plan(config, jobs, tuple(each for each in found if isinstance(each, Skipped)))
-    if planned.errors and not jobs:
-        raise planned.errors[0]
-    return planned
+    job_list = JobList(config, jobs, tuple(each for each in found if isinstance(each, Skipped)))
+    if job_list.errors and not jobs:
+        raise job_list.errors[0]
+    return job_list
 
 
 def _is_home(config: Config, folder: str) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from pinguard.api.check import unknown_extras, wiring_warnings, with_fixes_of_check
-from pinguard.api.jobs import Job, Plan, Skipped, plan
+from pinguard.api.jobs import Job, JobList, Skipped, find_jobs
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
 from pinguard.api.run import JobResult, Work, first_solution, open_repository, run_jobs, solver_for
@@ -46,8 +46,8 @@ def pin(
     options = options or Options()
     inputs = [inputs] if isinstance(inputs, str) else inputs
     with open_repository(options) as repository:
-        planned = plan_pins(inputs, options, repository.client, output)
-        report = run_jobs(planned, options, repository, pinner(planned.jobs))
+        job_list = jobs_to_pin(inputs, options, repository.client, output)
+        report = run_jobs(job_list, options, repository, pinner(job_list.jobs))
         report = with_fixes_of_check(report, inputs, options, repository)
     # Nothing is written until every target has its answer.
     if write:
@@ -70,28 +70,28 @@ def changed_files(report: TargetReport) -> dict[Path, bytes]:
     return files
 
 
-def plan_pins(
+def jobs_to_pin(
     inputs: Sequence[str], options: Options, client: Client, output: Path | str | None
-) -> Plan:
+) -> JobList:
     """A file holds the pins of all targets that share it, so it is written for all or for none."""
-    planned = plan(inputs, options, client)
+    job_list = find_jobs(inputs, options, client)
     if options.targets and not output:
-        names = (*options.targets, *(name for job in planned.jobs for name in _sharing(job)))
+        names = (*options.targets, *(name for job in job_list.jobs for name in _sharing(job)))
         if set(names) - set(options.targets):
-            planned = plan(inputs, replace(options, targets=names), client)
-    if output and planned.errors:
-        count, error = len(planned.jobs) + len(planned.errors), planned.errors[0]
+            job_list = find_jobs(inputs, replace(options, targets=names), client)
+    if output and job_list.errors:
+        count, error = len(job_list.jobs) + len(job_list.errors), job_list.errors[0]
         problem = f"{count} targets would share {output}, and one was not checked: {error.message}"
         raise PinguardError(problem, hint=error.hint, source=error.source)
-    names = tuple(job.target_name or "" for job in planned.jobs)
-    jobs, skipped = [], list(planned.skipped)
-    for job in planned.jobs:
+    names = tuple(job.target_name or "" for job in job_list.jobs)
+    jobs, skipped = [], list(job_list.skipped)
+    for job in job_list.jobs:
         if missing := [name for name in _sharing(job) if name not in names and not output]:
             problem = f"it shares {shown(job.output)} with {missing[0]}, which was not checked"
             skipped.append(Skipped(job.label or "", PinguardError(problem), required=True))
         else:
             jobs.append(replace(job, output=Path(output or job.output)))
-    return replace(planned, jobs=tuple(jobs), skipped=tuple(skipped))
+    return replace(job_list, jobs=tuple(jobs), skipped=tuple(skipped))
 
 
 def _sharing(job: Job) -> list[str]:

@@ -1,10 +1,10 @@
-"""What `check` and `pin` share: one repository, and one report from all of a plan's jobs."""
+"""What `check` and `pin` share: one repository, and one report from all jobs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from pinguard.api.jobs import Job, Plan, Skipped, report_of
+from pinguard.api.jobs import Job, JobList, Skipped, report_of
 from pinguard.api.options import Options
 from pinguard.api.results import checker_for, target_report, unused_ignores
 from pinguard.api.settings import with_index_options
@@ -120,11 +120,11 @@ def require_checked(job: Job, result: CheckResult) -> None:
     )
 
 
-def run_jobs(plan: Plan, options: Options, repository: Repository, work: Work) -> Report:
+def run_jobs(job_list: JobList, options: Options, repository: Repository, work: Work) -> Report:
     """A job that cannot be run is reported beside the others. It raises if none can."""
-    reports, skipped = [], list(plan.skipped)
+    reports, skipped = [], list(job_list.skipped)
     used: set[Ignore] = set()
-    for job in plan.jobs:
+    for job in job_list.jobs:
         try:
             report, ignored = work(job, repository)
         except PinguardError as error:
@@ -137,7 +137,7 @@ def run_jobs(plan: Plan, options: Options, repository: Repository, work: Work) -
     if not reports and not options.offline_ok:
         raise skipped[0].error if skipped else PinguardError("there is nothing to check")
     whole = not (skipped or options.targets)
-    warnings = [*repository.warnings, *(unused_ignores(plan.config, used) if whole else ())]
+    warnings = [*repository.warnings, *(unused_ignores(job_list.config, used) if whole else ())]
     if reports:
         last = reports[-1]
         notes = (*last.notes, *repository.notes)

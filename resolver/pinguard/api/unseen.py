@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from pinguard.api.jobs import Job, Plan
+from pinguard.api.jobs import Job, JobList
 from pinguard.api.results import checker_for, target_report
 from pinguard.api.run import JobResult, Work
 from pinguard.data import table
@@ -45,12 +45,12 @@ def _guesses(job: Job) -> Iterator[Job]:
                 yield replace(job, target=assume_python(job.target, Version(minor)))
 
 
-def with_unseen_images(report: Report, plan: Plan) -> Report:
+def with_unseen_images(report: Report, job_list: JobList) -> Report:
     """Each is an error, unless its build was only found in a folder beside one that was seen."""
     saw_one = any(each.target.unseen is None for each in report.targets)
     errors = (
         not_checked(why.message, hint=why.hint, source=why.source)
-        for job in plan.jobs
+        for job in job_list.jobs
         if (why := job.target.unseen) and not (job.discovered and saw_one)
         if not (job.options.offline_ok and (job.discovered or isinstance(why, UnreachableError)))
     )

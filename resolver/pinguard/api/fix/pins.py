@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from pinguard.api.fix.candidates import FixFinder
 from pinguard.api.fix.search import FixSearch
-from pinguard.api.fix.ways import Ways
 from pinguard.api.init import base_env, with_wirable_outputs
 from pinguard.api.jobs import Job
 from pinguard.api.pin import pin_together
@@ -35,7 +35,7 @@ def add_pins(search: FixSearch, report: Report) -> dict[int, TargetReport]:
             continue
         for number, finding in left:
             if _is_left(search, number, finding):
-                search.take(number, finding, partial(Ways.bounds, failure=finding))
+                search.take(number, finding, partial(FixFinder.bounds, failure=finding))
     return pinned
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
+from pinguard.api.fix.candidates import CandidateFix, FixFinder
 from pinguard.api.fix.draft import Draft
-from pinguard.api.fix.ways import Way, Ways
-from pinguard.api.jobs import Job, plan
+from pinguard.api.jobs import Job, find_jobs
 from pinguard.api.options import Options
 from pinguard.api.results import target_report
 from pinguard.api.run import solver_for
@@ -24,7 +24,7 @@ from pinguard.solve.replacements import newly_unchecked
 from pinguard.targets.described.pythons import assume_python
 from pinguard.wheels.repository import Repository
 
-WAYS_NAMED = 2
+FIXES_NAMED = 2
 
 
 @dataclass
@@ -47,7 +47,7 @@ class FixSearch:
                 (f for f in self.jobs[number].problems if causes([f]) - tried), None
             ):
                 tried |= causes([problem])
-                self.take(number, problem, lambda ways: ways.of(problem))
+                self.take(number, problem, lambda finder: finder.of(problem))
         targets = (self._with_fixes(number, each) for number, each in enumerate(report.targets))
         downloaded = self.repository.bytes_downloaded
         return replace(report, targets=tuple(targets), bytes_downloaded=downloaded)
@@ -62,25 +62,29 @@ class FixSearch:
         findings = (known.get((each.package, each.message), each) for each in after.findings)
         return self._with_fixes(number, replace(after, findings=tuple(findings)))
 
-    def take(self, number: int, problem: Finding, find: Callable[[Ways], Iterable[Way]]) -> None:
-        """Make the first way that holds and is an edit, and name the next best."""
+    def take(
+        self, number: int, problem: Finding, find: Callable[[FixFinder], Iterable[CandidateFix]]
+    ) -> None:
+        """Make the first candidate that holds and is an edit, and name the next best."""
         job, solution = self.jobs[number]
         assert solution
         start, before = self.draft, self.jobs
         named: dict[str, Fix] = {}
         # The verdict is still valid without a fix.
         with start.reading(), suppress(PinguardError):
-            for way in find(Ways(job, solution, start, self.repository)):
-                after = None if way.fix.description in named else self._after(way, number, before)
-                if after is None or not _is_better(before, after, number, problem, way):
+            for candidate in find(FixFinder(job, solution, start, self.repository)):
+                if candidate.fix.description in named:
                     continue
-                named[way.fix.description] = fix = _placed(way, start)
-                if way.draft and self.draft is start:
-                    self.draft, self.jobs = way.draft, after
+                after = self._after(candidate, number, before)
+                if after is None or not _is_better(before, after, number, problem, candidate):
+                    continue
+                named[candidate.fix.description] = fix = _placed(candidate, start)
+                if candidate.draft and self.draft is start:
+                    self.draft, self.jobs = candidate.draft, after
                     self.made.append((problem, fix))
-                if len(named) >= WAYS_NAMED and self.draft is not start:
+                if len(named) >= FIXES_NAMED and self.draft is not start:
                     break
-        fixes = sorted(named.values(), key=lambda fix: not fix.automatic)[:WAYS_NAMED]
+        fixes = sorted(named.values(), key=lambda fix: not fix.automatic)[:FIXES_NAMED]
         gone = {(number, cause) for cause in causes([problem])}
         for other, (old, new) in enumerate(zip(before, self.jobs, strict=True)):
             gone |= {(other, cause) for cause in causes(old.problems) - causes(new.problems)}
@@ -94,11 +98,14 @@ class FixSearch:
 
         return replace(report, findings=tuple(replace(f, fixes=fixes(f)) for f in report.findings))
 
-    def _after(self, way: Way, number: int, before: list[SolvedJob]) -> list[SolvedJob] | None:
+    def _after(
+        self, candidate: CandidateFix, number: int, before: list[SolvedJob]
+    ) -> list[SolvedJob] | None:
+        _, draft, job = candidate
         try:
-            if way.draft:
-                return self.solved(way.draft, before)
-            mine = self._solve(way.job) if way.job else SolvedJob(before[number].job, None)
+            if draft:
+                return self.solved(draft, before)
+            mine = self._solve(job) if job else SolvedJob(before[number].job, None)
         except PinguardError:
             return None
         return [*before[:number], mine, *before[number + 1 :]]
@@ -106,8 +113,9 @@ class FixSearch:
     def solved(self, draft: Draft, before: Sequence[SolvedJob]) -> list[SolvedJob]:
         """Read the project anew, as `check` would after the edits."""
         with draft.reading():
-            jobs = list(plan(self.inputs, self.options, self.repository.client, assume=True).jobs)
-            return [self._again(old, _take_twin(old.job, jobs), draft) for old in before]
+            found = find_jobs(self.inputs, self.options, self.repository.client, assume=True)
+            jobs = list(found.jobs)
+            return [self._again(old, _pop_same(old.job, jobs), draft) for old in before]
 
     def _again(self, old: SolvedJob, job: Job, draft: Draft) -> SolvedJob:
         steps = job.build.steps
@@ -122,7 +130,7 @@ class FixSearch:
         return SolvedJob(job, solver_for(job, job.build.steps, self.repository).solve())
 
 
-def _take_twin(old: Job, jobs: list[Job]) -> Job:
+def _pop_same(old: Job, jobs: list[Job]) -> Job:
     for number, job in enumerate(jobs):
         if (job.label, job.options) == (old.label, old.options):
             return jobs.pop(number)
@@ -130,12 +138,16 @@ def _take_twin(old: Job, jobs: list[Job]) -> Job:
 
 
 def _is_better(
-    before: Sequence[SolvedJob], after: Sequence[SolvedJob], number: int, problem: Finding, way: Way
+    before: Sequence[SolvedJob],
+    after: Sequence[SolvedJob],
+    number: int,
+    problem: Finding,
+    candidate: CandidateFix,
 ) -> bool:
     """The problem is gone, and not merely out of sight, and no job has a new one."""
     old, new = before[number], after[number]
     left = causes([problem]) & causes(new.problems)
-    if left == causes([problem]) or (left and not way.draft):
+    if left == causes([problem]) or (left and not candidate.draft):
         return False
     if old.solution and new.solution:
         unread = newly_unchecked(old.solution, new.solution)
@@ -156,14 +168,14 @@ def _new_failures(old: SolvedJob, new: SolvedJob, problem: Finding) -> list[Find
     ]
 
 
-def _placed(way: Way, start: Draft) -> Fix:
+def _placed(candidate: CandidateFix, start: Draft) -> Fix:
     """With the lines that it changes, numbered as in the files on disk, and its commands."""
-    if way.draft is None:
-        return way.fix
+    if candidate.draft is None:
+        return candidate.fix
     earlier = set(start.replacements())
-    changed = tuple(each for each in way.draft.replacements() if each not in earlier)
-    locks = [each for path, each in way.draft.locks.items() if each != start.locks.get(path)]
+    changed = tuple(each for each in candidate.draft.replacements() if each not in earlier)
+    locks = [each for path, each in candidate.draft.locks.items() if each != start.locks.get(path)]
     commands = [each.command() for each in locks]
     command = " && ".join(f"({each})" if len(commands) > 1 else each for each in commands)
     source = Source(changed[0].path, changed[0].start) if changed else None
-    return Fix(way.fix.description, source, command or None, changed, automatic=True)
+    return Fix(candidate.fix.description, source, command or None, changed, automatic=True)

@@ -8,11 +8,11 @@ from pathlib import Path
 from packaging.utils import NormalizedName
 from packaging.version import Version
 
-from pinguard.api import jobs
 from pinguard.api.check import check_jobs
 from pinguard.api.fix.draft import Draft
 from pinguard.api.fix.pins import add_pins
 from pinguard.api.fix.search import FixSearch
+from pinguard.api.jobs import Job, find_jobs
 from pinguard.api.options import Options
 from pinguard.api.pin import pin_together
 from pinguard.api.plan.recipe import index_urls
@@ -89,11 +89,11 @@ class _Migrator:
         )
         return FleetPlan((found,), tuple(each for each in refusals if each.findings), migration)
 
-    def _job(self) -> jobs.Job:
+    def _job(self) -> Job:
         with self.draft.reading():
-            return jobs.plan(self.inputs, self.options, self.repository.client).jobs[0]
+            return find_jobs(self.inputs, self.options, self.repository.client).jobs[0]
 
-    def _solver(self, job: jobs.Job) -> Solver:
+    def _solver(self, job: Job) -> Solver:
         with self.draft.reading():
             return solver_for(job, job.build.steps, self.repository)
 
@@ -121,9 +121,7 @@ class _Migrator:
             with self.draft.reading():
                 self.draft = self.draft.with_edit(with_base(source, new))
 
-    def _rename(
-        self, job: jobs.Job, solver: Solver, findings: Sequence[Finding]
-    ) -> Iterator[Rename]:
+    def _rename(self, job: Job, solver: Solver, findings: Sequence[Finding]) -> Iterator[Rename]:
         """A vendor's wheel that still works stays, since a framework may need just that one."""
         cuda, faulty = job.target.cuda, {finding.package for finding in findings}
         lines = [
@@ -155,7 +153,7 @@ class _Migrator:
             draft = draft.with_edit(edit)
         self.draft = draft
 
-    def _fix(self) -> tuple[jobs.Job, TargetReport]:
+    def _fix(self) -> tuple[Job, TargetReport]:
         """Add `fix`'s edits to the draft, and give the verdict under them."""
         with self.draft.reading():
             report, solved = check_jobs(self.inputs, self.options, self.repository)

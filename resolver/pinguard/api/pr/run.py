@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 
 from pinguard.api.check import with_fixes_of_check
 from pinguard.api.fix.run import fix
-from pinguard.api.jobs import Job, Plan
+from pinguard.api.jobs import Job, JobList
 from pinguard.api.options import Options
-from pinguard.api.pin import pinner, plan_pins
+from pinguard.api.pin import jobs_to_pin, pinner
 from pinguard.api.pr.changes import PrJob, Proposer
 from pinguard.api.pr.fixes import propose_fixes
 from pinguard.api.pr.locks import unlock_compiled
@@ -96,10 +96,10 @@ def _proposals(
 ) -> tuple[Report, list[Proposal]]:
     """Work out every target's change before anything is published."""
     with open_repository(options, go_on=False) as repository:
-        planned = plan_pins(inputs, options, repository.client, choices.output)
-        prepared = list(_prepared(planned, options, choices, checkout, repository.client))
-        planned = replace(planned, jobs=tuple(each.job for each in prepared))
-        report = run_jobs(planned, options, repository, pinner(planned.jobs))
+        job_list = jobs_to_pin(inputs, options, repository.client, choices.output)
+        prepared = list(_prepared(job_list, options, choices, checkout, repository.client))
+        job_list = replace(job_list, jobs=tuple(each.job for each in prepared))
+        report = run_jobs(job_list, options, repository, pinner(job_list.jobs))
         report = with_fixes_of_check(report, inputs, options, repository)
     arguments = [*inputs, *_flags(options, choices.output)]
     proposer = Proposer(checkout, arguments, choices.refresh_locks)
@@ -136,12 +136,12 @@ def _fix_proposal(
 
 
 def _prepared(
-    planned: Plan, options: Options, choices: PrOptions, checkout: Checkout, client: Client
+    job_list: JobList, options: Options, choices: PrOptions, checkout: Checkout, client: Client
 ) -> Iterator[PrJob]:
     look_up = cache(partial(_moved_tag, progress=options.progress))  # Targets can share a snapshot.
     refreshing = not (choices.keep_snapshots or options.offline)
-    names = _branches(planned, options, checkout, by_file=choices.output is not None)
-    for job, branch in zip(planned.jobs, names, strict=True):
+    names = _branches(job_list, options, checkout, by_file=choices.output is not None)
+    for job, branch in zip(job_list.jobs, names, strict=True):
         snapshot, moved = _snapshot_of(job), None
         if snapshot and refreshing and checkout.place(snapshot):
             moved = look_up(snapshot)
@@ -150,11 +150,13 @@ def _prepared(
         yield PrJob(replace(job, build=build), branch, locks, snapshot, moved, notes)
 
 
-def _branches(planned: Plan, options: Options, checkout: Checkout, *, by_file: bool) -> list[str]:
+def _branches(
+    job_list: JobList, options: Options, checkout: Checkout, *, by_file: bool
+) -> list[str]:
     """Names that outlast a change of the image's tag. `by_file`: the user has given --output."""
     seen: Counter[str] = Counter()
     names = []
-    for job in planned.jobs:
+    for job in job_list.jobs:
         parts: list[str | None]
         if by_file or _image_is_an_argument(job, options):
             parts = [str(PurePosixPath(checkout.place(job.output) or "pins").with_suffix(""))]

@@ -38,7 +38,7 @@ from pinguard.wiring.edits import NotEditableError
 from pinguard.wiring.final_stage import FinalStage, with_image
 
 
-class Way(NamedTuple):
+class CandidateFix(NamedTuple):
     """With neither a draft nor a job, it is checked already and left to the user."""
 
     fix: Fix
@@ -49,7 +49,7 @@ class Way(NamedTuple):
 
 
 @dataclass
-class Ways:
+class FixFinder:
     """For one job, as it is under `draft`. Use it within `draft.reading()`."""
 
     job: Job
@@ -57,7 +57,7 @@ class Ways:
     draft: Draft
     repository: Repository
 
-    def of(self, failure: Finding) -> Iterator[Way]:
+    def of(self, failure: Finding) -> Iterator[CandidateFix]:
         moves_first = failure.mend in (FixKind.RELEASE, FixKind.PARTNER)
         yield from self._moves(failure) if moves_first else ()
         for remedy in (each for given in failure.remedies for each in _alternatives(given)):
@@ -65,14 +65,14 @@ class Ways:
                 yield from self._remedy(remedy, failure)
         yield from () if moves_first else self._moves(failure)
 
-    def bounds(self, failure: Finding) -> Iterator[Way]:
+    def bounds(self, failure: Finding) -> Iterator[CandidateFix]:
         """For an installer that no constraint file reaches: the pins, in the user's own file."""
         solver, pins = self._solver(self._opened), failure.moves
         exact = {each.name: Release(each.name, each.version).exactly for each in pins}
         edits = self._edits(solver, solver.solve(Restrictions(exact)), ())
         for each in pins:
             edits.bound(each.name, None)
-        yield self._way(edits, failure)
+        yield self._candidate(edits, failure)
 
     @cached_property
     def _locks(self) -> dict[NormalizedName, Lock]:
@@ -99,34 +99,36 @@ class Ways:
         locks = list(dict.fromkeys(self._locks[name] for name in moved if name in self._locks))
         return RequirementEdits(self._opened, locks, solver, self.solution, after)
 
-    def _way(self, edits: RequirementEdits, failure: Finding, gives: str = "") -> Way:
+    def _candidate(
+        self, edits: RequirementEdits, failure: Finding, gives: str = ""
+    ) -> CandidateFix:
         assert failure.package
         edits.complete(failure.package)
         said = ", ".join(dict.fromkeys(edits.words))
         words = f"{said}, which gives {gives}" if said and gives else said or "refresh the lock"
         try:
-            return Way(Fix(words), edits.applied(self.draft))
+            return CandidateFix(Fix(words), edits.applied(self.draft))
         except NotEditableError as error:
             source = failure.source
-            return Way(Fix(words, source, obstacle=error.message if source else None))
+            return CandidateFix(Fix(words, source, obstacle=error.message if source else None))
 
     def _solved_near(self, solver: Solver) -> Solution:
         """As a lock's tool would: what is locked stays if it can."""
         now = self.solution.installation.versions
         return solver.solve(Restrictions(preferred={n: now[n] for n in self._locks if n in now}))
 
-    def _caught_up(self, failure: Finding) -> Way | None:
+    def _caught_up(self, failure: Finding) -> CandidateFix | None:
         """The sources of a lock have the fix already, and the lock is behind them."""
         with suppress(UnresolvableError):
             after = self._solved_near(solver := self._solver(self._opened))
             edits = self._edits(solver, after, ())
             if edits.locks and not causes([failure]) & causes(after.result.failures):
-                return self._way(edits, failure)
+                return self._candidate(edits, failure)
         return None
 
-    def _moves(self, failure: Finding) -> Iterator[Way]:
-        if self._locks and (way := self._caught_up(failure)):
-            yield way
+    def _moves(self, failure: Finding) -> Iterator[CandidateFix]:
+        if self._locks and (candidate := self._caught_up(failure)):
+            yield candidate
             return
         allow_major = self.job.options.allow_major
         search = OwnLineSearch(self._solver, self._opened, self.solution, self._locks, allow_major)
@@ -138,28 +140,30 @@ class Ways:
             if name in self._locks:
                 edits.bound(name, self._locks[name])
             is_named = any(each.endswith(f"=={move.after.version}") for each in edits.words)
-            yield self._way(edits, failure, "" if is_named else str(move.after))
+            yield self._candidate(edits, failure, "" if is_named else str(move.after))
 
-    def _remedy(self, remedy: Remedy, failure: Finding) -> Iterator[Way]:
+    def _remedy(self, remedy: Remedy, failure: Finding) -> Iterator[CandidateFix]:
         job, draft, build = self.job, self.draft, self.job.build
         stage = build.dockerfile and FinalStage(build.dockerfile, build.stage)
         match remedy:
             case AddOsPackages() if stage:
                 edits = stage.with_os_packages(remedy)
-                yield from (Way(Fix(str(remedy)), draft.with_edit(edit)) for edit in edits)
+                yield from (CandidateFix(Fix(str(remedy)), draft.with_edit(edit)) for edit in edits)
             case AddOsPackages() if job.target.distro and job.target.distro.installer:
                 added = (OsPackage(name, job.target.distro.installer) for name in remedy.packages)
                 target = extend(job.target, Build(os_packages=tuple(added)))
-                yield Way(Fix(str(remedy), command=str(remedy)), job=replace(job, target=target))
+                yield CandidateFix(
+                    Fix(str(remedy), command=str(remedy)), job=replace(job, target=target)
+                )
             case SetVariable() if stage:
                 words = str(replace(remedy, comment=""))
-                yield Way(Fix(words), draft.with_edit(stage.with_variable(remedy)))
+                yield CandidateFix(Fix(words), draft.with_edit(stage.with_variable(remedy)))
             case UseImage():
                 yield from self._images(remedy)
             case AddRequirement():
                 yield from self._added(remedy, failure)
 
-    def _images(self, remedy: UseImage) -> Iterator[Way]:
+    def _images(self, remedy: UseImage) -> Iterator[CandidateFix]:
         """Another CUDA or ROCm may need another driver, so only a fuller flavour is an edit."""
         job, build = self.job, self.job.build
         source = build.image_source if build.image == job.target.name else None
@@ -167,13 +171,13 @@ class Ways:
             with suppress(PinguardError):
                 if source and build.image and not remedy.needs:
                     edit = with_image(source, build.image, image)
-                    yield Way(Fix(f"use {image}"), self.draft.with_edit(edit))
+                    yield CandidateFix(Fix(f"use {image}"), self.draft.with_edit(edit))
             with suppress(PinguardError):
                 options = replace(job.options, image=image, root=None, snapshot=None, offline=True)
                 target = find_target(options, job.config, build)
-                yield Way(Fix(f"use {image}", source), job=replace(job, target=target))
+                yield CandidateFix(Fix(f"use {image}", source), job=replace(job, target=target))
 
-    def _added(self, remedy: AddRequirement, failure: Finding) -> Iterator[Way]:
+    def _added(self, remedy: AddRequirement, failure: Finding) -> Iterator[CandidateFix]:
         package = failure.package or next(iter(self.solution.result.graph.lines))
         if remedy.replaces:
             lines = [line for line in lines_of(self._opened) if line.name == remedy.replaces]
@@ -181,7 +185,7 @@ class Ways:
                 edits = self._edits(self._solver(self._opened), self.solution, ())
                 for line in lines:
                     edits.rename(line, remedy.name)
-                yield Way(Fix(edits.words[0]), edits.applied(self.draft))
+                yield CandidateFix(Fix(edits.words[0]), edits.applied(self.draft))
             return
         wanted = Requirement(remedy.name)
         *earlier, last = self._opened
@@ -190,10 +194,10 @@ class Ways:
         )
         edits = self._edits(solver, self._solved_near(solver), [package])
         edits.add(wanted, beside=package)
-        way = self._way(edits, replace(failure, package=package))
+        candidate = self._candidate(edits, replace(failure, package=package))
         steps = tuple(each.step for each in solver.dry_run.finders)
         by_hand = replace(self.job, build=replace(self.job.build, steps=steps))
-        yield way if way.draft else way._replace(job=by_hand)
+        yield candidate if candidate.draft else candidate._replace(job=by_hand)
 
 
 def _alternatives(remedy: Remedy) -> Iterator[Remedy]:
