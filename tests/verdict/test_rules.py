@@ -52,6 +52,21 @@ def test_any_one_of_the_alternatives_will_do_and_another_package_can_stand_in(wo
 
 
 @pytest.mark.parametrize(
+    ("code", "verdict"),
+    [
+        ("import demo", "fail"),
+        ("def draw():\n import demo", "warn"),
+        ("try:\n import demo\nexcept Exception:\n pass", "warn"),
+    ],
+)
+def test_what_a_dependency_opens_fails_only_where_the_import_needs_it(world, code, verdict):
+    world.add("demo", files={"demo/__init__.py": ""})
+    world.add("app", files={"app/__init__.py": code}, requires=["demo"])
+    rule(world, 'opens = ["libabsent.so.1"]')
+    assert verdicts(world.check("app", image=SLIM))["demo"] == verdict
+
+
+@pytest.mark.parametrize(
     ("text", "said"),
     [
         ('esential = ["x"]', "did you mean `essential`"),

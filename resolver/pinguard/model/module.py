@@ -80,7 +80,7 @@ class ModuleCode:
     names: Mapping[str, str] = field(default_factory=dict)
     """Each name that a statement could bind, with the dotted name of its only import, or ''."""
     strings: frozenset[str] = frozenset()
-    """The names that it spells in strings, as `__all__` and lazy tables do."""
+    """The names that it spells in strings, as `__all__` and lazy tables do, or as keywords."""
     stars: tuple[str, ...] = ()
     """The modules of `from module import *`."""
     maybe: tuple[str, ...] = ()
@@ -90,6 +90,8 @@ class ModuleCode:
     edits: Edits = Edits.NONE
     lazy: bool = False
     """It looks names up in a table of strings."""
+    deleted: frozenset[str] = frozenset()
+    """What it binds only for a while, which a circular import may see."""
     unparsed: str | None = None
     """Why nothing else is known of it."""
 
@@ -104,6 +106,7 @@ class ModuleCode:
             self.edits,
             self.lazy,
             self.unparsed,
+            sorted(self.deleted),
         )
         return zlib.compress(json.dumps(data, separators=(",", ":")).encode())
 
@@ -111,7 +114,7 @@ class ModuleCode:
     def from_bytes(cls, packed: bytes) -> "ModuleCode":
         try:
             data = json.loads(zlib.decompressobj().decompress(packed, MAX_CODE_BYTES))
-            actions, names, strings, stars, maybe, sets, edits, lazy, unparsed = data
+            actions, names, strings, stars, maybe, sets, edits, lazy, unparsed, deleted = data
             return cls(
                 _actions(actions),
                 dict(names),
@@ -121,6 +124,7 @@ class ModuleCode:
                 frozenset(sets),
                 Edits(edits),
                 lazy,
+                frozenset(deleted),
                 unparsed,
             )
         except (zlib.error, TypeError, LookupError, RecursionError) as error:

@@ -30,6 +30,12 @@ def install():
     sys.meta_path.append(Finder())
 install()
 """
+FRAME = """import sys
+def export(*names, **more):
+    sys._getframe(1).f_globals.update(dict.fromkeys([*names, *more]))
+    return lambda function: function
+"""
+COPIES = "from . import a\nfor n in a.__all__:\n vars()[n] = 1"
 
 # For app and then lib: its files, or the text of its __init__.py.
 FAIL = {
@@ -65,6 +71,8 @@ FAIL = {
         ("from lib import gone", "class A:\n for n in 'x':\n  locals()[n] = 1"),
         ("from lib import gone", '"""gone"""\nx = "lib.gone"'),
         ("from lib import gone", {"lib/__init__.py": "from .a import *", "lib/a.py": "b = 1"}),
+        ("from lib import gone", "from os import sep as gone\ndel gone"),
+        ("from lib import gone", {"lib/__init__.py": COPIES, "lib/a.py": "__all__ = ['b']"}),
         ("from lib import gone", LAZY),
         ("from lib import gone", REPLACED),
         ("from lib import gone", {"lib/__init__.py": f"if False:\n from .a import *\n from .typo import *\n{LAZY}", "lib/a.py": "b = 1"}),
@@ -116,6 +124,13 @@ PASS = [
     ("from lib import x", "import sys\nsetattr(sys.modules[__name__], 'xy'[0], 1)"),
     ("from lib import x, y, z", "for x in [1]: pass\n(y := 1)\nwith open(__file__) as z: pass"),
     ("from lib import sep", "from os import *"),
+    ("from lib import x", "x = 1\ndel x\nx = 2"),
+    ("from lib import x", "x = 1\nif not x:\n del x"),
+    ({"app/__init__.py": "x = 1\nfrom . import a\ndel x", "app/a.py": "from . import x"}, ""),
+    ("from lib import b", {"lib/__init__.py": COPIES, "lib/a.py": "__all__ = ['b']"}),
+    ("from lib import bb", {"lib/__init__.py": COPIES + "\n vars()[n * 2] = 1", "lib/a.py": "__all__ = ['b']"}),
+    ({"app/__init__.py": "from .a import xx", "app/a.py": "import lib\nlib.export('x' * 2)"}, FRAME),
+    ("from lib.a.b import x, y, z", {"lib/__init__.py": "", "lib/frame.py": FRAME, "lib/a/c.py": "from ..frame import export", "lib/a/b.py": "from .c import export\nexport('x', y=1)\n@export('z')\ndef f(): pass"}),
     ("from lib import sep", FORWARDS),
     ("from lib import here", LAZY),
     ("from lib import here", REPLACED),

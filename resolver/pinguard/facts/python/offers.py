@@ -20,16 +20,24 @@ class Offers:
         """Like `names`, but a name that a class binds hides the import too."""
         self.strings: set[str] = set()
         self.stars: list[str] = []
+        self.deleted: set[str] = set()
+        self.copying_lines: set[int] = set()
+        """Their edit of `globals()` is one of `stars`."""
+        self._words: set[str] = set()
         self._values: dict[str, list[ast.expr]] = {}
         self._bindings: Counter[str] = Counter()
         self._getters: list[ast.AST] = []
         self._calls: list[ast.Call] = []
-        self._visit(tree.body, in_class=False)
+        for node in tree.body:
+            self._visit([node], in_class=False)
+            if isinstance(node, ast.Delete):
+                for name in (each.id for each in node.targets if isinstance(each, ast.Name)):
+                    self.deleted.add(name)
+                    self.names.pop(name, None)
         handed = [call for call in self._calls if _hands_module_over(call)]
         self.lazy = bool(self._getters or handed)
-        if not self.lazy:
-            listed = (node for value in self._values.get("__all__", ()) for node in ast.walk(value))
-            self.strings &= {node.value for node in listed if isinstance(node, ast.Constant)}
+        if self.lazy:
+            self.strings |= self._words
         self.is_open = not all(map(self._is_table_lookup, [*self._getters, *handed]))
         """It may answer for names that it does not spell."""
 
@@ -52,7 +60,8 @@ class Offers:
                         self._bind(name, "", in_class=in_class)
                 case ast.Constant(text):
                     if isinstance(text, str) and _NAMES.fullmatch(text):
-                        self.strings.update(_WORD.findall(text))
+                        words = self.strings if text.isidentifier() else self._words
+                        words.update(_WORD.findall(text))
                 case ast.Expr(ast.Constant()):
                     pass
                 case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
@@ -70,6 +79,7 @@ class Offers:
         self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, *, in_class: bool
     ) -> None:
         self._bind(node.name, "", in_class=in_class)
+        self._visit(node.decorator_list, in_class=in_class)
         is_getter = node.name == "__getattr__" and not in_class
         if is_getter or isinstance(node, ast.ClassDef):
             self._visit(node.body, in_class=True)
@@ -85,6 +95,11 @@ class Offers:
                 self._assign(targets, value)
             case ast.AnnAssign(target, _, ast.expr() as value) | ast.AugAssign(target, _, value):
                 self._assign([] if in_class else [target], value)
+            case ast.For(ast.Name(key), ast.Attribute(ast.Name(module), "__all__"), body):
+                lines = {each.lineno for each in body if _sets_global(each, key)}
+                if lines and (origin := self.aliases.get(module)):
+                    self.copying_lines |= lines
+                    self.stars.append(origin)
             case ast.MatchAs(_, str(name)) | ast.MatchStar(str(name)):
                 self._bind(name, "", in_class=in_class)
 
@@ -164,6 +179,15 @@ def _is_written_out(node: ast.expr, kinds: tuple[type, ...]) -> bool:
             return bool(keys) and all(isinstance(each, ast.Constant) for each in keys)
         case ast.Set(items) | ast.List(items) | ast.Tuple(items) if isinstance(node, kinds):
             return bool(items) and all(isinstance(each, ast.Constant) for each in items)
+    return False
+
+
+def _sets_global(node: ast.stmt, key: str) -> bool:
+    match node:
+        case ast.Assign(
+            [ast.Subscript(ast.Call(ast.Name("globals" | "vars"), []), ast.Name(name))]
+        ):
+            return name == key
     return False
 
 

@@ -38,6 +38,9 @@ def parse_code(source: bytes) -> ModuleCode:
 def _code_of(text: str) -> ModuleCode:
     tree = parse_outline(text)
     offers = Offers(tree)
+    if offers.copying_lines:
+        lines = enumerate(text.split("\n"), 1)
+        text = "\n".join(line for number, line in lines if number not in offers.copying_lines)
     rebound = dict.fromkeys(declared_global(text), "")
     aliases = offers.aliases | rebound
     sets, edits = attributes_set(text, aliases)
@@ -63,4 +66,5 @@ def _code_of(text: str) -> ModuleCode:
         frozenset(sets),
         edits,
         offers.lazy,
+        frozenset(offers.deleted),
     )

@@ -17,6 +17,8 @@ from pinguard.model.sonames import stem
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts, cached
+from pinguard.verdict.python.scope import scope_of
+from pinguard.verdict.python.walk import walk
 from pinguard.verdict.rules import PLACEHOLDER, Rule
 
 
@@ -49,6 +51,9 @@ def apply_rules(environment: Environment, facts: Facts, subject: Distribution) -
             applied.unread.append(values.reason)
         elif values is not None:
             essential = [_rule_library(text, values, severity, rule) for text in rule.essential]
+            # A GPU's libraries are opened on use, so for them the import decides nothing.
+            if rule.opens and not (rule.when or _is_imported(subject, environment, facts)):
+                severity = Verdict.WARN
             opens = [_rule_library(text, values, severity, rule) for text in rule.opens]
             if rule.elsewhere == "other-major" and not is_for(rule.when, environment.target):
                 essential, opens = [], [o for o in opens if _has_other_major(o, environment)]
@@ -56,6 +61,13 @@ def apply_rules(environment: Environment, facts: Facts, subject: Distribution) -
                 applied.essential += essential
                 applied.opens += opens
     return applied
+
+
+def _is_imported(subject: Distribution, environment: Environment, facts: Facts) -> bool:
+    if subject.name in scope_of(environment).starts:
+        return True
+    modules = walk(environment, facts).modules.values()
+    return any(each.distribution == subject.name and not each.catches for each in modules)
 
 
 def filled(text: str, values: dict[str, str]) -> str:

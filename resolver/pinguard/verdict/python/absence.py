@@ -91,7 +91,9 @@ class Absence:
         if stub and self._may_offer(stub, name, set()):
             return False
         # A package was tried with its own files, so there the smallest doubt is enough.
-        if owner == importer and self._has_extensions(owner):
+        if owner == importer and (
+            name in source.code.deleted or self._has_extensions(owner) or self._calls_out(source)
+        ):
             return False
         for each in self._nearby({owner, importer}, _OF_NAMES):
             if each.file.distribution == owner:
@@ -132,6 +134,15 @@ class Absence:
         if code.lazy:  # They are for type checkers, so a misspelt one goes unnoticed.
             stars = {s for s in stars if _top(s) != _top(source.name) or self._finder.find(s)}
         return any(self._may_offer(self._sources.get(each), name, seen) for each in sorted(stars))
+
+    def _calls_out(self, source: ModuleSource) -> bool:
+        """It or a star import of it uses another package, which can bind names in its frame."""
+        owner = source.file.distribution
+        stars = map(source.absolute, source.code.stars if source.code else ())
+        modules = [source, *filter(None, map(self._sources.get, stars))]
+        names = (name for each in modules for name in self._sources.imported_by(each))
+        files = (self._finder.find(name) for name in names)
+        return any(file and file.distribution != owner for file in files)
 
     def _has_open_star(self, source: ModuleSource) -> bool:
         stars = source.code.stars if source.code else ()
