@@ -14,7 +14,7 @@ from pinguard.model.errors import LimitError
 from pinguard.model.finding import Finding, Verdict
 from pinguard.model.report import Package, Pin, Report, TargetReport
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.movable import is_about_provider
+from pinguard.solve.failures import is_about_provider
 from pinguard.solve.pin_search import find_pins
 from pinguard.solve.pins import under
 from pinguard.solve.restrictions import Restrictions

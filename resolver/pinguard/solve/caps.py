@@ -10,7 +10,8 @@ from packaging.utils import NormalizedName
 from pinguard.model.artifact import Artifact
 from pinguard.model.finding import Finding, Kind
 from pinguard.model.report import Pin
-from pinguard.solve.movable import is_about_provider, movable_sides
+from pinguard.solve.failures import is_about_provider
+from pinguard.solve.movable import movable_sides
 from pinguard.solve.pins import Exclusion, release_of
 from pinguard.solve.restrictions import major
 from pinguard.solve.solver import Solution, Solver

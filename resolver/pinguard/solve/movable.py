@@ -3,7 +3,8 @@
 from packaging.utils import NormalizedName
 
 from pinguard.model.build import RequirementLine
-from pinguard.model.finding import Finding, FixKind, Kind
+from pinguard.model.finding import Finding, FixKind
+from pinguard.solve.failures import is_about_provider
 from pinguard.solve.pins import release_of
 from pinguard.solve.restrictions import Release
 from pinguard.solve.solver import Solution
@@ -33,21 +34,6 @@ def sides(failure: Finding, solution: Solution) -> list[NormalizedName]:
 
 def movable_sides(failure: Finding, solution: Solution) -> list[NormalizedName]:
     return [name for name in sides(failure, solution) if _is_free(name, solution)]
-
-
-def fails_alone(failure: Finding) -> bool:
-    return failure.mend is FixKind.RELEASE and not (failure.partner or failure.culprit)
-
-
-def is_about_provider(failure: Finding) -> bool:
-    """The package's Python code or extension expects another release of its partner."""
-    kinds = (Kind.MISSING_MODULE, Kind.MISSING_NAME, Kind.ABI_MISMATCH)
-    return failure.mend is FixKind.PARTNER and failure.kind in kinds
-
-
-def is_picked_by_partner(failure: Finding) -> bool:
-    """The wheel fails by itself, and is installed because of its partner's release."""
-    return failure.mend is FixKind.PARTNER and failure.kind is Kind.MISSING_LIBRARY
 
 
 def _is_replaceable(name: NormalizedName, failure: Finding, solution: Solution) -> bool:

@@ -19,7 +19,8 @@ from pinguard.model.errors import LimitError
 from pinguard.model.finding import Finding, FixKind, Kind
 from pinguard.solve.candidates import CandidateFinder
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.movable import fails_alone, is_about_provider, sides
+from pinguard.solve.failures import causes, fails_alone, is_about_provider
+from pinguard.solve.movable import sides
 from pinguard.solve.pins import exclude, release_of
 from pinguard.solve.replacements import Replacements
 from pinguard.solve.restrictions import MAX_WALK, Release, Restrictions, major
@@ -47,15 +48,6 @@ class ReleaseMove(NamedTuple):
 
 def lines_of(steps: Iterable[Step]) -> list[RequirementLine]:
     return [line for s in steps for line in (*s.demands, *s.constraints, *s.overrides)]
-
-
-def causes(failures: Iterable[Finding]) -> set[object]:
-    """What stays the same when another release fails in the same way."""
-    return {
-        (each.package, each.kind, each.partner, name)
-        for each in failures
-        for name in (each.mend in (FixKind.SYSTEM, FixKind.OTHER) and each.missing) or [None]
-    }
 
 
 def any_release(line: RequirementLine) -> RequirementLine:
@@ -141,7 +133,7 @@ class OwnLineSearch:
         )
         for versions in self._directions(name, failure, solver):
             probe = cache(partial(self._probe, name, versions, failure, solver, freed))
-            if move := _first(probe, len(versions)):
+            if move := _first_passing(probe, len(versions)):
                 return move
         return None
 
@@ -230,7 +222,7 @@ class OwnLineSearch:
         return None
 
 
-def _first(probe: Callable[[int], ReleaseMove | None], count: int) -> ReleaseMove | None:
+def _first_passing(probe: Callable[[int], ReleaseMove | None], count: int) -> ReleaseMove | None:
     """Take ever longer strides to a release that passes, then bisect back to the nearest."""
     bad = -1
     for good in sorted({min(2**power - 1, count - 1) for power in range(count.bit_length() + 1)}):

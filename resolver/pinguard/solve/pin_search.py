@@ -13,12 +13,17 @@ from pinguard.model.remedy import MoveRelease, Remedy
 from pinguard.model.report import Pin
 from pinguard.solve.caps import find_cap
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.movable import (
+from pinguard.solve.failures import (
+    FailureKey,
     fails_alone,
     is_about_provider,
+    is_among,
+    is_pair,
     is_picked_by_partner,
-    movable_sides,
+    key_of,
+    to_fix_first,
 )
+from pinguard.solve.movable import movable_sides
 from pinguard.solve.pins import (
     Exclusion,
     exclusion_for,
@@ -35,31 +40,21 @@ from pinguard.verdict.checks import Check
 MAX_ROUNDS = 2 * MAX_WALK + 1
 
 
-class _Key(NamedTuple):
-    """A package's failures are fixed together, but for those that have a fix of their own."""
-
-    package: NormalizedName | None
-    by_os_package: bool
-    provider: NormalizedName | None
-
-
 @dataclass(frozen=True)
 class PinnedSolution:
     solution: Solution
     """What an installer gets under `pins`."""
     exclusions: tuple[Exclusion, ...] = ()
     pins: tuple[Pin, ...] = ()
-    moves: Mapping[_Key, Sequence[MoveRelease]] = field(default_factory=dict)
+    moves: Mapping[FailureKey, Sequence[MoveRelease]] = field(default_factory=dict)
     unfixed: Mapping[NormalizedName, Sequence[Remedy]] = field(default_factory=dict)
     """What is left to the user, for each package that no other release fixes."""
 
     def moves_for(self, finding: Finding) -> Sequence[MoveRelease]:
         """The pins that together fix a failure of the start."""
-        if finding.severity is not Verdict.FAIL or _is_among(
-            finding, self.solution.result.failures
-        ):
+        if finding.severity is not Verdict.FAIL or is_among(finding, self.solution.result.failures):
             return ()
-        return self.moves.get(_key(finding), ())
+        return self.moves.get(key_of(finding), ())
 
 
 def find_pins(
@@ -93,8 +88,8 @@ class _PinSearch:
         self._allow_major = allow_major
         self._given = given
         self._state = PinnedSolution(start)
-        self._moved: dict[_Key, set[NormalizedName]] = defaultdict(set)
-        self._unfixed: dict[_Key, list[Remedy]] = {}
+        self._moved: dict[FailureKey, set[NormalizedName]] = defaultdict(set)
+        self._unfixed: dict[FailureKey, list[Remedy]] = {}
         self._tried = TriedReleases(solver, allow_major=allow_major)
 
     def run(self) -> PinnedSolution:
@@ -109,33 +104,33 @@ class _PinSearch:
                 unfixed[name] = list(dict.fromkeys([*unfixed.get(name, ()), *remedies]))
         return replace(self._state, moves=self._moves(), unfixed=unfixed)
 
-    def _next_batch(self) -> list[_Key]:
+    def _next_batch(self) -> list[FailureKey]:
         """Releases that fail by themselves all go back at once. Pairs may share a side."""
         failures = [
             failure
             for failure in self._state.solution.result.failures
             if failure.package and failure.mend is not FixKind.OTHER
-            if _key(failure) not in self._unfixed
+            if key_of(failure) not in self._unfixed
         ]
-        return list(dict.fromkeys(map(_key, _first(failures))))
+        return list(dict.fromkeys(map(key_of, to_fix_first(failures))))
 
-    def _fix(self, keys: Sequence[_Key]) -> None:
+    def _fix(self, keys: Sequence[FailureKey]) -> None:
         """If they cannot all be fixed, fix those that can."""
         solution = self._state.solution
         failures = [f for f in solution.result.failures if f.mend is not FixKind.OTHER]
-        failures = [each for each in failures if _key(each) in keys]
-        stuck = {_key(each) for each in failures if not movable_sides(each, solution)}
-        self._give_up([each for each in failures if _key(each) in stuck], None)
-        if not (failures := [each for each in failures if _key(each) not in stuck]):
+        failures = [each for each in failures if key_of(each) in keys]
+        stuck = {key_of(each) for each in failures if not movable_sides(each, solution)}
+        self._give_up([each for each in failures if key_of(each) in stuck], None)
+        if not (failures := [each for each in failures if key_of(each) not in stuck]):
             return
         last, obstacle = self._walk(failures)
-        keys = list(dict.fromkeys(map(_key, failures)))
+        keys = list(dict.fromkeys(map(key_of, failures)))
         if not (last.blocking or last.passed_over):
             self._accept(last.state, failures)
         elif len(keys) == 1:
             self._give_up(failures, obstacle)
         else:
-            failing = set(map(_key, last.blocking))
+            failing = set(map(key_of, last.blocking))
             fixed = [key for key in keys if key not in failing]
             if len(fixed) in (0, len(keys)):
                 fixed = keys[: len(keys) // 2]
@@ -157,8 +152,8 @@ class _PinSearch:
             attempt = attempts.popleft()
             # A new cause waits, since it may go when the others have moved.
             persisting = [f for f in attempt.blocking if _cause(f) in causes and fails_alone(f)]
-            next_failures = persisting or _first(attempt.blocking)
-            if attempt.move_partner is None and any(map(_is_pair, next_failures)):
+            next_failures = persisting or to_fix_first(attempt.blocking)
+            if attempt.move_partner is None and any(map(is_pair, next_failures)):
                 attempts.extendleft(attempt._replace(move_partner=side) for side in (True, False))
                 continue
             try:
@@ -245,7 +240,7 @@ class _PinSearch:
             limits: Restrictions, checks: tuple[Check, ...] | None = None
         ) -> tuple[Solution, list[Finding], list[Exclusion]]:
             solution = self._tried.add(solver.solve(limits, checks=checks))
-            blocking = [f for f in solution.result.failures if not _is_among(f, tolerated)]
+            blocking = [f for f in solution.result.failures if not is_among(f, tolerated)]
             replacements = Replacements(solver, start, solution, exclusions, allow_major)
             obstacle = replacements.obstacle()
             if obstacle or any(failure.package is None for failure in blocking):
@@ -270,10 +265,10 @@ class _PinSearch:
         # What had to move along belongs to the fix of each.
         along = names - {failure.package for failure in failures}
         for failure in failures:
-            self._moved[_key(failure)] |= along
+            self._moved[key_of(failure)] |= along
         self._state = state
 
-    def _moves(self) -> dict[_Key, list[MoveRelease]]:
+    def _moves(self) -> dict[FailureKey, list[MoveRelease]]:
         solution, specifiers = self._state.solution, defaultdict(list)
         for pin in self._state.pins:
             specifiers[pin.name].append(pin.specifier)
@@ -286,41 +281,15 @@ class _PinSearch:
         }
         found = {}
         for failure in self._start.result.failures:
-            names = [failure.package, failure.partner, *sorted(self._moved[_key(failure)])]
-            found[_key(failure)] = [moves[n] for n in dict.fromkeys(names) if n and n in moves]
+            names = [failure.package, failure.partner, *sorted(self._moved[key_of(failure)])]
+            found[key_of(failure)] = [moves[n] for n in dict.fromkeys(names) if n and n in moves]
         return found
 
     def _give_up(self, failures: Iterable[Finding], obstacle: str | None) -> None:
         for failure in failures:
             remedies = self._tried.remedies(failure, self._state.solution, obstacle)
-            self._unfixed.setdefault(_key(failure), []).extend(remedies)
-
-
-def _key(failure: Finding) -> _Key:
-    provider = failure.partner if is_about_provider(failure) else None
-    return _Key(failure.package, failure.mend is FixKind.SYSTEM, provider)
+            self._unfixed.setdefault(key_of(failure), []).extend(remedies)
 
 
 def _cause(failure: Finding) -> object:
     return failure.package, failure.kind, failure.missing
-
-
-def _is_pair(failure: Finding) -> bool:
-    return failure.mend is not FixKind.PARTNER and bool(failure.partner or failure.culprit)
-
-
-def _first(failures: Sequence[Finding]) -> list[Finding]:
-    """Those to fix first: releases that fail by themselves, then one pair, then the rest."""
-    own = [each for each in failures if fails_alone(each)]
-    pairs = [each for each in failures if each.partner or each.culprit]
-    pairs = [each for each in pairs if each.mend is not FixKind.SYSTEM]
-    return own or [each for each in pairs if each.package == pairs[0].package] or list(failures)
-
-
-def _is_among(failure: Finding, earlier: Sequence[Finding]) -> bool:
-    return any(
-        (failure.package, failure.kind, failure.mend) == (each.package, each.kind, each.mend)
-        and _key(failure) == _key(each)
-        and (failure.mend is not FixKind.SYSTEM or set(failure.missing) <= set(each.missing))
-        for each in earlier
-    )

@@ -14,7 +14,8 @@ from pinguard.model.remedy import Remedy
 from pinguard.model.report import Pin
 from pinguard.solve.caps import importers_reason
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.movable import is_about_provider, is_pinned_by_user
+from pinguard.solve.failures import is_about_provider
+from pinguard.solve.movable import is_pinned_by_user
 from pinguard.solve.pin_search import PinnedSolution, find_pins
 from pinguard.solve.pins import (
     Exclusion,

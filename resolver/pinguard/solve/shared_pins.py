@@ -9,7 +9,7 @@ from pinguard.model.errors import PinguardError
 from pinguard.model.report import Pin
 from pinguard.model.text import listed
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.own_lines import causes
+from pinguard.solve.failures import causes
 from pinguard.solve.pin_search import PinnedSolution, find_pins
 from pinguard.solve.pinning import Pinning
 from pinguard.solve.pins import tidy, under

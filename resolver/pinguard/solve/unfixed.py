@@ -7,7 +7,8 @@ from packaging.version import Version
 
 from pinguard.model.finding import Finding
 from pinguard.model.remedy import Advice, ChangeLine, Remedy
-from pinguard.solve.movable import fails_alone, pinning_line, sides
+from pinguard.solve.failures import fails_alone
+from pinguard.solve.movable import pinning_line, sides
 from pinguard.solve.restrictions import major
 from pinguard.solve.solver import Solution, Solver
 

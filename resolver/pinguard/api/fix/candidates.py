@@ -28,7 +28,8 @@ from pinguard.model.remedy import (
     UseImage,
 )
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.own_lines import OwnLineSearch, causes, lines_of
+from pinguard.solve.failures import causes
+from pinguard.solve.own_lines import OwnLineSearch, lines_of
 from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.solve.solver import Solution, Solver
 from pinguard.targets.extend import extend

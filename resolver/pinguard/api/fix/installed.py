@@ -19,7 +19,8 @@ from pinguard.model.finding import Finding, Verdict
 from pinguard.model.remedy import AddRequirement, Fix
 from pinguard.model.report import Report, TargetReport
 from pinguard.solve.explain import UnresolvableError
-from pinguard.solve.own_lines import OwnLineSearch, causes
+from pinguard.solve.failures import causes
+from pinguard.solve.own_lines import OwnLineSearch
 from pinguard.solve.solver import Solution, Solver
 from pinguard.verdict.dependencies import Dependencies, build_graph
 from pinguard.verdict.rules import load_rules

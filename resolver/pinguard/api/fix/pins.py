@@ -15,7 +15,7 @@ from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
 from pinguard.project.text import read_file, shown
 from pinguard.solve.constraint_file import with_pins
-from pinguard.solve.own_lines import causes
+from pinguard.solve.failures import causes
 from pinguard.wiring import uv
 from pinguard.wiring.edits import Edit, NotEditableError
 from pinguard.wiring.steps import ConstrainedBuild, wire

@@ -19,7 +19,7 @@ from pinguard.model.finding import Finding, Verdict
 from pinguard.model.remedy import Fix
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
-from pinguard.solve.own_lines import causes
+from pinguard.solve.failures import causes
 from pinguard.solve.replacements import newly_unchecked
 from pinguard.targets.described.pythons import assume_python
 from pinguard.wheels.repository import Repository

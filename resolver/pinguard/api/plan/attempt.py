@@ -40,9 +40,9 @@ class Attempt:
     def rank(self) -> tuple[int, int, list[Version]]:
         """Higher is better: fewer failures, a GPU that is used, and then newer releases."""
         versions = self.solution.installation.versions if self.solution else {}
-        names = (line.name for line in self.recipe.step.demands)
+        chosen = [versions.get(line.name, Version("0")) for line in self.recipe.step.demands]
         idle = sum(map(leaves_gpu_idle, self.warnings)) + self.lacks_toolkit
-        return -len(self.failures), -idle, [versions.get(name, Version("0")) for name in names]
+        return -len(self.failures), -idle, chosen
 
 
 def is_for_toolkit(finding: Finding) -> bool:
