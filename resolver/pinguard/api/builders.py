@@ -65,7 +65,7 @@ def _pythons(build: Build, final: Target, builder: Builder, there: Target) -> fr
     if builder.final_pythons is None or final.distro is None:
         return None
     versions = {final.python.minor, *builder.final_pythons}
-    # Beside an image's own Python, that of its distribution may lie in /usr/bin.
+    # The final image may also have its distribution's Python, in /usr/bin.
     own = distribution_python(final).release[:2]
     has_it = any("python" in package.name for package in build.os_packages)
     from_os = not (builder.python and builder.python.version and builder.python.provider == "image")

@@ -1,4 +1,4 @@
-"""Work out a build's conda environment, which needs the target that it then becomes a part of."""
+"""Solve a build's conda environment for its target."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING

@@ -148,7 +148,7 @@ def _jobs(
         stem = _slug(name or _default_name(build, target, home))
         output = named.output or _wired(build) or home / "constraints" / f"{stem}.txt"
         configured = named.output is not None
-        # Of a folder that several builds share, nothing says which files run in which.
+        # If several builds share a context, it is not known which of its files each one runs.
         is_alone = [each.context for each in builds].count(build.context) == 1
         code = (build.context or next(iter(folders), None)) if is_alone else None
         yield Job(label, name, build, target, output, config, options, discovered, configured, code)
@@ -163,7 +163,7 @@ def _platform_args(arch: str | None) -> dict[str, str]:
 
 
 def _without_unnamed_base(build: Build) -> Build:
-    """An option has named the image, or else the target says that it was not seen."""
+    """Drop the unchecked step for a FROM with no value: the target names or reports the image."""
     if build.image:
         return build
     others = (s for s in build.gaps if s.source != build.image_source or s.system_libraries)

@@ -16,7 +16,7 @@ class SolvedJob(NamedTuple):
 
     @property
     def problems(self) -> list[Finding]:
-        """With all their remedies but pins."""
+        """The findings that need a fix. Each has its remedies, except pins."""
         if self.solution is None:
             return []
         result = self.solution.result
@@ -25,6 +25,6 @@ class SolvedJob(NamedTuple):
 
 
 def is_left_to_pin(finding: Finding, report: TargetReport) -> bool:
-    """With a Dockerfile at hand, a library is better installed than avoided."""
+    """A pin fixes it, and it is not a system library that the Dockerfile could install."""
     can_install = finding.mend is FixKind.SYSTEM and report.build and report.build.dockerfile
     return bool(finding.moves) and not can_install

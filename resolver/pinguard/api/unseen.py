@@ -46,7 +46,7 @@ def _guesses(job: Job) -> Iterator[Job]:
 
 
 def with_unseen_images(report: Report, job_list: JobList) -> Report:
-    """Each is an error, unless its build was only found in a folder beside one that was seen."""
+    """Add an error for each unknown image, except of a discovered build beside a known one."""
     saw_one = any(each.target.unseen is None for each in report.targets)
     errors = (
         not_checked(why.message, hint=why.hint, source=why.source)

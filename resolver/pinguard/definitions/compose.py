@@ -10,7 +10,7 @@ from typing import Any
 from dotenv.parser import parse_stream
 
 from pinguard.definitions.definition import Definition, Read, environment
-from pinguard.definitions.yaml_file import YamlMapping, read_yaml
+from pinguard.definitions.yaml_file import YamlMapping, load_yaml
 from pinguard.dockerfile.budget import BuildBudget
 from pinguard.dockerfile.shell.expansion import VariableScope
 from pinguard.dockerfile.shell.words import Scanner
@@ -64,7 +64,7 @@ class _Compose:
         if path != self._top and leaves_repository(path, self._top):
             raise PinguardError("names a file outside the repository", source=source_of(self._top))
         if path not in self._documents:
-            self._documents[path] = read_yaml(path)
+            self._documents[path] = load_yaml(path)
         return self._documents[path]
 
     def _services(self, path: Path) -> YamlMapping:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pinguard.definitions.definition import MAX_BUILDS, Definition, Read
-from pinguard.definitions.yaml_file import YamlMapping, read_yaml
+from pinguard.definitions.yaml_file import YamlMapping, load_yaml
 from pinguard.dockerfile.text import is_known, unknown
 from pinguard.model.errors import LimitError, PinguardError
 from pinguard.model.source import Source
@@ -25,7 +25,7 @@ Contexts = dict[str, Any]
 
 
 def read_workflow(path: Path) -> Iterator[Read]:
-    workflow = read_yaml(path)
+    workflow = load_yaml(path)
     root = path.absolute().parents[2] if path.absolute().parent.name == "workflows" else path.parent
     inputs = {"inputs": _input_defaults(workflow)}
     known = {**inputs, "github": {"workspace": ".", "event": inputs}}

@@ -1,4 +1,7 @@
-"""YAML in which each scalar stays text, so that `3.10` and `on` keep their spelling."""
+"""YAML in which each scalar stays text, so that `3.10` and `on` keep their spelling.
+
+Unlike `project/yaml_document.py` it follows merge keys, and takes a value of a wrong type as empty.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -37,7 +40,7 @@ class _TextLoader(yaml.SafeLoader):
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         super().flatten_mapping(node)
-        # Or merges of merges would double the entries at each level.
+        # Drop repeated keys: nested merges would double the entries at each level.
         node.value = list({str(key.value): (key, value) for key, value in node.value}.values())
 
     def mapping(self, node: yaml.MappingNode) -> Iterator[YamlMapping]:
@@ -59,7 +62,7 @@ _TextLoader.add_constructor(_TextLoader.DEFAULT_MAPPING_TAG, _TextLoader.mapping
 _TextLoader.add_multi_constructor("!", _TextLoader.tagged)
 
 
-def read_yaml(path: Path) -> YamlMapping:
+def load_yaml(path: Path) -> YamlMapping:
     text = read_text(path)
     if len(text) > MAX_CHARACTERS:
         raise LimitError(f"is larger than {MAX_CHARACTERS >> 20} MB", source=source_of(path))

@@ -112,7 +112,7 @@ def _own_image(
     # A build that takes over the name of its base does not say which of the two is meant.
     if not image.base or full_name(image.base) == full_name(name):
         return None
-    # Its RUN lines are not those of the Dockerfile that is read, and so not to be edited there.
+    # Its RUN lines are in another Dockerfile, so they must not be edited in this one.
     image.installs = [replace(i, step=i.step and replace(i.step, run=None)) for i in image.installs]
     return image
 
@@ -220,7 +220,7 @@ def _build(path: Path, image: StageState, environment: str, installs: list[Insta
         python=choice_of(image, environment),
         env={name: printable(value) for name, value in image.env.items()},
         os_packages=unique(image.os_packages),
-        # A file that is put back, mostly as a link to a newer one, is not missed.
+        # A removed file that a later step puts back, mostly as a link, is not missing.
         removed_files=tuple(
             each
             for each in image.removed_files

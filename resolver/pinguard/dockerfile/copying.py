@@ -154,7 +154,7 @@ def _copy_installs(
     image: StageState, other: StageState, path: str, target: str, source: Source
 ) -> bool:
     """Copy the installs whose files are under `path`. True if there were any."""
-    # Where nothing says where conda's root is, the usual one was assumed. This copy tells.
+    # conda's root was only assumed, and this copy names the real one.
     is_root = re.fullmatch(r"\.?(micro)?mamba|(mini|ana)conda3?", posixpath.basename(path))
     if is_root and not any(is_within(prefix, path) for prefix in other.environments):
         path = known("conda.usual_root")

@@ -227,8 +227,8 @@ class Builder:
     only_named: bool = False
     """It leaves the dependencies to the stage that installs its wheels."""
     final_pythons: frozenset[str] | None = None
-    """The versions that the final image has, if all are known. Without `target`, those that the
-    Dockerfile adds."""
+    """The Python versions of the final image, or None if some are unknown. Until `target` is
+    looked up, only those that the Dockerfile adds."""
     target: Target | None = field(default=None, compare=False, repr=False)
     """None until the image is looked up, and for an unknown one."""
 

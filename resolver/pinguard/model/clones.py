@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 CLONES = "pinguard-clones-"
-"""How the name of the temporary folder starts that holds them."""
+"""The prefix of the temporary folder that holds them."""
 
 Clone = Callable[[str, str | None], Path]
 """From a URL and a ref to a folder with that commit's static files. Raises `PinguardError`."""

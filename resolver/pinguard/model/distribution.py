@@ -19,7 +19,7 @@ and `0+unknown` is any."""
 
 
 def may_satisfy(version: Version, specifier: SpecifierSet) -> bool:
-    """An unknown release meets no other `==`, and any range that its major does not rule out."""
+    """An unknown release fails an exact `==`, and meets any range that its major allows."""
     if version.local != UNKNOWN_RELEASE:
         return specifier.contains(version, prereleases=True)
     if any(each.operator in ("==", "===") and "*" not in each.version for each in specifier):

@@ -32,7 +32,7 @@ def marked_pin(comment: str, line: str) -> Pin | None:
     pin = Pin(canonicalize_name(requirement.name), str(requirement.specifier), reason)
     if claims:
         return pin if f"[skips {claim}" == _claim(pin) else None
-    # Release 0.1.0 named no pin, but the reason of each `<`, and of no `!=`, gave its version.
+    # Comments from release 0.1.0 name no pin. Only those of a `<` start with its version.
     cap = _CAP_REASON.match(reason)
     return pin if (pin.specifier == f"<{cap[1]}" if cap else operators == ["!="]) else None
 

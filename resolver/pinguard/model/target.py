@@ -54,7 +54,7 @@ class Python:
     seeded: frozenset[str] = field(default=frozenset(), compare=False)
     """Top-level modules that may come with it although they are not listed: pip's, setuptools'."""
     guessed: bool = field(default=False, compare=False)
-    """Nothing says which release it is, so nothing may fail on the strength of that."""
+    """Its release is a guess, so no finding that depends on the release may fail."""
     rpath: tuple[str, ...] = field(default=(), compare=False)
     """That of a described interpreter. conda's has the `lib` folder of its environment."""
 

@@ -21,7 +21,7 @@ _ANOTHER_PROJECT = {"pyvenv.cfg", "conda-meta", "pyproject.toml", "setup.py", "D
 
 
 def read_own_code(root: Path) -> dict[str, bytes]:
-    """By path as shown. Tests, tools and the like stand empty: they need other packages."""
+    """The source of each path. That of tests and tools is left empty: they need other packages."""
     found: dict[str, bytes] = {}
     for folder, folders, names in os.walk(root):
         is_apart = Path(folder) != root and not _ANOTHER_PROJECT.isdisjoint([*folders, *names])

@@ -118,10 +118,8 @@ def unanswered_places(
         asked = {name: each for name, each in lookups.items() if place in each.lookup.unanswered}
         reason = f"{place} did not answer ({error.cause})"
         if names := sorted(copies & asked.keys()):
-            more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
-            reason += (
-                f", so what comes from it was not read: {', '.join(names[:_NAMES_SHOWN])}{more}"
-            )
+            reason += f", so what comes from it was not read: {', '.join(names[:_NAMES_SHOWN])}"
+            reason += f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
         if any(each.others_count for each in asked.values()):
             reason += "; it may have other releases than those judged from the other indexes"
         yield UncheckedStep(reason, source, unreachable=True, hint=error.hint)

@@ -114,6 +114,5 @@ class Images:
             path = Path(folder, "Dockerfile")
             path.write_text(dockerfile, encoding="utf-8")
             (build,) = read_inputs([str(path)], context=Path())
-        return replace(build, dockerfile=None), find_target(
-            options, self.config, build, self.client
-        )
+        target = find_target(options, self.config, build, self.client)
+        return replace(build, dockerfile=None), target

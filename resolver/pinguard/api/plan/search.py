@@ -23,7 +23,7 @@ from pinguard.wheels.repository import Repository
 MAX_TORCH_BUILDS = 3
 """Of those from PyTorch's index that are tried for one group."""
 _MAX_ROUNDS = 4
-"""An OS package can bring a need to light, and so can a moved release."""
+"""A new OS package or a moved release can reveal another missing library."""
 
 
 @dataclass

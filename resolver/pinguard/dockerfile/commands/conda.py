@@ -196,7 +196,7 @@ def _settings(call: Call, arguments: Arguments, files: "list[CondaFile]") -> Con
 
 
 def record_conda(call: Call, environment: str, step: CondaStep) -> None:
-    """conda's packages count as there before pip's, although a later conda overwrites those."""
+    """conda's steps are taken to run before pip's, though a later one overwrites pip's packages."""
     earlier = (each for each in call.image.installs if each.environment == environment)
     named = step.specs if any(each.step and each.step.demands for each in earlier) else ()
     unchecked = tuple(

@@ -94,7 +94,7 @@ def _remove(call: Call, installer: str, words: list[Text]) -> None:
 def _autoremove(call: Call, installer: str) -> None:
     marks = call.image.os_marks
     unused = {name: mark for name, mark in marks.items() if mark in (_AUTO, _UNSURE)}
-    # Packages may have gone by dependency alone, which a nameless entry then clears up after.
+    # An entry with no name triggers the autoremove, if only dependencies were removed.
     for name, mark in (unused or {"": _AUTO}).items() if marks else ():
         certain = mark == _AUTO and not call.shell.uncertain and _KEPT not in call.image.settings
         removal = OsPackage(name, installer, call.source, removed=True, autoremoved=True)

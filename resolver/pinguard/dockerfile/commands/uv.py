@@ -127,7 +127,7 @@ def _lock(call: Call, arguments: Arguments) -> None:
 
 
 def _synced(call: Call, arguments: Arguments) -> str:
-    """A filled environment gains default groups at most, unless the command asks for more."""
+    """Sync as `uv run` does. After an earlier install, only extras or groups are worth a step."""
     environment = _environment(call, arguments)
     filled = any(install.environment == environment for install in call.image.installs)
     gains = not filled or arguments.has("extra", "all-extras", "group", "all-groups", "package")

@@ -25,7 +25,7 @@ def check(environment: Environment, facts: Facts) -> list[Finding]:
 
 
 def usable(environment: Environment, facts: Facts) -> list[Distribution]:
-    """The subjects but those for another system, of whose libraries more would only mislead."""
+    """The checked packages, without wheels for another system, whose findings would mislead."""
     others = {f.package for f in check(environment, facts) if f.mend is FixKind.OTHER}
     return [subject for subject in environment.checked if subject.name not in others]
 
