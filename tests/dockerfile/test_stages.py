@@ -153,11 +153,11 @@ def test_files_that_the_build_writes_keep_the_lines_they_came_from():
 @pytest.mark.parametrize("copy", ["COPY requirements.txt .", "COPY . ."])
 def test_the_context_is_the_nearest_folder_in_which_the_build_finds_its_files(copy):
     text = f"FROM x\nWORKDIR /app\n{copy}\nRUN pip install -r requirements.txt\n"
-    above = build(text, {"requirements.txt": "top\n"}, name="docker/Dockerfile")
+    above = build(text, {"requirements.txt": "top\n"}, name="api/Dockerfile")
     assert (asked(above), above.context) == (["top"], Path())
-    own = build(text, {"docker/requirements.txt": "own\n"}, name="docker/Dockerfile")
-    assert (asked(own), own.context) == (["own"], Path("docker"))
-    assert asked(build(text, name="docker/Dockerfile", context=Path())) == ["top"]
+    own = build(text, {"api/requirements.txt": "own\n"}, name="api/Dockerfile")
+    assert (asked(own), own.context) == (["own"], Path("api"))
+    assert asked(build(text, name="api/Dockerfile", context=Path())) == ["top"]
 
 
 @pytest.mark.parametrize(
