@@ -26,6 +26,7 @@ from pinguard.dockerfile.shell.call import (
     joined,
 )
 from pinguard.dockerfile.shell.expansion import ITEM_BREAK
+from pinguard.dockerfile.shell.parser import parse_script
 from pinguard.dockerfile.shell.simple import redirected, run_simple
 from pinguard.dockerfile.shell.words import ShellSyntaxError, Substitution
 from pinguard.dockerfile.state import unchecked_step
@@ -107,7 +108,7 @@ class Interpreter(Shell):
     def follow(self, text: Text) -> CommandResult:
         self.budget.text(len(text), self.source)
         try:
-            return self._script(syntax.parse_script(text))
+            return self._script(parse_script(text))
         except ShellSyntaxError as error:
             reason = f"shell text that cannot be read: {error.message}"
             self.image.unchecked.append(unchecked_step(reason, error.source, gpu=True))
