@@ -45,9 +45,8 @@ def find_definitions(folder: Path) -> Iterator[Read]:
 def with_defined_args(path: Path, builds: list[Build], reader: InputReader) -> list[Build]:
     """For a Dockerfile whose FROM has no default, the builds that give it arguments."""
     found = find_definitions(git_root(path) or path.parent)
-    own = (
-        d for d in found if isinstance(d, Definition) and d.args and _is_same(d.dockerfile, path)
-    )
+    with_args = (each for each in found if isinstance(each, Definition) and each.args)
+    own = (each for each in with_args if each.dockerfile.resolve() == path.resolve())
     return builds_of(own, reader)[0] or builds
 
 
@@ -133,10 +132,6 @@ def _checked(definition: Definition, path: Path) -> Read:
     else:
         return replace(definition, dockerfile=Path(shown(dockerfile)), context=Path(shown(context)))
     return PinguardError(f"{definition.name}: {problem}", source=definition.source)
-
-
-def _is_same(one: Path, other: Path) -> bool:
-    return one.resolve() == other.resolve()
 
 
 def _platforms(definition: Definition, reader: InputReader) -> list[tuple[str, str | None]]:

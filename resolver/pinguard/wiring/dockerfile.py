@@ -65,7 +65,7 @@ class _DockerfileEditor:
         """False where the command is left to be changed by hand."""
         variable = _VARIABLES[step.installer]
         instruction = next(i for i in self.instructions if i.first_line <= run.line <= i.last_line)
-        earlier = lineage(self.instructions[: self.instructions.index(instruction)])
+        earlier = with_parent_stages(self.instructions[: self.instructions.index(instruction)])
         copies = [each.arguments.value for each in earlier if each.keyword == "COPY"]
         copied = any(self.name in words and IN_IMAGE in words for words in copies)
         if not copied and not self._in_force("COPY", [*earlier, instruction]):
@@ -119,7 +119,7 @@ def line_offset(text: str, line: int) -> int:
     return min(len(text), sum(len(row) + 1 for row in text.split("\n")[: line - 1]))
 
 
-def lineage(instructions: Sequence[Instruction]) -> list[Instruction]:
+def with_parent_stages(instructions: Sequence[Instruction]) -> list[Instruction]:
     """Those of the last stage and of its parents, in the order in which they run."""
     found: list[Instruction] = []
     parent = None

@@ -10,7 +10,7 @@ from pinguard.dockerfile.instructions import Instruction, parse_dockerfile
 from pinguard.model.remedy import AddOsPackages, SetVariable
 from pinguard.model.source import Source
 from pinguard.project.text import read_file, shown
-from pinguard.wiring.dockerfile import line_offset, lineage
+from pinguard.wiring.dockerfile import line_offset, with_parent_stages
 from pinguard.wiring.edits import Edit, NotEditableError, PendingEdit
 
 _GAP = r"(?:[ \t]|\\[ \t]*\r?\n(?:[ \t]*(?:#.*)?\r?\n)*)+"
@@ -32,7 +32,7 @@ class FinalStage:
         start = starts[number]
         end = next((n for n in starts if n > start), len(whole))
         self._own = whole[start:end]
-        self._all = lineage(whole[:end])
+        self._all = with_parent_stages(whole[:end])
 
     def with_os_packages(self, remedy: AddOsPackages) -> Iterator[Edit]:
         """Each install command in turn, since a later line may remove its packages; then a RUN."""

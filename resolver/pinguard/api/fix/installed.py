@@ -73,14 +73,12 @@ class _Repair:
         with suppress(UnresolvableError):
             steps = self._steps(self.asked)
             now = self._solver_for(steps).solve()
-            if causes([failure]) & causes(now.result.failures):
-                for after in self._candidates(failure, steps, now):
-                    if causes(after.result.failures) <= causes(now.result.failures) - causes(
-                        [failure]
-                    ):
-                        self.gone |= causes(now.result.failures) - causes(after.result.failures)
-                        self.asked = _new_releases(after)
-                        return
+            own, before = causes([failure]), causes(now.result.failures)
+            for after in self._candidates(failure, steps, now) if own & before else ():
+                if (left := causes(after.result.failures)) <= before - own:
+                    self.gone |= before - left
+                    self.asked = _new_releases(after)
+                    return
 
     def _candidates(self, failure: Finding, steps: list[Step], now: Solution) -> Iterable[Solution]:
         for remedy in failure.remedies:

@@ -9,8 +9,8 @@ from packaging.specifiers import SpecifierSet
 from pinguard.api.jobs import Job
 from pinguard.api.locks.lock import command_in
 from pinguard.api.pin import changed_files, stale_locks
-from pinguard.api.pr.compiler import refresh
 from pinguard.api.pr.locks import LockedReleases
+from pinguard.api.pr.refresh import refresh
 from pinguard.api.snapshot import MovedTag
 from pinguard.atomic import content_of
 from pinguard.forge.git import Checkout
