@@ -8,7 +8,7 @@
   pass_filenames: false
   files: &project-files |
     (?xi)(^|/)(
-      ([^/]*[._-])?(docker|container)file([._-][^/]*)?
+      [^/]*(docker|container)file([._-][^/]*)?
       | [^/]*(requirements|constraints|reqs)[^/]*\.(txt|in|pip|lock)
       | (requirements|constraints|reqs)/.*\.(txt|in|pip|lock)
       | pyproject\.toml | pylock(\.[^/]+)?\.toml | (uv|poetry)\.lock

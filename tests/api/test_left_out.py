@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+import pinguard
 from pinguard.cli.main import main
 from tests.kit.files import write
 from tests.kit.world import CUDA_12, World
@@ -83,3 +84,11 @@ def test_an_extra_that_does_not_exist_is_a_warning(world, line, said):
     expected = (f"requirements.txt:1: {said}",) if said else ()
     assert world.check("requirements.txt").warnings == expected
     assert world.pin("requirements.txt").warnings == expected
+
+
+def test_the_command_names_an_image_for_the_gpu_if_there_is_one(world):
+    files = {"Dockerfile": "python:3.12-slim-bookworm", "gpu.Dockerfile": CUDA_12}
+    write({name: f"FROM {image}\nRUN pip install plain" for name, image in files.items()})
+    write({"train/requirements.txt": "engine-gpu"})
+    last = pinguard.check(".", world.options(image=None)).targets[-1]
+    assert passed_over(last)[0].endswith(f"--image {CUDA_12}`")

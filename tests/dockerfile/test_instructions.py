@@ -72,6 +72,7 @@ def test_what_docker_refuses_is_refused_with_its_line(text, line, cause):
         "dockerfile",
         "Containerfile",
         "gpu.Dockerfile",
+        "GPUDockerfile",
         "Dockerfile.cu12.4",
         "Dockerfile-x",
     ],

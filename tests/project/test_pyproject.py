@@ -330,3 +330,12 @@ def test_an_extra_that_is_no_name_is_refused_at_its_line(place):
 def test_a_space_in_the_url_of_a_wheel_is_quoted():
     [entry] = parse_requirement("https://example.org/my wheels/b-1-py3-none-any.whl").step.demands
     assert entry.requirement.url == "https://example.org/my%20wheels/b-1-py3-none-any.whl"
+
+
+def test_the_requirements_file_that_setup_py_names_stands_in_for_what_it_computes():
+    write({"setup.py": "setup(install_requires=read('requirements.txt'))", "requirements.txt": "a"})
+    reading = parse_requirement(".")
+    assert [str(line.source) for line in reading.step.demands] == ["requirements.txt:1"]
+    assert [gap.reason.endswith("judged in its place") for gap in reading.gaps] == [True]
+    write({"setup.py": "setup(install_requires=read('other.txt'))"})
+    assert parse_requirement(".").step.demands == ()

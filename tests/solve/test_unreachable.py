@@ -236,3 +236,17 @@ def test_an_import_of_what_the_dead_index_has_is_no_finding_of_its_own(world, de
         first = f"pip install pillow -i {dead}/pytorch/whl/cu124"
         report = built(first, f"pip install house -i {dead}", "pip install painter")
     assert verdicts(report) == {"painter": "ok"}
+
+
+def test_what_the_table_gives_is_not_taken_for_the_images_own(pypi, dead):
+    image = "pytorch/pytorch:2.0.1-cuda11.7-cudnn8-runtime"
+    wanted = f"torch==2.3.1 torchaudio==2.3.1 -i {dead}/pytorch/whl/cu121"
+    report = built(f"pip install {wanted}", image=image)
+    (finding,) = (each for each in report.findings if each.kind is Kind.BUILD_MISMATCH)
+    assert finding.severity is Verdict.WARN
+    assert finding.detail == "the image's torchvision was compiled against that one"
+
+
+def test_the_packages_of_one_dead_index_are_one_cause(pypi, dead, capsys):
+    main(["check", "house", "garden", "--image", SLIM, "--index-url", dead, "--offline-ok"])
+    assert capsys.readouterr().out.count("\n      it could not be looked up") == 1

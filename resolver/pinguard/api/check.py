@@ -96,7 +96,8 @@ def _with_passed_over(report: Report, job_list: JobList, folders: Sequence[Path]
 
     builds = [job.build for job in job_list.jobs]
     skipped = [each.label for each in job_list.skipped]
-    images = (job.options.image or job.build.image for job in job_list.jobs)
+    jobs = sorted(job_list.jobs, key=lambda job: not (job.target.cuda or job.target.rocm))
+    images = (job.options.image or job.build.image for job in jobs)
     image = next(filter(None, images), None)
     notes = (note for folder in folders for note in passed_over(folder, builds, skipped, image))
     *others, last = report.targets

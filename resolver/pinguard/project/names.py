@@ -12,7 +12,7 @@ YAML = (".yml", ".yaml")
 CONFIG_NAME = "pinguard.toml"
 BUILD_ACTION = "docker/build-push-action"
 
-_DOCKERFILE = re.compile(r"(?i)(.+[._-])?(docker|container)file|(docker|container)file[._-].+")
+_DOCKERFILE = re.compile(r"(?i).*(docker|container)file|(docker|container)file[._-].+")
 
 
 def is_dockerfile(path: Path) -> bool:

@@ -104,12 +104,7 @@ class Checker:
         traced = [
             _traced(f, origins, graph, environment) for f in found if f.severity is not Verdict.OK
         ]
-        traced += (
-            not_checked(
-                s.reason, s.package, source=s.source, hint=s.hint, incidental=not s.python_packages
-            )
-            for s in dict.fromkeys(unchecked_steps)
-        )
+        traced += (_unchecked(step) for step in dict.fromkeys(unchecked_steps))
         findings, ignored = apply_ignores(traced, self.ignores)
         findings.sort(key=lambda f: (-f.severity.rank, f.package or "", f.kind.value, f.message))
         by_package: dict[NormalizedName | None, list[Finding]] = {}
@@ -165,6 +160,16 @@ def _traced(finding: Finding, origins: Origins, graph: Graph, environment: Envir
     if finding.severity is Verdict.UNCHECKED:
         return replace(finding, incidental=_is_incidental(distribution, environment))
     return finding
+
+
+def _unchecked(step: UncheckedStep) -> Finding:
+    """Without the package's name in the message, a report groups those of one cause."""
+    rest = step.reason.removeprefix(f"{step.package} ") if step.unreachable else step.reason
+    message = rest if rest == step.reason else f"it {rest}"
+    incidental = not step.python_packages
+    return not_checked(
+        message, step.package, source=step.source, hint=step.hint, incidental=incidental
+    )
 
 
 def _is_incidental(distribution: Distribution, environment: Environment) -> bool:

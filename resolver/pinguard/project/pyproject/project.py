@@ -80,7 +80,7 @@ class Project:
         if cfg := self._file("setup.cfg"):
             layers.append(read_setup_cfg(cfg, self.folder, self.view))
         if script := self._file("setup.py"):
-            layers.append(read_setup_py(script))
+            layers.append(read_setup_py(script, self.folder, self.view))
         layers += [self._from_named_files(), poetry.declared(self.poetry)]
         found = DeclaredDeps()
         for layer in layers:

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -20,6 +21,7 @@ from pinguard.project.text import read_text, source_of
 from pinguard.project.view import View
 
 _COMPILES = re.compile(r"ext_modules|rust_extensions|cffi_modules|skbuild")
+_LIST = "requirements.txt"
 
 
 def read_listed_files(
@@ -78,7 +80,7 @@ def _line_of(lines: list[str], text: str, start: int) -> int:
     return next((n for n in range(start, len(lines)) if whole.search(lines[n])), start)
 
 
-def read_setup_py(path: Path) -> DeclaredDeps:
+def read_setup_py(path: Path, folder: str, view: View) -> DeclaredDeps:
     """The script is parsed and never run, so whatever it computes is left unchecked."""
     text = read_text(path)
     try:
@@ -89,6 +91,12 @@ def read_setup_py(path: Path) -> DeclaredDeps:
         tree = ast.Module([], [])
     declared = _SetupScript(path, tree).declared()
     declared.compiles = bool(_COMPILES.search(text))
+    match declared.main:
+        # Most scripts that compute the whole list read it from this file.
+        case [UncheckedStep() as step] if _LIST in map(_string, ast.walk(tree)):
+            if view.file(folder, _LIST):
+                step = replace(step, reason=f"{step.reason}; {_LIST} is judged in its place")
+                declared.main = [step, *read_listed_files([_LIST], folder, view, source_of(path))]
     return declared
 
 
@@ -186,5 +194,5 @@ def _constants(tree: ast.Module, calls: list[ast.Call]) -> dict[str, ast.expr]:
     return constants
 
 
-def _string(node: ast.expr | None) -> str | None:
+def _string(node: ast.AST | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None

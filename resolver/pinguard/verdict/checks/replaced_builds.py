@@ -18,7 +18,9 @@ _UPSTREAM_BUILD = re.compile(rf"cpu|cu[0-9]+|{UNKNOWN_RELEASE}")
 
 
 def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
-    kept = [each for each in environment.distributions.values() if each.artifact is None]
+    # A build that is known only from a table has no file either, but a step installs it.
+    every = environment.distributions.values()
+    kept = [e for e in every if e.artifact is None and e.name not in environment.installed_by]
     for old in environment.replaced:
         new = environment.distributions.get(old.name)
         if new is None or old.name not in environment.subjects:
