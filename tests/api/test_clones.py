@@ -221,7 +221,7 @@ def test_the_working_copy_stands_in_for_its_own_clone(world, server, place, remo
     clone = "git clone http://127.0.0.1:9/team/painter.git"
     write({".git/config": f'[remote "origin"]\n\turl = {remote}\n', "pyproject.toml": PROJECT})
     write({place: f"FROM {SLIM}\nRUN pip install small && {clone} && pip install ./painter"})
-    report = world.check(place, image=None)
+    report = world.check(place, image=None, context=Path(place).parent)
     assert (versions(report).get("alpha"), report.complete) == (version, False)
     assert ("the working copy is judged" in said(report)) == bool(version)
     assert "unable to access" not in said(report)

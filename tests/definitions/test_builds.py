@@ -120,6 +120,7 @@ def test_a_matrix_is_expanded_as_github_does(matrix, expected):
     ("value", "expected"),
     [
         ("${{ env.MAJOR }}.${{matrix.row.minor}}", "3.12"),
+        ("${{ format('3.{0}', matrix.row.minor) }}", "3.12"),
         ("${{ inputs.py || '3.13' }}", "3.9-"),
         ("${{ matrix.row.minor == '12' && '3.13' || '3.10' }}", "3.13"),
         ("${{ matrix.row.minor != 12 && '3.13' || '3.10' }}", "3.10"),
@@ -251,3 +252,9 @@ def test_services_of_one_name_are_told_apart_by_their_dockerfiles():
         }
     )
     assert set(pythons(".")) == {"web (Dockerfile)", "web (b/Dockerfile)"}
+
+
+def test_a_key_that_only_another_row_has_is_empty():
+    given = "build-args: PY=${{ matrix.py || '3.13' }}"
+    write({WORKFLOW: workflow(given, "{include: [{name: a}, {name: b, py: '3.12'}]}")})
+    assert pythons(".") == {"image (a)": "3.13", "image (b, 3.12)": "3.12"}

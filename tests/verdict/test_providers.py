@@ -189,3 +189,11 @@ def test_a_package_of_the_image_is_not_blamed_for_an_ordinary_library(world):
     (finding,) = (each for each in result.findings if each.package == "demo")
     assert finding.severity == "unchecked"
     assert finding.detail.endswith("the catalogue does not list all that comes with the image")
+
+
+def test_a_doubt_about_a_number_does_not_hide_a_known_library(world, tmp_path):
+    world.native("demo", "1.0", "libz.so.1")
+    run = "RUN apt-get install -y python3-pip ffmpeg && pip install demo"
+    path = tmp_path / "Dockerfile"
+    path.write_text(f"FROM ubuntu:20.04\nENV LD_LIBRARY_PATH=/lib:/usr/lib\n{run}")
+    assert verdicts(world.check(str(path), image=None)) == {"demo": "ok"}

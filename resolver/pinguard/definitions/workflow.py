@@ -18,6 +18,7 @@ from pinguard.project.text import source_of
 MAX_VALUE = 10_000
 
 _EXPRESSION = re.compile(r"\$\{\{([^{}]*(?:\{\w*\}[^{}]*)*)\}\}")
+_FORMAT = re.compile(r"format\('([^'{}]*\{0\}[^'{}]*)',\s*([\w.-]+)\s*\)")
 _FALSE = ("", "false", "0")
 
 Contexts = dict[str, Any]
@@ -68,7 +69,9 @@ def _rows(matrix: YamlMapping, source: Source) -> list[dict[str, Any]]:
         for row in fitting:
             row.update(entry)
         added += [] if fitting else [entry]
-    return [*rows, *added] or [{}]
+    # A key that only other rows have is empty.
+    keys = [key for entry in include for key in entry if key not in matrix]
+    return [row | {key: "" for key in keys if key not in row} for row in (*rows, *added)] or [{}]
 
 
 def _matches(value: object, wanted: object) -> bool:
@@ -104,9 +107,9 @@ def _expanded(text: str, contexts: Contexts) -> str:
 
 
 def _evaluated(expression: str, contexts: Contexts) -> str:
-    """Properties and literals, joined by `==`, `!=`, `&&` and `||`."""
+    """Properties, literals and `format` of one value, joined by `==`, `!=`, `&&` and `||`."""
     value = not_evaluated = unknown(f"{{ {' '.join(expression.split())} }}")
-    for alternative in expression.split("||") if "(" not in expression else ():
+    for alternative in expression.split("||") if "(" not in _FORMAT.sub("", expression) else ():
         for term in alternative.split("&&"):
             left, *compared = re.split(r"([=!]=)", term, maxsplit=1)
             values = [_atom(each.strip(), contexts) for each in (left, *compared[1:])]
@@ -126,6 +129,9 @@ def _evaluated(expression: str, contexts: Contexts) -> str:
 def _atom(text: str, contexts: Contexts) -> str | None:
     if literal := re.fullmatch(r"'([^']*)'|(true|false|[\d.]+)", text):
         return literal[1] or literal[2] or ""
+    if call := _FORMAT.fullmatch(text):
+        only = _atom(call[2], contexts)
+        return None if only is None else call[1].replace("{0}", only)
     value: object = contexts
     for key in text.split("."):
         value = value.get(key) if isinstance(value, dict) else None

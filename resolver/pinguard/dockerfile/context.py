@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pinguard.model.clones import Clone
 from pinguard.project.reading import Reading
-from pinguard.project.text import read_text
+from pinguard.project.text import read_text, shown
 from pinguard.project.view import Lines
 
 _Rule = tuple[tuple[str, ...], bool]
@@ -31,6 +31,8 @@ class Context:
     clone: Clone | None = None
     cloned: dict[Path, str] = field(default_factory=dict)
     """The folders that `clone` gave, each with its URL. A build sees these too."""
+    checkouts: set[Path] = field(default_factory=set)
+    """The working copy, once it stands in for a clone."""
 
     @classmethod
     def at(cls, folder: Path, dockerfile: Path, clone: Clone | None = None) -> "Context":
@@ -44,13 +46,16 @@ class Context:
         """As in Docker, `..` and a leading slash cannot leave the context."""
         return self.folder.joinpath(*posixpath.normpath(f"/{name}").split("/"))
 
-    def is_checkout_of(self, url: str) -> bool:
-        """A remote of the repository at its top has that URL, by any transport."""
+    def checkout_of(self, url: str) -> Path | None:
+        """The top of its repository, if a remote of that has the URL, by any transport."""
+        folder = Path(os.path.abspath(self.folder))
+        top = next((up for up in (folder, *folder.parents) if os.path.lexists(up / ".git")), None)
+        if top is None or not os.path.isfile(config := top / ".git" / "config"):
+            return None
         place = re.sub(r"^\w+://([^/]*@)?|(\.git)?/*$", "", url)
         remote = "[:/]".join(map(re.escape, place.split("/")))
-        config = self.folder / ".git" / "config"
         pattern = rf"(?im)^\s*url\s*=.*[/@]{remote}(\.git)?/?\s*$"
-        return os.path.isfile(config) and bool(re.search(pattern, read_text(config)))
+        return Path(shown(top)) if re.search(pattern, read_text(config)) else None
 
     def url_of(self, path: Path) -> str | None:
         """That of the clone in which `path` lies."""
@@ -60,11 +65,11 @@ class Context:
     def has(self, path: Path) -> bool:
         if self.url_of(path):
             return os.path.exists(path)
-        return (
-            os.path.exists(path)
-            and path.resolve().is_relative_to(self.folder.resolve())
-            and not self.ignores(path)
-        )
+        if not os.path.exists(path):
+            return False
+        if path.resolve().is_relative_to(self.folder.resolve()):
+            return not self.ignores(path)
+        return any(path.resolve().is_relative_to(each.resolve()) for each in self.checkouts)
 
     def children(self, folder: Path) -> list[str]:
         try:

@@ -34,14 +34,10 @@ def _git(call: Call) -> CommandResult:
 
 def _take_working_copy(call: Call, path: str, url: str) -> None:
     """Many a Dockerfile clones its own repository, whose files are at hand without a network."""
-    context = call.tree.context
-    if context.is_checkout_of(url):
-        call.tree.put(path, Hosted((context.folder,)))
+    if top := call.tree.context.checkout_of(url):
+        call.tree.context.checkouts.add(top)
+        call.tree.put(path, Hosted((top,)))
         call.unchecked(f"{url} was not fetched, so the working copy is judged in its place")
-    elif any(
-        replace(context, folder=up).is_checkout_of(url) for up in context.folder.resolve().parents
-    ):
-        context.missed.add(url)  # The repository's top is then the better guess.
 
 
 def _move(call: Call, path: str, url: str, command: str, arguments: Arguments) -> None:

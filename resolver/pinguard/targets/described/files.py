@@ -8,6 +8,7 @@ from functools import cache
 from packaging.version import Version
 
 from pinguard.data import table
+from pinguard.model.architecture import DOCKER_NAMES
 from pinguard.model.distribution import Distribution, FactRequest, FactValue
 from pinguard.model.elf import Symbols, Unread
 from pinguard.model.sonames import gpu_vendor, stem
@@ -43,7 +44,9 @@ class DescribedFiles:
             return found
         folder, _, name = real.rpartition("/")
         unread = self.unsure.get((folder, family(name)))
-        return SystemLibrary(real, unread) if unread else None
+        # LD_LIBRARY_PATH may put that folder first, where a doubt would hide what is known.
+        known = (f"{folder}/{arch}-linux-gnu/{name}" in self.libraries for arch in DOCKER_NAMES)
+        return SystemLibrary(real, unread) if unread and not any(known) else None
 
     def locate(self, name: str) -> Sequence[str]:
         own = [path for path in self.libraries if path.endswith(f"/{name}")]
