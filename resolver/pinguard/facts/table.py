@@ -138,12 +138,12 @@ MODULE_PATHS: Fact[tuple[str, ...]] = Fact(
 
 MODULE_CODE: Fact[ModuleCode] = Fact(
     name="module-code",
-    version=3,
+    version=5,
     encoding=PackedEncoding(
         ModuleCode.to_bytes,
         ModuleCode.from_bytes,
-        lambda code: [code.to_bytes()],
-        lambda part: ModuleCode.from_bytes(part(0)),
+        lambda code: [code.to_json()],
+        lambda part: ModuleCode.from_json(part(0)),
     ),
     reader=_lazy("python.reader", "read_code"),
     kept_for=_may_be_imported,

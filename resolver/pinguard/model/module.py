@@ -96,6 +96,16 @@ class ModuleCode:
     """Why nothing else is known of it."""
 
     def to_bytes(self) -> bytes:
+        return zlib.compress(self.to_json())
+
+    @classmethod
+    def from_bytes(cls, packed: bytes) -> "ModuleCode":
+        try:
+            return cls.from_json(zlib.decompressobj().decompress(packed, MAX_CODE_BYTES))
+        except zlib.error as error:
+            raise ValueError(f"not the facts of a Python file: {error}") from error
+
+    def to_json(self) -> bytes:
         data = (
             [_action_to_data(each) for each in self.actions],
             self.names,
@@ -108,12 +118,12 @@ class ModuleCode:
             self.unparsed,
             sorted(self.deleted),
         )
-        return zlib.compress(json.dumps(data, separators=(",", ":")).encode())
+        return json.dumps(data, separators=(",", ":"), check_circular=False).encode()
 
     @classmethod
-    def from_bytes(cls, packed: bytes) -> "ModuleCode":
+    def from_json(cls, text: bytes) -> "ModuleCode":
         try:
-            data = json.loads(zlib.decompressobj().decompress(packed, MAX_CODE_BYTES))
+            data = json.loads(text)
             actions, names, strings, stars, maybe, sets, edits, lazy, unparsed, deleted = data
             return cls(
                 _actions(actions),
@@ -127,7 +137,7 @@ class ModuleCode:
                 frozenset(deleted),
                 unparsed,
             )
-        except (zlib.error, TypeError, LookupError, RecursionError) as error:
+        except (TypeError, LookupError, RecursionError) as error:
             raise ValueError(f"not the facts of a Python file: {error}") from error
 
 

@@ -87,6 +87,7 @@ class Ranges:
         self._lock = threading.RLock()
         self._kept: list[tuple[int, int, int]] = []
         """Start, end and place in the store; sorted, and without overlaps."""
+        self._kept_bytes = 0
         self.size = file.size
 
     def read(self, offset: int, length: int) -> bytes:
@@ -102,8 +103,7 @@ class Ranges:
 
     @property
     def is_whole(self) -> bool:
-        with self._lock:
-            return sum(stop - start for start, stop, _ in self._kept) == self.size
+        return self._kept_bytes == self.size
 
     def next_run(self, offset: int, end: int, keep: bool = True) -> Generator[bytes, None, None]:
         """At least one byte from `offset` on, out of one kept piece or one request."""
@@ -151,4 +151,5 @@ class Ranges:
                 if kept is None:
                     index = bisect_right(self._kept, (position,))
                     self._kept.insert(index, (position, stop, place + position - offset))
+                    self._kept_bytes += stop - position
                 position = stop

@@ -71,6 +71,9 @@ class WheelReader:
         with self._reading(artifact):
             return self._read(artifact, lambda archive: fact.read(WheelFiles(archive), path))
 
+    def holds(self, artifact: Artifact, path: str) -> bool:
+        return any(archive.holds(path) for _, archive in self._archives.known([artifact]).values())
+
     def _read(self, artifact: Artifact, reader: Callable[[Archive], T]) -> T:
         def open_archive() -> tuple[RangeFile, Archive]:
             file = self._files.open(artifact)

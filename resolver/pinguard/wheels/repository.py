@@ -180,7 +180,7 @@ class Repository:
     ) -> dict[K, V]:
         ordered = list(dict.fromkeys(keys))
         results = once.known(ordered)
-        # Threads only slow down what the cache answers.
+        # Threads only slow down what needs no request.
         cached = (key for key in ordered if key not in results and is_cached(key))
         results |= {key: once.get(key, partial(make, key)) for key in cached}
         try:
@@ -203,6 +203,7 @@ class Repository:
         finally:
             for future in futures:
                 future.cancel()
+            self.cache.flush()
         return {key: results[key] for key in ordered}
 
     def _has_libraries(self, artifact: Artifact) -> bool:
@@ -211,7 +212,11 @@ class Repository:
     def _has_fact(self, request: FactRequest) -> bool:
         distribution, path, name = request
         artifact = distribution.artifact
-        return artifact is not None and self._stored.holds(artifact, fact_item(FACTS[name], path))
+        if artifact is None:
+            return False
+        if self._opened_reader and self._opened_reader.holds(artifact, path):
+            return True
+        return self._stored.holds(artifact, fact_item(FACTS[name], path))
 
     def _distribution(self, artifact: Artifact) -> Distribution:
         key = artifact.sha256 or without_secrets(artifact.url)

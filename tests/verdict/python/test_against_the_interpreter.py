@@ -66,6 +66,7 @@ FAIL = {
     ],
     "lib.gone": [
         ("import lib.gone", "gone_too = 1"),
+        ("import lib.gone", "import sys\ndef f(seen, name):\n seen[sys.modules[name]] = 1"),
         ("from lib import gone", "def f():\n gone = 1"),
         ("from lib import gone", "class A:\n gone = 1"),
         ("from lib import gone", "class A:\n for n in 'x':\n  locals()[n] = 1"),
@@ -73,6 +74,7 @@ FAIL = {
         ("from lib import gone", {"lib/__init__.py": "from .a import *", "lib/a.py": "b = 1"}),
         ("from lib import gone", "from os import sep as gone\ndel gone"),
         ("from lib import gone", {"lib/__init__.py": COPIES, "lib/a.py": "__all__ = ['b']"}),
+        ("from lib import gone", "def PytestTester(name): pass\ntest = PytestTester(__name__)"),
         ("from lib import gone", LAZY),
         ("from lib import gone", REPLACED),
         ("from lib import gone", {"lib/__init__.py": f"if False:\n from .a import *\n from .typo import *\n{LAZY}", "lib/a.py": "b = 1"}),
@@ -85,6 +87,7 @@ FAIL = {
         ("try:\n from lib import gone\nexcept ModuleNotFoundError:\n pass", ""),
         ("import lib\ntry:\n lib.gone\nexcept ImportError:\n pass", ""),
     ],
+    "lib._gone": [("from lib import _gone", {"lib/__init__.py": "from .a import *", "lib/a.py": "_gone = 1"})],
     "lib.sub.gone": [
         ("import lib\nlib.sub.gone", {"lib/__init__.py": "from . import sub", "lib/sub.py": ""}),
         ("from lib.sub import gone", {"lib/sub/__init__.py": ""}),
@@ -131,6 +134,7 @@ PASS = [
     ("from lib import bb", {"lib/__init__.py": COPIES + "\n vars()[n * 2] = 1", "lib/a.py": "__all__ = ['b']"}),
     ({"app/__init__.py": "from .a import xx", "app/a.py": "import lib\nlib.export('x' * 2)"}, FRAME),
     ("from lib.a.b import x, y, z", {"lib/__init__.py": "", "lib/frame.py": FRAME, "lib/a/c.py": "from ..frame import export", "lib/a/b.py": "from .c import export\nexport('x', y=1)\n@export('z')\ndef f(): pass"}),
+    ("from lib import _x", {"lib/__init__.py": "from .a import *", "lib/a.py": "_x = 1\n__all__ = dir()"}),
     ("from lib import sep", FORWARDS),
     ("from lib import here", LAZY),
     ("from lib import here", REPLACED),

@@ -35,6 +35,15 @@ def filled(**entries):
     return cache.path
 
 
+def test_queued_entries_are_kept_unless_they_were_forgotten():
+    with Cache() as cache:
+        cache.queue("old/a", b"1")
+        cache.forget("old/")
+        cache.queue("new/a", b"2")
+    with Cache() as cache:
+        assert (cache.get("old/a"), cache.get("new/a")) == (None, b"2")
+
+
 def test_eight_processes_share_one_cache():
     writers = [writer(str(n), 20) for n in range(8)]
     for process in writers:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from pinguard.model.module import Edits
 
 _CHANGED = r"(?:\.(?:append|insert|extend|update|setdefault|__setitem__)\b|\s*[+|]?=(?!=))"
-_ITEM_SET = r"\[[^\n=]{1,200}\]\s*=(?!=)"
+_ITEM_SET = r"(?!\[\w+\]\])\[[^\n=]{1,200}\]\s*=(?!=)"
 _NOT_ONLY_READ = r"\(\)(?!\.(?:get|keys|items|values|copy|pop)\b)(?!\[(?![^\n=]{1,200}\]\s*=(?!=)))"
 _SIGNS = (
     (Edits.OWN_NAMES, rf"globals(?<! in globals){_NOT_ONLY_READ}"),

@@ -5,11 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from pinguard.facts.python.needs import below, dotted, source_of
+from pinguard.facts.python.needs import below, children, dotted, source_of
 
 _NAMES = re.compile(r"[\w.:, ]+")
 _WORD = re.compile(r"[^\W\d]\w*")
-_ONLY_READS_A_NAME = re.compile(r"(?i).*(log|version|distribution|resource|files|format|warn).*")
+_ONLY_READS_A_NAME = re.compile(
+    r"(?i).*(log|version|distribution|resource|files|format|warn|tester).*"
+)
 _TABLE_TYPES = ("frozenset", "set", "dict", "tuple", "list")
 
 
@@ -23,9 +25,9 @@ class Offers:
         self.deleted: set[str] = set()
         self.copying_lines: set[int] = set()
         """Their edit of `globals()` is one of `stars`."""
-        self._words: set[str] = set()
+        self._texts: set[str] = set()
         self._values: dict[str, list[ast.expr]] = {}
-        self._bindings: Counter[str] = Counter()
+        self._bindings: list[str] = []
         self._getters: list[ast.AST] = []
         self._calls: list[ast.Call] = []
         for node in tree.body:
@@ -37,31 +39,34 @@ class Offers:
         handed = [call for call in self._calls if _hands_module_over(call)]
         self.lazy = bool(self._getters or handed)
         if self.lazy:
-            self.strings |= self._words
+            self.strings.update(_WORD.findall(" ".join(filter(_NAMES.fullmatch, self._texts))))
         self.is_open = not all(map(self._is_table_lookup, [*self._getters, *handed]))
         """It may answer for names that it does not spell."""
 
     def constants(self) -> dict[str, ast.expr]:
         """The names that one assignment binds, and nothing else."""
-        once = (name for name in self._values if self._bindings[name] == 1 and not self.stars)
+        counts = Counter(self._bindings)
+        once = (name for name in self._values if counts[name] == 1 and not self.stars)
         return {name: self._values[name][0] for name in once}
 
     def _bind(self, name: str, origin: str, *, in_class: bool) -> None:
-        self._bindings[name] += 1
-        for table in (self.aliases,) if in_class else (self.aliases, self.names):
-            table[name] = origin if table.get(name, origin) == origin else ""
+        self._bindings.append(name)
+        self.aliases[name] = origin if self.aliases.get(name, origin) == origin else ""
+        if not in_class:
+            self.names[name] = origin if self.names.get(name, origin) == origin else ""
 
     def _visit(self, nodes: Iterable[ast.AST], *, in_class: bool) -> None:
         pending = list(nodes)
         while pending:
             match node := pending.pop():
-                case ast.Name(name, context):
-                    if not isinstance(context, ast.Load):
-                        self._bind(name, "", in_class=in_class)
-                case ast.Constant(text):
-                    if isinstance(text, str) and _NAMES.fullmatch(text):
-                        words = self.strings if text.isidentifier() else self._words
-                        words.update(_WORD.findall(text))
+                case ast.Name():
+                    if not isinstance(node.ctx, ast.Load):
+                        self._bind(node.id, "", in_class=in_class)
+                case ast.Constant():
+                    if isinstance(text := node.value, str):
+                        (self.strings if text.isidentifier() else self._texts).add(text)
+                case ast.Attribute():
+                    pending.append(node.value)
                 case ast.Expr(ast.Constant()):
                     pass
                 case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
@@ -73,17 +78,20 @@ class Offers:
                             self._getters.append(node)
                 case _:
                     self._note(node, in_class=in_class)
-                    pending += ast.iter_child_nodes(node)
+                    pending += children(node)
 
     def _define(
         self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, *, in_class: bool
     ) -> None:
         self._bind(node.name, "", in_class=in_class)
-        self._visit(node.decorator_list, in_class=in_class)
+        if node.decorator_list:
+            self._visit(node.decorator_list, in_class=in_class)
+            if any("global_enum" in (dotted(each) or "") for each in node.decorator_list):
+                self._getters.append(node)
         is_getter = node.name == "__getattr__" and not in_class
         if is_getter or isinstance(node, ast.ClassDef):
             self._visit(node.body, in_class=True)
-        if is_getter or any("global_enum" in (dotted(d) or "") for d in node.decorator_list):
+        if is_getter:
             self._getters.append(node)
 
     def _note(self, node: ast.AST, *, in_class: bool) -> None:

@@ -67,7 +67,7 @@ def _without_bodies(text: str) -> Iterator[str]:
             end = start + 1
         else:
             yield text[start:end]
-        yield "0" + "\n" * text.count("\n", end, position)
+        yield "pass" + "\n" * text.count("\n", end, position)
 
 
 def _end_of(text: str, start: int, limit: int, marks: str) -> int:

@@ -1,7 +1,7 @@
 """Whether a module or a name is proved absent, given all the code that may have run."""
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import ModuleType
 
 from packaging.version import Version
@@ -13,7 +13,8 @@ from pinguard.verdict.environment import Environment
 from pinguard.verdict.python.sources import ModuleSource, Sources, lineage
 
 _OF_EVERY_MODULE = frozenset(dir(ModuleType("any"))) | {
-    *("__file__", "__path__", "__cached__", "__builtins__", "__dict__", "__annotations__")
+    *("__file__", "__path__", "__cached__", "__builtins__", "__dict__", "__annotations__"),
+    "__all__",  # A decorator can make it.
 }
 _OF_NAMES = Edits.OTHER_NAMES | Edits.MODULES | Edits.PACKAGE_PATH
 
@@ -125,7 +126,9 @@ class Absence:
         code = source.code if source else None
         if source is None or code is None or code.edits & Edits.OWN_NAMES:
             return True
-        if source.binds(name) or name in code.strings:
+        # A star import leaves private names out, unless `__all__` lists them.
+        is_hidden = bool(seen) and name[0] == "_" and "__all__" not in code.names and not code.lazy
+        if (source.binds(name) and not is_hidden) or name in code.strings:
             return True
         if self._finder.find(f"{source.name}.{name}"):
             return True
@@ -190,6 +193,7 @@ class Absence:
         return any(path.endswith(".so") for path in self._finder.paths.get(distribution, ()))
 
 
+@lru_cache
 def _removed(module: str, version: Version) -> set[str]:
     releases = table("modules")["removed"].get(module, {})
     gone = (names for since, names in releases.items() if version.release >= Version(since).release)

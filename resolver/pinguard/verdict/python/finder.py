@@ -73,7 +73,10 @@ class ModuleFinder:
         return self._found[name]
 
     def _search(self, stem: str) -> ModuleFile | None:
+        folder = stem.rpartition("/")[0]
         for root in self.roots:
+            if folder and root + folder not in self._folders:
+                continue  # Most names that are imported from a module are no submodules.
             for start, is_package in ((f"{root}{stem}/__init__", True), (root + stem, False)):
                 for suffix in self.suffixes:
                     if file := self._files.get(start + suffix):

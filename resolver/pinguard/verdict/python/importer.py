@@ -60,7 +60,7 @@ class Importer:
                 modules[what.name] = module
                 for event in reversed(self._events.get(what.name, ())):
                     both = tuple(sorted({*catches, *event.catches})) if catches else event.catches
-                    pending.append((what.name, event._replace(catches=both)))
+                    pending.append((what.name, _Event(event.line, event.what, both)))
         unread = (
             each
             for name, each in self._unread.items()
@@ -145,8 +145,10 @@ class Importer:
         if f"{source.name}.".startswith(f"{module.name}."):
             return []
         self._events[source.name].append(_Event(line, module, catches))
+        if not (unmet := self.load(module)):
+            return []
         place = CodePlace(source.name, source.file.path, line)
-        return [need._replace(chain=(place, *need.chain)) for need in self.load(module)]
+        return [need._replace(chain=(place, *need.chain)) for need in unmet]
 
     def _attribute(self, source: ModuleSource, use: AttributeUse) -> Iterator[UnmetNeed]:
         first, *parts = source.absolute(use.name).split(".")

@@ -1,7 +1,8 @@
 """The code of the modules that the walk asks for, fetched a level of imports at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 
 from pinguard.model.elf import Unread
@@ -33,12 +34,14 @@ class ModuleSource:
     def binds(self, name: str) -> bool:
         """`from . import name` in a package only gives what is there without it."""
         origin = self.code.names.get(name) if self.code else None
-        return origin is not None and self.absolute(origin) != f"{self.name}.{name}"
+        if not origin:
+            return origin is not None
+        return self.absolute(origin) != f"{self.name}.{name}"
 
     def absolute(self, name: str) -> str:
-        rest = name.lstrip(".")
-        if rest == name:
+        if name[:1] != ".":
             return name
+        rest = name.lstrip(".")
         parts = self.name.split(".")
         kept = len(parts) - (len(name) - len(rest)) + self.file.is_package
         return ".".join(filter(None, [*parts[:kept], rest])) if kept > 0 else ""
@@ -83,7 +86,7 @@ class Sources:
             self.read([name])
         return self._known[name]
 
-    def read(self, names: list[str]) -> list[ModuleSource]:
+    def read(self, names: Sequence[str]) -> list[ModuleSource]:
         """Those of them that a distribution has."""
         wanted = {}
         for name in names:
@@ -121,6 +124,7 @@ def _without_code(name: str, file: ModuleFile) -> ModuleSource:
     return ModuleSource(name, file, None if file.path else _NAMESPACE)
 
 
-def lineage(name: str) -> list[str]:
+@lru_cache(MAX_MODULES)
+def lineage(name: str) -> tuple[str, ...]:
     """`a`, `a.b`, `a.b.c`."""
-    return list(accumulate(name.split("."), "{}.{}".format))
+    return tuple(accumulate(name.split("."), "{}.{}".format))

@@ -29,6 +29,8 @@ class CacheItem(Generic[T]):
     decode: Callable[[bytes], T]
     expires: Callable[[T], bool]
     """A garbled download could have caused the value, so it is kept no longer than a page."""
+    is_queued: bool = False
+    """Many are read at once, and are written together."""
 
 
 class ArtifactCache:
@@ -59,7 +61,7 @@ class ArtifactCache:
                     return known
         value = read()
         if fits(value):
-            self._cache.put(key, item.encode(value))
+            (self._cache.queue if item.is_queued else self._cache.put)(key, item.encode(value))
         return value
 
     def _key(self, artifact: Artifact, item: CacheItem[T]) -> str:
@@ -86,7 +88,9 @@ def fact_item(fact: Fact[T], path: str) -> CacheItem[T | Unread]:
         return Unread(json.loads(entry[1:])["unread"])
 
     name = f"{fact.name}/{path}"
-    return CacheItem(name, fact.version, encode, decode, lambda value: isinstance(value, Unread))
+    return CacheItem(
+        name, fact.version, encode, decode, lambda value: isinstance(value, Unread), is_queued=True
+    )
 
 
 def _json(data: object) -> bytes:

@@ -6,7 +6,8 @@ import sys
 import threading
 import time
 import zlib
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -64,6 +65,7 @@ class Cache:
         self._connection: sqlite3.Connection | None = None
         self._readable = self._writable = True
         self._renewed = self._grown = False
+        self._queued: deque[tuple[str, bytes]] = deque()
 
     def __enter__(self) -> "Cache":
         return self
@@ -72,6 +74,7 @@ class Cache:
         self.close()
 
     def close(self) -> None:
+        self.flush()
         if self._grown:
             self._run(_trim, writes=True)
         with self._lock:
@@ -94,13 +97,26 @@ class Cache:
         return None
 
     def put(self, key: str, value: bytes) -> None:
-        if len(value) <= MAX_ENTRY:
-            row = (_storable(key), time.time(), _checksum(key, value), value)
+        self._insert([(key, value)])
+
+    def queue(self, key: str, value: bytes) -> None:
+        """It is written by the next `flush`. A transaction costs far more than a small entry."""
+        self._queued.append((key, value))
+
+    def flush(self) -> None:
+        with self._lock:
+            entries = [self._queued.popleft() for _ in range(len(self._queued))]
+        self._insert(entries)
+
+    def _insert(self, entries: Sequence[tuple[str, bytes]]) -> None:
+        small = ((key, value) for key, value in entries if len(value) <= MAX_ENTRY)
+        if rows := [(_storable(k), time.time(), _checksum(k, value), value) for k, value in small]:
             self._grown = True
-            self._write("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", row)
+            self._write("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
 
     def forget(self, prefix: str) -> None:
-        self._write("DELETE FROM entries WHERE key >= ? AND key < ?", _bounds(prefix))
+        self.flush()
+        self._write("DELETE FROM entries WHERE key >= ? AND key < ?", [_bounds(prefix)])
 
     def count(self, prefix: str) -> int:
         """How many names follow `prefix`, each up to its next slash."""
@@ -108,8 +124,13 @@ class Cache:
         rows = self._run(lambda db: db.execute(query, _bounds(prefix)).fetchall()) or []
         return len({str(key)[len(prefix) :].partition("/")[0] for (key,) in rows})
 
-    def _write(self, statement: str, values: tuple[object, ...]) -> None:
-        self._run(lambda db: db.execute(statement, values).close(), writes=True)
+    def _write(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
+        def write(db: sqlite3.Connection) -> None:
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                db.executemany(statement, rows)
+
+        self._run(write, writes=True)
 
     def _run(self, work: Callable[[sqlite3.Connection], T], *, writes: bool = False) -> T | None:
         with self._lock:

@@ -80,6 +80,11 @@ class Archive:
             with closing(SparseMember(self._data(member), member.size)) as sparse:
                 yield sparse
 
+    def holds(self, name: str) -> bool:
+        """All of the member has been fetched."""
+        member = self._members.get(name)
+        return member is not None and self.ranges.holds(*member.span(0, member.length))
+
     def first_reads(self, name: str) -> list[ByteRange]:
         """The parts of the wheel that reading both ends of a member is sure to take."""
         member = self._members[name]
