@@ -245,9 +245,14 @@ def flip_a_byte_of_data(path):
     return path.read_bytes().replace(b"0123456789", b"0123456780")
 
 
+def cut_a_module_short(path):
+    return wheel("old", "engine", "1.0", {"core.abi3.so": module("core")[:100]}).read_bytes()
+
+
 @pytest.mark.parametrize(
     ("damage", "said"),
     [
+        (cut_a_module_short, "its module core.abi3.so is damaged"),
         (lambda path: b"", "not a sound zip file"),
         (lambda path: path.read_bytes()[:-40], "not a sound zip file"),
         (flip_a_byte_of_data, "engine/data.bin is damaged"),

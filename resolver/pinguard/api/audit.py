@@ -14,6 +14,7 @@ from pinguard.api.settings import find_config, with_index_options
 from pinguard.model.artifact import Artifact
 from pinguard.model.build import Indexes, Step
 from pinguard.model.distribution import Distribution
+from pinguard.model.elf import Unread
 from pinguard.model.errors import PinguardError, UnreachableError
 from pinguard.model.finding import Finding, Verdict, not_checked
 from pinguard.model.report import Package, Report, TargetReport
@@ -41,6 +42,7 @@ NO_TARGET = Target(
     python=Python(Version("0"), "", ()),
     files=DescribedFiles(),
 )
+_MODULE_SUFFIXES = ("-linux-gnu.so", "-linux-musl.so", ".abi3.so")
 _OTHER_PLATFORM = "not for Linux on x86_64 or aarch64"
 
 
@@ -131,6 +133,10 @@ def _distribution(artifact: Artifact, repository: Repository) -> Distribution:
     [distribution] = repository.distributions([artifact])
     if distribution.unread:  # Under --offline-ok the repository does not raise.
         raise UnreachableError(distribution.unread)
+    for path, elf in distribution.libraries.items():
+        # Any other such file may be data, and is only left unchecked.
+        if isinstance(elf, Unread) and path.endswith(_MODULE_SUFFIXES):
+            raise PinguardError(f"{artifact.filename}: its module {path} is damaged: {elf.reason}")
     return distribution
 
 
