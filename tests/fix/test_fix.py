@@ -275,6 +275,30 @@ def test_json_and_sarif_carry_the_edits_that_fix_makes(capsys):
     assert {name: text(name) for name in TWO_EDITS} == expected
 
 
+def test_a_pin_names_the_file_that_fix_writes(capsys):
+    write({"Dockerfile": DOCKERFILE, "requirements.txt": "engine\n"})
+    main(["check", ".", "--format", "json"])
+    [finding] = json.loads(capsys.readouterr().out)["targets"][0]["findings"]
+    assert pinguard.fix(".").is_done
+    assert "engine!=1.1" in text(finding["fixes"][0]["path"])
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "ARG V={}\nRUN pip install engine==$V",
+        "ARG OLD=engine==1.1 P=engine=={}\nRUN pip install $P",
+        'ENV P="engine==1.1"\nENV P="\\\n  engine=={}"\nRUN pip install ${{P}}',
+        "RUN P='engine=={}' && pip install $P",
+    ],
+)
+def test_a_requirement_in_a_variable_changes_where_it_is_assigned(lines):
+    start = f"FROM {CUDA_12}\nRUN apt-get update && apt-get install -y python3-pip\n"
+    write({"Dockerfile": start + lines.format("1.1")})
+    assert pinguard.fix(".").is_done
+    assert text("Dockerfile") == start + lines.format("1.0")
+
+
 def two_fleets(world, releases):
     for version, architectures in releases.items():
         code = fatbins.library(nv=fatbins.container(*architectures))

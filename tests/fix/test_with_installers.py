@@ -180,6 +180,7 @@ def test_a_lock_that_is_behind_its_bound_needs_no_further_edit(index):
         result = pinguard.fix(name, pinguard.Options(image=CUDA_12))
         assert (len(result.edits), len(result.stale_locks)) == (written, 1)
     assert [fix.description for _, fix in result.fixes] == ["refresh the lock"]
+    assert str(result.fixes[0][1]).startswith("refresh the lock with `uv pip compile")
 
 
 def test_a_tool_that_fails_leaves_every_file_as_it_was(index, monkeypatch, capsys):

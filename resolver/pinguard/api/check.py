@@ -16,6 +16,7 @@ from pinguard.api.run import JobResult, first_solution, open_repository, run_job
 from pinguard.api.solved import SolvedJob, is_left_to_pin
 from pinguard.api.unseen import with_guesses, with_unseen_images
 from pinguard.model.errors import PinguardError
+from pinguard.model.finding import Finding
 from pinguard.model.progress import silent
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
@@ -108,7 +109,7 @@ def _check(keep: Callable[[SolvedJob], None], job: Job, repository: Repository) 
     solver = solver_for(job, job.build.steps, repository)
     solution = first_solution(job, solver)
     try:
-        report = _with_fix(solver, solution, job.options)
+        report = _with_fix(solver, solution, job)
     except PinguardError as error:
         # The verdict is still valid without the fix.
         report = target_report(solution.result)
@@ -119,14 +120,16 @@ def _check(keep: Callable[[SolvedJob], None], job: Job, repository: Repository) 
     return replace(report, warnings=warnings, unwired=bool(unwired)), solution.result.ignored
 
 
-def _with_fix(solver: Solver, solution: Solution, options: Options) -> TargetReport:
-    pinned = find_pins(solver, solution, allow_major=options.allow_major)
+def _with_fix(solver: Solver, solution: Solution, job: Job) -> TargetReport:
+    pinned = find_pins(solver, solution, allow_major=job.options.allow_major)
     moves = moves_between(solution.installation.versions, pinned.solution.installation.versions)
     report = target_report(solution.result, pinned.unfixed)
-    findings = tuple(
-        each.with_remedies(*fix, *each.remedies) if (fix := pinned.moves_for(each)) else each
-        for each in report.findings
-    )
+
+    def with_pins(finding: Finding) -> Finding:
+        pins = [replace(each, path=shown(job.output)) for each in pinned.moves_for(finding)]
+        return finding.with_remedies(*pins, *finding.remedies) if pins else finding
+
+    findings = tuple(map(with_pins, report.findings))
     return replace(report, findings=findings, constraints=pinned.pins, moves=moves)
 
 

@@ -19,10 +19,16 @@ class MoveRelease:
     version: Version
     unchecked: tuple[NormalizedName, ...] = ()
     """What comes along with the move and could not be checked, such as an sdist."""
+    path: str | None = None
+    """The constraint file that would hold it."""
 
     def __str__(self) -> str:
         state = f"not checked: {', '.join(self.unchecked)}" if self.unchecked else "checked"
         return f"{self.name}{self.specifier}, which gives {self.version} ({state})"
+
+    def as_fix(self) -> "Fix":
+        words = f"pin {self.name}{self.specifier}, which gives {self.version}"
+        return Fix(words, Source(self.path) if self.path else None, automatic=True)
 
 
 @dataclass(frozen=True)
@@ -145,7 +151,8 @@ class Fix:
     def __str__(self) -> str:
         where = f"{self.source}, " if self.source else ""
         is_named = not self.command or self.command in self.description
-        then = "" if is_named else f", then run `{self.command}`"
+        joint = ", then run" if self.replacements else " with"
+        then = "" if is_named else f"{joint} `{self.command}`"
         by_hand = f"; by hand, since {self.obstacle}" if self.obstacle else ""
         return f"{self.description}{then} ({where}checked){by_hand}"
 

@@ -195,7 +195,7 @@ def _finding(finding: Finding, machines: Sequence[str] = ()) -> Data:
 
 
 def fixes(finding: Finding) -> list[Data]:
-    pins = (Fix(f"pin {m.name}{m.specifier}, which gives {m.version}") for m in finding.moves)
+    pins = (each.as_fix() for each in finding.moves)
     return [_fix(each) for each in (*finding.fixes, *pins)]
 
 

@@ -20,6 +20,7 @@ _CLAUSE = r"(?:===|[=~!<>]=|[<>])[ \t]*v?(?:\d[\w.*+!-]*|\$\{?\w+\}?)+(?:[\w.*+!
 _SPECIFIER = rf"(?:(?:[ \t(]|\\\r?\n)*(?P<specifier>{_CLAUSE}(?:[ \t]*,[ \t]*{_CLAUSE})*))?"
 _HASHES = re.compile(r"(?:(?P<gap>(?:\s|\\(?=\r|\n))+)--hash[= ]\w+:\w+)+")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+_VERSION = re.compile(r"""["']?(\d[\w.+!-]*)""")
 _GAP_OF_HASHES = " \\\n    "
 
 
@@ -49,7 +50,7 @@ class RequirementText:
             self._pending.replace(start, end, specifier.removeprefix("==") if bare else specifier)
         elif self._wanted.url:
             self._replace_url(specifier)
-        elif "$" in ((found := self._find())["specifier"] or ""):
+        elif "$" in ((found := self._find(assigned=True))["specifier"] or ""):
             self._replace_default(found, specifier)
         elif found["specifier"]:
             # `name == 1.0` keeps its spaces.
@@ -99,23 +100,32 @@ class RequirementText:
 
     def renamed(self, name: str) -> Edit:
         """If `name` has extras, they replace the old ones."""
-        found = self._find()
+        found = self._find(assigned=True)
         last = "extras" if found["extras"] and "[" in name else "name"
         self._pending.replace(found.start("name"), found.end(last), name)
         return self._pending.edit()
 
-    def _find(self) -> re.Match[str]:
+    def _find(self, *, assigned: bool = False) -> re.Match[str]:
+        """With `assigned`, also in what an ARG, ENV or shell assignment gives to its variables."""
         name = "[-_.]+".join(map(re.escape, canonicalize_name(self._wanted.name).split("-")))
         pattern = (
             rf"(?i)(?<![\w./$-])(?P<name>{name})(?![\w./-])"
             rf"(?P<extras>[ \t]*\[[^\]\n]*\])?{_SPECIFIER}"
         )
-        matches = re.compile(pattern).finditer(self._text, *self._span)
+        variables = _VARIABLE.findall(self._text, *self._span) if assigned else []
+        spans = [self._span, *(each.span(1) for v in variables for each in self._values(v))]
+        matches = (m for span in spans for m in re.compile(pattern).finditer(self._text, *span))
         # In `gpu = ["gpu==1"]` and `--no-binary x x==1`, the first is not the requirement.
         fitting = (m for m in matches if bool(m["specifier"]) is bool(self._wanted.specifier))
         if found := next(fitting, None):
             return found
         raise NotEditableError(f"{self._source} does not spell out {self._wanted}")
+
+    def _values(self, variable: str) -> list[re.Match[str]]:
+        """What is assigned to it up to the end of the requirement's line, the latest first."""
+        value = r"""("[^"]*"|'[^']*'|\S+)"""
+        pattern = re.compile(rf"(?m)^[^#\n]*(?<![\w${{]){variable}(?:=|[ \t]+){value}")
+        return list(pattern.finditer(self._text, 0, self._span[1]))[::-1]
 
     def _replace_url(self, specifier: str) -> None:
         filename = re.escape((self._wanted.url or "").partition("#")[0].rpartition("/")[2])
@@ -132,11 +142,11 @@ class RequirementText:
         assert variable
         suffix = _VARIABLE.split(written)[2].partition("+")[0]
         value = specifier[2:] if "+" not in written else specifier[2:].partition("+")[0]
-        assignment = rf"""(?m)^[^#\n]*\b{variable[1]}(?:=|[ \t]+)["']?(\d[\w.+!-]*)"""
-        defaults = list(re.compile(assignment).finditer(self._text, 0, found.start()))
-        if suffix or not (defaults and written.startswith("==$")):
+        versions = (_VERSION.match(self._text, v.start(1)) for v in self._values(variable[1]))
+        default = next(filter(None, versions), None)
+        if suffix or not (default and written.startswith("==$")):
             raise NotEditableError(f"{self._source} takes the version from ${variable[1]}")
-        self._pending.replace(*defaults[-1].span(1), value)
+        self._pending.replace(*default.span(1), value)
 
     def _toml_keys(self) -> Keys:
         """Of its string in a list, or of its entry in a table of Poetry's or pixi's."""

@@ -1,6 +1,7 @@
 """For a requirement that is free to move: what `init` and `pin` do, as part of a draft."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from pinguard.api.pin import pin_together
 from pinguard.model.finding import Finding
 from pinguard.model.remedy import Fix
 from pinguard.model.report import Report, TargetReport
-from pinguard.model.source import Source
 from pinguard.project.text import read_file, shown
 from pinguard.solve.constraint_file import with_pins
 from pinguard.solve.failures import causes
@@ -47,8 +47,7 @@ def _described(failures: Sequence[Finding], output: Path) -> Iterator[tuple[Find
     """Each pin once, after the failure that is most about it."""
     for move in dict.fromkeys(move for failure in failures for move in failure.moves):
         cause = max(failures, key=lambda f: (move.name in (f.package, f.partner), move in f.moves))
-        words = f"pin {move.name}{move.specifier}, which gives {move.version}"
-        yield cause, Fix(words, Source(shown(output)), automatic=True)
+        yield cause, replace(move, path=shown(output)).as_fix()
 
 
 def _wired(search: FixSearch, jobs: Sequence[Job], others: Sequence[Job]) -> list[TargetReport]:
