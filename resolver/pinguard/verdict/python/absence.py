@@ -1,6 +1,7 @@
 """Whether a module or a name is proved absent, given all the code that may have run."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from types import ModuleType
 
@@ -8,7 +9,7 @@ from packaging.version import Version
 
 from pinguard.data import table
 from pinguard.model.distribution import Distribution
-from pinguard.model.module import Edits, ModuleCode
+from pinguard.model.module import Edits, ImportStatement, ModuleCode, TryBlock
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.python.sources import ModuleSource, Sources, lineage
 
@@ -177,7 +178,7 @@ class Absence:
         """All that was reached, and what the distributions involved import under conditions."""
         reached = [*self._sources.reached.values(), *self._at_start_up]
         own = (each for each in reached if each.code and each.file.distribution in involved)
-        maybe = {each.absolute(name) for each in own if each.code for name in each.code.maybe}
+        maybe = {each.absolute(name) for each in own if each.code for name in _maybe(each.code)}
         files = ((name, self._finder.find(name)) for name in sorted(maybe))
         names = [name for name, file in files if file and file.distribution in involved]
         return [*reached, *self._sources.read(names)]
@@ -198,6 +199,16 @@ def _removed(module: str, version: Version) -> set[str]:
     releases = table("modules")["removed"].get(module, {})
     gone = (names for since, names in releases.items() if version.release >= Version(since).release)
     return {name for names in gone for name in names.split()}
+
+
+def _maybe(code: ModuleCode) -> Iterator[str]:
+    """With what its `except` clauses import, which may put a stand-in into `sys.modules`."""
+    yield from code.maybe
+    handlers = (h for each in code.actions if isinstance(each, TryBlock) for h in each.handlers)
+    for action in (action for handler in handlers for action in handler.body):
+        if isinstance(action, ImportStatement):
+            start = action.module if action.module.endswith(".") else f"{action.module}."
+            yield from (action.module, *(start + name for name in action.names))
 
 
 def _top(name: str) -> str:
