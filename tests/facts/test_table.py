@@ -117,7 +117,8 @@ def test_a_new_fact_is_kept_in_a_snapshot_without_its_file(image, add, encoding)
     add(IMPORTS, encoding=encoding)
     content = snapshot(image).content
     assert from_target(opened(content)) == EXPECTED
-    assert list(json.loads(content)["files"][f"{SITE}/{SOURCE}"]) == ["module-code", "imports"]
+    kept = json.loads(content)["files"][f"{SITE}/{SOURCE}"]
+    assert [key.partition("@")[0] for key in kept] == ["module-code", "imports"]
 
 
 def test_a_snapshot_from_before_a_fact_lacks_it_until_it_is_made_anew(image, add):
