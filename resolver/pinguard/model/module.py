@@ -1,19 +1,21 @@
-"""What a Python file needs when it is imported, and what it offers afterwards."""
+"""What a Python file imports and uses when it is imported, and the names that it binds."""
 
 import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntFlag
+from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 MINORS = range(6, 30)
-"""The releases of Python 3 for which a file's conditions are decided."""
+"""The minor versions of Python 3 for which a file's conditions are evaluated."""
 EVERY_MINOR = sum(1 << minor for minor in MINORS)
 MAX_CODE_BYTES = 64 << 20
 
 Argument = str | int | None
-"""None for one that is not a number, or the literal name of a library."""
+"""A literal number or name of a library. None for any other argument."""
 
 
 class ImportStatement(NamedTuple):
@@ -44,7 +46,7 @@ class FunctionCall(NamedTuple):
 class ExceptClause(NamedTuple):
     catches: tuple[str, ...]
     raises: str | None
-    """None if it goes on. Else `same` for a bare `raise`, or `other`."""
+    """None if it swallows the error, `same` for a bare `raise`, and `other` for a new error."""
     body: tuple["Action", ...]
 
 
@@ -59,8 +61,8 @@ Action = ImportStatement | AttributeUse | FunctionCall | TryBlock
 _ACTIONS = (ImportStatement, AttributeUse, FunctionCall, TryBlock)
 
 
-class Edits(IntFlag):
-    """What a file may change in ways that reading cannot follow."""
+class SideEffect(IntFlag):
+    """What a file may change at run time, in ways that static reading cannot follow."""
 
     NONE = 0
     OWN_NAMES = 1
@@ -81,19 +83,19 @@ class ModuleCode:
     """Each name that a statement could bind, with the dotted name of its only import, or ''."""
     strings: frozenset[str] = frozenset()
     """The names that it spells in strings, as `__all__` and lazy tables do, or as keywords."""
-    stars: tuple[str, ...] = ()
+    star_imports: tuple[str, ...] = ()
     """The modules of `from module import *`."""
-    maybe: tuple[str, ...] = ()
-    """What it imports under conditions that are not decided."""
-    sets: frozenset[str] = frozenset()
+    conditional: tuple[str, ...] = ()
+    """The modules that it imports under a condition which cannot be evaluated."""
+    assigns: frozenset[str] = frozenset()
     """Attributes that it sets on other objects. `a.b.*` stands for any name of that module."""
-    edits: Edits = Edits.NONE
-    lazy: bool = False
-    """It looks names up in a table of strings."""
+    effects: SideEffect = SideEffect.NONE
+    is_lazy: bool = False
+    """It loads names on demand from a table of strings, as a module's `__getattr__` can."""
     deleted: frozenset[str] = frozenset()
-    """What it binds only for a while, which a circular import may see."""
+    """The names that it binds and then deletes. A circular import may still see them."""
     unparsed: str | None = None
-    """Why nothing else is known of it."""
+    """Why it could not be parsed. The other fields are then empty."""
 
     def to_bytes(self) -> bytes:
         return zlib.compress(self.to_json())
@@ -110,11 +112,11 @@ class ModuleCode:
             [_action_to_data(each) for each in self.actions],
             self.names,
             sorted(self.strings),
-            self.stars,
-            self.maybe,
-            sorted(self.sets),
-            self.edits,
-            self.lazy,
+            self.star_imports,
+            self.conditional,
+            sorted(self.assigns),
+            self.effects,
+            self.is_lazy,
             self.unparsed,
             sorted(self.deleted),
         )
@@ -124,16 +126,27 @@ class ModuleCode:
     def from_json(cls, text: bytes) -> "ModuleCode":
         try:
             data = json.loads(text)
-            actions, names, strings, stars, maybe, sets, edits, lazy, unparsed, deleted = data
+            (
+                actions,
+                names,
+                strings,
+                stars,
+                conditional,
+                assigns,
+                effects,
+                is_lazy,
+                unparsed,
+                deleted,
+            ) = data
             return cls(
                 _actions(actions),
                 dict(names),
                 frozenset(strings),
                 tuple(stars),
-                tuple(maybe),
-                frozenset(sets),
-                Edits(edits),
-                lazy,
+                tuple(conditional),
+                frozenset(assigns),
+                SideEffect(effects),
+                is_lazy,
                 frozenset(deleted),
                 unparsed,
             )
@@ -160,3 +173,9 @@ def _action(index: int, line: int, minors: int, first: Any, *rest: Any) -> Actio
         return TryBlock(line, minors, _actions(first), tuple(handlers))
     action: Action = kind(line, minors, first, *map(tuple, rest))
     return action
+
+
+@lru_cache(maxsize=20_000)
+def with_parents(name: str) -> tuple[str, ...]:
+    """`a`, `a.b` and `a.b.c`: the modules that `import a.b.c` runs."""
+    return tuple(accumulate(name.split("."), "{}.{}".format))

@@ -60,7 +60,7 @@ def below(module: str, name: str) -> str:
 
 class NeedsReader:
     def __init__(self, aliases: Mapping[str, str], constants: Mapping[str, ast.expr]) -> None:
-        self.maybe: dict[str, None] = {}
+        self.conditional: dict[str, None] = {}
         self._aliases = aliases
         self._constants = constants
         self._annotations = _EAGER_ANNOTATIONS
@@ -78,7 +78,7 @@ class NeedsReader:
                     first.setdefault((type(action), *action[1:]), action)
                 elif isinstance(action, ImportStatement):
                     names = (below(action.module, name) for name in action.names)
-                    self.maybe |= dict.fromkeys([action.module, *names])
+                    self.conditional |= dict.fromkeys([action.module, *names])
         return tuple(first.values())
 
     def _statement(self, node: ast.stmt, minors: int) -> Iterable[Action]:

@@ -21,10 +21,10 @@ class Offers:
         self.aliases: dict[str, str] = {}
         """Like `names`, but a name that a class binds hides the import too."""
         self.strings: set[str] = set()
-        self.stars: list[str] = []
+        self.star_imports: list[str] = []
         self.deleted: set[str] = set()
         self.copying_lines: set[int] = set()
-        """Their edit of `globals()` is one of `stars`."""
+        """Their edit of `globals()` is one of `star_imports`."""
         self._texts: set[str] = set()
         self._values: dict[str, list[ast.expr]] = {}
         self._bindings: list[str] = []
@@ -37,8 +37,8 @@ class Offers:
                     self.deleted.add(name)
                     self.names.pop(name, None)
         handed = [call for call in self._calls if _hands_module_over(call)]
-        self.lazy = bool(self._getters or handed)
-        if self.lazy:
+        self.is_lazy = bool(self._getters or handed)
+        if self.is_lazy:
             self.strings.update(_WORD.findall(" ".join(filter(_NAMES.fullmatch, self._texts))))
         self.is_open = not all(map(self._is_table_lookup, [*self._getters, *handed]))
         """It may answer for names that it does not spell."""
@@ -46,7 +46,7 @@ class Offers:
     def constants(self) -> dict[str, ast.expr]:
         """The names that one assignment binds, and nothing else."""
         counts = Counter(self._bindings)
-        once = (name for name in self._values if counts[name] == 1 and not self.stars)
+        once = (name for name in self._values if counts[name] == 1 and not self.star_imports)
         return {name: self._values[name][0] for name in once}
 
     def _bind(self, name: str, origin: str, *, in_class: bool) -> None:
@@ -107,7 +107,7 @@ class Offers:
                 lines = {each.lineno for each in body if _sets_global(each, key)}
                 if lines and (origin := self.aliases.get(module)):
                     self.copying_lines |= lines
-                    self.stars.append(origin)
+                    self.star_imports.append(origin)
             case ast.MatchAs(_, str(name)) | ast.MatchStar(str(name)):
                 self._bind(name, "", in_class=in_class)
 
@@ -127,7 +127,7 @@ class Offers:
                 first = each.name.partition(".")[0]
                 yield (each.asname, each.name) if each.asname else (first, first)
             elif each.name == "*":
-                self.stars.append(source_of(node))
+                self.star_imports.append(source_of(node))
             else:
                 yield each.asname or each.name, below(source_of(node), each.name)
 

@@ -3,11 +3,16 @@
 from importlib.util import decode_source
 
 from pinguard.facts.interface import DistributionFiles
-from pinguard.facts.python.edits import attributes_set, declared_global, edits_in, quoted_names
 from pinguard.facts.python.needs import NeedsReader
 from pinguard.facts.python.offers import Offers
 from pinguard.facts.python.outline import parse_outline
-from pinguard.model.module import Edits, ModuleCode
+from pinguard.facts.python.side_effects import (
+    attributes_set,
+    declared_global,
+    quoted_names,
+    side_effects_in,
+)
+from pinguard.model.module import ModuleCode, SideEffect
 
 MAX_SOURCE_BYTES = 4 << 20
 _IMPORTABLE = (".py", ".pyi", ".pyc", ".so", ".pth", ".zip", ".egg")
@@ -43,16 +48,16 @@ def _code_of(text: str) -> ModuleCode:
         text = "\n".join(line for number, line in lines if number not in offers.copying_lines)
     rebound = dict.fromkeys(declared_global(text), "")
     aliases = offers.aliases | rebound
-    sets, edits = attributes_set(text, aliases)
-    edits |= edits_in(text, aliases)
+    assigns, effects = attributes_set(text, aliases)
+    effects |= side_effects_in(text, aliases)
     if offers.is_open:
-        edits |= Edits.OWN_NAMES
-    elif offers.lazy:
-        edits &= ~Edits.OTHER_NAMES  # It keeps what it has looked up.
-    if edits & (Edits.MODULES | Edits.SYS_PATH):
+        effects |= SideEffect.OWN_NAMES
+    elif offers.is_lazy:
+        effects &= ~SideEffect.OTHER_NAMES  # It keeps what it has looked up.
+    if effects & (SideEffect.MODULES | SideEffect.SYS_PATH):
         offers.strings.update(quoted_names(text))
     constants = offers.constants()
-    if edits & Edits.OWN_NAMES:  # What is copied into `globals()` is public names.
+    if effects & SideEffect.OWN_NAMES:  # What is copied into `globals()` is public names.
         constants = {name: value for name, value in constants.items() if name.startswith("__")}
     needs = NeedsReader(aliases, {k: v for k, v in constants.items() if k not in rebound})
     actions = needs.block(tree.body)
@@ -61,10 +66,10 @@ def _code_of(text: str) -> ModuleCode:
         actions,
         names,
         frozenset(offers.strings),
-        tuple(sorted(set(offers.stars))),
-        tuple(needs.maybe),
-        frozenset(sets),
-        edits,
-        offers.lazy,
+        tuple(sorted(set(offers.star_imports))),
+        tuple(needs.conditional),
+        frozenset(assigns),
+        effects,
+        offers.is_lazy,
         frozenset(offers.deleted),
     )

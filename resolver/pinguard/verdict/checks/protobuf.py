@@ -10,6 +10,7 @@ from pinguard.facts.table import MODULE_PATHS, PROTOBUF_CODE, PROTOBUF_SWITCH
 from pinguard.model.distribution import Distribution
 from pinguard.model.elf import Unread
 from pinguard.model.finding import Finding, FixKind, Kind, Verdict, not_checked
+from pinguard.model.module import with_parents
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.python.result import ImportWalk, ReachedModule, describe_chain, is_caught
@@ -106,8 +107,7 @@ def _refusal(need: object, runtime: Distribution, environment: Environment) -> s
 def _sets_a_switch(result: ImportWalk, name: str, environment: Environment, facts: Facts) -> bool:
     """Some packages set the variable themselves, on the way to the module."""
     importers = [place.module for place in result.chain(name)]
-    dotted = [each.split(".") for each in (*importers, name)]
-    names = {".".join(parts[:n]) for parts in dotted for n in range(1, len(parts) + 1)} - {name}
+    names = {parent for each in (*importers, name) for parent in with_parents(each)} - {name}
     modules = (result.modules[each] for each in sorted(names & result.modules.keys()))
     files = ((environment.distributions[m.distribution], m.path) for m in modules if m.path)
     return True in [facts.get(PROTOBUF_SWITCH, *file) for file in files]

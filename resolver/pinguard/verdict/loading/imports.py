@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from pinguard.facts.table import TEXT
 from pinguard.model.distribution import Distribution
+from pinguard.model.module import with_parents
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.loading.layout import import_path
 
@@ -40,7 +41,7 @@ def imported_by(
     """
     unread = {}
     reached: set[str] = set()
-    level = {parent for entry in entries for parent in _with_parents(entry)}
+    level = {parent for entry in entries for parent in with_parents(entry)}
     budget = MAX_FILES
     for _ in range(depth):
         reached |= level
@@ -67,7 +68,7 @@ def _imports(text: str, package: str) -> frozenset[str]:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return frozenset()
     names = (name for node in _unguarded(tree.body) for name in _named(node, package))
-    return frozenset(parent for name in names for parent in _with_parents(name))
+    return frozenset(parent for name in names for parent in with_parents(name))
 
 
 def _unguarded(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
@@ -92,9 +93,3 @@ def _named(node: ast.stmt, package: str) -> Iterator[str]:
         above = [package.rsplit(".", node.level - 1)[0]] if node.level else []
         base = ".".join(filter(None, [*above, node.module]))
         yield from (f"{base}.{alias.name}" for alias in node.names)
-
-
-def _with_parents(name: str) -> Iterator[str]:
-    while name:
-        yield name
-        name = name.rpartition(".")[0]

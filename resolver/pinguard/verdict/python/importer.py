@@ -4,7 +4,14 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pinguard.data import table
-from pinguard.model.module import Action, AttributeUse, FunctionCall, ImportStatement, TryBlock
+from pinguard.model.module import (
+    Action,
+    AttributeUse,
+    FunctionCall,
+    ImportStatement,
+    TryBlock,
+    with_parents,
+)
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.python.absence import Absence
 from pinguard.verdict.python.result import (
@@ -16,7 +23,7 @@ from pinguard.verdict.python.result import (
     UnreadCode,
     is_caught,
 )
-from pinguard.verdict.python.sources import ModuleSource, Sources, lineage
+from pinguard.verdict.python.sources import ModuleSource, Sources
 
 MAX_DEPTH = 100
 MAX_UNMET = 50
@@ -99,7 +106,7 @@ class Importer:
         return unmet
 
     def _is_foreign(self, source: ModuleSource, function: str) -> bool:
-        names = lineage(function)
+        names = with_parents(function)
         if names[0] in self._sources.finder.standard:
             return names[0] == "ctypes"
         files = filter(None, map(self._sources.finder.find, reversed(names)))
@@ -109,7 +116,7 @@ class Importer:
         self, source: ModuleSource, statement: ImportStatement, catches: tuple[str, ...]
     ) -> list[UnmetNeed]:
         module, line = source.absolute(statement.module), statement.line
-        names, owner = lineage(module), source.file.distribution
+        names, owner = with_parents(module), source.file.distribution
         if names[0] in self._sources.finder.opaque:
             gone = (n for n in statement.names if self._absence.of_standard_name(module, n, owner))
             return [_need(source, line, f"{module}.{name}", "ImportError") for name in gone]

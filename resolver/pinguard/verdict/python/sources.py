@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import accumulate
 
 from pinguard.model.elf import Unread
-from pinguard.model.module import Action, Edits, ImportStatement, ModuleCode, TryBlock
+from pinguard.model.module import (
+    Action,
+    ImportStatement,
+    ModuleCode,
+    SideEffect,
+    TryBlock,
+    with_parents,
+)
 from pinguard.verdict.python.finder import ModuleFile, ModuleFinder
 
 MAX_MODULES = 20_000
@@ -23,9 +28,11 @@ class ModuleSource:
     unread: str | None = None
 
     @property
-    def edits(self) -> Edits:
+    def effects(self) -> SideEffect:
         """A file that was not read may do anything."""
-        return self.code.edits if self.code else ~Edits.NONE if self.unread else Edits.NONE
+        return (
+            self.code.effects if self.code else ~SideEffect.NONE if self.unread else SideEffect.NONE
+        )
 
     @property
     def strings(self) -> frozenset[str]:
@@ -58,7 +65,7 @@ class Sources:
 
     def reach(self, names: Iterable[str]) -> None:
         """Read these modules and all that they import, in as few batches as their depth allows."""
-        level = {parent for name in names for parent in lineage(name)}
+        level = {parent for name in names for parent in with_parents(name)}
         while new := self.read(sorted(level - self.reached.keys())):
             self.reached |= {each.name: each for each in new}
             level = {name for each in new for name in self.imported_by(each)}
@@ -71,7 +78,7 @@ class Sources:
         found: set[str] = set()
         for statement in self._imports(source.code.actions if source.code else ()):
             module = source.absolute(statement.module)
-            found.update(lineage(module), (f"{module}.{name}" for name in statement.names))
+            found.update(with_parents(module), (f"{module}.{name}" for name in statement.names))
         return found
 
     def _imports(self, actions: Iterable[Action]) -> Iterator[ImportStatement]:
@@ -122,9 +129,3 @@ def _without_code(name: str, file: ModuleFile) -> ModuleSource:
     if file.path.endswith(".pyc"):
         return ModuleSource(name, file, None, "it is byte code")
     return ModuleSource(name, file, None if file.path else _NAMESPACE)
-
-
-@lru_cache(MAX_MODULES)
-def lineage(name: str) -> tuple[str, ...]:
-    """`a`, `a.b`, `a.b.c`."""
-    return tuple(accumulate(name.split("."), "{}.{}".format))

@@ -11,14 +11,14 @@ from packaging.version import Version
 from pinguard.facts.python.reader import parse_code
 from pinguard.model.artifact import Metadata
 from pinguard.model.distribution import Distribution
-from pinguard.model.module import ModuleCode
+from pinguard.model.module import ModuleCode, with_parents
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.python.finder import ModuleFile, ModuleFinder
 from pinguard.verdict.python.importer import Importer
 from pinguard.verdict.python.result import ImportWalk, UnreadCode
 from pinguard.verdict.python.scope import WalkScope
-from pinguard.verdict.python.sources import ModuleSource, Sources, lineage
+from pinguard.verdict.python.sources import ModuleSource, Sources
 
 MAX_INNER_MODULES = 12
 
@@ -42,7 +42,7 @@ def walk_from_starts(
         sources.reach([*scope.imports, *mains])
         inner = (name for main in mains for name in _inner_modules(main, sources, importer))
         names = [*scope.imports, *mains, *inner]
-        roots = sources.read([parent for name in names for parent in lineage(name)])
+        roots = sources.read([parent for name in names for parent in with_parents(name)])
     result = importer.run(roots)
     unlisted = (UnreadCode(each.name, "", why) for each, why in finder.unlisted.items())
     result = replace(result, unread=(*unlisted, *result.unread))
@@ -52,7 +52,7 @@ def walk_from_starts(
 def _own_files(scope: WalkScope, sources: Sources) -> list[ModuleSource]:
     """Each stands alone, since nothing says which of the project's folders are on `sys.path`."""
     codes = {path: parse_code(source) for path, source in scope.own_code if source}
-    optional = {name.rpartition(".")[2] for code in codes.values() for name in code.maybe}
+    optional = {name.rpartition(".")[2] for code in codes.values() for name in code.conditional}
     files = [
         ModuleSource(f"<{index}>", ModuleFile(_PROJECT, path, is_package=False), code)
         for index, (path, code) in enumerate(codes.items())

@@ -8,30 +8,30 @@ which makes the search fast.
 import re
 from collections.abc import Iterator, Mapping
 
-from pinguard.model.module import Edits
+from pinguard.model.module import SideEffect
 
 _CHANGED = r"(?:\.(?:append|insert|extend|update|setdefault|__setitem__)\b|\s*[+|]?=(?!=))"
 _ITEM_SET = r"(?!\[\w+\]\])\[[^\n=]{1,200}\]\s*=(?!=)"
 _NOT_ONLY_READ = r"\(\)(?!\.(?:get|keys|items|values|copy|pop)\b)(?!\[(?![^\n=]{1,200}\]\s*=(?!=)))"
 _SIGNS = (
-    (Edits.OWN_NAMES, rf"globals(?<! in globals){_NOT_ONLY_READ}"),
-    (Edits.OWN_NAMES, rf"locals\(\)(?:{_CHANGED}|{_ITEM_SET})"),
-    (Edits.OWN_NAMES, rf"vars\(\)(?:{_CHANGED}|{_ITEM_SET})"),
-    (Edits.OWN_NAMES, r"exec(?<![\w.]exec)\((?!\))"),
-    (Edits.OWN_NAMES, r"modules(?:\[|\.get\()__name__[\])](?!\s*=(?!=))"),
-    (Edits.OTHER_NAMES, r"f_(?:globals|locals)\b(?!\.get|\[[^\n=]*\](?!\s*=))"),
-    (Edits.PACKAGE_PATH, rf"__path__(?:{_CHANGED}|{_ITEM_SET}|: )"),
-    (Edits.PACKAGE_PATH, r"declare_namespace\("),
-    (Edits.SYS_PATH, rf"sys\.path(?:{_CHANGED}|{_ITEM_SET})"),
-    (Edits.SYS_PATH, r"addsitedir\("),
-    (Edits.MODULES, rf"meta_path(?:{_CHANGED}|{_ITEM_SET})"),
-    (Edits.MODULES, rf"path_hooks{_CHANGED}"),
-    (Edits.MODULES, rf"modules(?<![\w]modules)(?:{_CHANGED}|(?!\[__name__\]){_ITEM_SET})"),
-    (Edits.MODULES, r"__import__\s*=(?!=)"),
+    (SideEffect.OWN_NAMES, rf"globals(?<! in globals){_NOT_ONLY_READ}"),
+    (SideEffect.OWN_NAMES, rf"locals\(\)(?:{_CHANGED}|{_ITEM_SET})"),
+    (SideEffect.OWN_NAMES, rf"vars\(\)(?:{_CHANGED}|{_ITEM_SET})"),
+    (SideEffect.OWN_NAMES, r"exec(?<![\w.]exec)\((?!\))"),
+    (SideEffect.OWN_NAMES, r"modules(?:\[|\.get\()__name__[\])](?!\s*=(?!=))"),
+    (SideEffect.OTHER_NAMES, r"f_(?:globals|locals)\b(?!\.get|\[[^\n=]*\](?!\s*=))"),
+    (SideEffect.PACKAGE_PATH, rf"__path__(?:{_CHANGED}|{_ITEM_SET}|: )"),
+    (SideEffect.PACKAGE_PATH, r"declare_namespace\("),
+    (SideEffect.SYS_PATH, rf"sys\.path(?:{_CHANGED}|{_ITEM_SET})"),
+    (SideEffect.SYS_PATH, r"addsitedir\("),
+    (SideEffect.MODULES, rf"meta_path(?:{_CHANGED}|{_ITEM_SET})"),
+    (SideEffect.MODULES, rf"path_hooks{_CHANGED}"),
+    (SideEffect.MODULES, rf"modules(?<![\w]modules)(?:{_CHANGED}|(?!\[__name__\]){_ITEM_SET})"),
+    (SideEffect.MODULES, r"__import__\s*=(?!=)"),
 )
-_COMPILED = [(edits, re.compile(pattern)) for edits, pattern in _SIGNS]
+_COMPILED = [(effects, re.compile(pattern)) for effects, pattern in _SIGNS]
 _TOP_LEVEL = re.compile(r"(?m)^\w+")
-_SYS_NAMES = {"sys.path": Edits.SYS_PATH, "sys.modules": Edits.MODULES}
+_SYS_NAMES = {"sys.path": SideEffect.SYS_PATH, "sys.modules": SideEffect.MODULES}
 _GLOBAL = re.compile(r"global[ \t]+(\w+(?:[ \t]*,[ \t\\\n]*\w+)*)")
 _ASSIGNED = re.compile(r"\.(?<!self\.)(\w+) ?=(?!=)")
 _SETATTR = re.compile(r"""setattr\(\s*([^,\n]{1,200}),\s*(?:["'](\w+)["']\s*,)?""")
@@ -41,11 +41,11 @@ _QUOTED = re.compile(r"""["']([\w.]+)["']""")
 _FINDS_MODULES = re.compile(r"sys\.modules|import_module\(|__import__\(")
 
 
-def edits_in(text: str, aliases: Mapping[str, str]) -> Edits:
-    found = Edits.NONE
-    for edits, pattern in _COMPILED:
-        if not found & edits and any(_counts(text, each) for each in pattern.finditer(text)):
-            found |= edits
+def side_effects_in(text: str, aliases: Mapping[str, str]) -> SideEffect:
+    found = SideEffect.NONE
+    for effects, pattern in _COMPILED:
+        if not found & effects and any(_counts(text, each) for each in pattern.finditer(text)):
+            found |= effects
     for origin in _SYS_NAMES.keys() & aliases.values():
         found |= _SYS_NAMES[origin]
     return found
@@ -71,9 +71,9 @@ def quoted_names(text: str) -> Iterator[str]:
     return (part for name in _QUOTED.findall(text) for part in name.split(".") if part)
 
 
-def attributes_set(text: str, aliases: Mapping[str, str]) -> tuple[set[str], Edits]:
-    """See `ModuleCode.sets`."""
-    found, edits = set(_ASSIGNED.findall(text)), Edits.NONE
+def attributes_set(text: str, aliases: Mapping[str, str]) -> tuple[set[str], SideEffect]:
+    """See `ModuleCode.assigns`."""
+    found, effects = set(_ASSIGNED.findall(text)), SideEffect.NONE
     owners = []
     for owner, name in _SETATTR.findall(text):
         if name:
@@ -88,5 +88,5 @@ def attributes_set(text: str, aliases: Mapping[str, str]) -> tuple[set[str], Edi
             found.add(f"{origin}{dot}{rest}.*")
             continue
         found.add(f"{owner}.*")  # A function may import it.
-        edits |= Edits.OTHER_NAMES if _FINDS_MODULES.search(text) else Edits.NONE
-    return found, edits
+        effects |= SideEffect.OTHER_NAMES if _FINDS_MODULES.search(text) else SideEffect.NONE
+    return found, effects
