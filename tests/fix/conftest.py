@@ -38,6 +38,10 @@ def index(tmp_path_factory):
         index.add(wheel(folder, "tool", "1.0", {"tool.py": "import engine\n"}, requires=["engine"]))
         index.add(wheel(folder, "legacy", "1.0", {"legacy.py": "import pkg_resources\n"}))
         index.add(wheel(folder, "setuptools", "80.0", {"pkg_resources/__init__.py": ""}))
+        index.add(wheel(folder, "urls", "1.0", {"urls.py": "quote = 1\n"}))
+        index.add(wheel(folder, "urls", "2.0", {"urls.py": ""}))
+        files = {"web.py": "from urls import quote\n"}
+        index.add(wheel(folder, "web", "1.0", files, requires=["urls"]))
         index.folder = folder
         yield index
 

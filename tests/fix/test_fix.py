@@ -299,6 +299,50 @@ def test_a_requirement_in_a_variable_changes_where_it_is_assigned(lines):
     assert text("Dockerfile") == start + lines.format("1.0")
 
 
+def test_a_default_that_a_build_argument_replaces_is_left_to_the_user(capsys):
+    write({"Dockerfile": DOCKERFILE + "ARG V=0.9\nRUN pip install engine==$V\n"})
+    write({"requirements.txt": ""})
+    assert main(["fix", ".", "--yes", "--build-arg", "V=1.1"]) == 1
+    assert "to ==1.0 (Dockerfile:" in (said := capsys.readouterr().out)
+    assert "takes the version from $V" in said
+
+
+def test_a_line_for_another_python_stays():
+    lines = 'engine==1.1; python_version < "3.9"\nengine=={}; python_version >= "3.9"\n'
+    write({"Dockerfile": DOCKERFILE, "requirements.txt": lines.format("1.1")})
+    assert pinguard.fix(".").is_done
+    assert text("requirements.txt") == lines.format("1.0")
+
+
+def test_a_requirement_joins_a_command_in_exec_form():
+    dockerfile = f'FROM {SLIM}\nRUN ["pip", "install", {{}}"legacy"]\n'
+    write({"Dockerfile": dockerfile.format("")})
+    assert pinguard.fix(".").is_done
+    assert text("Dockerfile") == dockerfile.format('"setuptools<82", ')
+
+
+def test_an_edit_that_makes_its_line_unreadable_is_not_made():
+    write({"Dockerfile": f'FROM {SLIM}\nRUN \\\n["pip","install","legacy"]\n'})
+    result = pinguard.fix(".")
+    assert result.report.failed
+    assert not result.edits
+
+
+def test_a_library_does_not_join_a_command_that_only_upgrades():
+    upgrade = "RUN apt-get update && apt-get install -y --only-upgrade bash\n"
+    write({"Dockerfile": f"FROM {SLIM}\n{upgrade}RUN pip install viewer\n"})
+    assert pinguard.fix(".").is_done
+    assert upgrade in text("Dockerfile")
+
+
+def test_a_package_for_another_cuda_is_renamed(world):
+    for major in (12, 13):
+        world.native(f"arrays-cuda{major}x", "1.0", f"libcublas.so.{major}")
+    write({"Dockerfile": DOCKERFILE, "requirements.txt": "arrays-cuda13x==1.0\n"})
+    assert fix(world).is_done
+    assert text("requirements.txt") == "arrays-cuda12x==1.0\n"
+
+
 def two_fleets(world, releases):
     for version, architectures in releases.items():
         code = fatbins.library(nv=fatbins.container(*architectures))

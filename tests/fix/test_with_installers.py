@@ -199,7 +199,7 @@ def test_a_poetry_project_with_no_lock_gets_the_bound_in_its_own_table(index):
 
 
 def test_an_installed_environment_gets_one_command_and_is_not_touched(capsys):
-    assert not imports(f"{UV_PIP} vision rising==1.1", "vision")
+    assert not imports(f"{UV_PIP} vision rising==1.1 web", "vision")
     before = installed()
     python = Path.cwd().parent / "env/bin/python"
     arguments = ["fix", "--python", str(python), "--yes"]
@@ -209,8 +209,11 @@ def test_an_installed_environment_gets_one_command_and_is_not_touched(capsys):
     assert command.startswith(f"uv pip install --python {python} ")
     assert installed() == before
     sh(command)
-    assert imports_now("vision, rising")
+    assert imports_now("vision, rising, web")
     assert main(arguments) == 0
+    sh(f"{UV_PIP} urls==2.0")
+    assert main([*arguments, "--no-index"]) == 1
+    assert "urls: none nearby was found to pass" in capsys.readouterr().out
 
 
 @pytest.mark.system

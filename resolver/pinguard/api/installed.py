@@ -16,7 +16,11 @@ _OF_PYTHON_CODE = (Kind.MISSING_MODULE, Kind.MISSING_NAME)
 
 def check_installed(options: Options | None = None) -> Report:
     """Check the packages of this system's Python, or of the one under `root` or in `snapshot`."""
-    options = options or Options()
+    return installed_report(options or Options(), "`pinguard fix` names a checked command")
+
+
+def installed_report(options: Options, then: str) -> Report:
+    """`then` ends the advice for a failure that another release may fix."""
     if options.image is not None:
         problem = "there is nothing to check on that image"
         hint = "name a requirement or a project, or pass a `pinguard snapshot` of the image"
@@ -34,7 +38,7 @@ def check_installed(options: Options | None = None) -> Report:
         raise PinguardError(problem, hint=hint)
     names = (each.name for each in distributions)
     result = checker_for(target, options, config).check(distributions, names)
-    advice = "install another release of {}: `pinguard fix` names a checked command"
+    advice = "install another release of {}: " + then
     unfixed = {
         name: [Advice(advice.format(failure.partner if failure.mend is FixKind.PARTNER else name))]
         for failure in result.failures

@@ -1,5 +1,7 @@
 """Which packages a pin can move, and which of the user's lines holds the others."""
 
+from collections.abc import Container
+
 from packaging.utils import NormalizedName
 
 from pinguard.model.build import RequirementLine
@@ -25,23 +27,26 @@ def is_pinned_by_user(release: Release, solution: Solution) -> bool:
     return any(_pins(line, release) for line in _lines(solution))
 
 
-def sides(failure: Finding, solution: Solution) -> list[NormalizedName]:
-    """The packages of which another release could fix it."""
+def sides(
+    failure: Finding, solution: Solution, own: Container[NormalizedName] = ()
+) -> list[NormalizedName]:
+    """The packages of which another release could fix it. The user installed those in `own`."""
     only_partner = failure.mend is FixKind.PARTNER and not is_about_provider(failure)
     names = [None if only_partner else failure.package, failure.partner or failure.culprit]
-    return [name for name in names if name and _is_replaceable(name, failure, solution)]
+    is_pair = bool(failure.partner or failure.culprit)
+    return [n for n in names if n and _is_replaceable(n, solution, is_pair and n not in own)]
 
 
 def movable_sides(failure: Finding, solution: Solution) -> list[NormalizedName]:
     return [name for name in sides(failure, solution) if _is_free(name, solution)]
 
 
-def _is_replaceable(name: NormalizedName, failure: Finding, solution: Solution) -> bool:
+def _is_replaceable(name: NormalizedName, solution: Solution, is_pair: bool) -> bool:
     """A package of the image is replaced only if it has no local version and fails by itself."""
     choice = solution.installation.choices.get(name)
     if choice is None or choice.artifact:
         return choice is not None
-    return not (choice.version.local or failure.partner or failure.culprit)
+    return not (choice.version.local or is_pair)
 
 
 def pinning_line(name: NormalizedName, solution: Solution) -> RequirementLine | None:

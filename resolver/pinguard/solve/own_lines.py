@@ -6,7 +6,7 @@ The resolver does the work: those lines lose their versions, and it prefers the 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
@@ -83,7 +83,7 @@ class OwnLineSearch:
         graph = self.start.result.graph
         held = (
             next(filter(self._is_held, (side, *graph.ancestors(side))), None)
-            for side in sides(failure, self.start)
+            for side in sides(failure, self.start, self.locked)
         )
         found = (self._move(name, failure) for name in dict.fromkeys(held) if name)
         return sorted(filter(None, found), key=lambda move: move.cost)
@@ -91,12 +91,17 @@ class OwnLineSearch:
     def _is_held(self, name: NormalizedName) -> bool:
         return name in self.locked or bool(self._holding([name]))
 
+    @cached_property
+    def _finders(self) -> Sequence[CandidateFinder]:
+        return self.solver_for(self.steps).dry_run.finders
+
     def _holding(self, names: Collection[NormalizedName]) -> list[RequirementLine]:
         versions = self.start.installation.versions
         return [
             line
-            for line in lines_of(self.steps)
-            if line.name in names and line.name in versions and not line.fallback
+            for finder in self._finders
+            for line in finder.applying(lines_of([finder.step]), names)
+            if line.name in versions and not line.fallback
             if line.requirement.specifier or line.requirement.url
             if release_of(self.start, line.name).meets(line.requirement)
         ]

@@ -1,5 +1,6 @@
 """Change or add one requirement where it is written, and keep every other byte."""
 
+import json
 import re
 import shlex
 from collections.abc import Sequence
@@ -88,6 +89,8 @@ class RequirementText:
             if not re.fullmatch(r"-\s+['\"]?", self._text[start : self._find().start()].lstrip()):
                 raise NotEditableError(f"{self._source} is not an item on a line of its own")
             self._pending.insert(end, f"\n{indent}- {wanted}")
+        elif self._in_command and re.match(r"(?i)\s*RUN\s+(--\S+\s+)*\[\s*\"", row):
+            self._pending.insert(self._find().start() - 1, f"{json.dumps(spelt(wanted))}, ")
         elif self._in_command:
             word = re.compile(r"\S*\Z").search(self._text, start, self._find().start())
             self._pending.insert(word.start() if word else start, f"{shlex.quote(spelt(wanted))} ")
@@ -144,7 +147,9 @@ class RequirementText:
         value = specifier[2:] if "+" not in written else specifier[2:].partition("+")[0]
         versions = (_VERSION.match(self._text, v.start(1)) for v in self._values(variable[1]))
         default = next(filter(None, versions), None)
-        if suffix or not (default and written.startswith("==$")):
+        # A build argument may have replaced the default.
+        is_used = default and f"=={default[1]}" in str(self._wanted.specifier)
+        if suffix or not (default and is_used and written.startswith("==$")):
             raise NotEditableError(f"{self._source} takes the version from ${variable[1]}")
         self._pending.replace(*default.span(1), value)
 

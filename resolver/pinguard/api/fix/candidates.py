@@ -13,6 +13,7 @@ from pinguard.api.fix.draft import Draft
 from pinguard.api.fix.requirements import RequirementEdits
 from pinguard.api.jobs import Job
 from pinguard.api.locks.lock import Lock, locks_of
+from pinguard.api.plan.renames import respelt
 from pinguard.api.run import solver_for
 from pinguard.api.target import find_target
 from pinguard.model.build import Build, OsPackage, RequirementLine, Step
@@ -34,6 +35,7 @@ from pinguard.solve.restrictions import Release, Restrictions
 from pinguard.solve.solver import Solution, Solver
 from pinguard.targets.extend import extend
 from pinguard.targets.remedies import nearest_images
+from pinguard.verdict.gpu.builds import toolkit_named_in
 from pinguard.wheels.repository import Repository
 from pinguard.wiring.edits import NotEditableError
 from pinguard.wiring.final_stage import FinalStage, with_image
@@ -61,7 +63,8 @@ class FixFinder:
     def of(self, failure: Finding) -> Iterator[CandidateFix]:
         moves_first = failure.mend in (FixKind.RELEASE, FixKind.PARTNER)
         yield from self._moves(failure) if moves_first else ()
-        for remedy in (each for given in failure.remedies for each in _alternatives(given)):
+        remedies = (*self._renames(failure), *failure.remedies)
+        for remedy in (each for given in remedies for each in _alternatives(given)):
             with suppress(PinguardError):  # The next may do.
                 yield from self._remedy(remedy, failure)
         yield from () if moves_first else self._moves(failure)
@@ -74,6 +77,12 @@ class FixFinder:
         for each in pins:
             edits.bound(each.name, None)
         yield self._candidate(edits, failure)
+
+    def _renames(self, failure: Finding) -> Iterator[Remedy]:
+        """`cupy-cuda12x` has another name for the image's CUDA."""
+        name, cuda = failure.package, self.job.target.cuda
+        if name and cuda and toolkit_named_in(name) and (new := respelt(name, cuda.major)) != name:
+            yield AddRequirement(new, replaces=name)
 
     @cached_property
     def _locks(self) -> dict[NormalizedName, Lock]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from pinguard.api.installed import check_installed
+from pinguard.api.installed import installed_report
 from pinguard.api.jobs import Job
 from pinguard.api.options import Options
 from pinguard.api.run import open_repository, solver_for
@@ -28,7 +28,7 @@ from pinguard.verdict.rules import load_rules
 
 def with_command(options: Options) -> Report:
     """`check`'s report, with the command as the fix of each failure that it ends."""
-    report = check_installed(options)
+    report = installed_report(options, "none nearby was found to pass")
     [target] = report.targets
     failures = [f for f in target.findings if f.severity is Verdict.FAIL and f.package]
     if not failures:

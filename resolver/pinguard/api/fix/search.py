@@ -149,6 +149,8 @@ def _is_better(
     left = causes([problem]) & causes(new.problems)
     if left == causes([problem]) or (left and not candidate.draft):
         return False
+    if len(new.job.build.gaps) > len(old.job.build.gaps):
+        return False
     if old.solution and new.solution:
         unread = newly_unchecked(old.solution, new.solution)
         if problem.package in unread or problem.partner in unread:

@@ -29,7 +29,7 @@ def named_majors(lines: Iterable[RequirementLine]) -> set[int]:
 def for_major(line: RequirementLine, major: int, finder: CandidateFinder) -> RequirementLine:
     """Its bounds stay if the new name has a release within them. An `==` goes to the nearest."""
     old = line.requirement
-    name = _respelt(spelling(old), major)
+    name = respelt(spelling(old), major)
     if old.url or name == spelling(old):
         return line
     new = Requirement(name)
@@ -47,7 +47,7 @@ def for_major(line: RequirementLine, major: int, finder: CandidateFinder) -> Req
     return replace(line, requirement=new, hashes=frozenset())
 
 
-def _respelt(name: str, major: int) -> str:
+def respelt(name: str, major: int) -> str:
     for row in table("plan")["renames"]:
         match = re.fullmatch(row["pattern"], name)
         if match and row.get("from", 0) <= major < row.get("below", major + 1):

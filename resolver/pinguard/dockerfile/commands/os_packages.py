@@ -33,7 +33,7 @@ def _manage(call: Call) -> CommandResult:
     installer = _INSTALLERS[call.name]
     arguments = call.parse(installer)
     verb, *names = arguments.operands or [Text()]
-    if arguments.has("download-only", "simulate"):
+    if arguments.has("download-only", "simulate", "only-upgrade"):
         return CommandResult()
     if verb.value in ("install", "reinstall", "localinstall", "add", "in"):
         recommends = not arguments.has("no-install-recommends") and not re.search(
