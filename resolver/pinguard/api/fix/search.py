@@ -19,6 +19,7 @@ from pinguard.model.finding import Finding, Verdict
 from pinguard.model.remedy import Fix
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
+from pinguard.project.text import shown
 from pinguard.solve.failures import causes
 from pinguard.solve.replacements import newly_unchecked
 from pinguard.targets.described.pythons import assume_python
@@ -149,13 +150,19 @@ def _is_better(
     left = causes([problem]) & causes(new.problems)
     if left == causes([problem]) or (left and not candidate.draft):
         return False
-    if len(new.job.build.gaps) > len(old.job.build.gaps):
+    if _unread_commands(new.job) > _unread_commands(old.job):
         return False
     if old.solution and new.solution:
         unread = newly_unchecked(old.solution, new.solution)
         if problem.package in unread or problem.partner in unread:
             return False
     return not any(_new_failures(*pair, problem) for pair in zip(before, after, strict=True))
+
+
+def _unread_commands(job: Job) -> int:
+    """Of its Dockerfile. A lock that is out of date is expected, and reported by itself."""
+    path = job.build.dockerfile and shown(job.build.dockerfile)
+    return sum(each.source.path == path for each in job.build.gaps if each.source)
 
 
 def _new_failures(old: SolvedJob, new: SolvedJob, problem: Finding) -> list[Finding]:
