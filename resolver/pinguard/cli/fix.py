@@ -115,7 +115,7 @@ def _outcome(result: "FixResult") -> None:
 def _json(result: "FixResult") -> str:
     from pinguard.report.json import dumps, verdicts
 
-    edits = [{"path": e.path.as_posix(), "diff": "\n".join(e.diff())} for e in result.edits]
+    edits = [{"path": e.path.as_posix(), "diff": e.patch()} for e in result.edits]
     locks = [{"path": each.path.as_posix(), "command": each.command} for each in result.stale_locks]
     more = {"edits": edits, "written": result.written, "stale_locks": locks}
     return dumps(json.loads(verdicts(result.report)) | more)

@@ -1,6 +1,7 @@
 """Changes to the user's files. They keep every byte that they do not replace."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import unified_diff
 from pathlib import Path
@@ -34,12 +35,17 @@ class Edit:
         return FileChange(self.path, before, self.content, self.public)
 
     def diff(self) -> list[str]:
-        old, new = (
-            [line.rstrip("\r\n") for line in physical_lines(text)]
-            for text in (self.before.text if self.before else "", self.after)
-        )
+        return [line.rstrip("\r\n") for line in self._diff()]
+
+    def patch(self) -> str:
+        """`patch` refuses a diff whose line endings are not those of the file."""
+        cut = "\n\\ No newline at end of file\n"
+        return "".join(line if line.endswith("\n") else line + cut for line in self._diff())
+
+    def _diff(self) -> Iterator[str]:
+        old, new = map(physical_lines, (self.before.text if self.before else "", self.after))
         name = shown(self.path)
-        return list(unified_diff(old, new, name if self.before else "/dev/null", name, lineterm=""))
+        return unified_diff(old, new, name if self.before else "/dev/null", name)
 
 
 @dataclass

@@ -77,6 +77,18 @@ def test_a_machine_that_the_new_image_leaves_behind_is_named(project):
     assert [each.machine for each in result.unserved] == ["RTX 4090@550"]
 
 
+def test_a_gpu_that_the_new_cuda_has_dropped_is_named(project):
+    (plan,) = migrated(project, "grad\n", machines=["V100@580", "T4@580"]).plans
+    dropped = [note.partition(":")[0] for note in plan.report.notes if "dropped" in note]
+    assert dropped == ["CUDA 13 has dropped V100 (sm_70)"]
+
+
+@pytest.mark.parametrize("text", ["grad\r\nengine=={}\r\n", "grad\nengine=={}"])
+def test_the_diff_has_the_line_endings_of_the_file(project, text):
+    assert not migrated(project, text.format("1.0")).failed
+    assert Path("requirements.txt").read_bytes().decode() == text.format("1.1")
+
+
 def test_the_stage_that_installs_moves_along_and_an_arg_gives_way(project):
     builder = f"ARG V=12.9.1\nFROM {CUDA_12} AS b\nRUN python3 -m venv /v\nENV PATH=/v/bin:$PATH\n"
     final = (

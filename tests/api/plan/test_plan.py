@@ -141,6 +141,13 @@ def test_a_name_for_a_cuda_major_changes_only_if_it_must(arrays, asked, machine,
     assert plan.renames == (Rename("arrays-cuda13x", "arrays-cuda12x"),) * ("13" in asked)
 
 
+def test_a_bare_name_splits_a_fleet_that_has_no_cuda_in_common(world):
+    world.add("jax", extras=["cuda11", "cuda12", "cuda13"])
+    result = planned(world, "jax", machines=["K80@470.82.01", RTX])
+    assert [plan.renames[0].after for plan in result.plans] == ["jax[cuda11]", "jax[cuda13]"]
+    assert result.plans[1].split.machine == RTX
+
+
 def test_a_vendors_wheel_that_a_driver_cannot_run_is_noted(world):
     world.add("booster", requires=["nvidia-nccl-cu13"])
     world.add("nvidia-nccl-cu13")

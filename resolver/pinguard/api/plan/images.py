@@ -48,6 +48,16 @@ def toolkits_for(hardware: Hardware) -> Iterator[ToolkitImages]:
             yield ToolkitImages(row["vendor"], version, tuple(row["images"]))
 
 
+def dropped_gpus(target: Target) -> Iterator[str]:
+    """No check fails these, since a wheel may bring an older CUDA of its own."""
+    cuda, toolkits = target.cuda, table("plan")["toolkits"]
+    rows = (r for r in toolkits if cuda and Version(r["version"]).major == cuda.major)
+    oldest = min((row.get("oldest", 0) for row in rows), default=0)
+    for gpu in dict.fromkeys(target.hardware.gpus):
+        if cuda and gpu.vendor == NVIDIA and gpu.capability < oldest:
+            yield f"CUDA {cuda.major} has dropped {gpu}: the image's libraries do not run on it"
+
+
 @dataclass
 class Images:
     options: Options

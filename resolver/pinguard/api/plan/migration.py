@@ -15,6 +15,7 @@ from pinguard.api.fix.search import FixSearch
 from pinguard.api.jobs import Job, find_jobs
 from pinguard.api.options import Options
 from pinguard.api.pin import pin_together
+from pinguard.api.plan.images import dropped_gpus
 from pinguard.api.plan.recipe import index_urls
 from pinguard.api.plan.renames import for_major, named_majors, spelling
 from pinguard.api.results import target_report
@@ -72,12 +73,12 @@ class _Migrator:
         migration = Migration(
             breaks,
             moves_between(before, after) if before else (),
-            "".join(f"{line}\n" for edit in self.draft.edits() for line in edit.diff()),
+            "".join(edit.patch() for edit in self.draft.edits()),
             tuple(change.command() for change in self.draft.locks.values()),
         )
         found = ImagePlan(
             text,
-            replace(report, notes=(*report.notes, *self.notes)),
+            replace(report, notes=(*report.notes, *self.notes, *dropped_gpus(job.target))),
             unique(each.name for each in job.build.os_packages if not each.removed),
             unique(url for step in job.build.steps for url in index_urls(step)),
             renames=renames,

@@ -26,6 +26,11 @@ def named_majors(lines: Iterable[RequirementLine]) -> set[int]:
     return {toolkit.major for toolkit in toolkits if toolkit}
 
 
+def lacks_major(line: RequirementLine) -> bool:
+    name = spelling(line.requirement)
+    return not toolkit_named_in(name) and all(respelt(name, major) != name for major in (12, 13))
+
+
 def for_major(line: RequirementLine, major: int, finder: CandidateFinder) -> RequirementLine:
     """Its bounds stay if the new name has a release within them. An `==` goes to the nearest."""
     old = line.requirement

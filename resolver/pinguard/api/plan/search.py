@@ -8,10 +8,10 @@ from itertools import islice
 from pinguard.api.plan.attempt import Attempt, GpuChecker, frozen, is_for_toolkit, with_remedies
 from pinguard.api.plan.images import Images, ToolkitImages, toolkits_for
 from pinguard.api.plan.recipe import Recipe
-from pinguard.api.plan.renames import for_major, named_majors
+from pinguard.api.plan.renames import for_major, lacks_major, named_majors
 from pinguard.api.plan.torch import TorchChoice
 from pinguard.api.results import checker_for, target_report
-from pinguard.model.finding import Finding, Verdict
+from pinguard.model.finding import Finding, Kind, Verdict
 from pinguard.model.gpu import NVIDIA, Hardware
 from pinguard.solve.explain import UnresolvableError
 from pinguard.solve.install import Installation
@@ -44,10 +44,18 @@ class ImageSearch:
     def best(self, start: Recipe) -> Attempt:
         solver = self.solver(start)
         about_machines = (f for f in solver.checker.check([], []).failures if f.machines)
-        if impossible := tuple(about_machines):
+        if impossible := (*about_machines, *self._without_major(start)):
             return Attempt(start, impossible)
         torch = TorchChoice(solver, self.resolve(start))
         return self._with_other_torch(start, torch) if torch.failures else self._on_any_image(start)
+
+    def _without_major(self, start: Recipe) -> Iterator[Finding]:
+        """Left as they are, `cupy` and `jax` would pass: one unread, and the other on the CPU."""
+        is_nvidia = any(gpu.vendor == NVIDIA for gpu in self.hardware.gpus)
+        if is_nvidia and not self._is_fixed and not any(toolkits_for(self.hardware)):
+            for line in filter(lacks_major, start.step.demands):
+                said = "it needs a CUDA major, and none suits each of these GPUs and drivers"
+                yield Finding(Kind.NO_GPU_CODE, Verdict.FAIL, line.name, None, said)
 
     def failures_of(self, attempt: Attempt) -> tuple[Finding, ...]:
         """Of another group's choice, on these machines."""
