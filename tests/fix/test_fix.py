@@ -343,6 +343,24 @@ def test_a_package_for_another_cuda_is_renamed(world):
     assert text("requirements.txt") == "arrays-cuda12x==1.0\n"
 
 
+@pytest.mark.parametrize(("gpu", "is_named"), [("H100", True), ("V100", False)])
+def test_an_image_is_not_named_if_the_release_fails_there_too(world, gpu, is_named):
+    world.add("kernels", "1.0", fatbins.kernels("kernels", 13, 90, bundled=False))
+    write({"Dockerfile": DOCKERFILE, "requirements.txt": "kernels==1.0\n"})
+    report = fix(world, machines=[f"{gpu}@580"]).report
+    assert any("use nvidia/cuda:13" in each for each in named(report)) is is_named
+
+
+@pytest.mark.parametrize(("driver", "version"), [("570.86", "1.0"), ("535.104", "1.1")])
+def test_no_release_moves_for_a_driver_that_is_older_than_its_gpu(world, driver, version):
+    for each, isa in (("1.0", "8.0"), ("1.1", "8.8")):
+        code = fatbins.library(nv=fatbins.container(f"compute_90@{isa}"), module="core")
+        world.add("kernels", each, {"kernels/core.so": code})
+    write({"requirements.txt": "kernels==1.1\n"})
+    fix(world, image=SLIM, machines=[f"RTX 5090@{driver}"])
+    assert text("requirements.txt") == f"kernels=={version}\n"
+
+
 def two_fleets(world, releases):
     for version, architectures in releases.items():
         code = fatbins.library(nv=fatbins.container(*architectures))

@@ -148,6 +148,14 @@ def test_a_bare_name_splits_a_fleet_that_has_no_cuda_in_common(world):
     assert result.plans[1].split.machine == RTX
 
 
+def test_a_bound_that_the_plan_adds_is_the_reason(world):
+    world.add("legacy", "1.0", {"legacy.py": "import pkg_resources"})
+    world.add("setuptools", "80.0", {"pkg_resources/__init__.py": ""})
+    world.add("setuptools", "84.0", {"setuptools.py": ""})
+    (held,) = one(world, "legacy").held_back
+    assert held.reason == "84.0 is outside setuptools<82"
+
+
 def test_a_vendors_wheel_that_a_driver_cannot_run_is_noted(world):
     world.add("booster", requires=["nvidia-nccl-cu13"])
     world.add("nvidia-nccl-cu13")

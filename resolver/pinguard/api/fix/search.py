@@ -15,7 +15,7 @@ from pinguard.api.results import target_report
 from pinguard.api.run import solver_for
 from pinguard.api.solved import SolvedJob, is_left_to_pin
 from pinguard.model.errors import PinguardError
-from pinguard.model.finding import Finding, Verdict
+from pinguard.model.finding import Finding, FixKind, Verdict
 from pinguard.model.remedy import Fix
 from pinguard.model.report import Report, TargetReport
 from pinguard.model.source import Source
@@ -150,6 +150,9 @@ def _is_better(
     left = causes([problem]) & causes(new.problems)
     if left == causes([problem]) or (left and not candidate.draft):
         return False
+    must_move = (f.package for f in new.problems if f.mend is FixKind.RELEASE)
+    if candidate.job and problem.mend is FixKind.RELEASE and problem.package in must_move:
+        return False  # Another image is no way to keep a release that fails there too.
     if _unread_commands(new.job) > _unread_commands(old.job):
         return False
     if old.solution and new.solution:

@@ -148,4 +148,7 @@ def _reason(name: NormalizedName, newest: Version, attempt: Attempt, asked: Step
         subject = version if finding.package == name else f"with {version}, {finding.package}"
         on = f" ({listed(finding.machines)})" if finding.machines else ""
         reasons.append(f"{subject}: {finding.summary or finding.message}{on}")
-    return "; ".join(reasons) or f"{newest} does not resolve beside the plan's other releases"
+    planned = (line.requirement for line in attempt.recipe.step.demands if line.name == name)
+    bound = next((each for each in planned if newest not in each.specifier), None)
+    why = f"is outside {bound}" if bound else "does not resolve beside the plan's other releases"
+    return "; ".join(reasons) or f"{newest} {why}"

@@ -20,7 +20,7 @@ from pinguard.verdict.gpu.builds import (
     is_vendor_library,
     is_vendor_wheel,
 )
-from pinguard.verdict.gpu.drivers import branch_for_ptx, newest_ptx
+from pinguard.verdict.gpu.drivers import branch_for_ptx, first_branch, newest_ptx
 from pinguard.verdict.gpu.stated_code import lacking_by_table
 from pinguard.verdict.loading.package import essential_files
 from pinguard.verdict.machines import on_each_machine
@@ -183,6 +183,8 @@ class _CodeCheck:
         branch = branch_for_ptx(isa)
         needed = f"driver {branch} or newer" if branch else "a newer driver"
         ptx = newest_ptx(self.environment.target, if_compatible=True)
+        # No other release helps a driver that is older than the GPU itself.
+        drives_it = not installed or first_branch(gpu) <= Version(installed).major
         return Finding(
             Kind.DRIVER_TOO_OLD,
             Verdict.WARN if _serves(code, gpu, ptx) else self._severity,
@@ -194,7 +196,7 @@ class _CodeCheck:
             detail=f"driver {installed} cannot compile it",
             hint=f"upgrade the driver, or use a build with a cubin for {gpu.architecture}",
             summary=f"its PTX needs {needed}, the driver is {installed}",
-            mend=FixKind.RELEASE,
+            mend=FixKind.RELEASE if drives_it else FixKind.OTHER,
         )
 
     def _elsewhere(self, path: str, gpu: Gpu) -> Finding | None:
