@@ -12,6 +12,8 @@
       | [^/]*(requirements|constraints|reqs)[^/]*\.(txt|in|pip|lock)
       | (requirements|constraints|reqs)/.*\.(txt|in|pip|lock)
       | pyproject\.toml | pylock(\.[^/]+)?\.toml | (uv|poetry)\.lock
+      | [^/]*(compose|conda|env)[^/]*\.ya?ml | pixi\.(toml|lock)
+      | [^/]*bake[^/]*\.(hcl|json) | \.github/workflows/[^/]+ | \.env
       | pinguard\.toml
     )$
 

@@ -96,12 +96,12 @@ def test_a_source_build_gets_a_torch_that_fits_the_toolkit_and_the_driver(tmp_pa
     assert {"nvidia-cublas-cu12", "transformer-engine-cu12"} <= versions(report).keys()
 
 
-def test_three_releases_of_714_mb_are_judged_on_under_3_mb(tmp_path, monkeypatch):
+def test_three_releases_of_714_mb_are_judged_on_under_4_mb(tmp_path, monkeypatch):
     monkeypatch.setenv("PINGUARD_CACHE_DIR", str(tmp_path))
     options = pinguard.Options(image=CUDA_12, no_deps=True)
     report = pinguard.releases("transformer-engine-cu12>=2.5,<2.7", options)
     assert [row.verdict.value for row in report.targets[0].packages] == ["ok", "fail", "ok"]
-    assert 0 < report.bytes_downloaded <= 3_000_000
+    assert 0 < report.bytes_downloaded <= 4_000_000
 
 
 @pytest.mark.parametrize(

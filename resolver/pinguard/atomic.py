@@ -40,7 +40,8 @@ def write_together(changes: Sequence[FileChange]) -> None:
                     _settle_new(folder, 0o055 if change.public else 0)
                 ready.append(drafts.enter_context(_draft(real, change.after, change.public)))
         for change in changes:
-            if content_of(change.path) != change.before:
+            # A second run may have just written the same.
+            if content_of(change.path) not in (change.before, change.after):
                 problem = f"{change.path} has changed since it was read"
                 raise PinguardError(problem, hint="nothing was written; run the command again")
         for change, replace in zip(changes, ready, strict=True):

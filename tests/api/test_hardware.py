@@ -7,8 +7,8 @@ from collections import Counter
 
 import pytest
 
-from pinguard.api.check import check
 from pinguard.api.options import Options
+from pinguard.api.releases import releases
 from pinguard.elf.fatbin import read_gpu_code
 from pinguard.elf.source import FileBytes
 from tests.kit.fatbins import cuobjdump
@@ -21,7 +21,8 @@ TORCH_WHEEL_BYTES = 888_063_640
 
 def test_a_gpu_that_torch_serves_costs_under_15_percent_of_its_wheel(tmp_path, monkeypatch):
     monkeypatch.setenv("PINGUARD_CACHE_DIR", str(tmp_path))
-    report = check("torch==2.8.0", Options(image=SLIM, no_deps=True, gpus=["sm_89"]))
+    # Not `check`, which would go on to look for a release that has its libraries.
+    report = releases("torch==2.8.0", Options(image=SLIM, no_deps=True, gpus=["sm_89"]))
     assert {finding.kind for finding in report.targets[0].findings} <= {"missing-library"}
     assert 0.01 < report.bytes_downloaded / TORCH_WHEEL_BYTES < 0.15
 

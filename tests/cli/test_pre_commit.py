@@ -97,7 +97,8 @@ def test_a_hook_runs_only_for_the_files_of_a_build(hook):
         Dockerfile docker/dockerfile Containerfile gpu.Dockerfile Dockerfile.train Dockerfile-dev
         requirements.txt requirements-dev.in app/test_requirements.txt requirements/gpu/cuda.txt
         constraints.txt constraints/cuda.txt pyproject.toml pinguard.toml uv.lock poetry.lock
-        pylock.toml pylock.gpu.toml
+        pylock.toml pylock.gpu.toml environment.yml conda-lock.yml pixi.lock .env
+        compose.yaml docker-bake.hcl .github/workflows/image.yml
     """
     others = "train.py README.md notes.txt CMakeLists.txt requirements.py docs/requirements.md"
     assert [name for name in watched.split() if not re.search(HOOKS[hook]["files"], name)] == []

@@ -74,7 +74,8 @@ def _sdist(data):
     name = "a-1.zip" if data.startswith(b"PK") else "a-1.tar.gz"
     artifact = Artifact("a", Version("1"), name, f"{_INDEX}{name}")
     with suppress(PinguardError):
-        metadata = interpret(read_sdist(CountedFile(with_tar_checksums(data)), artifact), artifact)
+        raw = read_sdist(CountedFile(with_tar_checksums(data)), artifact, check_hash=lambda: None)
+        metadata = interpret(raw, artifact)
         for requirement in metadata.requirements(metadata.extras):
             assert not (requirement.url or "").lower().startswith("file:")
             with suppress(UndefinedComparison, UndefinedEnvironmentName):
