@@ -82,7 +82,6 @@ def test_it_fails_exactly_where_the_import_did(wanted):
     row = ROWS[wanted]
     findings = findings_on(row, need_root_folder(row["root"]), max_age=3600)
     if row["loads"]:
-        # The roots have no compiler, which an import does not need and a first kernel does.
-        assert not [f for f in findings if not (f.severity is Verdict.WARN and "gcc" in f.missing)]
+        assert not findings
     else:
         assert score(row, findings) == "caught", (row["error"], findings)

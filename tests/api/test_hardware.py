@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 
+from pinguard.api.check import check
 from pinguard.api.options import Options
 from pinguard.api.releases import releases
 from pinguard.elf.fatbin import read_gpu_code
@@ -23,7 +24,7 @@ def test_a_gpu_that_torch_serves_costs_under_15_percent_of_its_wheel(tmp_path, m
     monkeypatch.setenv("PINGUARD_CACHE_DIR", str(tmp_path))
     # Not `check`, which would go on to look for a release that has its libraries.
     report = releases("torch==2.8.0", Options(image=SLIM, no_deps=True, gpus=["sm_89"]))
-    assert {finding.kind for finding in report.targets[0].findings} <= {"missing-library"}
+    assert all(".so" in finding.missing[0] for finding in report.targets[0].findings)
     assert 0.01 < report.bytes_downloaded / TORCH_WHEEL_BYTES < 0.15
 
 

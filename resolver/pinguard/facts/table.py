@@ -138,7 +138,7 @@ MODULE_PATHS: Fact[tuple[str, ...]] = Fact(
 
 MODULE_CODE: Fact[ModuleCode] = Fact(
     name="module-code",
-    version=5,
+    version=7,
     encoding=PackedEncoding(
         ModuleCode.to_bytes,
         ModuleCode.from_bytes,

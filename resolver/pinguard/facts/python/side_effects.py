@@ -13,8 +13,10 @@ from pinguard.model.module import SideEffect
 _CHANGED = r"(?:\.(?:append|insert|extend|update|setdefault|__setitem__)\b|\s*[+|]?=(?!=))"
 _ITEM_SET = r"(?!\[\w+\]\])\[[^\n=]{1,200}\]\s*=(?!=)"
 _NOT_ONLY_READ = r"\(\)(?!\.(?:get|keys|items|values|copy|pop)\b)(?!\[(?![^\n=]{1,200}\]\s*=(?!=)))"
+_FOR_IMPORT = r"\(\), locals\(\), [\[(]"
+"""As in `__import__(name, globals(), locals(), ["a"])`."""
 _SIGNS = (
-    (SideEffect.OWN_NAMES, rf"globals(?<! in globals){_NOT_ONLY_READ}"),
+    (SideEffect.OWN_NAMES, rf"globals(?<! in globals)(?!{_FOR_IMPORT}){_NOT_ONLY_READ}"),
     (SideEffect.OWN_NAMES, rf"locals\(\)(?:{_CHANGED}|{_ITEM_SET})"),
     (SideEffect.OWN_NAMES, rf"vars\(\)(?:{_CHANGED}|{_ITEM_SET})"),
     (SideEffect.OWN_NAMES, r"exec(?<![\w.]exec)\((?!\))"),
@@ -34,8 +36,9 @@ _TOP_LEVEL = re.compile(r"(?m)^\w+")
 _SYS_NAMES = {"sys.path": SideEffect.SYS_PATH, "sys.modules": SideEffect.MODULES}
 _GLOBAL = re.compile(r"global[ \t]+(\w+(?:[ \t]*,[ \t\\\n]*\w+)*)")
 _ASSIGNED = re.compile(r"\.(?<!self\.)(\w+) ?=(?!=)")
-_SETATTR = re.compile(r"""setattr\(\s*([^,\n]{1,200}),\s*(?:["'](\w+)["']\s*,)?""")
-_DICT = re.compile(rf"\.__dict__(?<!self\.__dict__)(?:{_CHANGED}|{_ITEM_SET})")
+# A name that comes from `self` is that of a descriptor, which sets it on an instance.
+_SETATTR = re.compile(r"""setattr\(\s*([^,\n]{1,200}),(?! ?self\.)\s*(?:["'](\w+)["']\s*,)?""")
+_DICT = re.compile(rf"\.__dict__(?<!self\.__dict__)(?!\[self\.)(?:{_CHANGED}|{_ITEM_SET})")
 _OWNER = re.compile(r"[\w.]*$")
 _QUOTED = re.compile(r"""["']([\w.]+)["']""")
 _FINDS_MODULES = re.compile(r"sys\.modules|import_module\(|__import__\(")

@@ -14,6 +14,7 @@ from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts
 from pinguard.verdict.loading.linker import Linker, linker_for
 from pinguard.verdict.loading.package_rules import is_for, severity_of
+from pinguard.verdict.python.scope import asked_for
 from pinguard.verdict.rules import Rule
 
 
@@ -46,7 +47,7 @@ def check(environment: Environment, facts: Facts) -> Iterator[Finding]:
 
 def _is_used(subject: Distribution, rule: Rule, environment: Environment) -> bool:
     users = [name for name, needs in environment.dependencies.items() if subject.name in needs]
-    asked = subject.name in environment.requested
+    asked = subject.name in asked_for(environment)
     return asked or any(not matches(name, rule.optional_for) for name in users)
 
 

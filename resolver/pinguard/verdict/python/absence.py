@@ -104,7 +104,12 @@ class Absence:
         for each in self._with_effects({owner, importer}, _OF_NAMES):
             if each.file.distribution == owner:
                 is_near = owner == importer or self._is_beside(each, source)
-                if is_near and each.effects & (SideEffect.OTHER_NAMES | SideEffect.MODULES):
+                # To put another object in the module's place, a file must know of that module.
+                knows = (
+                    owner == importer or each == source or _spells(each, name, _top(source.name))
+                )
+                replaces = SideEffect.MODULES if knows else SideEffect.NONE
+                if is_near and each.effects & (SideEffect.OTHER_NAMES | replaces):
                     return False
                 if each.effects & SideEffect.PACKAGE_PATH and each.name == source.name:
                     return False
@@ -215,6 +220,10 @@ def _conditional_imports(code: ModuleCode) -> Iterator[str]:
         if isinstance(action, ImportStatement):
             start = action.module if action.module.endswith(".") else f"{action.module}."
             yield from (action.module, *(start + name for name in action.names))
+
+
+def _spells(source: ModuleSource, *names: str) -> bool:
+    return not (source.code and source.code.strings.isdisjoint(names))
 
 
 def _top(name: str) -> str:

@@ -24,7 +24,7 @@ class WalkScope(NamedTuple):
 def scope_of(environment: Environment) -> WalkScope:
     named = (each.modules for each in environment.distributions.values())
     return WalkScope(
-        tuple(sorted(_starts(environment))),
+        tuple(sorted(asked_for(environment))),
         environment.imports,
         tuple(sorted(_seeded(environment).union(*named))),
         is_complete=not (environment.partial or any(doubts(environment))),
@@ -35,7 +35,7 @@ def _steps(environment: Environment) -> Iterable[Step]:
     return {id(each.step): each.step for each in environment.changes}.values()
 
 
-def _starts(environment: Environment) -> frozenset[NormalizedName]:
+def asked_for(environment: Environment) -> frozenset[NormalizedName]:
     """A lock or a frozen list fixes a package with all that it needs, which nobody asked for."""
     if not environment.changes:
         return environment.requested & environment.subjects
