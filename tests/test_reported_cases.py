@@ -21,6 +21,7 @@ from pathlib import Path
 import pytest
 import tomli
 
+from pinguard.api.fix.search import FixSearch
 from pinguard.cli.main import main
 from tests.kit.files import write
 
@@ -39,6 +40,9 @@ def test_check_gives_the_known_answer(case, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if "files" in case:
         write(case["files"])
+    if "says" not in case:
+        # The search for an edit can read several releases of torch, and changes no verdict.
+        monkeypatch.setattr(FixSearch, "run", lambda _, report: report)
     code = main(["check", *shlex.split(case["args"]), "--format", "json"])
     output = capsys.readouterr()
     assert output.out, output.err

@@ -75,8 +75,12 @@ def test_it_sets_up_once_after_being_cut_off_and_again_when_pyproject_changes(ch
 
     together = [start(script, "-k", "a b") for _ in range(2)]
     assert sorted(map(finish, together)) == [
-        (f"{checkout}|--numprocesses=auto|-k|a b\n", "", 7),
-        (f"{checkout}|--numprocesses=auto|-k|a b\n", "Setting up .venv-test, once.\n", 7),
+        (f"{checkout}|--numprocesses=auto|--dist=worksteal|-k|a b\n", "", 7),
+        (
+            f"{checkout}|--numprocesses=auto|--dist=worksteal|-k|a b\n",
+            "Setting up .venv-test, once.\n",
+            7,
+        ),
     ]
 
     # The same environment serves for the other script, which stays in the caller's folder.
