@@ -12,7 +12,7 @@ from pinguard.project.conda.condarc import condarc_paths, read_settings
 from pinguard.project.view import lines_of
 
 PROBE_TIMEOUT = 5.0
-MIRROR_HINT = "name a mirror in ~/.condarc, or accept the rest with --offline-ok"
+MIRROR_HINT = "name a mirror in ~/.condarc"
 
 _ALIAS = "https://conda.anaconda.org"
 _ANACONDA = "https://repo.anaconda.com"
