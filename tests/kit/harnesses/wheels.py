@@ -18,10 +18,12 @@ from pinguard.elf.sections import section_headers
 from pinguard.elf.source import MemoryBytes
 from pinguard.elf.symbols import read_symbols
 from pinguard.facts import libraries
+from pinguard.facts.python.reader import parse_code
 from pinguard.facts.table import ELF, SYMBOLS
 from pinguard.model import codec
 from pinguard.model.elf import Elf
 from pinguard.model.errors import LimitError
+from pinguard.model.module import ModuleCode
 from pinguard.wheels import contents
 from pinguard.wheels.deflate import sparse
 from pinguard.wheels.deflate.inflate import BrokenMemberError, Compressed
@@ -200,7 +202,43 @@ def _fatbin_seeds():
     return [fatbins.container("sm_90a", "compute_80@8.7") * 2, bundle, unsized, *packed]
 
 
+_PYTHON_FILES = (
+    b"""# coding: utf-8
+import a.b as c, sys
+from . import d
+from ..e import *
+__all__ = ["f"] + d.__all__
+if sys.version_info[:2] >= (3, 9) and not sys.platform.startswith("win"):
+    import g
+try:
+    import h
+except (ImportError, c.Error) as error:
+    raise OSError("no") from error
+del c
+""",
+    b"""import ctypes, sys
+TABLE = {"a": "b"}
+@decorator(x=1)
+class A(base.B, metaclass=M):
+    x: t.T = ctypes.CDLL("liba.so.1")
+    async def f(self, y=base.Y) -> None:
+        return '\\n'
+def __getattr__(name):
+    if name in TABLE:
+        return globals()[name]
+    raise AttributeError(name)
+setattr(sys.modules[__name__], "z", 1)
+""",
+)
+
+
+def _python(data):
+    code = parse_code(data)
+    assert ModuleCode.from_bytes(code.to_bytes()) == code
+
+
 HARNESSES = {
+    "python": Harness(_python, lambda: list(_PYTHON_FILES), "facts/python/*.py"),
     "zip": Harness(_zip, _zip_seeds, "wheels/zip/*.py"),
     "sparse": Harness(
         _sparse,
