@@ -15,7 +15,13 @@ from pinguard.dockerfile.knowledge import is_one_of
 from pinguard.dockerfile.libraries import is_about_gpus
 from pinguard.dockerfile.state import unchecked_step
 from pinguard.model.build import Build
-from pinguard.model.conda import SUBDIRS, CondaEnvironment, CondaPackage, CondaSpec, CondaStep
+from pinguard.model.conda import (
+    SUBDIRS,
+    CondaEnvironment,
+    CondaPackage,
+    CondaSpec,
+    CondaStep,
+)
 from pinguard.model.errors import LimitError, PinguardError, UnreachableError
 from pinguard.model.target import Target
 from pinguard.model.text import listed, one_line

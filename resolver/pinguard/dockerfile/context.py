@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pinguard.model.clones import Clone
+from pinguard.project.git_root import git_root
 from pinguard.project.reading import Reading
 from pinguard.project.text import read_text, shown
 from pinguard.project.view import Lines
@@ -48,8 +49,7 @@ class Context:
 
     def checkout_of(self, url: str) -> Path | None:
         """The top of its repository, if a remote of that has the URL, by any transport."""
-        folder = Path(os.path.abspath(self.folder))
-        top = next((up for up in (folder, *folder.parents) if os.path.lexists(up / ".git")), None)
+        top = git_root(self.folder / ".git")
         if top is None or not os.path.isfile(config := top / ".git" / "config"):
             return None
         place = re.sub(r"^\w+://([^/]*@)?|(\.git)?/*$", "", url)

@@ -30,7 +30,7 @@ def is_bake(path: Path) -> bool:
 
 
 def is_workflow(path: Path) -> bool:
-    return path.suffix.lower() in (".yml", ".yaml") and path.absolute().parent.name == "workflows"
+    return path.suffix.lower() in YAML and path.absolute().parent.name == "workflows"
 
 
 def defines_builds(path: Path) -> bool:

@@ -17,7 +17,7 @@ from pinguard.model.sonames import stem
 from pinguard.model.target import Target
 from pinguard.verdict.environment import Environment
 from pinguard.verdict.facts import Facts, cached
-from pinguard.verdict.python.scope import scope_of
+from pinguard.verdict.python.scope import asked_for
 from pinguard.verdict.python.walk import walk
 from pinguard.verdict.rules import PLACEHOLDER, Rule
 
@@ -64,7 +64,7 @@ def apply_rules(environment: Environment, facts: Facts, subject: Distribution) -
 
 
 def _is_imported(subject: Distribution, environment: Environment, facts: Facts) -> bool:
-    if subject.name in scope_of(environment).starts:
+    if subject.name in asked_for(environment):
         return True
     modules = walk(environment, facts).modules.values()
     return any(each.distribution == subject.name and not each.catches for each in modules)

@@ -175,7 +175,7 @@ class Absence:
     def _with_effects(
         self, involved: set[Distribution], effects: SideEffect | None = None
     ) -> list[ModuleSource]:
-        """Those that may have run and make such `edits`; with None, those that set attributes."""
+        """Those that may have run and have such `effects`; with None, those that set attributes."""
         key = frozenset(involved), effects, len(self._sources.reached)
         if key not in self._effectful:
             self._effectful[key] = [
