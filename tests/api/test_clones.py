@@ -232,3 +232,12 @@ def test_copying_everything_from_a_docker_folder_means_the_project(world, server
     write({".git/HEAD": "", "requirements.txt": "alpha", "docker/requirements.txt": "small"})
     write({"docker/Dockerfile": dockerfile})
     assert versions(world.check("docker/Dockerfile", image=None)) == {"alpha": "2.0"}
+
+
+def test_the_search_for_a_fix_does_not_ask_a_failed_host_again(world):
+    world.native("viewer", "1.0", "libGL.so.1")
+    world.add("small")
+    with Server(lambda _: Said(404)) as missing:
+        report = built(world, f"RUN git clone {missing.origin}/a && pip install viewer")
+    assert [bool(each.fixes) for each in failures(report)] == [True]
+    assert len(missing.requests) == 1

@@ -84,7 +84,7 @@ def check_jobs(
         solved.append(tried[-1])
         return result
 
-    job_list = find_jobs(inputs, options, repository.client, assume=True)
+    job_list = find_jobs(inputs, options, repository.client, assume=True, clones=repository.clones)
     report = with_unseen_images(run_jobs(job_list, options, repository, work), job_list)
     folders = [Path(each) for each in inputs if os.path.isdir(each) and not options.targets]
     if folders and report.targets:

@@ -75,9 +75,18 @@ class JobList:
 
 
 def find_jobs(
-    inputs: Sequence[str], options: Options, client: "Client | None" = None, *, assume: bool = False
+    inputs: Sequence[str],
+    options: Options,
+    client: "Client | None" = None,
+    *,
+    assume: bool = False,
+    clones: Clones | None = None,
 ) -> JobList:
-    """It raises only if an error leaves no job at all. `assume` is `find_target`'s."""
+    """It raises only if an error leaves no job at all. `assume` is `find_target`'s.
+
+    A run that reads the project several times gives the same `clones` each time.
+    """
+    clones = clones or Clones(offline=options.offline, max_age=options.max_age)
     config = find_config(inputs, options)
     whole_project = not options.requirement_files and all(_is_home(config, i) for i in inputs)
     named = chosen_targets(config, options.targets) if whole_project or options.targets else []
@@ -90,7 +99,7 @@ def find_jobs(
             merged = replace(merged, requirement_files=each.requirement_files)
         elif whole_project:
             given = given or [str(config.path.parent) if config.path else "."]
-        found += _jobs(given, merged, config, each, client, assume)
+        found += _jobs(given, merged, config, each, client, clones, assume)
     jobs = _with_distinct_outputs([each for each in found if isinstance(each, Job)])
     job_list = JobList(config, jobs, tuple(each for each in found if isinstance(each, Skipped)))
     if job_list.errors and not jobs:
@@ -109,6 +118,7 @@ def _jobs(
     config: Config,
     named: NamedTarget,
     client: "Client | None",
+    clones: Clones,
     assume: bool,
 ) -> Iterator[Job | Skipped]:
     try:
@@ -121,7 +131,7 @@ def _jobs(
             build_args={**_platform_args(options.arch), **options.build_args},
             stage=options.stage,
             context=options.context,
-            clone=Clones(offline=options.offline, max_age=options.max_age),
+            clone=clones,
             follow_bases=not (options.image or options.root or options.snapshot or config.images),
         )
     except PinguardError as error:

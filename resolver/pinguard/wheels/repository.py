@@ -22,6 +22,7 @@ from pinguard.net.client import Client
 from pinguard.net.urls import without_secrets
 from pinguard.wheels.cache.facts import LIBRARIES, METADATA, ArtifactCache, fact_item
 from pinguard.wheels.cache.store import Cache
+from pinguard.wheels.clones import Clones
 from pinguard.wheels.files import ArtifactFiles
 from pinguard.wheels.index.filenames import declared_sha256, filename_in, release_of
 from pinguard.wheels.index.finder import Finder, Lookup
@@ -56,6 +57,7 @@ class Repository:
         progress: Progress = silent,
     ) -> None:
         self.client = Client(offline=offline)
+        self.clones = Clones(offline=offline, max_age=max_age)
         self._offline = offline
         self.goes_on = go_on or offline_ok
         self.outages: list[UnreachableError] = []

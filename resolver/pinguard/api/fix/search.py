@@ -114,7 +114,8 @@ class FixSearch:
     def solved(self, draft: Draft, before: Sequence[SolvedJob]) -> list[SolvedJob]:
         """Read the project anew, as `check` would after the edits."""
         with draft.reading():
-            found = find_jobs(self.inputs, self.options, self.repository.client, assume=True)
+            client, clones = self.repository.client, self.repository.clones
+            found = find_jobs(self.inputs, self.options, client, assume=True, clones=clones)
             jobs = list(found.jobs)
             return [self._again(old, _pop_same(old.job, jobs), draft) for old in before]
 

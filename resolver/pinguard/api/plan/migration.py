@@ -92,7 +92,8 @@ class _Migrator:
 
     def _job(self) -> Job:
         with self.draft.reading():
-            return find_jobs(self.inputs, self.options, self.repository.client).jobs[0]
+            client, clones = self.repository.client, self.repository.clones
+            return find_jobs(self.inputs, self.options, client, clones=clones).jobs[0]
 
     def _solver(self, job: Job) -> Solver:
         with self.draft.reading():
